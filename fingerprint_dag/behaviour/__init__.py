@@ -1,0 +1,1 @@
+"""Segments, the 27 features and the proxy labels."""

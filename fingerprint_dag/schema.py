@@ -1,0 +1,74 @@
+"""The tables that packages hand to each other. Everything is in SI units at 10 Hz."""
+
+from dataclasses import dataclass
+
+import polars as pl
+from pydantic import BaseModel
+
+FRAME_RATE_HZ = 10
+METRES_PER_FOOT = 0.3048
+SIMULATED_SITE = "simulated"
+
+VEHICLE_KEY = ["site", "recording", "vehicle_id"]
+SEGMENT_KEY = [*VEHICLE_KEY, "start_frame"]
+
+VEHICLE_CLASS = pl.Enum(["motorcycle", "car", "truck"])
+
+# One row is one cleaned frame. A vehicle's rows are adjacent and in frame order; what is unknown is null, never NaN.
+FRAMES = pl.Schema(
+    {
+        "vehicle_id": pl.String(),
+        "frame": pl.Int32(),
+        "track": pl.UInt32(),  # an unbroken run of one vehicle's frames; rises down the table
+        "studied": pl.Boolean(),  # constant in a track; false where the vehicle is only surrounding traffic
+        "vehicle_class": VEHICLE_CLASS,
+        "direction": pl.Int8(),  # the carriageway: vehicles interact only where this is equal
+        "position_m": pl.Float64(),  # of the front centre, rising in the direction of travel
+        "lateral_m": pl.Float32(),
+        "speed_mps": pl.Float32(),
+        "accel_mps2": pl.Float32(),
+        "lane": pl.Int16(),  # with flicker removed
+        "lane_change": pl.Boolean(),  # the first frame in a new lane; null where lanes are unknown
+        "length_m": pl.Float32(),
+        "width_m": pl.Float32(),
+        "leader_id": pl.String(),
+        "spacing_m": pl.Float32(),  # front to front; null with no leader
+        "time_headway_s": pl.Float32(),  # null with no leader, and when standing still
+    }
+)
+
+# One row is one count or share, for a file or for a recording.
+QUALITY = pl.Schema(
+    {
+        "file": pl.String(),
+        "site": pl.String(),
+        "recording": pl.String(),
+        "measure": pl.String(),
+        "value": pl.Float64(),
+        "note": pl.String(),
+    }
+)
+
+
+class RecordingInfo(BaseModel, frozen=True):
+    """What is true of a whole recording."""
+
+    site: str
+    name: str
+    simulated: bool = False
+    clock_s: float | None = None  # local seconds after midnight at frame 0
+    complete_traffic: bool = True  # false where the files hold only some of the vehicles on the road
+    acceleration_derived: bool = False
+    ramp_lanes: tuple[int, ...] = ()  # a move from or to one of these is forced by the road
+
+    def keyed(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The table with `site` and `recording` in front."""
+        return table.select(pl.lit(self.site).alias("site"), pl.lit(self.name).alias("recording"), pl.all())
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One cleaned recording: every vehicle in it, studied or not."""
+
+    info: RecordingInfo
+    frames: pl.DataFrame  # FRAMES

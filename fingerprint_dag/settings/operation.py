@@ -1,0 +1,18 @@
+from pydantic import Field
+
+from fingerprint_dag.settings.group import Group
+
+
+class OperationSettings(Group):
+    """How a home is run. No table's numbers depend on these."""
+
+    pool_simulated: bool = False
+    """Allow simulated and real data in one set of tables, and a model from simulated data on real files."""
+    mlflow_uri: str | None = Field(None, pattern=r"^https?://")
+    """An MLflow server to use in place of the home's own database."""
+    promotion_margin: float = Field(0.02, ge=0, le=1)
+    """A new model becomes champion unless its out-of-fold F1 is more than this below the champion's."""
+    settle_s: float = Field(10, ge=0)
+    """The sensor waits until no input has changed for this long."""
+    schedule_cron: str = "0 2 * * *"
+    """When the schedule, once switched on, looks for changes (UTC)."""

@@ -1,0 +1,39 @@
+"""Savitzky-Golay smoothing of many tracks at once, with no phase shift."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+ORDER = 2
+
+
+def smooth(values: NDArray[np.floating], track: NDArray[np.integer], window: int, derivative: int = 0) -> NDArray:
+    """The value, or its first or second derivative per frame, of a parabola fitted around each row.
+
+    `track` is constant along each unbroken track. Near a track's ends the nearest whole window is used, and a
+    track shorter than the window is fitted as one piece. Under three frames there is no parabola, and the result is NaN.
+    """
+    values = values.astype(np.float64, copy=False)
+    result = np.full(len(values), np.nan)
+    if not len(values):
+        return result
+    starts = np.flatnonzero(np.r_[True, track[1:] != track[:-1]])
+    lengths = np.diff(np.r_[starts, len(values)])
+    half = window // 2
+    if (long := lengths >= window).any():
+        weights = _weights(window, derivative)
+        result[half : len(values) - half] = np.correlate(values, weights[half], mode="valid")
+        heads = starts[long, None] + np.arange(window)
+        tails = heads + (lengths[long, None] - window)
+        result[heads[:, :half]] = values[heads] @ weights[:half].T
+        result[tails[:, half + 1 :]] = values[tails] @ weights[half + 1 :].T
+    for length in np.unique(lengths[~long]):
+        rows = starts[lengths == length, None] + np.arange(length)
+        result[rows] = values[rows] @ _weights(length, derivative).T if length > ORDER else np.nan
+    return result
+
+
+def _weights(window: int, derivative: int) -> NDArray[np.float64]:
+    """Row i turns a window's values into the fitted quantity at its i-th frame."""
+    offsets = np.arange(window) - (window - 1) / 2
+    coefficients = np.linalg.pinv(np.polynomial.polynomial.polyvander(offsets, ORDER))
+    return np.polynomial.polynomial.polyval(offsets, np.polynomial.polynomial.polyder(coefficients, derivative)).T
