@@ -1,0 +1,1 @@
+"""A simulated freeway whose drivers have a known aggressiveness."""
