@@ -1,0 +1,1 @@
+"""Networks, baselines, their training and their evaluation."""

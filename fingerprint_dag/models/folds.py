@@ -1,0 +1,54 @@
+"""Which segments a model is fitted on, and which it is tested on."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fingerprint_dag.behaviour.labels import LabelRule
+from fingerprint_dag.models.dataset import Dataset, require_both_classes
+from fingerprint_dag.settings import Settings
+
+
+@dataclass(frozen=True)
+class Split:
+    """Everything that a fit may see is in `train`, `stretches` and `rule`."""
+
+    name: str
+    train: pl.DataFrame  # rows of the dataset's segments
+    test: pl.DataFrame
+    stretches: pl.DataFrame  # rows of the dataset's stretches
+    rule: LabelRule
+
+    @classmethod
+    def of(cls, name: str, dataset: Dataset, held_out: NDArray[np.bool_], settings: Settings) -> Self:
+        train, test = dataset.segments.filter(~held_out), dataset.segments.filter(held_out)
+        # A stretch of a test vehicle could be a test segment, even where folds are not split by vehicle.
+        stretches = pl.concat(
+            [
+                dataset.stretches.join(test, "vehicle", how="anti", maintain_order="left"),
+                train.join(test, "vehicle", how="semi", maintain_order="left").select(dataset.stretches.columns),
+            ]
+        )
+        rule = LabelRule.fit(train, settings)
+        require_both_classes(train, rule, f"the training part of fold {name}")
+        return cls(name, train, test, stretches, rule)
+
+    @property
+    def shares_no_vehicle(self) -> bool:
+        seen = pl.concat([self.train["vehicle"], self.stretches["vehicle"]])
+        return not self.test["vehicle"].is_in(seen.unique().implode()).any()
+
+
+def cross_validation(dataset: Dataset, settings: Settings, by_vehicle: bool = True) -> list[Split]:
+    """The folds. They depend on the data and the seed alone, so all models get the same."""
+    groups = dataset.segments["vehicle"].to_numpy() if by_vehicle else np.arange(dataset.segments.height)
+    _, group = np.unique(groups, return_inverse=True)
+    fold = np.random.default_rng(settings.seed).permutation(group.max() + 1)[group] % settings.folds
+    return [Split.of(str(number), dataset, fold == number, settings) for number in range(settings.folds)]
+
+
+def everything(dataset: Dataset, settings: Settings) -> Split:
+    return Split.of("final", dataset, np.zeros(dataset.segments.height, bool), settings)

@@ -1,0 +1,66 @@
+"""How well probabilities agree with labels."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+CALIBRATION_BINS = 10
+OUTCOMES = ("true_negative", "false_positive", "false_negative", "true_positive")
+
+
+def outcomes(labels: NDArray[np.bool_], probabilities: NDArray) -> NDArray[np.integer]:
+    """Each row's place in OUTCOMES."""
+    return 2 * labels + (probabilities > 0.5)
+
+
+def scores(labels: NDArray[np.bool_], probabilities: NDArray) -> dict[str, float]:
+    """Every column of a row of metrics."""
+    counts = np.bincount(outcomes(labels, probabilities), minlength=len(OUTCOMES))
+    likelihood = np.where(labels, probabilities, 1 - probabilities)
+    bins = np.minimum(probabilities * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    return {
+        "segments": len(labels),
+        **{name: float(value) for name, value in rates(counts).items()},
+        "log_loss": float(-np.log(np.maximum(likelihood, 1e-7)).mean()),
+        "calibration_error": float(np.abs(np.bincount(bins, probabilities - labels)).sum() / len(labels)),
+        **dict(zip(OUTCOMES, counts.tolist(), strict=True)),
+    }
+
+
+def rates(counts: NDArray) -> dict[str, NDArray]:
+    """Accuracy, and macro and per-class precision, recall and F1, from counts [..., OUTCOMES].
+
+    As in scikit-learn, an undefined rate is 0, and a class that is neither present nor called stays out of the means.
+    """
+    matrix = counts.reshape(*counts.shape[:-1], 2, 2)
+    right, present, called = matrix.diagonal(0, -2, -1), matrix.sum(-1), matrix.sum(-2)
+    by_class = {
+        "precision": right / np.maximum(called, 1),
+        "recall": right / np.maximum(present, 1),
+        "f1": 2 * right / np.maximum(present + called, 1),
+    }
+    classes = (present + called > 0).sum(-1)
+    return {
+        "accuracy": right.sum(-1) / present.sum(-1),
+        **{name: values.sum(-1) / classes for name, values in by_class.items()},
+        **{
+            f"{name}_{label}": values[..., place]
+            for place, label in enumerate(("normal", "aggressive"))
+            for name, values in by_class.items()
+        },
+    }
+
+
+def vehicle_interval(
+    labels: NDArray[np.bool_], probabilities: NDArray, vehicles: NDArray[np.integer], seed: int, draws: int = 1000
+) -> dict[str, float]:
+    """95% intervals of accuracy and macro F1, from resampling whole vehicles."""
+    _, vehicle = np.unique(vehicles, return_inverse=True)
+    counts = np.zeros((vehicle.max() + 1, len(OUTCOMES)), int)
+    np.add.at(counts, (vehicle, outcomes(labels, probabilities)), 1)
+    times_drawn = np.random.default_rng(seed).multinomial(len(counts), np.full(len(counts), 1 / len(counts)), draws)
+    resampled = rates(times_drawn @ counts)
+    return {
+        f"{name}_{end}": float(np.quantile(resampled[name], share))
+        for name in ("accuracy", "f1")
+        for end, share in (("low", 0.025), ("high", 0.975))
+    }

@@ -1,0 +1,119 @@
+"""The paper's table beside ours, and what its evaluation leaves out."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from fingerprint_dag.behaviour.measure import Features, window_rows
+from fingerprint_dag.models.baselines import new_estimator
+from fingerprint_dag.models.cross_site import cross_site
+from fingerprint_dag.models.dataset import Dataset, build_dataset, labels_of
+from fingerprint_dag.models.evaluation import fit_models, held_out_predictions, scores_of
+from fingerprint_dag.models.examples import margins
+from fingerprint_dag.models.folds import Split, cross_validation
+from fingerprint_dag.models.metrics import OUTCOMES, vehicle_interval
+from fingerprint_dag.models.names import MODELS, NETWORKS, PAPER_RESULTS
+from fingerprint_dag.models.parallel import side_by_side
+from fingerprint_dag.schema import Recording
+from fingerprint_dag.settings import Settings
+
+SAMPLED_SEGMENTS = 2000
+DISTANCE_EDGES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 1.0)
+TRIAL = ["model", "recipe", "folds", "variant"]
+
+
+def reproduce(
+    features: Sequence[Features],
+    settings: Settings,
+    recordings: Callable[[], Iterable[Recording]],
+    full: bool,
+    progress: Callable[[str], None],
+) -> dict[str, pl.DataFrame]:
+    """The tables `comparison`, `confusion`, `error_by_distance` and `cross_site`."""
+    whole = build_dataset(features, settings, recordings)
+    dataset = whole if full else _sample(whole, settings)
+    trials = [
+        (model, recipe, folds, "")
+        for model in MODELS
+        for recipe in (("paper", "default") if model in NETWORKS else ("",))
+        for folds in ("shuffled", "by_vehicle")
+    ]
+    trials += [("forest", "", folds, "single_sub_windows") for folds in ("shuffled", "by_vehicle")]
+    trials += [("transformer", "paper", "by_vehicle", "fill_1000")]
+    comparison, distances = [], []
+    for number, trial in enumerate(trials, 1):
+        model, recipe, folds, variant = trial
+        progress(f"{number} of {len(trials)}: {', '.join(filter(None, trial))}")
+        chosen = settings.model_copy(
+            update={"recipe": recipe or "default", "fill_missing_headway": variant == "fill_1000"}
+        )
+        splits = cross_validation(dataset, chosen, by_vehicle=folds == "by_vehicle")
+        if variant == "single_sub_windows":
+            predictions = _forest_on_single_windows(dataset, splits, chosen)
+        else:
+            predictions = held_out_predictions(
+                dataset, splits, fit_models(model, dataset, splits, chosen, lambda _: None)
+            )
+        names = dict(zip(TRIAL, trial, strict=True))
+        columns = (predictions[name].to_numpy() for name in ("aggressive", "probability", "vehicle"))
+        comparison.append(
+            names
+            | {"vehicles": predictions["vehicle"].n_unique(), **scores_of(predictions)}
+            | vehicle_interval(*columns, seed=settings.seed)
+            | {f"paper_{name}": value for name, value in PAPER_RESULTS.get(model, {}).items()}
+        )
+        if model == "transformer":
+            distances += [names | band for band in _error_by_distance(predictions, splits)]
+    table = pl.DataFrame(comparison)
+    return {
+        "comparison": table.drop(OUTCOMES),
+        "confusion": table.select(*TRIAL, *OUTCOMES),
+        "error_by_distance": pl.DataFrame(distances),
+        "cross_site": cross_site(whole, settings, progress),
+    }
+
+
+def _sample(dataset: Dataset, settings: Settings) -> Dataset:
+    sizes = np.bincount(dataset.segments["vehicle"].to_numpy())
+    order = np.random.default_rng(settings.seed).permutation(len(sizes))
+    count = max(int((sizes[order].cumsum() <= SAMPLED_SEGMENTS).sum()), 2 * settings.folds)
+    drawn = pl.col("vehicle").is_in(order[:count].tolist())
+    return replace(dataset, segments=dataset.segments.filter(drawn), stretches=dataset.stretches.filter(drawn))
+
+
+def _forest_on_single_windows(dataset: Dataset, splits: Sequence[Split], settings: Settings) -> pl.DataFrame:
+    """The paper's forest: a row is one sub-window, and carries the label of its segment."""
+    size = settings.windows_per_segment
+
+    def rows_of(segments: pl.DataFrame, split: Split) -> pl.DataFrame:
+        return pl.DataFrame(
+            {
+                "window": window_rows(segments, size).ravel(),
+                "vehicle": segments["vehicle"].to_numpy().repeat(size),
+                "aggressive": labels_of(segments, split.rule).repeat(size),
+            }
+        )
+
+    def fit(split: Split) -> pl.DataFrame:
+        train, test = rows_of(split.train, split), rows_of(split.test, split)
+        forest = new_estimator("forest", settings, train.height)
+        forest.fit(dataset.inputs[train["window"]], train["aggressive"].to_numpy())
+        return test.with_columns(probability=forest.predict_proba(dataset.inputs[test["window"]])[:, 1])
+
+    return pl.concat(side_by_side(fit, splits))
+
+
+def _error_by_distance(predictions: pl.DataFrame, splits: Sequence[Split]) -> list[dict[str, float]]:
+    """Errors by how far the deciding feature is from its threshold, as a share of that threshold."""
+    tested = predictions.sort("fold", maintain_order=True)
+    distance = np.abs(np.concatenate([margins(split.test, split.rule) for split in splits]).max(1))
+    wrong = ((tested["probability"] > 0.5) != tested["aggressive"]).to_numpy()
+    segments, errors = (np.histogram(rows, DISTANCE_EDGES)[0].tolist() for rows in (distance, distance[wrong]))
+    return [
+        {"distance_from": low, "distance_to": high, "segments": count, "errors": missed, "error_rate": missed / count}
+        for (low, high), count, missed in zip(pairwise(DISTANCE_EDGES), segments, errors, strict=True)
+        if count
+    ]
