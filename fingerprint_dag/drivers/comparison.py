@@ -1,0 +1,118 @@
+"""Compare drivers with what is expected of them, and shrink each result by how well it repeats."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from fingerprint_dag.drivers.expectation import FOLDS, Column, Conditions, Expectation
+from fingerprint_dag.drivers.observe import Observations
+from fingerprint_dag.drivers.traits import CONDITIONS, TRAITS, Trait
+
+FEWEST_VEHICLES = 10  # with evidence of a trait, for it to be measured at all
+MOST_FITTED_SAMPLES = 100_000
+RELIABILITY_BOUNDS = (0.01, 0.95)
+SPEED_MARGIN_MPS = 3.0  # further than this outside the reference's speeds, there is nobody to compare with
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Conditions and trait values, one of each a sample, with NaN for what is unknown."""
+
+    columns: Conditions
+    vehicles: int
+
+    @classmethod
+    def gather(cls, observations: Sequence[Observations], roads: Sequence[str]) -> Self:
+        parts, first = [], 0
+        for one in observations:
+            # Polars' own hash changes between versions, and a vehicle must keep its fold.
+            folds = pl.Series([zlib.crc32(name.encode()) % FOLDS for name in one.vehicles["vehicle_id"]], dtype=int)
+            known = {way: roads.index(name) for way, name in roads_of(one).items() if name in roads}
+            quantities = CONDITIONS | {trait.name: trait.value for trait in TRAITS}
+            part = one.samples.select(
+                *(value.cast(pl.Float32).alias(name) for name, value in quantities.items()),
+                vehicle=pl.col("vehicle").cast(pl.Int64) + first,
+                fold=folds.gather(one.samples["vehicle"]),
+                road=pl.col("direction").fill_null(0).replace_strict(known, default=-1, return_dtype=pl.Int32),
+            )
+            parts.append(part)
+            first += one.vehicles.height
+        return cls({column.name: column.to_numpy() for column in pl.concat(parts)}, first)
+
+    def of(self, trait: Trait, rows: NDArray[np.integer]) -> tuple[Column, Conditions]:
+        names = ("vehicle", "fold", "road", *trait.conditions)
+        return self.columns[trait.name][rows].astype(np.float64), {name: self.columns[name][rows] for name in names}
+
+
+def roads_of(observations: Observations) -> dict[int, str]:
+    """A name for each carriageway. Two recordings of an unknown site need not show the same road."""
+    info = observations.info
+    place = f"{info.site}/{info.name}" if info.site == "unknown" else info.site
+    return {way: f"{place}/{way}" for way in observations.samples["direction"].fill_null(0).unique()}
+
+
+class TraitModel(BaseModel, frozen=True):
+    """A driver's mean residual is their own lasting level, plus noise that fades as samples accumulate."""
+
+    expectation: Expectation
+    speeds: tuple[float, float]  # the range that the reference covers
+    centre: float
+    driver_variance: float
+    sample_variance: float  # divided by the number of samples, the noise in a driver's mean
+    reliability: float  # the correlation between halves of a passage, less one standard error
+    vehicles: int
+
+    @classmethod
+    def fit(cls, trait: Trait, evidence: Evidence) -> Self | None:
+        rows = np.flatnonzero(np.isfinite(evidence.columns[trait.name]) & np.isfinite(evidence.columns["speed"]))
+        values, conditions = evidence.of(trait, rows)
+        vehicle = conditions["vehicle"]
+        counts = np.bincount(vehicle, minlength=evidence.vehicles)
+        if np.count_nonzero(counts) < FEWEST_VEHICLES or np.ptp(values) < 1e-6:
+            return None
+        fitted = rows[:: -(-len(rows) // MOST_FITTED_SAMPLES)]
+        expectation = Expectation.fit(*evidence.of(trait, fitted), trait.conditions)
+        residuals = values - expectation.predict(conditions)
+        late = np.arange(len(rows)) - (counts.cumsum() - counts)[vehicle] >= counts[vehicle] / 2
+        # Glimpses of a vehicle would swamp the estimate with their noise.
+        typical = counts >= max(np.median(counts[counts > 0]) / 2, 2)
+        sizes, sums = (np.bincount(2 * vehicle + late, part, 2 * len(counts)) for part in (None, residuals))
+        halves = sums.reshape(-1, 2)[typical] / sizes.reshape(-1, 2)[typical]
+        reliability = _reliability(halves)
+        enough = len(halves) >= FEWEST_VEHICLES
+        variance = max(halves.var() if enough else residuals.var(), 1e-12)
+        half_size = counts[typical].mean() / 2 if enough else 1
+        speeds = evidence.columns["speed"][rows]
+        return cls(
+            expectation=expectation,
+            speeds=(speeds.min(), speeds.max()),
+            centre=halves.mean() if enough else residuals.mean(),
+            driver_variance=reliability * variance,
+            sample_variance=(1 - reliability) * variance * half_size,
+            reliability=reliability,
+            vehicles=int(np.count_nonzero(counts)),
+        )
+
+    def estimate(self, trait: Trait, evidence: Evidence) -> tuple[Column, Column]:
+        """Each driver's level, in standard deviations between drivers, and its variance; NaN and 1 without evidence."""
+        speed = evidence.columns["speed"]
+        covered = (speed >= self.speeds[0] - SPEED_MARGIN_MPS) & (speed <= self.speeds[1] + SPEED_MARGIN_MPS)
+        values, conditions = evidence.of(trait, np.flatnonzero(np.isfinite(evidence.columns[trait.name]) & covered))
+        residuals = values - self.expectation.predict(conditions) - self.centre
+        counts, sums = (np.bincount(conditions["vehicle"], part, evidence.vehicles) for part in (None, residuals))
+        total = counts * self.driver_variance + self.sample_variance
+        level = sums * np.sqrt(self.driver_variance) / total
+        return np.where(counts > 0, level, np.nan), self.sample_variance / total
+
+
+def _reliability(halves: Column) -> float:
+    if len(halves) < FEWEST_VEHICLES or halves.std(axis=0).min() < 1e-9:
+        return RELIABILITY_BOUNDS[0]
+    correlation = np.corrcoef(halves.T)[0, 1]
+    return float(np.clip(correlation - (1 - correlation**2) / np.sqrt(len(halves) - 1), *RELIABILITY_BOUNDS))

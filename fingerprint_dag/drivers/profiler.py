@@ -1,0 +1,85 @@
+"""Everything that turns a cleaned recording into the drivers table, and the plain folder it is saved as."""
+
+import json
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+from safetensors import SafetensorError
+
+from fingerprint_dag.behaviour.measure import Features, measure
+from fingerprint_dag.drivers.observe import Observations, observe
+from fingerprint_dag.drivers.reference import Reference
+from fingerprint_dag.errors import InputError
+from fingerprint_dag.models.classifier import Classifier, load_classifier
+from fingerprint_dag.schema import VEHICLE_KEY, Recording
+from fingerprint_dag.settings import Settings, result_values
+
+FORMAT = 1
+CARD_FILE = "profiler.json"
+
+
+@dataclass(frozen=True)
+class Profile:
+    features: Features
+    observations: Observations
+    drivers: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Profiler:
+    settings: Settings
+    classifier: Classifier
+    reference: Reference
+    simulated: bool  # fitted to simulated data
+    acceleration_derived: bool  # fitted to acceleration derived from positions, rather than reported
+
+    def profile(self, recording: Recording) -> Profile:
+        features, observations = measure(recording, self.settings), observe(recording, self.settings)
+        return Profile(features, observations, self.drivers(features, observations))
+
+    def drivers(self, features: Features, observations: Observations) -> pl.DataFrame:
+        """One row for each studied vehicle of a recording."""
+        verdicts = self.classifier.profile(features).drop("site", "recording")
+        return (
+            self.reference.describe(observations)
+            .join(verdicts, on="vehicle_id", how="left", maintain_order="left")
+            .select(
+                *VEHICLE_KEY,
+                "aggressive_probability",
+                pl.col("seconds_observed").fill_null(0),
+                pl.exclude(*VEHICLE_KEY, "aggressive_probability", "seconds_observed"),
+            )
+        )
+
+    def save(self, folder: Path) -> None:
+        self.classifier.save(folder)
+        self.reference.save(folder)
+        card = {
+            "format": FORMAT,
+            "version": version("fingerprint-dag"),
+            "simulated": self.simulated,
+            "acceleration_derived": self.acceleration_derived,
+            "settings": result_values(self.settings),
+        }
+        # Written last, so that a folder whose saving was cut short does not pass for a model.
+        (folder / CARD_FILE).write_text(json.dumps(card, indent=2), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        if not (folder / CARD_FILE).is_file():
+            raise InputError(f"{folder} is not a saved model: it has no {CARD_FILE}. Give the folder that holds one.")
+        try:
+            card = json.loads((folder / CARD_FILE).read_bytes())
+            if card["format"] > FORMAT:
+                raise InputError(
+                    f"The model in {folder} has format {card['format']}, and this version of fingerprint-dag reads "
+                    f"up to format {FORMAT}. Upgrade fingerprint-dag."
+                )
+            parts = Settings(**card["settings"]), load_classifier(folder), Reference.load(folder)
+            return cls(*parts, card["simulated"], card["acceleration_derived"])
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+            cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
+            raise InputError(f"The model in {folder} is damaged ({cause}). Copy it or train it again.") from error

@@ -1,0 +1,148 @@
+"""The population that drivers are compared with, and each driver's row in the light of it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+from scipy.special import ndtr
+
+from fingerprint_dag.drivers import idm
+from fingerprint_dag.drivers.comparison import FEWEST_VEHICLES, Evidence, TraitModel, roads_of
+from fingerprint_dag.drivers.expectation import Column
+from fingerprint_dag.drivers.observe import Observations
+from fingerprint_dag.drivers.styles import Style, Styles, find_styles
+from fingerprint_dag.drivers.traits import TRAIT_NAMES, TRAITS
+from fingerprint_dag.errors import TooLittleDataError
+from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.settings import ProfileSettings
+
+__all__ = ["TRAITS", "Reference", "fit_reference"]
+
+FILE = "reference.json"
+POOLED_IDM_VEHICLES = 1000
+
+
+class Reference(BaseModel, frozen=True):
+    vehicles: int
+    roads: list[str]
+    models: dict[str, TraitModel]  # by trait; one that the data could not measure is absent
+    weights: dict[str, float]  # of each trait in the score; their sizes add up to 1
+    spread: float  # between drivers, of the weighted sum of their true traits
+    interval: float
+    clustering: Styles
+    pooled_idm: list[float]
+
+    @property
+    def reliabilities(self) -> dict[str, float | None]:
+        """For each trait, how well the halves of a passage agreed; None where it could not be measured."""
+        return {name: self.models[name].reliability if name in self.models else None for name in TRAIT_NAMES}
+
+    @property
+    def styles(self) -> list[Style]:
+        """From the calmest to the most aggressive."""
+        return self.clustering.styles
+
+    @property
+    def continuum(self) -> bool:
+        return self.clustering.continuum
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / FILE).write_text(self.model_dump_json(), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls.model_validate_json((folder / FILE).read_bytes())
+
+    def score(self, observations: Observations) -> pl.DataFrame:
+        """For each studied vehicle: its key, the score with its interval, the style and the traits."""
+        levels, variances = _estimate(self.models, Evidence.gather([observations], self.roads))
+        weights, vectors = np.array([self.weights[name] for name in TRAIT_NAMES]), np.nan_to_num(levels)
+        middle = (vectors * weights).sum(axis=1)
+        margin = NormalDist().inv_cdf((1 + self.interval) / 2) * np.sqrt((variances * weights**2).sum(axis=1))
+        scores = {"aggressiveness_score": middle, "score_low": middle - margin, "score_high": middle + margin}
+        styles = pl.Series("style", self.clustering.assign(vectors), pl.String)
+        return observations.vehicles.select(VEHICLE_KEY).hstack(
+            [
+                *(pl.Series(name, 100 * ndtr(value / self.spread)) for name, value in scores.items()),
+                styles.scatter(np.flatnonzero(np.isnan(levels).all(axis=1)), None),
+                *_columns(TRAIT_NAMES, levels),
+            ]
+        )
+
+    def describe(self, observations: Observations) -> pl.DataFrame:
+        """The columns of `score`, then car-following parameters, exposure and event rates."""
+        vehicles, episodes = observations.vehicles, idm.Episodes.of(observations.samples)
+        parameters, identified, error = idm.fit_drivers(episodes, vehicles.height, np.array(self.pooled_idm))
+        fitted = np.column_stack([np.where(identified, parameters, np.nan), error])
+        following = _columns([*idm.IDM_COLUMNS, "idm_gap_error_m"], fitted)
+        return self.score(observations).hstack([*following, *vehicles.drop(VEHICLE_KEY)])
+
+    def contributions(self, driver: Mapping[str, Any]) -> dict[str, float]:
+        """The points that each trait adds to a score of 50, given a row of the drivers table."""
+        parts = {name: weight * (driver[name] or 0) for name, weight in self.weights.items() if weight}
+        total = sum(parts.values())
+        slope = 100 * NormalDist().pdf(0) / self.spread
+        points = (driver["aggressiveness_score"] - 50) / total if abs(total) > 1e-9 else slope
+        return {name: part * points for name, part in parts.items()}
+
+
+def fit_reference(observations: Sequence[Observations], settings: ProfileSettings) -> Reference:
+    """Learn what drivers do in which conditions, and how far each trait can be trusted. No label is used."""
+    observations = sorted(observations, key=lambda one: (one.info.site, one.info.name))
+    vehicles = sum(one.vehicles.height for one in observations)
+    models = {}
+    if vehicles >= FEWEST_VEHICLES:
+        roads = sorted({road for one in observations for road in roads_of(one).values()})
+        evidence = Evidence.gather(observations, roads)
+        models = {trait.name: model for trait in TRAITS if (model := TraitModel.fit(trait, evidence))}
+    weights = np.array([trait.sign * _weight(models.get(trait.name)) for trait in TRAITS])
+    if not weights.any():
+        raise TooLittleDataError(
+            f"Drivers are scored against each other, which takes at least {FEWEST_VEHICLES} moving vehicles, and the "
+            f"data has {vehicles} studied vehicles in all. Add more files, or score these with a saved model."
+        )
+    weights /= np.abs(weights).sum()
+    levels, variances = _estimate(models, evidence)
+    vectors = np.nan_to_num(levels)
+    return Reference(
+        vehicles=vehicles,
+        roads=roads,
+        models=models,
+        weights=dict(zip(TRAIT_NAMES, weights, strict=True)),
+        spread=np.sqrt(np.mean((vectors @ weights) ** 2 + variances @ weights**2)),
+        interval=settings.score_interval,
+        clustering=find_styles(vectors, settings.max_styles),
+        pooled_idm=_pooled_idm(observations, vehicles).tolist(),
+    )
+
+
+def _weight(model: TraitModel | None) -> float:
+    """The best weight for measures of one quantity with independent errors."""
+    return np.sqrt(model.reliability) / (1 - model.reliability) if model else 0.0
+
+
+def _estimate(models: dict[str, TraitModel], evidence: Evidence) -> tuple[Column, Column]:
+    shape = (evidence.vehicles, len(TRAITS))
+    levels, variances = np.full(shape, np.nan), np.ones(shape)
+    for column, trait in enumerate(TRAITS):
+        if trait.name in models:
+            levels[:, column], variances[:, column] = models[trait.name].estimate(trait, evidence)
+    return levels, variances
+
+
+def _pooled_idm(observations: Sequence[Observations], vehicles: int) -> Column:
+    stride = -(-vehicles // POOLED_IDM_VEHICLES)
+    samples = pl.concat(
+        one.samples.filter(pl.col("vehicle") % stride == 0).with_columns(pl.col("vehicle") + number * vehicles)
+        for number, one in enumerate(observations)
+    )
+    return idm.fit_pooled(idm.Episodes.of(samples))
+
+
+def _columns(names: Sequence[str], values: Column) -> list[pl.Series]:
+    return [pl.Series(name, column, nan_to_null=True) for name, column in zip(names, values.T, strict=True)]

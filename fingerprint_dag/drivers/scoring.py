@@ -1,0 +1,52 @@
+"""New rows through a saved profiler: the one path behind `score`, the Python API and serving."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from fingerprint_dag.drivers.profiler import Profile, Profiler
+from fingerprint_dag.errors import InputError
+from fingerprint_dag.schema import Recording
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.trajectories.load import load_recordings
+
+
+@dataclass(frozen=True)
+class Scored:
+    drivers: pl.DataFrame
+    quality: pl.DataFrame
+    notes: list[str]
+
+
+def score(
+    profiler: Profiler,
+    source: Sequence[Path] | pl.DataFrame,
+    *,
+    reading: Settings | None = None,
+    allow_simulated: bool = False,
+    on_profile: Callable[[Recording, Profile], None] = lambda recording, profile: None,
+) -> Scored:
+    """Profile every studied vehicle, one recording at a time. `reading` says how to read and select the rows."""
+    drivers, quality, notes = [], [], []
+    for recording, findings in load_recordings(source, reading or profiler.settings):
+        info = recording.info
+        if profiler.simulated and not info.simulated and not allow_simulated:
+            raise InputError(
+                "This model was trained on simulated data, and these rows are real. Train on real files with "
+                "`fingerprint run FILE`, or ask for it with --set pool_simulated=true."
+            )
+        if info.acceleration_derived != profiler.acceleration_derived:
+            kinds = {True: "derived from positions", False: "reported"}
+            notes.append(
+                f"Acceleration is {kinds[info.acceleration_derived]} in {info.site} {info.name}, but was "
+                f"{kinds[profiler.acceleration_derived]} in training, so aggressive_probability is not comparable."
+            )
+        profile = profiler.profile(recording)
+        on_profile(recording, profile)
+        drivers.append(profile.drivers)
+        quality.append(findings)
+    if not any(table.height for table in drivers):
+        raise InputError("No vehicle in these rows is selected. Check the settings for site, time, lane and class.")
+    return Scored(pl.concat(drivers), pl.concat(quality), notes)

@@ -1,0 +1,114 @@
+"""The traits: what each measures in a sample, and the conditions under which drivers are compared."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from fingerprint_dag.trajectories.context import MOVING_MPS
+
+
+@dataclass(frozen=True, eq=False)
+class Trait:
+    name: str  # its column in the drivers table
+    label: str
+    sign: int  # 1 where a high value raises the score, -1 where it lowers it, 0 where it only describes
+    high: str  # what a driver with a high value does, compared with others
+    low: str
+    styles: tuple[str, str]  # the names of styles that are high and low in it
+    value: pl.Expr  # of a sample; null where the sample is no evidence
+    conditions: tuple[str, ...]
+    events: tuple[str, ...] = ()  # the kinds of event that bear on it
+
+
+speed, accel, gap, closing = pl.col("speed_mps"), pl.col("accel_mps2"), pl.col("gap_m"), pl.col("closing_mps")
+moving = speed >= MOVING_MPS
+
+CONDITIONS = {
+    "speed": speed,
+    "traffic_speed": pl.col("traffic_speed_mps"),
+    "density": pl.col("density_per_km"),
+    "closing": closing,
+    "leader_accel": pl.col("leader_accel_mps2"),
+    "behind_leader": pl.col("behind_leader_s").clip(None, 20).fill_null(20),
+    "position_m": pl.col("position_m"),
+    "lane": pl.col("lane"),
+}
+_ROAD = ("position_m", "lane")
+_FOLLOWING = ("speed", "traffic_speed", "closing", "leader_accel", *_ROAD)
+
+TRAITS = (
+    Trait(
+        "close_following",
+        "Close following",
+        1,
+        "keeps a shorter gap to the vehicle ahead",
+        "keeps a longer gap to the vehicle ahead",
+        ("close follower", "distant follower"),
+        pl.when(pl.col("episode").is_not_null()).then(-((gap + 2) / (4 + 1.2 * speed)).log()),
+        _FOLLOWING,
+        ("tailgating", "low_ttc", "high_drac"),
+    ),
+    Trait(
+        "acceleration_intensity",
+        "Acceleration intensity",
+        1,
+        "speeds up harder",
+        "speeds up more gently",
+        ("brisk starter", "gentle starter"),
+        pl.when(moving & (accel > 0)).then(accel.clip(None, 4).sqrt()),
+        _FOLLOWING,
+    ),
+    Trait(
+        "braking_intensity",
+        "Braking intensity",
+        1,
+        "brakes harder, when nobody forces it,",
+        "brakes more gently",
+        ("hard braker", "gentle braker"),
+        pl.when(moving & (accel < 0) & ~pl.col("provoked")).then((-accel).clip(None, 5).sqrt()),
+        _FOLLOWING,
+        ("hard_braking",),
+    ),
+    Trait(
+        "relative_speed",
+        "Speed against neighbours",
+        1,
+        "gains more on the surrounding traffic",
+        "gains less on the surrounding traffic",
+        ("fast mover", "slow mover"),
+        speed - pl.col("traffic_speed_mps"),
+        ("traffic_speed", *_ROAD),
+    ),
+    Trait(
+        "lane_changing",
+        "Chosen lane changes",
+        1,
+        "changes lane more often",
+        "changes lane less often",
+        ("lane changer", "lane holder"),
+        pl.when(moving).then("chosen_changes"),
+        ("speed", "traffic_speed", *_ROAD),
+    ),
+    Trait(
+        "tight_merging",
+        "Tight gaps accepted",
+        1,
+        "changes lane into smaller gaps",
+        "changes lane into larger gaps",
+        ("tight merger", "roomy merger"),
+        -pl.col("accepted_gap_s").clip(0.1, 5).log(),
+        ("speed", "density"),
+        ("cut_in",),
+    ),
+    Trait(
+        "lane_wandering",
+        "Wandering in the lane",
+        0,
+        "moves about more within the lane",
+        "holds a steadier line",
+        ("wanderer", "line holder"),
+        pl.when(moving & ~pl.col("crossing")).then(pl.col("lateral_speed_mps").abs().sqrt()),
+        ("speed", *_ROAD),
+    ),
+)
+TRAIT_NAMES = [trait.name for trait in TRAITS]

@@ -1,0 +1,159 @@
+"""Measure, on the user's own data, whether the score describes drivers rather than traffic."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from fingerprint_dag.drivers.halves import SHORTEST_PASSAGE_S, recognition, rival_pairs, score_halves
+from fingerprint_dag.drivers.observe import Observations
+from fingerprint_dag.drivers.reference import Reference
+from fingerprint_dag.drivers.similar import fingerprint_vectors
+from fingerprint_dag.drivers.traits import TRAITS
+from fingerprint_dag.schema import VEHICLE_KEY, Recording
+from fingerprint_dag.settings import ObservationSettings
+
+VALIDATION = pl.Schema(
+    {
+        "measure": pl.String(),
+        "value": pl.Float64(),
+        "low": pl.Float64(),  # with `high`, a 95% interval over vehicles
+        "high": pl.Float64(),
+        "vehicles": pl.Int64(),
+        "note": pl.String(),
+    }
+)
+FEWEST_VEHICLES = 10
+MOST_HALVED_RECORDINGS = 3
+MOST_HALVED_VEHICLES = 2500  # of each recording
+Z = 1.96
+SCORE = "aggressiveness_score"
+
+Figure = tuple[str, float | None, float | None, float | None, int, str]
+
+
+def validate(
+    recordings: Callable[[], Iterable[Recording]],
+    observations: Sequence[Observations],
+    reference: Reference,
+    drivers: pl.DataFrame,
+    labels: pl.DataFrame,
+    truth: pl.DataFrame | None,
+    settings: ObservationSettings,
+) -> pl.DataFrame:
+    """One row a figure. Where the data cannot give one, its value is null and its note says why."""
+    shares = labels.group_by(VEHICLE_KEY).agg(label=pl.col("aggressive").mean())
+    drivers = drivers.join(shares, on=VEHICLE_KEY, how="left", maintain_order="left")
+    figures = [
+        *traffic_figures(drivers),
+        *half_figures(*halve(recordings, observations, reference, settings)),
+        *_planted_figures(drivers, observations, truth),
+    ]
+    return pl.DataFrame(figures, VALIDATION, orient="row")
+
+
+def traffic_figures(drivers: pl.DataFrame) -> list[Figure]:
+    speed = drivers["traffic_speed_mps"].fill_null(drivers["mean_speed_mps"])
+    against = "against the speed of the surrounding traffic, or the vehicle's own where that is unknown"
+    return [
+        _correlation("traffic_correlation", drivers[SCORE], speed, f"The score {against}"),
+        _correlation("label_traffic_correlation", drivers["label"], speed, f"The paper's label {against}"),
+    ]
+
+
+def halve(
+    recordings: Callable[[], Iterable[Recording]],
+    observations: Sequence[Observations],
+    reference: Reference,
+    settings: ObservationSettings,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """`score_halves` of the recordings that have the most long passages."""
+
+    def rank(one: Observations) -> tuple[int, str, str]:
+        return -int((one.vehicles["duration_s"] >= SHORTEST_PASSAGE_S).sum()), one.info.site, one.info.name
+
+    chosen = {one.info: one for one in sorted(observations, key=rank)[:MOST_HALVED_RECORDINGS]}
+    halves = {
+        recording.info: score_halves(recording, chosen[recording.info], reference, settings, MOST_HALVED_VEHICLES)
+        for recording in recordings()
+        if recording.info in chosen
+    }
+    return pl.concat(halves[info][0] for info in chosen), pl.concat(halves[info][1] for info in chosen)
+
+
+def half_figures(first: pl.DataFrame, second: pl.DataFrame, counted: pl.Expr | bool = True) -> list[Figure]:
+    """The figures of the drivers that `counted` picks. Every driver serves as a rival."""
+    pairs = rival_pairs(second)
+    traffic = [half.select("mean_speed_mps", "traffic_speed_mps", "density_per_km") for half in (first, second)]
+    context = pl.concat(traffic).select(((pl.all() - pl.all().mean()) / pl.all().std()).fill_nan(0).fill_null(0))
+    second = second.with_columns(
+        counted=counted,
+        fingerprint=recognition(fingerprint_vectors(first), fingerprint_vectors(second), pairs),
+        context=recognition(context[: first.height].to_numpy(), context[first.height :].to_numpy(), pairs),
+    )
+    first, second = first.filter(second["counted"]), second.filter("counted")
+    changed = second["leader_changed"]
+    halves = f"from the first half of a passage of {SHORTEST_PASSAGE_S} s or more, against that from the second"
+    picks = "picks a passage's own second half over a rival's at the same speed, time and lane"
+    error = "Gap error over the second half of a passage, simulated with"
+    return [
+        _correlation("split_half", first[SCORE], second[SCORE], f"The score {halves}"),
+        _correlation(
+            "split_half_leader_changed",
+            first[SCORE].filter(changed),
+            second[SCORE].filter(changed),
+            "The same, for drivers who followed different leaders in the two halves",
+        ),
+        _mean("reidentification", second["fingerprint"], f"How often the first half's fingerprint {picks}", 1),
+        _mean("reidentification_context_only", second["context"], "The same from speed and density alone", 1),
+        _mean("idm_own_error_m", second["own_idm_m"], f"{error} the driver's IDM from the first half"),
+        _mean("idm_pooled_error_m", second["pooled_idm_m"], f"{error} one IDM for all drivers"),
+        *(
+            _correlation(f"split_half_{trait.name}", first[trait.name], second[trait.name], f"{trait.label} {halves}")
+            for trait in TRAITS
+        ),
+    ]
+
+
+def _planted_figures(
+    drivers: pl.DataFrame, observations: Sequence[Observations], truth: pl.DataFrame | None
+) -> list[Figure]:
+    names = {"planted_correlation": (SCORE, "The score"), "label_planted_correlation": ("label", "The paper's label")}
+    simulated = [one.vehicles.select(VEHICLE_KEY) for one in observations if one.info.simulated]
+    if truth is None or not simulated:
+        return [(name, None, None, None, 0, "Needs simulated data with its truth.csv.") for name in names]
+    key = [name for name in VEHICLE_KEY if name in truth.columns]
+    if len(simulated) > 1 and "recording" not in key:
+        return [(name, None, None, None, 0, "One truth.csv cannot describe several simulations.") for name in names]
+    planted = drivers.join(pl.concat(simulated), on=VEHICLE_KEY, how="semi", maintain_order="left").join(
+        truth.select(*key, "aggressiveness"), on=key, maintain_order="left"
+    )
+    return [
+        _correlation(name, planted[column], planted["aggressiveness"], f"{what} against the planted aggressiveness")
+        for name, (column, what) in names.items()
+    ]
+
+
+def _correlation(name: str, one: pl.Series, other: pl.Series, note: str) -> Figure:
+    """Spearman's, with Bonett and Wright's interval."""
+    ranks = pl.DataFrame({"one": one, "other": other}).drop_nulls().select(pl.all().rank()).to_numpy()
+    if len(ranks) < FEWEST_VEHICLES:
+        return _too_few(name, len(ranks), note)
+    if not ranks.std(axis=0).all():
+        return name, None, None, None, len(ranks), f"{note}: one of them is the same for every vehicle."
+    value = np.corrcoef(ranks.T)[0, 1]
+    middle = np.arctanh(np.clip(value, -1 + 1e-12, 1 - 1e-12))
+    margin = Z * np.sqrt((1 + value**2 / 2) / (len(ranks) - 3))
+    return name, value, np.tanh(middle - margin), np.tanh(middle + margin), len(ranks), f"{note} (rank correlation)."
+
+
+def _mean(name: str, series: pl.Series, note: str, highest: float = np.inf) -> Figure:
+    values = series.drop_nulls().drop_nans().to_numpy()
+    if len(values) < FEWEST_VEHICLES:
+        return _too_few(name, len(values), note)
+    value, margin = values.mean(), Z * values.std(ddof=1) / np.sqrt(len(values))
+    return name, value, max(value - margin, 0), min(value + margin, highest), len(values), f"{note}."
+
+
+def _too_few(name: str, vehicles: int, note: str) -> Figure:
+    return name, None, None, None, vehicles, f"{note}: needs {FEWEST_VEHICLES} vehicles, and the data has {vehicles}."
