@@ -1,0 +1,115 @@
+"""Files inside .gz and .zip, read as streams. Nothing is unpacked to disk, so no member's name becomes a path."""
+
+import gzip
+import io
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from fingerprint_dag.sources import files, limits
+from fingerprint_dag.sources.parts import BadContentError
+
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file, on disk or in an archive."""
+
+    name: str
+    open: Opener
+    size: int  # of the file on disk that holds it
+    siblings: Callable[[], dict[str, "Member"]]
+    packed: bool = False
+
+    def head(self, size: int) -> bytes:
+        with self.open() as stream:
+            return stream.read(size)
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        with self.open() as stream:
+            if not self.packed:
+                yield stream
+                return
+            content = io.BytesIO()
+            while block := stream.read(1 << 24):
+                content.write(block)
+                require_unpacked_size(content.tell(), self.size, limits.IN_MEMORY_BYTES)
+        content.seek(0)
+        yield content
+
+    def gunzipped(self) -> "Member":
+        if self.head(2) != b"\x1f\x8b":
+            return self
+
+        @contextmanager
+        def unpack() -> Iterator[IO[bytes]]:
+            with self.open() as packed, gzip.open(packed) as stream:
+                yield io.BufferedReader(_Bounded(stream, self.size))
+
+        return Member(self.name, unpack, self.size, self.siblings, packed=True)
+
+
+def file_member(path: Path) -> Member:
+    def siblings() -> dict[str, Member]:
+        return {other.name: file_member(other) for other in files.companions(path)}
+
+    return Member(path.name, partial(path.open, "rb"), path.stat().st_size, siblings)
+
+
+def unpack(member: Member, depth: int = 0) -> Iterator[Member]:
+    """The member itself or, if it is an archive, each file in it that may hold trajectories."""
+    member = member.gunzipped()
+    if member.head(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
+        yield member
+        return
+    if depth >= limits.ARCHIVE_DEPTH:
+        raise BadContentError(f"its archives are nested more than {limits.ARCHIVE_DEPTH} deep. Unpack it first.")
+    with member.seekable() as stream, zipfile.ZipFile(stream) as archive:
+        entries = {PurePosixPath(entry.filename): entry for entry in archive.infolist() if not entry.is_dir()}
+        is_workbook = PurePosixPath("xl/workbook.xml") in entries
+        if len(entries) > limits.ARCHIVE_MEMBERS:
+            raise BadContentError(f"it holds more than {limits.ARCHIVE_MEMBERS:,} files. Unpack it first.")
+        limit = limits.IN_MEMORY_BYTES if is_workbook else limits.UNPACKED_BYTES
+        require_unpacked_size(sum(entry.file_size for entry in entries.values()), member.size, limit)
+        if is_workbook:
+            yield member
+            return
+
+        def inner(path: PurePosixPath) -> Member:
+            def siblings() -> dict[str, Member]:
+                return {other.name: inner(other) for other in entries if other.parent == path.parent}
+
+            return Member(path.name, partial(archive.open, entries[path]), member.size, siblings, packed=True)
+
+        for path in sorted(entries):
+            if files.is_input_name(path.name) and not any(map(files.is_hidden_name, set(path.parts) - {".."})):
+                yield from unpack(inner(path), depth + 1)
+
+
+def require_unpacked_size(unpacked: int, packed: int, limit: int = limits.UNPACKED_BYTES) -> None:
+    if unpacked > min(limit, max(limits.ALWAYS_UNPACKED_BYTES, packed * limits.PACKING_RATIO)):
+        raise BadContentError(
+            f"it unpacks to more than the limit of {limit >> 30} GiB or {limits.PACKING_RATIO} times its own size. "
+            "If it really holds trajectories, unpack it yourself and give the data as CSV or Parquet."
+        )
+
+
+class _Bounded(io.RawIOBase):
+    """A gzip file does not state its size truthfully, so its bytes are counted as they come."""
+
+    def __init__(self, stream: gzip.GzipFile, packed_size: int) -> None:
+        self._stream, self._packed_size = stream, packed_size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._stream.readinto(buffer)
+        require_unpacked_size(self._stream.tell(), self._packed_size)
+        return size

@@ -1,0 +1,125 @@
+"""Which files are inputs, and what identifies their content. A sensor calls this often, so it stays light."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import xxhash
+
+from fingerprint_dag.errors import InputError
+
+_TEMPORARY = re.compile(
+    r"^(\.|~\$|__MACOSX$)|(~|\.(part|partial|filepart|tmp|temp|crdownload|download|swp|bak))$", re.I
+)
+_NOT_DATA = re.compile(
+    r"^(readme|licen[cs]e|notice|changelog)(\.|$)|^(thumbs\.db|desktop\.ini)$"
+    r"|\.(md|rst|pdf|docx?|pptx?|html?|png|jpe?g|gif|tiff?|tfw|svg|avi|mp4|dwg|dxf|shp|shx|dbf|prj|sbn|sbx"
+    r"|log|json|toml|ya?ml|py|ipynb|sh|sha256|md5|lock|sumocfg|netccfg)$",
+    re.I,
+)
+_COMPANION = re.compile(
+    r"(^truth\.csv|_(tracks|recording)Meta\.(csv|parquet|xlsx)|\.(rou|net|add|nod|edg|con|trips|lanechanges)\.xml)"
+    r"(\.gz)?$",
+    re.I,
+)
+_HIGHD_TRACKS = re.compile(r"(.*)_tracks\.", re.I)
+_SUMO_TYPES = re.compile(r"\.(rou|add)\.xml(\.gz)?$", re.I)
+_XML_ROOT = re.compile(rb"<!--.*?(?:-->|\Z)|<([A-Za-z][\w.-]*)[\s/>]", re.S)
+_PEEK_BYTES = 1 << 16
+
+
+def find_inputs(paths: Iterable[Path]) -> list[Path]:
+    """The files among `paths` and in the folders among them, each once, sorted.
+
+    A file that is named is an input even if it is hidden, unless it is the companion of another named file.
+    """
+    found: set[Path] = set()
+    for path in paths:
+        if path.is_dir():
+            found.update(_files_in(path))
+        elif path.is_file():
+            found.add(path)
+        elif path.exists():
+            raise InputError(f"{path}: this is not a regular file. Save the data to a file, and give that.")
+        else:
+            raise InputError(f"{path}: there is no such file or folder. Check the path.")
+    return sorted({path for path in found if not _COMPANION.search(path.name)} or found)
+
+
+def companions(path: Path) -> list[Path]:
+    """The files beside `path` whose content changes how it is read."""
+    siblings = {other.name: other for other in path.parent.iterdir()}
+    names = highd_metadata(path.name, siblings).values()
+    routes = sumo_routes(siblings)
+    return sorted(siblings[name] for name in (routes if routes and _may_be_sumo(path) else names))
+
+
+def content_digest(path: Path) -> str:
+    digest = xxhash.xxh3_128()
+    buffer = memoryview(bytearray(1 << 20))
+    try:
+        with path.open("rb", buffering=0) as file:
+            while size := file.readinto(buffer):
+                digest.update(buffer[:size])
+    except OSError as error:
+        raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check the path and its rights.") from None
+    return digest.hexdigest()
+
+
+def is_input_name(name: str) -> bool:
+    """Whether a file of this name, met in a folder or an archive, may hold trajectories."""
+    return not (is_hidden_name(name) or _NOT_DATA.search(name) or _COMPANION.search(name))
+
+
+def is_hidden_name(name: str) -> bool:
+    return bool(_TEMPORARY.search(name))
+
+
+def highd_metadata(name: str, siblings: Iterable[str]) -> dict[str, str]:
+    """The names of the `tracks` and `recording` metadata that belong to a highD tracks file."""
+    if not (stem := _HIGHD_TRACKS.match(name)):
+        return {}
+    pattern = re.compile(re.escape(stem[1]) + r"_(tracks|recording)Meta\.(csv|parquet|xlsx)(\.gz)?", re.I)
+    return {match[1].lower(): other for other in sorted(siblings) if (match := pattern.fullmatch(other))}
+
+
+def sumo_routes(siblings: Iterable[str]) -> list[str]:
+    """The names of the files that may define SUMO's vehicle types."""
+    return sorted(name for name in siblings if _SUMO_TYPES.search(name) and not is_hidden_name(name))
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise InputError(f"{error.filename}: it cannot be listed ({error.strerror}). Check its rights.")
+
+    seen = set()
+    for root, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        real = os.path.realpath(root)
+        folders[:] = [] if real in seen else sorted(name for name in folders if not is_hidden_name(name))
+        if real not in seen:
+            paths = (Path(root, name) for name in names if is_input_name(name))
+            yield from (path for path in paths if path.is_file() and not _is_other_xml(path))
+        seen.add(real)
+
+
+def _peek(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(_PEEK_BYTES)
+    except OSError:
+        return b""  # reading it will say why
+
+
+def _is_other_xml(path: Path) -> bool:
+    """SUMO's logs and inputs take any name, so they are told from its trajectories by their root element."""
+    if path.suffix.lower() != ".xml":
+        return False
+    root = next((match[1] for match in _XML_ROOT.finditer(_peek(path)) if match[1]), None)
+    return root not in (None, b"fcd-export")
+
+
+def _may_be_sumo(path: Path) -> bool:
+    head = _peek(path).lower()
+    return head.startswith((b"par1", b"pk", b"\x1f\x8b")) or b"timestep" in head or b"<?xml" in head

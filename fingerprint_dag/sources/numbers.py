@@ -1,0 +1,98 @@
+"""Cells as people write them, turned into numbers and ids."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from fingerprint_dag.sources import limits
+from fingerprint_dag.sources.parts import BadContentError
+
+EMPTY_CELLS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"]
+_POINT = r"^[-+]?(\d*|[1-9]\d{0,2}([, '’\u00a0\u202f]\d{3})+)(\.\d*)?([eE][-+]?\d+)?$"
+_COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}([. '’\u00a0\u202f]\d{3})+)(,\d*)?([eE][-+]?\d+)?$"
+
+
+class BadCellError(Exception):
+    """`row` counts from 0 in the batch. The table that raised the batch knows where that is in the file."""
+
+    def __init__(self, column: str, row: int, value: object, expected: str) -> None:
+        self.row = row
+        super().__init__(f"{column} is {str(value)[:40]!r}, which is not {expected}. Correct or empty that cell.")
+
+    def at(self, place: str) -> BadContentError:
+        return BadContentError(f"in {place}, {self}")
+
+
+def has_decimal_commas(cells: Iterable[str], in_doubt: bool) -> bool:
+    """Each cell that makes sense in only one of the two conventions votes for it."""
+    point, comma = re.compile(_POINT), re.compile(_COMMA)
+    votes = sum(bool(comma.match(cell)) - bool(point.match(cell)) for cell in map(str.strip, cells))
+    return votes > 0 if votes else in_doubt
+
+
+def convert(cells: pl.Series, dtype: pl.DataType, decimal_comma: bool = False) -> pl.Series:
+    """The column as `dtype`, with null for what is empty or not finite."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+        raise BadCellError(cells.name, 0, cells.dtype, "a plain value")
+    if dtype == pl.String:
+        return _text(cells)
+    if cells.dtype == pl.Datetime:
+        cells = cells.dt.epoch("ms")
+    elif not cells.dtype.is_numeric():
+        cells = _numbers(cells.cast(pl.String), decimal_comma)
+    if dtype.is_float():
+        return _finite(cells.cast(dtype))
+    if cells.dtype == dtype:
+        return cells
+    cells = _finite(cells) if cells.dtype.is_float() else cells
+    whole = cells.cast(dtype, strict=False)
+    _refuse(cells, whole.ne_missing(cells), "a whole number of a likely size")
+    return whole
+
+
+def _text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_float():  # as pandas and Excel keep ids
+        cells = _finite(cells)
+        return cells.cast(pl.String).str.strip_suffix(".0")
+    cells = cells.cast(pl.String)
+    _refuse(cells, cells.str.len_bytes() > limits.ID_CHARACTERS, f"at most {limits.ID_CHARACTERS} characters long")
+    return cells
+
+
+def _numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
+    # Few cells hold a separator, so only those that fail the plain cast meet a regular expression.
+    plain = cells.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True) if decimal_comma else cells
+    numbers = plain.cast(pl.Float64, strict=False)
+    if numbers.null_count() == cells.null_count():
+        return numbers
+    rows = (numbers.is_null() & cells.is_not_null()).arg_true()
+    odd = cells.gather(rows)
+    repaired = _without_separators(odd, decimal_comma)
+    if repaired.has_nulls():
+        odd = odd.str.strip_chars().str.replace("−", "-", literal=True)
+        repaired = _without_separators(odd, decimal_comma)
+        bad = repaired.is_null() & ~odd.str.to_lowercase().is_in(EMPTY_CELLS)
+        if bad.any():
+            row = rows.filter(bad)[0]
+            raise BadCellError(cells.name, row, cells[row], "a number")
+    return numbers.scatter(rows, repaired)
+
+
+def _without_separators(cells: pl.Series, decimal_comma: bool) -> pl.Series:
+    marks = dict.fromkeys(" '’\u00a0\u202f" + "." * decimal_comma, "")
+    text = pl.col(cells.name)
+    number = text.str.replace_many(marks | {",": "." if decimal_comma else ""}).cast(pl.Float64, strict=False)
+    well_formed = text.str.contains(_COMMA if decimal_comma else _POINT)
+    return cells.to_frame().select(pl.when(well_formed).then(number)).to_series()
+
+
+def _finite(numbers: pl.Series) -> pl.Series:
+    finite = numbers.is_finite()
+    return numbers if finite.all() else numbers.set(~finite.fill_null(True), None)
+
+
+def _refuse(cells: pl.Series, bad: pl.Series, expected: str) -> None:
+    if bad.any():
+        row = bad.arg_true()[0]
+        raise BadCellError(cells.name, row, cells[row], expected)

@@ -1,0 +1,23 @@
+"""Tells by its first bytes how a file stores its rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from fingerprint_dag.sources.containers import Member
+from fingerprint_dag.sources.delimited import open_text
+from fingerprint_dag.sources.layout import Layout, Table
+from fingerprint_dag.sources.tables import open_parquet, open_sheets
+
+
+def open_tables(
+    member: Member, layouts: Sequence[Layout], headerless: Mapping[int, list[str]]
+) -> Iterator[tuple[Table, Layout]]:
+    """Each table in the member, with the first of `layouts` that fits it. A table is open until the next is asked for."""
+    head = member.head(64)
+    if head.startswith(b"PAR1"):
+        with member.seekable() as stream:
+            yield open_parquet(stream, member.size, layouts)
+    elif head.startswith(b"PK\x03\x04"):
+        with member.seekable() as stream:
+            yield from open_sheets(stream, layouts)
+    else:
+        yield open_text(member, layouts, headerless)

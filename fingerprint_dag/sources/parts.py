@@ -1,0 +1,108 @@
+"""Where readers put their rows.
+
+A part has `vehicle` and `frame`, and whichever of these its source gives, in SI units: `position` and `lateral` or
+`x` and `y`, `speed`, `accel`, `lane`, `edge`, `class`, `length`, `width`, `leader`, `spacing` or `gap`, `time_headway`.
+A null is unknown. A `leader` or `spacing` of 0 says that there is no leader.
+"""
+
+from collections.abc import Callable, Mapping
+
+import polars as pl
+
+from fingerprint_dag.errors import InputError
+from fingerprint_dag.schema import VEHICLE_CLASS
+from fingerprint_dag.sources import limits
+from fingerprint_dag.sources.report import Finding, Part, SourceReport
+
+Emit = Callable[[str, pl.DataFrame], None]
+
+# The `class` column holds NGSIM's codes.
+CLASS_CODES = {name: code for code, name in enumerate(VEHICLE_CLASS.categories, start=1)}
+
+
+class BadContentError(InputError):
+    """A cause and a remedy. Whoever knows the file's name puts it in front."""
+
+
+class UnknownFormatError(BadContentError):
+    """Nothing in the content looks like trajectories."""
+
+
+class PartWriter:
+    """Hands rows on, and keeps the counts that make the file's report."""
+
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+        self._parts: dict[str, Part] = {}
+        self._counts: dict[str, float] = {}
+        self._notes: dict[str, str] = {}
+
+    def write(self, part: Part, rows: pl.DataFrame) -> None:
+        if rows.is_empty():
+            return
+        first, last = rows.select(first=pl.col("frame").min(), last=pl.col("frame").max()).row(0)
+        count, clock = rows.height, part.clock
+        if before := self._parts.get(part.name):
+            count, first, last = count + before.rows, min(first, before.first_frame), max(last, before.last_frame)
+            if clock and before.clock:
+                origins = {
+                    "origin_ms": min(clock.origin_ms, before.clock.origin_ms),
+                    "last_origin_ms": max(clock.last_origin_ms, before.clock.last_origin_ms),
+                }
+                clock = clock.model_copy(update=origins)
+        elif len(self._parts) >= limits.PARTS_PER_FILE:
+            raise BadContentError(
+                f"its rows fall into more than {limits.PARTS_PER_FILE:,} recordings, which is the limit. "
+                "Check the columns that give the time, the frame and the site, or split the file."
+            )
+        totals = {"rows": count, "first_frame": first, "last_frame": last, "clock": clock}
+        self._parts[part.name] = part.model_copy(update=totals)
+        self._emit(part.name, rows)
+
+    def count(self, measure: str, amount: float, note: str | None = None) -> None:
+        if amount:
+            self._counts[measure] = self._counts.get(measure, 0) + amount
+            if note:
+                self._notes[measure] = note
+
+    def note(self, measure: str, note: str) -> None:
+        self._counts[measure], self._notes[measure] = 1, note
+
+    def keyed(self, rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
+        """The rows that say which vehicle and when."""
+        if not any(rows[key].has_nulls() for key in keys):
+            return rows
+        kept = rows.drop_nulls(keys)
+        empty = rows.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
+        self.count("dropped_no_vehicle_or_time", rows.height - kept.height - empty)
+        return kept
+
+    def report(self) -> SourceReport:
+        parts = sorted(self._parts.values(), key=lambda part: part.name)
+        if not parts:
+            raise BadContentError("it holds no rows with a vehicle and a time. Give a file with trajectories.")
+        dropped = sum(count for measure, count in self._counts.items() if measure.startswith("dropped_"))
+        return SourceReport(
+            format=", ".join(sorted({part.conventions.format for part in parts})),
+            rows=sum(part.rows for part in parts) + int(dropped),
+            simulated=all(part.conventions.simulated for part in parts),
+            parts=parts,
+            findings=[
+                Finding(measure=measure, value=count, note=self._notes.get(measure))
+                for measure, count in sorted(self._counts.items())
+            ],
+        )
+
+
+def class_codes(values: pl.Expr, classes: Mapping[str, str]) -> pl.Expr:
+    """A source's own class names as codes. Those that `classes` lacks are unknown."""
+    codes = {value.lower(): CLASS_CODES[name] for value, name in classes.items()}
+    return values.str.strip_chars().str.to_lowercase().replace_strict(codes, default=None, return_dtype=pl.Int8)
+
+
+def require_rate(step_s: float) -> None:
+    if step_s > 1.05 / limits.MIN_RATE_HZ:
+        raise BadContentError(
+            f"it has a row every {step_s:g} s, which is too coarse: variances of acceleration and short stays in a "
+            f"lane need at least {limits.MIN_RATE_HZ} Hz. Export it at 10 Hz (in SUMO, with --step-length 0.1)."
+        )

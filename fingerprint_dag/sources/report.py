@@ -1,0 +1,51 @@
+"""What reading a file found. It follows from the file's content and the settings, never from its name."""
+
+from pydantic import BaseModel
+
+
+class Conventions(BaseModel, frozen=True):
+    """How a format's rows are to be understood."""
+
+    format: str
+    simulated: bool = False
+    tick_s: float = 0.1  # what one step of the `frame` column lasts
+    centred: bool = False  # positions are of the vehicle's centre, not its front
+    signed: bool = False  # speed and acceleration follow the axis, not the direction of travel
+    clock_s: float | None = None  # local seconds after midnight at frame 0, where metadata gives it
+    ramp_lanes: tuple[int, ...] = ()
+
+
+class Clock(BaseModel, frozen=True):
+    """Where a part lies in time, in Unix milliseconds."""
+
+    zone: str | None
+    numbered: bool  # the frames are the source's own; otherwise they were counted on the clock
+    origin_ms: int  # the time of frame 0; its least value where the clock drifts
+    last_origin_ms: int
+
+
+class Part(BaseModel, frozen=True):
+    """Rows of one file that belong to one recording."""
+
+    name: str
+    site: str
+    conventions: Conventions
+    clock: Clock | None = None
+    recording: str = ""  # the recording's name, where no clock can give one
+    rows: int = 0
+    first_frame: int = 0
+    last_frame: int = 0
+
+
+class Finding(BaseModel, frozen=True):
+    measure: str
+    value: float
+    note: str | None = None
+
+
+class SourceReport(BaseModel, frozen=True):
+    format: str
+    rows: int  # rows read; those in no part are counted in the `dropped_*` findings
+    simulated: bool
+    parts: list[Part]
+    findings: list[Finding] = []

@@ -1,0 +1,39 @@
+"""NGSIM's sites."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+
+from fingerprint_dag.schema import SIMULATED_SITE
+
+UNKNOWN_SITE = "unknown"
+_PACIFIC = "America/Los_Angeles"
+_JUNCTIONS_AND_TURN_BAYS = (0, 11, 12, 31, 101, 9999)
+
+
+@dataclass(frozen=True)
+class Site:
+    day: date | None
+    ramp_lanes: tuple[int, ...]
+    zone: str = _PACIFIC
+
+
+SITES = {
+    "us-101": Site(date(2005, 6, 15), (7, 8)),
+    "i-80": Site(date(2005, 4, 13), (7,)),
+    "lankershim": Site(date(2005, 6, 16), _JUNCTIONS_AND_TURN_BAYS),
+    # It lies in Atlanta, but its clock gives the documented periods only when read as Pacific time.
+    "peachtree": Site(date(2006, 11, 8), _JUNCTIONS_AND_TURN_BAYS),
+    SIMULATED_SITE: Site(None, (7, 8)),
+}
+
+
+def site_name(location: str) -> str:
+    """One spelling for each known site, so that `US101` and `us-101` meet. Other names stay as they are."""
+    plain = "".join(filter(str.isalnum, location.lower()))
+    return next((name for name in SITES if name.replace("-", "") == plain), location.strip())
+
+
+def site_on(clock_ms: float) -> str | None:
+    """The site that was recorded on the day of this time."""
+    day = (datetime.fromtimestamp(clock_ms / 1000, UTC) - timedelta(hours=8)).date()
+    return next((name for name, site in SITES.items() if site.day == day), None)

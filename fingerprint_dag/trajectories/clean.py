@@ -1,0 +1,143 @@
+"""From a recording's parts to its cleaned frames, with an account of every row."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from fingerprint_dag.errors import InputError
+from fingerprint_dag.schema import FRAMES, VEHICLE_CLASS, Recording, RecordingInfo
+from fingerprint_dag.settings import CleaningSettings
+from fingerprint_dag.sources import ngsim
+from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
+from fingerprint_dag.trajectories.faults import count_faults
+from fingerprint_dag.trajectories.lanes import settle_lanes
+from fingerprint_dag.trajectories.leaders import derive_headways, is_complete
+from fingerprint_dag.trajectories.merge import encode_ids, merge_rows, separate_reused_ids, stack
+from fingerprint_dag.trajectories.motion import derive_motion, fill_vehicle_facts, orient
+from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.recordings import RecordingPlan
+from fingerprint_dag.trajectories.runs import Runs, changes, track_starts
+from fingerprint_dag.trajectories.selection import is_selected
+
+# Frames are 32-bit, so a value that equals a bound in the file can land just beyond it here.
+_ROUNDING = 1 + 1e-6
+_COLUMNS = {
+    "position": "position_m",
+    "lateral": "lateral_m",
+    "speed": "speed_mps",
+    "accel": "accel_mps2",
+    "lane": "lane",
+    "lane_change": "lane_change",
+    "length": "length_m",
+    "width": "width_m",
+    "spacing": "spacing_m",
+    "time_headway": "time_headway_s",
+}
+
+
+def clean_recording(
+    plan: RecordingPlan, parts: Sequence[pl.DataFrame], settings: CleaningSettings, file_names: Mapping[str, str]
+) -> tuple[Recording, pl.DataFrame]:
+    """The recording and its quality rows. `parts` are the rows of `plan.parts`; `file_names` serve error messages."""
+    tally = Tally()
+    try:
+        rows, names = _in_order(plan, parts, tally)
+    except BadContentError as refusal:
+        files = ", ".join(sorted({file_names.get(digest, digest) for digest, _ in plan.parts}))
+        raise InputError(f"{files}: in recording {plan.name} at {plan.site}, {refusal}") from None
+    vehicles = Runs.of(rows["vehicle"])
+    rows = orient(fill_vehicle_facts(rows, vehicles), vehicles, plan.conventions)
+    rows, acceleration_derived = derive_motion(rows, settings.smoothing_frames, tally)
+    complete = is_complete(rows, vehicles, names, plan.conventions.format == ngsim.FORMAT, settings, tally)
+    rows = _within_bounds(derive_headways(rows, complete, tally), settings, tally)
+    info = RecordingInfo(
+        site=plan.site,
+        name=plan.name,
+        simulated=plan.simulated,
+        clock_s=plan.clock_s,
+        complete_traffic=complete,
+        acceleration_derived=acceleration_derived,
+        ramp_lanes=plan.conventions.ramp_lanes,
+    )
+    frames = _frames(rows, names, len(vehicles), info, settings, tally)
+    return Recording(info, frames), tally.table(plan.site, plan.name)
+
+
+def _in_order(plan: RecordingPlan, parts: Sequence[pl.DataFrame], tally: Tally) -> tuple[pl.DataFrame, pl.Series]:
+    """One row for each vehicle and frame of 0.1 s, and the ids that the numbers in `vehicle` and `leader` stand for."""
+    rows, names = encode_ids(stack(parts, plan.frame_shifts))
+    tally.add("rows_read", rows.height)
+    if plan.clock_s is None:
+        note = "The time zone is unknown (see time_zone)" if plan.dated else "There is no clock"
+        tally.add("no_clock", 1, f"{note}, so the time of day is unknown.")
+    rows = merge_rows(rows, tally)
+    if plan.conventions.format == ngsim.FORMAT and not (plan.dated and plan.numbered):
+        rows, names = separate_reused_ids(rows, names, tally)
+    return rows, names
+
+
+def _within_bounds(rows: pl.DataFrame, settings: CleaningSettings, tally: Tally) -> pl.DataFrame:
+    speed, accel = pl.col("speed"), pl.col("accel").abs()
+    beyond = (speed < 0) | (speed > settings.max_speed_mps * _ROUNDING) | (accel > settings.max_accel_mps2 * _ROUNDING)
+    outside = rows.select(beyond.fill_null(False)).to_series()
+    many = outside.sum() > 0.01 * rows.height
+    note = "Many rows are beyond max_speed_mps or max_accel_mps2. Check the units, or raise these settings."
+    tally.add("dropped_out_of_bounds", outside.sum(), note if many else None)
+    return rows.filter(~outside) if outside.any() else rows
+
+
+def _frames(
+    rows: pl.DataFrame,
+    names: pl.Series,
+    vehicle_count: int,
+    info: RecordingInfo,
+    settings: CleaningSettings,
+    tally: Tally,
+) -> pl.DataFrame:
+    """Splits the rows into tracks, marks those that are studied, and gives them the public schema."""
+    starts_track, vehicles = track_starts(rows), Runs.of(rows["vehicle"])
+    tally.add("track_splits", np.count_nonzero(starts_track) - len(vehicles))
+    rows = _with_all_columns(settle_lanes(rows, starts_track, settings.min_lane_stay_frames, tally), tally)
+    count_faults(rows, starts_track, vehicles, len(names), tally)
+
+    # A vehicle has one class, that of its first frame, so that a stray cell cannot split its track.
+    kinds = (
+        rows["class"]
+        .gather(vehicles.starts)
+        .replace_strict({code: name for name, code in CLASS_CODES.items()}, default=None, return_dtype=VEHICLE_CLASS)
+    )
+    rows = rows.with_columns(vehicle_class=kinds.gather(vehicles.numbers()))
+    studied = rows.select(is_selected(info, settings)).to_series()
+    flags = studied.to_numpy()
+    kept = vehicles.count(flags)
+    tally.add("dropped_not_selected", rows.height - kept.sum())
+    tally.add("rows_kept", kept.sum())
+    tally.add("vehicles", vehicle_count)
+    tally.add("vehicles_studied", np.count_nonzero(kept))
+    tally.add("vehicles_left_out", vehicle_count - np.count_nonzero(kept))
+    tally.add("vehicles_of_unknown_class", kinds.null_count(), "Vehicles of unknown class are taken for cars.")
+    return rows.select(
+        "vehicle_class",
+        "direction",
+        *(pl.col(name).cast(FRAMES[public]).alias(public) for name, public in _COLUMNS.items()),
+        frame=pl.col("frame").cast(pl.Int32),
+        vehicle_id=names.gather(rows["vehicle"]),
+        leader_id=names.gather(rows["leader"]),
+        track=pl.Series(Runs.starting(starts_track | changes(flags)).numbers()),
+        studied=studied,
+    ).select(FRAMES.names())
+
+
+def _with_all_columns(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    types = {name: FRAMES[public] for name, public in _COLUMNS.items()} | {"class": pl.Int8()}
+    rows = rows.with_columns(
+        pl.lit(None, dtype).alias(name) for name, dtype in types.items() if name not in rows.columns
+    )
+    absent = [
+        public
+        for name, public in _COLUMNS.items()
+        if name != "lane_change" and 0 < rows[name].null_count() == rows.height
+    ]
+    tally.add("columns_absent", len(absent), f"Neither reported nor derivable: {', '.join(absent)}.")
+    return rows

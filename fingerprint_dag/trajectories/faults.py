@@ -1,0 +1,28 @@
+"""Counts of what tracking got wrong. These rows are kept: the counts say how far to trust them."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT
+from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.runs import Runs
+
+_NGSIM_CLIP_MPS2 = 11.2 * METRES_PER_FOOT
+_IMPOSSIBLE_JERK_MPS3 = 15.0
+
+
+def count_faults(
+    rows: pl.DataFrame, starts_track: NDArray[np.bool_], vehicles: Runs, id_count: int, tally: Tally
+) -> None:
+    accel = rows["accel"].to_numpy()
+    size = np.abs(accel)
+    # Only where nothing exceeds the limit is a value at the limit a clipped one.
+    at_limit = np.count_nonzero(size > _NGSIM_CLIP_MPS2 - 0.005)
+    beyond = np.count_nonzero(size > _NGSIM_CLIP_MPS2 + 0.005)
+    tally.add("accel_clipped_rows", at_limit - beyond if at_limit > 2 * beyond else 0)
+    jerky = np.abs(np.diff(accel)) > _IMPOSSIBLE_JERK_MPS3 / FRAME_RATE_HZ
+    tally.add("impossible_jerk_rows", np.count_nonzero(jerky & ~starts_track[1:]))
+    lengths = np.full(id_count, np.nan, dtype=np.float32)
+    lengths[rows["vehicle"].to_numpy()[vehicles.starts]] = rows["length"].gather(vehicles.starts).to_numpy()
+    tally.add("overlapping_rows", (rows["spacing"] < pl.Series(lengths, nan_to_null=True).gather(rows["leader"])).sum())

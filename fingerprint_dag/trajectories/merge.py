@@ -1,0 +1,153 @@
+"""Puts a recording's rows in order, with one row for each vehicle and frame."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fingerprint_dag.sources.parts import BadContentError
+from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.runs import Runs, changes, row_keys
+
+NO_LEADER = -1
+MAX_CONTRADICTION_SHARE = 0.01
+# Two copies of a value agree if they are this close: two decimals in metres, or one in feet.
+_ROUNDING = 0.02
+_RELATIVE_ROUNDING = 1e-5
+_KEY = ("vehicle", "frame")
+_LONGEST_PAUSE_FRAMES = 1200
+
+
+def stack(parts: Sequence[pl.DataFrame], frame_shifts: Sequence[int]) -> pl.DataFrame:
+    """All parts as one table, without the columns that are empty throughout."""
+    shifted = (
+        part.with_columns(pl.col("frame") + shift) if shift else part
+        for part, shift in zip(parts, frame_shifts, strict=True)
+    )
+    rows = pl.concat(shifted, how="diagonal_relaxed")
+    return pl.DataFrame([column for column in rows if column.null_count() < rows.height]).rechunk()
+
+
+def encode_ids(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """`vehicle` and `leader` as small numbers in the ids' own order, and the id that each number stands for."""
+    ids = [name for name in ("vehicle", "leader") if name in rows.columns]
+    if all(rows[name].dtype.is_integer() for name in ids):
+        lowest, highest = rows.select(low=pl.col("vehicle").min(), high=pl.max_horizontal(pl.col(ids).max())).row(0)
+        if lowest >= 0 and highest <= max(rows.height // 4, 5_000):  # as in NGSIM: the ids serve as they are
+            rows = rows.with_columns(
+                pl.when(pl.col(name) <= 0).then(NO_LEADER).otherwise(name).alias(name) for name in ids[1:]
+            )
+            return rows, pl.int_range(highest + 1, eager=True).cast(pl.String)
+    rows = rows.with_columns(pl.col(ids).cast(pl.String))
+    vehicles = rows["vehicle"].unique()
+    leaders = rows[ids[-1]].unique().drop_nulls()
+    names = pl.concat([vehicles, leaders.filter(~leaders.is_in(["", "0", "-1"]))]).unique()
+    names = names.to_frame().sort(pl.first().str.len_bytes(), pl.first()).to_series()
+    codes = pl.col(ids).cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int32).fill_null(NO_LEADER)
+    return rows.with_columns(pl.when(pl.col(ids).is_not_null()).then(codes)), names
+
+
+def merge_rows(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    """Rows in order of vehicle and frame. Copies are merged, and rows that contradict each other are dropped."""
+    slots, slot_count = _slots(rows["vehicle"].to_numpy(), rows["frame"].to_numpy())
+    holder = np.full(slot_count, -1, dtype=np.int32)
+    holder[slots] = np.arange(rows.height, dtype=np.int32)
+    merged = rows[pl.Series(holder[holder >= 0].view(np.uint32))]
+    contradictory = 0
+    if merged.height < rows.height:
+        held_by = holder[slots]
+        copies = np.flatnonzero(held_by != np.arange(rows.height, dtype=np.int32))
+        pairs = zip(rows[copies], rows[held_by[copies]], strict=True)
+        differs = pl.select(pl.any_horizontal(copy.ne_missing(held) for copy, held in pairs)).to_series().to_numpy()
+        if differs.any():
+            disputed = np.zeros(slot_count, dtype=bool)
+            disputed[slots[copies[differs]]] = True
+            merged, contradictory = _reconciled(
+                merged, np.flatnonzero(disputed[holder >= 0]), rows.filter(disputed[slots])
+            )
+    tally.add("dropped_duplicate", rows.height - merged.height - contradictory)
+    tally.add("dropped_contradictory", contradictory, "Rows that contradict each other were dropped.")
+    return merged
+
+
+def _slots(vehicle: NDArray[np.integer], frame: NDArray[np.integer]) -> tuple[NDArray[np.integer], int]:
+    """For each row a number that rises with vehicle and frame, and a bound on those numbers.
+
+    Vehicles' frames are nearly unbroken, so a row's place follows from its vehicle's first frame, with no sorting.
+    """
+    vehicle = vehicle.astype(np.intp)
+    first = np.full(vehicle.max() + 1, np.iinfo(frame.dtype).max, dtype=frame.dtype)
+    last = np.full(len(first), np.iinfo(frame.dtype).min, dtype=frame.dtype)
+    np.minimum.at(first, vehicle, frame)
+    np.maximum.at(last, vehicle, frame)
+    spans = np.maximum(last.astype(np.int64) - first + 1, 0)
+    if spans.sum() > 16 * len(frame):
+        keys, slots = np.unique(row_keys(vehicle, frame), return_inverse=True)
+        return slots, len(keys)
+    slots = (spans.cumsum() - spans - first)[vehicle]
+    slots += frame
+    return slots, int(spans.sum())
+
+
+def _reconciled(merged: pl.DataFrame, places: NDArray[np.intp], versions: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """`merged` with the rows at `places` settled from all their `versions`, and the number of versions dropped."""
+    values = [name for name in versions.columns if name not in _KEY]
+
+    def conflict(name: str) -> pl.Expr:
+        low, high = pl.col(name).min(), pl.col(name).max()
+        return (
+            high - low > _ROUNDING + _RELATIVE_ROUNDING * high.abs() if versions[name].dtype.is_float() else high != low
+        )
+
+    # The larger of two roundings is no better than the smaller, but it does not depend on the order of the rows.
+    settled = (
+        versions.group_by(_KEY)
+        .agg(
+            pl.col(values).max(), versions=pl.len(), conflict=pl.any_horizontal(map(conflict, values)).fill_null(False)
+        )
+        .sort(_KEY)
+    )
+    conflicts = settled["conflict"].to_numpy()
+    if (share := conflicts.sum() / merged.height) > MAX_CONTRADICTION_SHARE:
+        raise BadContentError(
+            f"{share:.1%} of its frames have rows that contradict each other: one vehicle in two states at once. "
+            "Either two versions of the data are given, or several recordings are mixed with nothing to tell them "
+            "apart. Give one version, with each recording in its own file or with both frame number and clock."
+        )
+    order = np.arange(merged.height, dtype=np.uint32)
+    order[places] = merged.height + np.arange(len(places))
+    both = pl.concat([merged, settled.select(merged.columns)], rechunk=True)
+    return both[np.delete(order, places[conflicts])], int(settled["versions"].filter(conflicts).sum())
+
+
+def separate_reused_ids(rows: pl.DataFrame, names: pl.Series, tally: Tally) -> tuple[pl.DataFrame, pl.Series]:
+    """Where nothing marks the recordings, an id that comes back as plainly another vehicle becomes `id#2`."""
+    frame, is_first = rows["frame"].to_numpy(), changes(rows["vehicle"].to_numpy())
+    pause = np.diff(frame, prepend=frame[:1])
+    returns = np.flatnonzero(~is_first & (pause > 1))
+    before, after = rows[returns - 1], rows[returns]
+    is_other = pl.Series(pause[returns] > _LONGEST_PAUSE_FRAMES)
+    if "length" in rows.columns:
+        is_other |= ((before["length"] - after["length"]).abs() > 0.25).fill_null(False)
+    others = returns[is_other.to_numpy()]
+    if not len(others):
+        return rows, names
+    tally.add("ids_reused", len(others), "Ids come back as other vehicles, which were renamed like 12#2.")
+    is_first[others] = True
+    stays = Runs.starting(is_first)
+    vehicles = rows[stays.starts].select(old="vehicle", first="frame").with_row_index("code")
+    use = pl.int_range(1, pl.len() + 1).over("old")
+    old_name = pl.lit(names).gather(pl.col("old"))
+    new_names = vehicles.select(pl.when(use == 1).then(old_name).otherwise(pl.format("{}#{}", old_name, use)))
+    rows = rows.with_columns(vehicle=stays.numbers().astype(np.int32))
+    if "leader" in rows.columns:
+        # A leader is whichever bearer of its id appeared last. One that has not appeared keeps its bare id.
+        keys = row_keys(vehicles["old"].to_numpy(), vehicles["first"].to_numpy())
+        leader = rows["leader"].fill_null(NO_LEADER).to_numpy()
+        bearer = np.maximum(np.searchsorted(keys, row_keys(leader, frame), side="right") - 1, 0)
+        codes = np.where(vehicles["old"].to_numpy()[bearer] == leader, bearer, len(stays) + leader)
+        rows = rows.with_columns(
+            leader=pl.when(pl.col("leader") >= 0).then(pl.Series(codes, dtype=pl.Int32)).otherwise("leader")
+        )
+    return rows, pl.concat([new_names.to_series(), names])

@@ -1,0 +1,60 @@
+"""Runs of adjacent rows, such as a vehicle's or a track's. Working on these is far cheaper than grouping."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Runs:
+    starts: NDArray[np.intp]
+    lengths: NDArray[np.intp]
+
+    @classmethod
+    def starting(cls, is_first: NDArray[np.bool_]) -> "Runs":
+        starts = np.flatnonzero(is_first)
+        return cls(starts, np.diff(starts, append=len(is_first)))
+
+    @classmethod
+    def of(cls, values: pl.Series) -> "Runs":
+        return cls.starting(changes(values.to_numpy()))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def ends(self) -> NDArray[np.intp]:
+        """The last row of each run."""
+        return self.starts + self.lengths - 1
+
+    def spread(self, values: NDArray) -> NDArray:
+        """One value a run, repeated for each of its rows."""
+        return np.repeat(values, self.lengths)
+
+    def numbers(self) -> NDArray[np.uint32]:
+        return self.spread(np.arange(len(self), dtype=np.uint32))
+
+    def count(self, flags: NDArray[np.bool_]) -> NDArray[np.intp]:
+        return np.add.reduceat(flags, self.starts, dtype=np.intp)
+
+
+def changes(values: NDArray) -> NDArray[np.bool_]:
+    """True on the first row, and wherever a value differs from the one above it."""
+    result = np.ones(len(values), dtype=bool)
+    np.not_equal(values[1:], values[:-1], out=result[1:])
+    return result
+
+
+def track_starts(rows: pl.DataFrame) -> NDArray[np.bool_]:
+    """True where an unbroken run of one vehicle's frames begins."""
+    frame = rows["frame"].to_numpy()
+    result = changes(rows["vehicle"].to_numpy())
+    result[1:] |= frame[1:] - frame[:-1] != 1
+    return result
+
+
+def row_keys(vehicle: NDArray[np.integer], frame: NDArray[np.integer]) -> NDArray[np.int64]:
+    """One integer that orders rows by vehicle, then by frame."""
+    return (vehicle.astype(np.int64) << 32) + frame
