@@ -1,0 +1,139 @@
+"""Drive a population down a straight freeway in SUMO. A bottleneck beyond the study section sends waves back up it."""
+
+import subprocess
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+import numpy as np
+import polars as pl
+
+from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT
+
+LANES = 5
+LANE_WIDTH_M = 12 * METRES_PER_FOOT
+STUDY_LENGTH_M = 640  # that of US-101
+MARGIN_M = 25  # recorded at each end of the study section, for the smoothing to run in
+SPEED_LIMIT_MPS = 18.5
+RUSH_AND_LULL = np.repeat([2.4, 1.35], [360, 170])  # arrivals a second, for one vehicle after another
+# Where each edge starts and ends.
+EDGES = {
+    "approach": (-350, -MARGIN_M),
+    "study": (-MARGIN_M, STUDY_LENGTH_M + MARGIN_M),
+    "exit": (STUDY_LENGTH_M + MARGIN_M, STUDY_LENGTH_M + 80),
+    "bottleneck": (STUDY_LENGTH_M + 80, STUDY_LENGTH_M + 160),
+}
+EVERY_DRIVER = {"carFollowModel": "IDM", "speedDev": 0, "lcKeepRight": 0, "lcOvertakeRight": 1}
+# With its usual checks, SUMO lets drivers in only behind long gaps, and the road never fills.
+ENTRY = {"departLane": "free", "departSpeed": "avg", "insertionChecks": "collision"}
+# Everyone misjudges gaps and speeds by an amount that drifts, so that a driver's spacing varies as a real one's does.
+PERCEPTION = {
+    "probability": 1,
+    "initialAwareness": 0.5,
+    "errorTimeScaleCoefficient": 30,
+    "errorNoiseIntensityCoefficient": 0.7,
+    "headwayErrorCoefficient": 0.75,
+    "speedDifferenceErrorCoefficient": 0.1,
+}
+
+
+def sumo_programs() -> Path:
+    """The folder of SUMO's executables."""
+    try:
+        import sumo
+    except ImportError:
+        raise FingerprintError(
+            'Simulation needs SUMO, which is not installed. In the checkout, run: pip install ".[simulate]"'
+        ) from None
+    return Path(sumo.SUMO_HOME) / "bin"
+
+
+def drive(population: pl.DataFrame, random: np.random.Generator, folder: Path) -> pl.DataFrame:
+    """Exact positions, by `number` and `frame`: `along_m` from the section's start and `across_m` from its left edge."""
+    _write_road(folder)
+    _write_arrivals(population, random, folder / "arrivals.xml")
+    _write_bottleneck(population.height, random, folder / "bottleneck.xml")
+    (folder / "recorded.txt").write_text("edge:study\n")
+    _run(
+        "sumo",
+        folder,
+        {
+            "net-file": "road.xml",
+            "route-files": "arrivals.xml",
+            "additional-files": "bottleneck.xml",
+            "step-length": 1 / FRAME_RATE_HZ,
+            "seed": random.integers(2**31),
+            "lanechange.duration": 4,
+            "time-to-teleport": -1,
+            "route-steps": 1,  # errors of perception pile up between loading a vehicle and letting it in
+            "collision.action": "none",
+            "fcd-output": "positions.parquet",
+            "fcd-output.attributes": "x,y",
+            "fcd-output.filter-edges.input-file": "recorded.txt",
+            "precision": 3,
+            "no-step-log": "true",
+            **{f"device.driverstate.{name}": value for name, value in PERCEPTION.items()},
+        },
+    )
+    return (
+        pl.read_parquet(folder / "positions.parquet")
+        .drop_nulls("vehicle_id")
+        .select(
+            number=pl.col("vehicle_id").cast(pl.Int64),
+            frame=(pl.col("timestep_time") * FRAME_RATE_HZ).round().cast(pl.Int64),
+            along_m=pl.col("vehicle_x").cast(pl.Float64),
+            across_m=-pl.col("vehicle_y").cast(pl.Float64),
+        )
+        .sort("number", "frame")
+    )
+
+
+def _write_road(folder: Path) -> None:
+    nodes, edges = Element("nodes"), Element("edges")
+    for x in sorted({x for ends in EDGES.values() for x in ends}):
+        _add(nodes, "node", id=x, x=x, y=0)
+    for name, (start, end) in EDGES.items():
+        ends = {"from": start, "to": end}
+        _add(edges, "edge", id=name, numLanes=LANES, width=LANE_WIDTH_M, speed=SPEED_LIMIT_MPS, **ends)
+    ElementTree(nodes).write(folder / "nodes.xml")
+    ElementTree(edges).write(folder / "edges.xml")
+    files = {"node-files": "nodes.xml", "edge-files": "edges.xml", "output-file": "road.xml"}
+    _run("netconvert", folder, {**files, "no-internal-links": "true", "offset.disable-normalization": "true"})
+
+
+def _write_arrivals(population: pl.DataFrame, random: np.random.Generator, path: Path) -> None:
+    routes = Element("routes")
+    _add(routes, "route", id="through", edges=" ".join(EDGES))
+    times = random.exponential(1 / np.resize(RUSH_AND_LULL, population.height)).cumsum().round(1)
+    for number, habits, time in zip(population["number"], population["vType"], times, strict=True):
+        _add(routes, "vType", id=number, **EVERY_DRIVER, **habits)
+        _add(routes, "vehicle", id=number, type=number, route="through", depart=time, **ENTRY)
+    ElementTree(routes).write(path)
+
+
+def _write_bottleneck(vehicles: int, random: np.random.Generator, path: Path) -> None:
+    """Speed limits that cycle through flowing, dense, crawling and dense again, a little differently in each lane."""
+    cycles = vehicles // 100 + 1
+    seconds = random.uniform([70, 15, 15, 10], [130, 35, 35, 20], (cycles, 4)).ravel()
+    speeds = random.uniform([16, 8, 0.3, 12], [20, 13, 1.5, 16], (cycles, 4)).ravel()
+    starts = seconds.cumsum() - seconds
+    signs = Element("additional")
+    for lane in range(LANES):
+        sign = _add(signs, "variableSpeedSign", id=lane, lanes=f"bottleneck_{lane}")
+        for start, speed in zip(starts, speeds * random.uniform(0.8, 1.2, len(speeds)), strict=True):
+            _add(sign, "step", time=round(start + random.uniform(0, 10)), speed=round(speed, 2))
+    ElementTree(signs).write(path)
+
+
+def _add(parent: Element, tag: str, **attributes: object) -> Element:
+    return SubElement(parent, tag, {name: str(value) for name, value in attributes.items()})
+
+
+def _run(program: str, folder: Path, options: dict[str, object]) -> None:
+    arguments = [f"--{name}={value}" for name, value in {**options, "no-warnings": "true"}.items()]
+    result = subprocess.run([sumo_programs() / program, *arguments], cwd=folder, capture_output=True, text=True)
+    if result.returncode:
+        raise FingerprintError(
+            f"SUMO's {program} stopped with status {result.returncode}: {result.stderr.strip()[-500:]} "
+            "Check that the temporary folder has room, or reinstall eclipse-sumo."
+        )

@@ -1,0 +1,97 @@
+"""Simulate one recording, and save it beside the truth about its drivers."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from filelock import FileLock
+
+from fingerprint_dag.errors import FingerprintError, UsageError
+from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT, SIMULATED_SITE
+from fingerprint_dag.sources.simulation.camera import observe
+from fingerprint_dag.sources.simulation.freeway import drive, sumo_programs
+from fingerprint_dag.sources.simulation.headways import with_headways
+from fingerprint_dag.sources.simulation.population import draw_population
+
+TRUTH_FILE = "truth.csv"
+TRUTH = pl.Schema({"vehicle_id": pl.Int64(), "aggressiveness": pl.Float64()})
+IDS_PER_SEED = 100_000
+MAX_SEED = 999_999
+FIRST_CLOCK_MS = 1_276_612_200_000  # 2010-06-15 07:30 Pacific, a date of no NGSIM site
+SEED_CLOCK_STEP_MS = 97 * 60_000  # no divisor of a day, so that times of day vary
+
+
+def simulate(vehicles: int, seed: int, out: Path, progress: Callable[[str], None]) -> Path:
+    """Write `simulated_seed_<seed>.csv` in `out`, add its drivers to `truth.csv` there, and return its path."""
+    if not 0 < vehicles < IDS_PER_SEED:
+        raise UsageError(f"Cannot simulate {vehicles} vehicles: ask for 1 to {IDS_PER_SEED - 1:,} with each seed.")
+    if not 0 <= seed <= MAX_SEED:
+        raise UsageError(f"Cannot use the seed {seed}: choose one from 0 to {MAX_SEED:,}.")
+    sumo_programs()
+    path = out / f"simulated_seed_{seed}.csv"
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        _other_seeds_truth(out, seed)  # a foreign file is refused before the wait, not after it
+        rows, truth = simulate_tables(vehicles, seed, progress)
+        progress(f"Writing {rows.height:,} rows to {path}")
+        with FileLock(out / ".simulate.lock"):
+            _publish(pl.concat([_other_seeds_truth(out, seed), truth]).sort("vehicle_id"), out / TRUTH_FILE)
+            _publish(rows, path)
+    except OSError as error:
+        raise FingerprintError(f"Cannot write the simulation to {out}: {error}. Choose another folder.") from error
+    return path
+
+
+def simulate_tables(vehicles: int, seed: int, progress: Callable[[str], None]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The trajectories in NGSIM's layout, and each driver's planted aggressiveness."""
+    people, traffic, noise = np.random.default_rng(seed).spawn(3)
+    population = draw_population(vehicles, people).with_columns(Vehicle_ID=pl.col("number") + seed * IDS_PER_SEED)
+    progress(f"Driving {vehicles:,} vehicles in SUMO")
+    with tempfile.TemporaryDirectory() as folder:
+        exact = drive(population, traffic, Path(folder))
+    progress("Adding tracking noise")
+    sizes = (pl.col("vType").struct.field("length", "width") / METRES_PER_FOOT).round(1)
+    rows = observe(exact, noise).join(population.select("number", "Vehicle_ID", "v_Class", sizes), on="number")
+    rows = with_headways(rows).select(
+        "Vehicle_ID",
+        "Frame_ID",
+        pl.len().over("Vehicle_ID").alias("Total_Frames"),
+        (FIRST_CLOCK_MS + seed * SEED_CLOCK_STEP_MS + pl.col("Frame_ID") * 1000 // FRAME_RATE_HZ).alias("Global_Time"),
+        "Local_X",
+        "Local_Y",
+        pl.col("Local_X").alias("Global_X"),
+        pl.col("Local_Y").alias("Global_Y"),
+        pl.col("length").alias("v_Length"),
+        pl.col("width").alias("v_Width"),
+        *["v_Class", "v_Vel", "v_Acc", "Lane_ID", "Preceding", "Following", "Space_Headway", "Time_Headway"],
+        Location=pl.lit(SIMULATED_SITE),
+    )
+    return rows.sort("Vehicle_ID", "Frame_ID"), population.select(
+        vehicle_id="Vehicle_ID", aggressiveness="aggressiveness"
+    )
+
+
+def _other_seeds_truth(out: Path, seed: int) -> pl.DataFrame:
+    path = out / TRUTH_FILE
+    if not path.exists():
+        return TRUTH.to_frame()
+    try:
+        truth = pl.read_csv(path.read_bytes())
+    except pl.exceptions.PolarsError:
+        truth = pl.DataFrame()
+    if truth.schema != TRUTH:
+        raise FingerprintError(f"{path} is not a simulation's table of drivers. Move it, or choose another folder.")
+    return truth.filter(pl.col("vehicle_id") // IDS_PER_SEED != seed)
+
+
+def _publish(table: pl.DataFrame, path: Path) -> None:
+    """The folder may be watched, so the file takes its name only when it is whole."""
+    hidden = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        table.write_csv(hidden)
+        hidden.replace(path)
+    finally:
+        hidden.unlink(missing_ok=True)
