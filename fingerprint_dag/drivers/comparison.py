@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from fingerprint_dag.drivers.expectation import FOLDS, Column, Conditions, Expectation
 from fingerprint_dag.drivers.observe import Observations
+from fingerprint_dag.drivers.roads import Roads, place
 from fingerprint_dag.drivers.traits import CONDITIONS, TRAITS, Trait
 
 FEWEST_VEHICLES = 10  # with evidence of a trait, for it to be measured at all
@@ -28,33 +29,30 @@ class Evidence:
     vehicles: int
 
     @classmethod
-    def gather(cls, observations: Sequence[Observations], roads: Sequence[str]) -> Self:
+    def gather(cls, observations: Sequence[Observations], roads: Roads) -> Self:
+        quantities = CONDITIONS | {trait.name: trait.value for trait in TRAITS}
+        quantities |= {f"{trait.name}_weight": trait.weight for trait in TRAITS if trait.weight is not None}
         parts, first = [], 0
         for one in observations:
             # Polars' own hash changes between versions, and a vehicle must keep its fold.
-            folds = pl.Series([zlib.crc32(name.encode()) % FOLDS for name in one.vehicles["vehicle_id"]], dtype=int)
-            known = {way: roads.index(name) for way, name in roads_of(one).items() if name in roads}
-            quantities = CONDITIONS | {trait.name: trait.value for trait in TRAITS}
-            part = one.samples.select(
+            folds = np.array([zlib.crc32(name.encode()) % FOLDS for name in one.vehicles["vehicle_id"]], int)
+            part = one.samples.hstack(place(one, roads)).select(
                 *(value.cast(pl.Float32).alias(name) for name, value in quantities.items()),
+                "road",
+                "line",
                 vehicle=pl.col("vehicle").cast(pl.Int64) + first,
-                fold=folds.gather(one.samples["vehicle"]),
-                road=pl.col("direction").fill_null(0).replace_strict(known, default=-1, return_dtype=pl.Int32),
+                fold=folds[one.samples["vehicle"].to_numpy()],
             )
             parts.append(part)
             first += one.vehicles.height
         return cls({column.name: column.to_numpy() for column in pl.concat(parts)}, first)
 
     def of(self, trait: Trait, rows: NDArray[np.integer]) -> tuple[Column, Conditions]:
-        names = ("vehicle", "fold", "road", *trait.conditions)
-        return self.columns[trait.name][rows].astype(np.float64), {name: self.columns[name][rows] for name in names}
-
-
-def roads_of(observations: Observations) -> dict[int, str]:
-    """A name for each carriageway. Two recordings of an unknown site need not show the same road."""
-    info = observations.info
-    place = f"{info.site}/{info.name}" if info.site == "unknown" else info.site
-    return {way: f"{place}/{way}" for way in observations.samples["direction"].fill_null(0).unique()}
+        """The trait's values in these samples, and their conditions."""
+        conditions = {name: self.columns[name][rows] for name in ("vehicle", "fold", *trait.conditions)}
+        conditions["road"] = self.columns[trait.within][rows]
+        weight = np.ones(len(rows)) if trait.weight is None else self.columns[f"{trait.name}_weight"][rows]
+        return self.columns[trait.name][rows].astype(np.float64), conditions | {"weight": weight.astype(np.float64)}
 
 
 class TraitModel(BaseModel, frozen=True):
@@ -72,17 +70,18 @@ class TraitModel(BaseModel, frozen=True):
     def fit(cls, trait: Trait, evidence: Evidence) -> Self | None:
         rows = np.flatnonzero(np.isfinite(evidence.columns[trait.name]) & np.isfinite(evidence.columns["speed"]))
         values, conditions = evidence.of(trait, rows)
-        vehicle = conditions["vehicle"]
-        counts = np.bincount(vehicle, minlength=evidence.vehicles)
+        vehicle, weight = conditions["vehicle"], conditions["weight"]
+        counts = np.bincount(vehicle, weight, evidence.vehicles)
         if np.count_nonzero(counts) < FEWEST_VEHICLES or np.ptp(values) < 1e-6:
             return None
         fitted = rows[:: -(-len(rows) // MOST_FITTED_SAMPLES)]
         expectation = Expectation.fit(*evidence.of(trait, fitted), trait.conditions)
-        residuals = values - expectation.predict(conditions)
-        late = np.arange(len(rows)) - (counts.cumsum() - counts)[vehicle] >= counts[vehicle] / 2
+        residuals = np.clip(values - expectation.predict(conditions), -trait.limit, trait.limit)
+        samples = np.bincount(vehicle, minlength=evidence.vehicles)
+        half = 2 * vehicle + (np.arange(len(rows)) - (samples.cumsum() - samples)[vehicle] >= samples[vehicle] / 2)
         # Glimpses of a vehicle would swamp the estimate with their noise.
-        typical = counts >= max(np.median(counts[counts > 0]) / 2, 2)
-        sizes, sums = (np.bincount(2 * vehicle + late, part, 2 * len(counts)) for part in (None, residuals))
+        typical = (samples >= 2) & (counts >= np.median(counts[counts > 0]) / 3)
+        sizes, sums = (np.bincount(half, part, 2 * len(counts)) for part in (weight, weight * residuals))
         halves = sums.reshape(-1, 2)[typical] / sizes.reshape(-1, 2)[typical]
         reliability = _reliability(halves)
         enough = len(halves) >= FEWEST_VEHICLES
@@ -104,8 +103,9 @@ class TraitModel(BaseModel, frozen=True):
         speed = evidence.columns["speed"]
         covered = (speed >= self.speeds[0] - SPEED_MARGIN_MPS) & (speed <= self.speeds[1] + SPEED_MARGIN_MPS)
         values, conditions = evidence.of(trait, np.flatnonzero(np.isfinite(evidence.columns[trait.name]) & covered))
-        residuals = values - self.expectation.predict(conditions) - self.centre
-        counts, sums = (np.bincount(conditions["vehicle"], part, evidence.vehicles) for part in (None, residuals))
+        residuals = np.clip(values - self.expectation.predict(conditions), -trait.limit, trait.limit) - self.centre
+        vehicle, weight = conditions["vehicle"], conditions["weight"]
+        counts, sums = (np.bincount(vehicle, part, evidence.vehicles) for part in (weight, weight * residuals))
         total = counts * self.driver_variance + self.sample_variance
         level = sums * np.sqrt(self.driver_variance) / total
         return np.where(counts > 0, level, np.nan), self.sample_variance / total

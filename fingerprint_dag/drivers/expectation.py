@@ -1,7 +1,6 @@
 """What other drivers do in the same conditions: a sum of piecewise-linear curves, fitted once for each fold.
 
-On a few hundred drivers such curves generalise better than boosted trees, they need only NumPy to apply, and
-a rounding error in the input cannot flip them.
+Such curves need only NumPy to apply, and a rounding error in the input cannot flip them as it can a tree.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,12 +13,12 @@ from pydantic import BaseModel
 FOLDS = 5
 KNOTS = 8
 ROAD_CONDITIONS = ("position_m", "lane")  # these mean something only on the road where they were learnt
-FEWEST_ROAD_VEHICLES = 30
+FEWEST_ROAD_VEHICLES = 15
 STIFFNESS = 1.0  # penalties, in units of one driver's samples: on a curve's bends,
 ROAD_SHRINKAGE = 2.0  # and on what is particular to a road
 
 Column = NDArray[np.float64]
-Conditions = Mapping[str, NDArray]  # by name, a value for each sample; always `vehicle`, `fold` and `road`
+Conditions = Mapping[str, NDArray]  # by name, a value for each sample; always `vehicle`, `fold`, `road` and `weight`
 
 
 class Curve(BaseModel, frozen=True):
@@ -50,7 +49,10 @@ class Expectation(BaseModel, frozen=True):
         penalty = np.eye(edges[-1]) * 1e-6
         for curve, span in zip(curves, spans, strict=True):
             penalty[span, span] = _penalty(curve)
-        penalty *= len(values) / len(np.unique(conditions["vehicle"]))
+        penalty *= conditions["weight"].sum() / len(np.unique(conditions["vehicle"]))
+        scale = np.sqrt(conditions["weight"])
+        design *= scale[:, None]
+        values = values * scale
         folds = [conditions["fold"] == fold for fold in range(FOLDS)]
         grams = np.array([(part := design[rows]).T @ part for rows in folds])
         moments = np.array([values[rows] @ design[rows] for rows in folds])

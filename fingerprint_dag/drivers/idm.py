@@ -117,8 +117,9 @@ def _fit(episodes: Episodes, group: NDArray[np.integer], prior: Array) -> tuple[
 
 
 def _keep_behind(episodes: Episodes, position: Array, move: Array) -> Array:
-    """A Newton step may close at most three quarters of a gap: the model is singular where the gap is zero."""
-    return position + np.minimum(move, 0.75 * (episodes.position + episodes.gap - position))
+    """Limit a Newton step: the model is singular at a gap of zero, and nearly flat at a long one."""
+    gap = episodes.position + episodes.gap - position
+    return position + np.clip(move, -(gap + 5), 0.75 * gap)
 
 
 def _linearise(episodes: Episodes, position: Array, parameters: Array) -> Array:

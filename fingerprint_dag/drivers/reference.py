@@ -11,9 +11,10 @@ from pydantic import BaseModel
 from scipy.special import ndtr
 
 from fingerprint_dag.drivers import idm
-from fingerprint_dag.drivers.comparison import FEWEST_VEHICLES, Evidence, TraitModel, roads_of
+from fingerprint_dag.drivers.comparison import FEWEST_VEHICLES, Evidence, TraitModel
 from fingerprint_dag.drivers.expectation import Column
 from fingerprint_dag.drivers.observe import Observations
+from fingerprint_dag.drivers.roads import Roads, survey
 from fingerprint_dag.drivers.styles import Style, Styles, find_styles
 from fingerprint_dag.drivers.traits import TRAIT_NAMES, TRAITS
 from fingerprint_dag.errors import TooLittleDataError
@@ -28,7 +29,7 @@ POOLED_IDM_VEHICLES = 1000
 
 class Reference(BaseModel, frozen=True):
     vehicles: int
-    roads: list[str]
+    roads: Roads
     models: dict[str, TraitModel]  # by trait; one that the data could not measure is absent
     weights: dict[str, float]  # of each trait in the score; their sizes add up to 1
     spread: float  # between drivers, of the weighted sum of their true traits
@@ -97,7 +98,7 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
     vehicles = sum(one.vehicles.height for one in observations)
     models = {}
     if vehicles >= FEWEST_VEHICLES:
-        roads = sorted({road for one in observations for road in roads_of(one).values()})
+        roads = survey(observations)
         evidence = Evidence.gather(observations, roads)
         models = {trait.name: model for trait in TRAITS if (model := TraitModel.fit(trait, evidence))}
     weights = np.array([trait.sign * _weight(models.get(trait.name)) for trait in TRAITS])

@@ -18,21 +18,22 @@ class Scored:
     drivers: pl.DataFrame
     quality: pl.DataFrame
     notes: list[str]
+    simulated: bool
 
 
 def score(
     profiler: Profiler,
     source: Sequence[Path] | pl.DataFrame,
-    *,
-    reading: Settings | None = None,
-    allow_simulated: bool = False,
+    settings: Settings,
     on_profile: Callable[[Recording, Profile], None] = lambda recording, profile: None,
 ) -> Scored:
-    """Profile every studied vehicle, one recording at a time. `reading` says how to read and select the rows."""
+    """Profile every studied vehicle, one recording at a time. `settings` say how to read and select the rows."""
     drivers, quality, notes = [], [], []
-    for recording, findings in load_recordings(source, reading or profiler.settings):
+    simulated = False
+    for recording, findings in load_recordings(source, settings):
         info = recording.info
-        if profiler.simulated and not info.simulated and not allow_simulated:
+        simulated |= info.simulated
+        if profiler.simulated and not info.simulated and not settings.pool_simulated:
             raise InputError(
                 "This model was trained on simulated data, and these rows are real. Train on real files with "
                 "`fingerprint run FILE`, or ask for it with --set pool_simulated=true."
@@ -49,4 +50,4 @@ def score(
         quality.append(findings)
     if not any(table.height for table in drivers):
         raise InputError("No vehicle in these rows is selected. Check the settings for site, time, lane and class.")
-    return Scored(pl.concat(drivers), pl.concat(quality), notes)
+    return Scored(pl.concat(drivers), pl.concat(quality), notes, simulated)

@@ -13,6 +13,8 @@ STABLE = 0.8  # adjusted Rand index between the styles and those of a resample
 DISTINCT = 0.1  # silhouette above that of one Gaussian cloud, for styles to be more than slices of it
 MARKED = 0.3  # a style whose every trait is nearer to zero than this is "typical"
 
+STYLE_TRAITS = [column for column, trait in enumerate(TRAITS) if trait.styles]
+
 Vectors = NDArray[np.float64]
 
 
@@ -33,7 +35,7 @@ class Styles(BaseModel, frozen=True):
         if not self.styles:
             return [None] * len(vectors)
         centres = np.array([[style.traits[name] for name in TRAIT_NAMES] for style in self.styles])
-        nearest = ((vectors[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
+        nearest = ((vectors[:, None] - centres)[..., STYLE_TRAITS] ** 2).sum(axis=2).argmin(axis=1)
         return np.array([style.name for style in self.styles])[nearest].tolist()
 
 
@@ -45,6 +47,7 @@ def find_styles(vectors: Vectors, most: int) -> Styles:
     from threadpoolctl import threadpool_limits
 
     random = np.random.default_rng(0)
+    vectors = vectors * [trait.styles is not None for trait in TRAITS]
     if len(np.unique(vectors, axis=0)) < FEWEST_DRIVERS:
         return Styles()
     vectors = random.permutation(np.unique(vectors, axis=0))[:MOST_DRIVERS]
@@ -86,7 +89,8 @@ def _names(centres: Vectors) -> list[str]:
     names = [""] * len(centres)
     for style in np.argsort(-np.abs(centres).max(axis=1)):
         centre = centres[style]
-        words = [TRAITS[trait].styles[int(centre[trait] < 0)] for trait in np.argsort(-np.abs(centre))]
+        ranked = [(TRAITS[trait].styles, int(centre[trait] < 0)) for trait in np.argsort(-np.abs(centre))]
+        words = [pair[low] for pair, low in ranked if pair]
         if np.abs(centre).max() < MARKED:
             words.insert(0, "typical")
         candidates = (", ".join(words[:length]) for length in range(1, len(words) + 1))

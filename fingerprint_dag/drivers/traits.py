@@ -6,6 +6,8 @@ import polars as pl
 
 from fingerprint_dag.trajectories.context import MOVING_MPS
 
+SETTLING_S = 15
+
 
 @dataclass(frozen=True, eq=False)
 class Trait:
@@ -14,14 +16,21 @@ class Trait:
     sign: int  # 1 where a high value raises the score, -1 where it lowers it, 0 where it only describes
     high: str  # what a driver with a high value does, compared with others
     low: str
-    styles: tuple[str, str]  # the names of styles that are high and low in it
+    styles: tuple[str, str] | None  # the names of styles that are high and low in it; None if it shapes no style
     value: pl.Expr  # of a sample; null where the sample is no evidence
     conditions: tuple[str, ...]
     events: tuple[str, ...] = ()  # the kinds of event that bear on it
+    weight: pl.Expr | None = None  # of a sample, up to 1
+    limit: float = float("inf")  # a sample counts as no further than this from what is expected
+    within: str = "road"  # position is learnt for each "road", or for each "line" of it
 
 
 speed, accel, gap, closing = pl.col("speed_mps"), pl.col("accel_mps2"), pl.col("gap_m"), pl.col("closing_mps")
 moving = speed >= MOVING_MPS
+
+# After a change of leader, the gap is the one the driver was handed, and only slowly becomes the one they want.
+settled = (pl.col("behind_leader_s") / SETTLING_S).clip(0.05, 1).fill_null(1)
+closeness = -((gap + 2) / (4 + 1.2 * speed)).log()
 
 CONDITIONS = {
     "speed": speed,
@@ -29,7 +38,7 @@ CONDITIONS = {
     "density": pl.col("density_per_km"),
     "closing": closing,
     "leader_accel": pl.col("leader_accel_mps2"),
-    "behind_leader": pl.col("behind_leader_s").clip(None, 20).fill_null(20),
+    "closeness": closeness,
     "position_m": pl.col("position_m"),
     "lane": pl.col("lane"),
 }
@@ -44,9 +53,12 @@ TRAITS = (
         "keeps a shorter gap to the vehicle ahead",
         "keeps a longer gap to the vehicle ahead",
         ("close follower", "distant follower"),
-        pl.when(pl.col("episode").is_not_null()).then(-((gap + 2) / (4 + 1.2 * speed)).log()),
-        _FOLLOWING,
+        closeness,
+        # Not the closing speed: it is a consequence of the gap that the driver keeps.
+        ("speed", "traffic_speed", *_ROAD),
         ("tailgating", "low_ttc", "high_drac"),
+        weight=settled,
+        limit=0.7,
     ),
     Trait(
         "acceleration_intensity",
@@ -99,6 +111,39 @@ TRAITS = (
         -pl.col("accepted_gap_s").clip(0.1, 5).log(),
         ("speed", "density"),
         ("cut_in",),
+    ),
+    Trait(
+        "unsteady_speed",
+        "Unsteady speed",
+        0,
+        "changes speed more",
+        "holds a steadier speed",
+        ("restless", "steady"),
+        accel.abs().clip(None, 4).sqrt(),
+        ("speed", "traffic_speed", "leader_accel", *_ROAD),
+    ),
+    Trait(
+        "closing_in",
+        "Closing in",
+        0,
+        "closes in on the vehicle ahead faster",
+        "closes in on the vehicle ahead more slowly",
+        ("fast closer", "slow closer"),
+        pl.when(closing > 0).then(closing.clip(None, 9).sqrt()),
+        ("speed", "closeness", *_ROAD),
+        weight=settled,
+    ),
+    Trait(
+        "lane_offset",
+        "Place in the lane",
+        0,
+        "keeps further to the side of the lane where lateral position is higher (in NGSIM, the right)",
+        "keeps further to the side of the lane where lateral position is lower (in NGSIM, the left)",
+        None,
+        pl.when(~pl.col("crossing")).then("offset_m"),
+        ("position_m",),
+        limit=0.6,
+        within="line",
     ),
     Trait(
         "lane_wandering",

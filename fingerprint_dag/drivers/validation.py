@@ -89,6 +89,9 @@ def half_figures(first: pl.DataFrame, second: pl.DataFrame, counted: pl.Expr | b
     second = second.with_columns(
         counted=counted,
         fingerprint=recognition(fingerprint_vectors(first), fingerprint_vectors(second), pairs),
+        without_offset=recognition(
+            *(fingerprint_vectors(h.with_columns(lane_offset=0.0)) for h in (first, second)), pairs
+        ),
         context=recognition(context[: first.height].to_numpy(), context[first.height :].to_numpy(), pairs),
     )
     first, second = first.filter(second["counted"]), second.filter("counted")
@@ -105,6 +108,7 @@ def half_figures(first: pl.DataFrame, second: pl.DataFrame, counted: pl.Expr | b
             "The same, for drivers who followed different leaders in the two halves",
         ),
         _mean("reidentification", second["fingerprint"], f"How often the first half's fingerprint {picks}", 1),
+        _mean("reidentification_without_offset", second["without_offset"], "The same without the place in the lane", 1),
         _mean("reidentification_context_only", second["context"], "The same from speed and density alone", 1),
         _mean("idm_own_error_m", second["own_idm_m"], f"{error} the driver's IDM from the first half"),
         _mean("idm_pooled_error_m", second["pooled_idm_m"], f"{error} one IDM for all drivers"),
