@@ -19,7 +19,7 @@ class SourceSettings(Group):
     """The zone of clocks at sites other than NGSIM's four, such as `Europe/Berlin`. It gives `time_of_day`."""
     ngsim_units: Literal["auto", "feet", "metres"] = "auto"
     """The unit of files with NGSIM's column names. `auto` tells by the vehicles' sizes, and takes feet without any."""
-    column_map: dict[str, str] = {}
+    column_map: dict[str, str] = Field({})
     """For a table in no known format: our name for each quantity, and the column that holds it."""
     map_length_unit: Literal["metres", "feet"] = "metres"
     """The unit of the mapped lengths. Acceleration is in that unit per second squared."""
@@ -31,7 +31,7 @@ class SourceSettings(Group):
     """Frames a second, where `frame` is mapped and `time` is not."""
     map_reference: Literal["front", "centre"] = "front"
     """The point of the vehicle that mapped positions refer to."""
-    map_classes: dict[str, str] = {}
+    map_classes: dict[str, str] = Field({})
     """The values of the mapped class column, each with `motorcycle`, `car` or `truck`."""
 
     @field_validator("time_zone")
@@ -75,9 +75,9 @@ class CleaningSettings(Group):
     """Whether the files hold every vehicle on the road. Leaders are derived only where they do."""
     vehicle_classes: list[Literal["motorcycle", "car", "truck"]] = Field(["car"], min_length=1)
     """The classes to study. A vehicle of unknown class is taken for a car."""
-    sites: list[str] = []
+    sites: list[str] = Field([])
     """The sites to study; empty for all."""
-    lanes: list[int] = []
+    lanes: list[int] = Field([])
     """The lanes to study; empty for all."""
     start_time: str | None = Field(None, pattern=TIME_OF_DAY)
     """Study frames from this local time on, as `07:55` or `07:55:30`. With no clock, frame 0 is at 00:00."""

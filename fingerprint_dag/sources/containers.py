@@ -59,7 +59,7 @@ def file_member(path: Path) -> Member:
     def siblings() -> dict[str, Member]:
         return {other.name: file_member(other) for other in files.companions(path)}
 
-    return Member(path.name, partial(path.open, "rb"), path.stat().st_size, siblings)
+    return Member(path.name, lambda: path.open("rb"), path.stat().st_size, siblings)
 
 
 def unpack(member: Member, depth: int = 0) -> Iterator[Member]:

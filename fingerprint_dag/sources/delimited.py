@@ -117,6 +117,8 @@ class TextTable:
     def _parse(self, block: bytes, wanted: Wanted) -> tuple[pl.DataFrame, int]:
         if self._separator == _SPACES:
             block = _single_spaced(block)
+        elif not self._decimal_comma and wanted.get("vehicle", (0, pl.String))[1].is_numeric() and b'"' in block:
+            block = _without_thousands(block)
         as_text, repeated_headers = self._as_text, 0
         types = {index: pl.String() for index, _ in wanted.values()}
         # With decimal commas, Polars would also take the thousands separator in 1.234 for a decimal point.
@@ -213,3 +215,23 @@ def _single_spaced(block: bytes) -> bytes:
     surplus = characters == ord(" ")
     surplus[1:] &= characters[:-1] <= ord(" ")
     return characters[~surplus].tobytes()
+
+
+def _without_thousands(block: bytes) -> bytes:
+    """Turns `"1,234.5"` into `"01234.5"`, which Polars parses as fast as any number.
+
+    The portal's export is full of these. Other separators are left to the slower reading as text.
+    """
+    characters = np.concatenate([np.frombuffer(block, np.uint8), np.zeros(9, np.uint8)])
+    opening = np.flatnonzero(characters == ord('"'))[::2]
+    for lead in (1, 2, 3):
+        quotes = opening[characters[opening + lead + 1] == ord(",")]
+        cells = np.lib.stride_tricks.sliding_window_view(characters, lead + 5)[quotes + 1].T
+        is_number = (cells[0] != ord("0")) & ((cells[-1] == ord(".")) | (cells[-1] == ord('"')))
+        for place in (*range(lead), lead + 1, lead + 2, lead + 3):
+            is_number &= cells[place] - np.uint8(ord("0")) < 10
+        quotes = quotes[is_number]
+        for place in range(lead, 0, -1):
+            characters[quotes + place + 1] = characters[quotes + place]
+        characters[quotes + 1] = ord("0")
+    return characters[: len(block)].tobytes()

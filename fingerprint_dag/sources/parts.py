@@ -96,8 +96,13 @@ class PartWriter:
 
 def class_codes(values: pl.Expr, classes: Mapping[str, str]) -> pl.Expr:
     """A source's own class names as codes. Those that `classes` lacks are unknown."""
-    codes = {value.lower(): CLASS_CODES[name] for value, name in classes.items()}
-    return values.str.strip_chars().str.to_lowercase().replace_strict(codes, default=None, return_dtype=pl.Int8)
+    codes = {value.lower().removesuffix(".0"): CLASS_CODES[name] for value, name in classes.items()}
+    return (
+        values.str.strip_chars()
+        .str.strip_suffix(".0")
+        .str.to_lowercase()
+        .replace_strict(codes, default=None, return_dtype=pl.Int8)
+    )
 
 
 def require_rate(step_s: float) -> None:

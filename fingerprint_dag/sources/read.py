@@ -11,7 +11,7 @@ import xxhash
 
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.settings import SourceSettings
-from fingerprint_dag.sources import ngsim
+from fingerprint_dag.sources import highd, mapped, ngsim, sumo, tgsim
 from fingerprint_dag.sources.containers import Member, file_member, unpack
 from fingerprint_dag.sources.layout import Layout, Source, Table, find_header
 from fingerprint_dag.sources.opening import open_tables
@@ -59,7 +59,8 @@ def read_table(table: pl.DataFrame, settings: SourceSettings, emit: Emit) -> Sou
 
 
 def _layouts(settings: SourceSettings) -> Sequence[Layout]:
-    return [ngsim.LAYOUT]
+    known = [ngsim.LAYOUT, highd.LAYOUT, sumo.LAYOUT, tgsim.LAYOUT]
+    return [mapped.layout(settings), *known] if settings.column_map else known
 
 
 def _read(

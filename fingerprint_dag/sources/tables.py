@@ -19,7 +19,7 @@ _SAMPLE_ROWS = 200
 _CELL_REFERENCE = re.compile(rb"""\br\s*=\s*["']([A-Za-z]+)(\d+)["']""")
 
 
-@dataclass(frozen=True)
+@dataclass
 class TypedTable:
     columns: list[str]
     slices: Callable[[list[int], int], Iterable[pl.DataFrame]]  # those columns, so many rows at a time

@@ -17,6 +17,8 @@ from fingerprint_dag.trajectories.merge import encode_ids, merge_rows, separate_
 from fingerprint_dag.trajectories.motion import derive_motion, fill_vehicle_facts, orient
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.recordings import RecordingPlan
+from fingerprint_dag.trajectories.resampling import resample
+from fingerprint_dag.trajectories.road import along_road, number_lanes
 from fingerprint_dag.trajectories.runs import Runs, changes, track_starts
 from fingerprint_dag.trajectories.selection import is_selected
 
@@ -47,6 +49,7 @@ def clean_recording(
         files = ", ".join(sorted({file_names.get(digest, digest) for digest, _ in plan.parts}))
         raise InputError(f"{files}: in recording {plan.name} at {plan.site}, {refusal}") from None
     vehicles = Runs.of(rows["vehicle"])
+    rows = number_lanes(along_road(rows, tally))
     rows = orient(fill_vehicle_facts(rows, vehicles), vehicles, plan.conventions)
     rows, acceleration_derived = derive_motion(rows, settings.smoothing_frames, tally)
     complete = is_complete(rows, vehicles, names, plan.conventions.format == ngsim.FORMAT, settings, tally)
@@ -71,7 +74,7 @@ def _in_order(plan: RecordingPlan, parts: Sequence[pl.DataFrame], tally: Tally) 
     if plan.clock_s is None:
         note = "The time zone is unknown (see time_zone)" if plan.dated else "There is no clock"
         tally.add("no_clock", 1, f"{note}, so the time of day is unknown.")
-    rows = merge_rows(rows, tally)
+    rows = resample(merge_rows(rows, tally), plan.conventions.tick_s, tally)
     if plan.conventions.format == ngsim.FORMAT and not (plan.dated and plan.numbered):
         rows, names = separate_reused_ids(rows, names, tally)
     return rows, names

@@ -24,16 +24,18 @@ def is_complete(
     share = _share_of_leaders_present(rows, vehicles, len(names))
     if share is not None:
         tally.add("leaders_present_share", share)
+    if "x" in rows.columns or "position" not in rows.columns:
+        return False  # the vehicles cannot be placed on one road
     if settings.traffic != "auto":
         complete = settings.traffic == "complete"
-    elif len(vehicles) < 2 or "position" not in rows.columns:
+    elif len(vehicles) < 2:
         complete = False
     elif share is not None and (share < _COMPLETE_LEADER_SHARE or 2 * rows["leader"].null_count() < rows.height):
         complete = share >= _COMPLETE_LEADER_SHARE
     elif {"spacing", "lane"} <= set(rows.columns) and (reported := rows["spacing"] > 0).any():
         spacing = rows["position"].gather(_rows_ahead(rows)) - rows["position"]
         agreeing = ((spacing - rows["spacing"]).abs() < 1).filter(reported).sum()
-        complete = agreeing >= _COMPLETE_SPACING_SHARE * reported.sum()
+        complete = int(agreeing) >= _COMPLETE_SPACING_SHARE * int(reported.sum())
     else:
         ids = names.gather(rows["vehicle"].gather(vehicles.starts)).cast(pl.Int64, strict=False).drop_nulls().to_numpy()
         complete = not (counted_ids and len(ids) >= 5 and len(ids) < _COMPLETE_ID_SHARE * (np.ptp(ids) + 1))
@@ -53,7 +55,7 @@ def derive_headways(rows: pl.DataFrame, complete: bool, tally: Tally) -> pl.Data
         rows = rows.with_columns(leader.fill_null(pl.when((spacing > 0).fill_null(True)).then(ahead)))
         note = "Leaders are not reported, and were derived from lanes and positions."
         tally.add("leader_derived_rows", unknown - rows["leader"].null_count(), note)
-    if rows["spacing"].has_nulls() and "position" in rows.columns:
+    if rows["spacing"].has_nulls() and rows["leader"].null_count() < rows.height:
         rows = _filled(rows, "spacing", _spacing(rows), "Spacing was derived from the leader's position.", tally)
     if rows["time_headway"].has_nulls():
         derived = pl.when(spacing > 0, pl.col("speed") > 0).then(spacing / pl.col("speed"))
@@ -78,12 +80,11 @@ def _spacing(rows: pl.DataFrame) -> pl.Expr:
     wanted = row_keys(rows["leader"].fill_null(NO_LEADER).to_numpy(), frame)
     found = np.minimum(np.searchsorted(keys, wanted), rows.height - 1)
     leaders = pl.Series(found, dtype=pl.UInt32).set(pl.Series(keys[found] != wanted), None)
-    spacing = pl.col("position").gather(leaders) - pl.col("position")
-    if "gap" not in rows.columns:
-        return spacing
-    if "x" in rows.columns:  # no common axis was found
-        spacing = sum((pl.col(axis).gather(leaders) - pl.col(axis)) ** 2 for axis in "xy") ** 0.5  # type: ignore[assignment]
-    if "length" not in rows.columns:
+    position = pl.col("position") if "position" in rows.columns else pl.repeat(None, pl.len(), dtype=pl.Float64)
+    spacing = position.gather(leaders) - position
+    if "x" in rows.columns:  # there is no single road
+        spacing = pl.sum_horizontal((pl.col(axis).gather(leaders) - pl.col(axis)) ** 2 for axis in "xy").sqrt()
+    if not {"gap", "length"} <= set(rows.columns):
         return spacing
     return pl.coalesce(pl.col("gap") + pl.col("length").gather(leaders), spacing)
 

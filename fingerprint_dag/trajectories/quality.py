@@ -1,5 +1,7 @@
 """The `quality` table: what reading and cleaning found."""
 
+from typing import SupportsFloat
+
 import polars as pl
 
 from fingerprint_dag.schema import QUALITY
@@ -12,7 +14,7 @@ class Tally:
     def __init__(self) -> None:
         self._rows: list[tuple[str, float, str | None]] = []
 
-    def add(self, measure: str, value: float, note: str | None = None) -> None:
+    def add(self, measure: str, value: SupportsFloat, note: str | None = None) -> None:
         """The note is a finding for the user, and is kept only where the value is not 0."""
         self._rows.append((measure, float(value), note if value else None))
 

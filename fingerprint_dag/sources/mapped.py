@@ -1,0 +1,85 @@
+"""Any other table, described by the `column_map` setting."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from fingerprint_dag.schema import METRES_PER_FOOT
+from fingerprint_dag.settings import SourceSettings
+from fingerprint_dag.sources.layout import Layout, Source
+from fingerprint_dag.sources.parts import CLASS_CODES, class_codes, require_rate
+from fingerprint_dag.sources.report import Conventions, Part
+from fingerprint_dag.sources.sites import UNKNOWN_SITE
+from fingerprint_dag.sources.timed import TICK_S, require_fine_steps, runs_of, with_ticks
+
+FORMAT = "the column map"
+_PLACES = ("position", "lateral", "x", "y")
+_LENGTHS = ("accel", "length", "width", "spacing")
+_TYPES: dict[str, type[pl.DataType]] = {
+    **dict.fromkeys(("vehicle", "leader", "class", "recording"), pl.String),
+    **dict.fromkeys(("time", *_PLACES), pl.Float64),
+    **dict.fromkeys(("speed", "time_headway", *_LENGTHS), pl.Float32),
+    "frame": pl.Int32,
+    "lane": pl.Int16,
+}
+_METRES = {"metres": 1.0, "feet": METRES_PER_FOOT}
+_METRES_PER_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "ft/s": METRES_PER_FOOT, "mph": 0.44704}
+_UNIX_S = (1e8, 1e10)
+
+
+def layout(settings: SourceSettings) -> Layout:
+    """It fits only the tables that have every mapped column, so other formats can share a home with it."""
+    columns = settings.column_map
+    return Layout(FORMAT, {name: [column] for name, column in columns.items()}, [[name] for name in columns], read)
+
+
+def read(source: Source) -> None:
+    settings, timed = source.settings, "time" in source.columns
+    if not timed:
+        require_rate(1 / settings.map_rate_hz)
+    part, midnight_s = None, None
+    for batch in source.batches({name: dtype for name, dtype in _TYPES.items() if not (timed and name == "frame")}):
+        rows = _in_si_units(source.out.keyed(batch, "vehicle", "time" if timed else "frame"), settings)
+        if rows.is_empty():
+            continue
+        if timed:
+            midnight_s = midnight_s if part else _midnight_s(rows["time"].sort()[0], settings)
+            rows = with_ticks(rows.with_columns(pl.col("time") - (midnight_s or 0)))
+            if not part:
+                require_fine_steps(rows)
+        conventions = Conventions(
+            format="mapped",
+            tick_s=TICK_S if timed else 1 / settings.map_rate_hz,
+            centred=settings.map_reference == "centre",
+            clock_s=0 if midnight_s and settings.time_zone else None,
+        )
+        part = Part(
+            name=source.name, site=settings.site or UNKNOWN_SITE, conventions=conventions, recording=source.name
+        )
+        for run in runs_of(rows.rename({"recording": "run"}, strict=False), part):
+            source.out.write(*run)
+
+
+def _in_si_units(rows: pl.DataFrame, settings: SourceSettings) -> pl.DataFrame:
+    metres = _METRES[settings.map_length_unit]
+    factors = dict.fromkeys((*_PLACES, *_LENGTHS), metres) | {
+        "speed": _METRES_PER_SECOND.get(settings.map_speed_unit or "", metres),
+        "time": 0.001 if settings.map_time_unit == "ms" else 1.0,
+    }
+    rows = rows.with_columns(pl.col(name) * factor for name, factor in factors.items() if name in rows.columns)
+    if "class" in rows.columns:
+        rows = rows.with_columns(
+            class_codes(pl.col("class"), {name: name for name in CLASS_CODES} | settings.map_classes)
+        )
+    if "leader" in rows.columns:
+        rows = rows.with_columns(pl.col("leader").fill_null(""))
+    return rows
+
+
+def _midnight_s(first_s: float, settings: SourceSettings) -> float | None:
+    """Where times are Unix times, the midnight before the first. Frames count from there."""
+    if not _UNIX_S[0] < first_s < _UNIX_S[1]:
+        return None
+    start = datetime.fromtimestamp(first_s, ZoneInfo(settings.time_zone or "UTC"))
+    return round(first_s - (start - start.replace(hour=0, minute=0, second=0, microsecond=0)).total_seconds(), 3)

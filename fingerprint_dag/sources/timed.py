@@ -1,0 +1,34 @@
+"""For formats that give a time in place of a frame number."""
+
+import polars as pl
+
+from fingerprint_dag.sources.parts import BadContentError, require_rate
+from fingerprint_dag.sources.report import Part
+
+TICK_S = 0.001
+
+
+def with_ticks(rows: pl.DataFrame) -> pl.DataFrame:
+    """With `frame` in milliseconds in place of `time` in seconds. Cleaning resamples it."""
+    ticks = (rows["time"] / TICK_S).round().cast(pl.Int32, strict=False)
+    if ticks.has_nulls():
+        raise BadContentError("its times span more than 24 days. Check the unit of time, or split the file.")
+    return rows.drop("time").with_columns(frame=ticks)
+
+
+def require_fine_steps(rows: pl.DataFrame) -> None:
+    """Refuses coarse data at its first batch, where every time lies on one coarse grid."""
+    steps = rows["frame"].unique().sort().diff().drop_nulls()
+    if steps.len() >= 3 and steps.min() == steps.median():
+        require_rate(steps.sort()[0] * TICK_S)
+
+
+def runs_of(rows: pl.DataFrame, part: Part) -> list[tuple[Part, pl.DataFrame]]:
+    """The rows, split by their `run` column into recordings named after it."""
+    if "run" not in rows.columns:
+        return [(part, rows)]
+    runs = rows.with_columns(pl.col("run").str.strip_chars().str.strip_suffix(".0").fill_null(""))
+    return [
+        (part.model_copy(update={"name": f"{part.name} run {run}", "recording": f"{part.recording} run {run}"}), group)
+        for (run,), group in runs.partition_by("run", as_dict=True, include_key=False).items()
+    ]
