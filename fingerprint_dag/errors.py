@@ -15,3 +15,14 @@ class InputError(FingerprintError):
 
 class TooLittleDataError(FingerprintError):
     """The data is readable, but a model cannot be fitted to it."""
+
+
+class NewerFormatError(FingerprintError):
+    """A home or a saved model was written by a later release."""
+
+
+def describe_os_error(error: OSError) -> str:
+    where = f": {error.filename}" if error.filename else ""
+    full = "No space left" in str(error)
+    advice = " Free some space and run again; earlier results and finished work are kept." if full else ""
+    return f"{error.strerror or error}{where}.{advice}"

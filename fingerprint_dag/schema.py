@@ -72,3 +72,7 @@ class Recording:
 
     info: RecordingInfo
     frames: pl.DataFrame  # FRAMES
+
+    def table(self) -> pl.DataFrame:
+        """The recording's rows of the `trajectories` table."""
+        return self.info.keyed(self.frames.filter("studied").drop("studied"))

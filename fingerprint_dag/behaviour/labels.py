@@ -6,6 +6,7 @@ from typing import Self
 import polars as pl
 from pydantic import BaseModel
 
+from fingerprint_dag.schema import SEGMENT_KEY
 from fingerprint_dag.settings import LabelSettings
 
 
@@ -54,6 +55,10 @@ class LabelRule(BaseModel, frozen=True):
             for criterion in CRITERIA
         )
         return criteria.select(pl.any_horizontal(pl.all().fill_null(False)).alias("aggressive"), pl.all())
+
+    def table(self, segments: pl.DataFrame) -> pl.DataFrame:
+        """The `labels` table of these segments."""
+        return segments.select(SEGMENT_KEY).hstack(self.apply(segments))
 
 
 def _thresholds(segments: pl.DataFrame, settings: LabelSettings) -> Thresholds:

@@ -26,10 +26,13 @@ class Features:
 def measure(recording: Recording, settings: Settings, offset: int = 0) -> Features:
     """Cut the recording, starting `offset` frames into each track, and compute the features."""
     windows = cut_windows(recording, settings, offset)
-    segments = cut_segments(windows, settings)
     moments = window_moments(recording, windows, settings)
-    whole = features_of(pool_moments(moments, window_rows(segments, settings.windows_per_segment)))
-    return Features(recording.info, windows, moments, segments.hstack(whole))
+    return Features(recording.info, windows, moments, with_features(cut_segments(windows, settings), moments, settings))
+
+
+def with_features(segments: pl.DataFrame, moments: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """The segments, each with its 27 features."""
+    return segments.hstack(features_of(pool_moments(moments, window_rows(segments, settings.windows_per_segment))))
 
 
 def window_rows(segments: pl.DataFrame, windows_per_segment: int) -> NDArray[np.integer]:
@@ -37,10 +40,14 @@ def window_rows(segments: pl.DataFrame, windows_per_segment: int) -> NDArray[np.
     return segments["first_window"].to_numpy()[:, None] + np.arange(windows_per_segment)
 
 
+def segment_table(segments: pl.DataFrame) -> pl.DataFrame:
+    """The `segment_features` table."""
+    return segments.select(*SEGMENT_KEY, *FEATURE_NAMES)
+
+
 def sub_window_table(features: Features, windows_per_segment: int) -> pl.DataFrame:
     """One row for each sub-window of each segment."""
     rows = window_rows(features.segments, windows_per_segment).ravel()
     segment, place = np.divmod(np.arange(len(rows)), windows_per_segment)
-    keys = features.segments.select(*SEGMENT_KEY, "partition")[segment]
-    table = keys.with_columns(sub_window=pl.Series(place, dtype=pl.Int16)).hstack(features_of(features.moments)[rows])
-    return table.select(*SEGMENT_KEY, "sub_window", *FEATURE_NAMES, "partition")
+    keys = features.segments.select(SEGMENT_KEY)[segment].with_columns(sub_window=pl.Series(place, dtype=pl.Int16))
+    return keys.hstack(features_of(features.moments)[rows])

@@ -14,6 +14,7 @@ QUANTITIES = {
     "space_headway": "spacing_m",
     "time_headway": "time_headway_s",
 }
+MOMENT_COLUMNS = [*QUANTITIES.values(), "lane_change", "length_m", "width_m", "frame"]  # all that is read of frames
 # Frames are 32-bit, so a value that equals a limit in the file can land just beyond it here.
 ROUNDING = 1e-6
 

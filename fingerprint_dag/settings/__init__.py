@@ -1,6 +1,9 @@
 """Every setting, defined once. `settings.toml`, `--set` and Dagster's launchpad all fill this model."""
 
+from typing import Any
+
 from fingerprint_dag.settings.behaviour import FeatureSettings, LabelSettings, SegmentSettings
+from fingerprint_dag.settings.group import Group as Group
 from fingerprint_dag.settings.operation import OperationSettings
 from fingerprint_dag.settings.profiling import ObservationSettings, ProfileSettings
 from fingerprint_dag.settings.reading import CleaningSettings, SourceSettings
@@ -21,3 +24,8 @@ class Settings(
     SourceSettings,
 ):
     """All groups as one flat model."""
+
+
+def result_values(settings: Settings) -> dict[str, Any]:
+    """The settings that results depend on. They hold no address or password, so they can be published."""
+    return settings.model_dump(exclude=set(OperationSettings.model_fields))

@@ -16,3 +16,9 @@ class OperationSettings(Group):
     """The sensor waits until no input has changed for this long."""
     schedule_cron: str = "0 2 * * *"
     """When the schedule, once switched on, looks for changes (UTC)."""
+    dagster_port: int = Field(3000, ge=1, le=65535)
+    """Where `fingerprint ui` serves Dagster, on 127.0.0.1."""
+    mlflow_port: int = Field(5000, ge=1, le=65535)
+    """Where `fingerprint ui` serves MLflow, on 127.0.0.1."""
+    mlflow_browser_url: str | None = Field(None, pattern=r"^https?://")
+    """The MLflow server's address in links, where browsers reach it by another name than `mlflow_uri`."""

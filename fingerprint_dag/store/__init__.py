@@ -1,0 +1,1 @@
+"""The home: inputs, stored pieces, the manifest, the lock and exports."""

@@ -1,0 +1,1 @@
+fingerprint_dag/pipeline/dagster.yaml

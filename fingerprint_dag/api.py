@@ -1,0 +1,129 @@
+"""The Python API, for notebooks and scripts. It runs no Dagster.
+
+A source is a path, several paths, or a table of raw rows. Keyword arguments are settings.
+"""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import polars as pl
+
+from fingerprint_dag.behaviour.labels import LabelRule
+from fingerprint_dag.behaviour.measure import measure, segment_table, sub_window_table
+from fingerprint_dag.errors import FingerprintError, UsageError
+from fingerprint_dag.schema import Recording
+from fingerprint_dag.settings import CleaningSettings, OperationSettings, Settings, SourceSettings
+from fingerprint_dag.store.configuration import build_settings, read_settings_file
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.results import Results
+from fingerprint_dag.tracking.location import PROFILER_IN_MODEL
+from fingerprint_dag.trajectories.load import load_recordings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fingerprint_dag.drivers.profiler import Profiler
+
+__all__ = ["FingerprintError", "Model", "features", "labels", "load_model", "read", "sub_window_features", "table"]
+
+PathLike = str | os.PathLike[str]
+Source: TypeAlias = "PathLike | Iterable[PathLike] | pl.DataFrame | pd.DataFrame"
+
+
+def read(source: Source, **settings: Any) -> pl.DataFrame:
+    """The `trajectories` table: cleaned frames in SI units."""
+    return pl.concat(recording.table() for recording in _recordings(source, build_settings(settings)))
+
+
+def features(source: Source, **settings: Any) -> pl.DataFrame:
+    """The `segment_features` table: the 27 features of each segment."""
+    chosen = build_settings(settings)
+    return pl.concat(segment_table(measure(recording, chosen).segments) for recording in _recordings(source, chosen))
+
+
+def sub_window_features(source: Source, **settings: Any) -> pl.DataFrame:
+    """The `sub_window_features` table: the models' input."""
+    chosen = build_settings(settings)
+    measured = (measure(recording, chosen) for recording in _recordings(source, chosen))
+    return pl.concat(sub_window_table(each, chosen.windows_per_segment) for each in measured)
+
+
+def labels(segment_features: pl.DataFrame, **settings: Any) -> pl.DataFrame:
+    """The `labels` table for the result of `features`, with thresholds from those segments."""
+    return LabelRule.fit(segment_features, build_settings(settings)).table(segment_features)
+
+
+def table(name: str, home: PathLike | None = None) -> pl.DataFrame:
+    """One of a home's current tables."""
+    return Results.published(Home.find(home)).table(name)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A trained profiler, with its settings, scaler and thresholds."""
+
+    profiler: "Profiler"
+    name: str
+    settings: Settings  # the model's own, but for how files are read and which vehicles are selected
+
+    def profile(self, source: Source) -> pl.DataFrame:
+        """The `drivers` table for these rows."""
+        from fingerprint_dag.drivers.scoring import score
+
+        scored = score(self.profiler, _normalised(source), self.settings)
+        for note in scored.notes:
+            warnings.warn(note, stacklevel=2)
+        return scored.drivers
+
+    def save(self, folder: PathLike) -> None:
+        """Write the model as a plain folder, for `load_model` and `fingerprint score --model`."""
+        if Path(folder).exists() and (not Path(folder).is_dir() or any(Path(folder).iterdir())):
+            raise UsageError(f"{folder} exists and is not an empty folder. Choose a new one.")
+        self.profiler.save(Path(folder))
+
+
+def load_model(folder: PathLike | None = None, *, home: PathLike | None = None, **settings: Any) -> Model:
+    """The model saved in `folder`, or else the home's champion."""
+    from fingerprint_dag.drivers.profiler import Profiler
+
+    found = Home.find(home)
+    server = found.settings(settings).mlflow_uri
+    if folder is None:
+        from fingerprint_dag.tracking.registry import load_champion
+
+        profiler, name = load_champion(found, server)
+    else:
+        inside_mlflow_model = Path(folder, PROFILER_IN_MODEL)
+        profiler = Profiler.load(inside_mlflow_model if inside_mlflow_model.is_dir() else Path(folder))
+        name = Path(folder).resolve().name
+    return Model(
+        profiler, name, _scoring_settings(profiler.settings, read_settings_file(found.settings_file), settings)
+    )
+
+
+def _scoring_settings(trained: Settings, of_home: Mapping[str, Any], asked: Mapping[str, Any]) -> Settings:
+    """How to read files is the reader's to say, and whom to select the caller's. The rest was fixed by training."""
+    reading = {*SourceSettings.model_fields, *OperationSettings.model_fields}
+    settings = build_settings(
+        trained.model_dump(exclude=reading), {name: of_home[name] for name in reading if name in of_home}, asked
+    )
+    for name in set(asked) - reading - set(CleaningSettings.model_fields):
+        if getattr(settings, name) != getattr(trained, name):
+            raise UsageError(f"The model was trained with {name}={getattr(trained, name)}. Train again to change it.")
+    return settings
+
+
+def _recordings(source: Source, settings: Settings) -> Iterator[Recording]:
+    return (recording for recording, _ in load_recordings(_normalised(source), settings))
+
+
+def _normalised(source: Source) -> list[Path] | pl.DataFrame:
+    if isinstance(source, str | os.PathLike):
+        return [Path(source)]
+    if hasattr(source, "columns"):
+        return source if isinstance(source, pl.DataFrame) else pl.DataFrame(source)
+    return [Path(path) for path in source]

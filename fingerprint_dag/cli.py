@@ -1,0 +1,194 @@
+"""The `fingerprint` command. Each command imports what it needs when it runs, which keeps --help quick."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fingerprint_dag.errors import FingerprintError, UsageError, describe_os_error
+
+if TYPE_CHECKING:
+    from fingerprint_dag.store.home import Home
+
+app = typer.Typer(
+    help="Driver behaviour profiles from vehicle trajectory files.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+HomeOption = Annotated[
+    Path | None,
+    typer.Option("--home", metavar="DIR", help="The home; else $FINGERPRINT_HOME, else ./fingerprint_home."),
+]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting for this command alone. Repeatable.")
+]
+ReportOption = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Also write an HTML page.")]
+
+
+class DataSet(StrEnum):
+    ngsim = "ngsim"
+
+
+@contextmanager
+def _command(folder: Path | None, assignments: list[str] | None) -> Iterator[tuple["Home", dict[str, Any]]]:
+    """The home and the checked overrides. An error meant for users ends the command with its message alone."""
+    from fingerprint_dag.commands.console import showing_progress
+    from fingerprint_dag.store.configuration import parse_assignments
+    from fingerprint_dag.store.home import Home
+
+    try:
+        home, overrides = Home.find(folder), parse_assignments(assignments or [])
+        home.settings(overrides)
+        with showing_progress():
+            yield home, overrides
+    except BrokenPipeError:
+        raise
+    except (FingerprintError, OSError) as error:
+        typer.echo(f"Error: {describe_os_error(error) if isinstance(error, OSError) else error}", err=True)
+        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+
+
+@app.command()
+def run(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Files or folders to add to the home's inputs.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TABLE", help="Stop after this table, such as labels.")] = None,
+    forget: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Drop a path given earlier.")] = None,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Make the tables, the models and the report."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.run import run
+
+        run(*context, paths or [], forget or [], until)
+
+
+@app.command()
+def export(
+    table: Annotated[str, typer.Argument(help="A table, such as drivers; or `model`, for the champion.")],
+    file: Annotated[Path, typer.Argument(help="A .csv or .parquet file; for `model`, a new folder.")],
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Write a table, with a record of how it was made."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.small import export
+
+        export(*context, table, file)
+
+
+@app.command()
+def ui(home: HomeOption = None, settings: SetOption = None) -> None:
+    """Start Dagster and MLflow, and watch landing/."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.ui import ui
+
+        ui(*context)
+
+
+@app.command()
+def score(
+    paths: Annotated[list[Path], typer.Argument(help="Files or folders to profile.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The drivers table, as .csv or .parquet.")],
+    model: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="A saved model, in place of the champion.")
+    ] = None,
+    report: ReportOption = None,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Profile the drivers in new files, with no training."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.score import score_files
+
+        score_files(*context, paths, out, model, report)
+
+
+@app.command()
+def explain(
+    vehicle: Annotated[str, typer.Argument(help="A vehicle_id from the drivers table.")],
+    site: Annotated[str | None, typer.Option(help="Its site, where the id is not unique.")] = None,
+    recording: Annotated[str | None, typer.Option(help="Its recording, where the id is not unique.")] = None,
+    report: ReportOption = None,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Say what stands behind one driver's profile."""
+    with _command(home, settings) as (found, _):
+        from fingerprint_dag.commands.explain import explain
+
+        explain(found, vehicle, site, recording, report)
+
+
+@app.command()
+def report(
+    open_it: Annotated[bool, typer.Option("--open", help="Open it in a browser.")] = False,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Find the last run's HTML report, or make one."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.small import report
+
+        report(*context, open_it)
+
+
+@app.command()
+def reproduce(
+    full: Annotated[bool, typer.Option("--full", help="Use every vehicle, not a sample. This can take hours.")] = False,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Set the paper's results beside ours, on the home's data."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.reproduce import reproduce
+
+        reproduce(*context, full)
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the trajectories and truth.csv go.")],
+    vehicles: Annotated[int, typer.Option(help="How many vehicles.")] = 500,
+    seed: Annotated[int, typer.Option(help="Each seed is another recording.")] = 1,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Simulate a freeway with SUMO, in NGSIM's layout."""
+    with _command(home, settings):
+        from fingerprint_dag.commands.small import simulate
+
+        simulate(vehicles, seed, out)
+
+
+@app.command()
+def fetch(
+    data_set: Annotated[DataSet, typer.Argument(help="What to download.")],
+    site: Annotated[str | None, typer.Option(help="us-101, i-80, lankershim or peachtree; else all.")] = None,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Download NGSIM from the FHWA portal into landing/."""
+    with _command(home, settings) as (found, _):
+        from fingerprint_dag.commands.small import fetch
+
+        fetch(found, site)
+
+
+@app.command("settings")
+def list_settings(home: HomeOption = None, settings: SetOption = None) -> None:
+    """List every setting, with its value and meaning."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.small import list_settings
+
+        list_settings(*context)
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,63 @@
+"""`fingerprint explain`."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fingerprint_dag.commands.console import say, show_table
+from fingerprint_dag.drivers.explain import explain_score, explain_verdict
+from fingerprint_dag.drivers.similar import similar_drivers
+from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.store.export import check_destination
+from fingerprint_dag.store.files import replacing
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.results import Results
+
+MOST_LISTED = 12
+
+
+def explain(home: Home, vehicle: str, site: str | None, recording: str | None, report: Path | None) -> None:
+    if report:
+        check_destination(home, report, (".html",))
+    results = Results.published(home)
+    drivers, profiler = results.table("drivers"), results.profiler()
+    driver = _find(drivers, vehicle, site, recording)
+    index = [(plan.site, plan.name) for plan in results.plan.recordings].index((driver["site"], driver["recording"]))
+    verdict = explain_verdict(profiler.classifier, results.features(index), vehicle)
+
+    simulated = " (simulated data)" if results.info(index).simulated else ""
+    say(f"Vehicle {vehicle}, {driver['site']} {driver['recording']}{simulated}. Style: {driver['style'] or 'unknown'}.")
+    events = results.read("observations", "events", index)
+    for title, sentences in (
+        ("The score", explain_score(driver, events, profiler.reference)),
+        ("The transformer's verdict", verdict.sentences),
+    ):
+        say("\n".join(["", title, *(f"  {sentence}" for sentence in sentences)]))
+    similar = similar_drivers(drivers, vehicle, site=driver["site"], recording=driver["recording"])
+    columns = ["site", "recording", "vehicle_id", "aggressiveness_score", "style"]
+    show_table(
+        "Similar drivers", columns, similar.with_columns(pl.col(columns[3]).round().cast(int)).select(columns).rows()
+    )
+    say("\nA score describes one passage of a minute or so. It is no judgement of a person.")
+    if report:
+        from fingerprint_dag.report.page import write_driver_page
+        from fingerprint_dag.store.report_data import report_data
+
+        with replacing(report) as attempt:
+            write_driver_page(report_data(results), driver, verdict, attempt)
+        say(f"Wrote this driver's page to {report}.")
+
+
+def _find(drivers: pl.DataFrame, vehicle: str, site: str | None, recording: str | None) -> dict[str, Any]:
+    given = {name: value for name, value in (("site", site), ("recording", recording)) if value is not None}
+    found = drivers.filter(vehicle_id=vehicle, **given)
+    if found.is_empty():
+        some = ", ".join(drivers["vehicle_id"].head(5))
+        raise FingerprintError(
+            f"No profiled vehicle has the id {vehicle!r}{' there' if given else ''}. Some that do exist: {some}."
+        )
+    if found.height > 1:
+        choices = [f'  --site "{row[0]}" --recording "{row[1]}"' for row in found.head(MOST_LISTED).iter_rows()]
+        raise FingerprintError("\n".join([f"{found.height} vehicles have the id {vehicle}. Choose one:", *choices]))
+    return found.row(0, named=True)

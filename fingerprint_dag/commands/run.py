@@ -1,0 +1,54 @@
+"""`fingerprint run`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fingerprint_dag.commands.console import say
+from fingerprint_dag.commands.summary import print_summary
+from fingerprint_dag.errors import FingerprintError, TooLittleDataError
+from fingerprint_dag.pipeline.catalogue import SOURCE_FILES, selection, stages_of
+from fingerprint_dag.pipeline.planning import already_published
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.inputs import list_inputs, remember, remembered, revised_paths
+from fingerprint_dag.store.results import Results
+
+
+def run(
+    home: Home, overrides: Mapping[str, Any], add: Sequence[Path], forget: Sequence[Path], until: str | None
+) -> None:
+    try:
+        changed = bring_up_to_date(home, overrides, until, add, forget)
+    except TooLittleDataError:
+        print_summary(Results.published(home))
+        raise
+    if not changed:
+        say("Nothing has changed since the last run.")
+    print_summary(Results.published(home))
+
+
+def bring_up_to_date(
+    home: Home, overrides: Mapping[str, Any], until: str | None, add: Sequence[Path] = (), forget: Sequence[Path] = ()
+) -> bool:
+    """Materialize the tables down to `until`, and say whether that took a run."""
+    settings, assets = home.settings(overrides), selection(until)
+    revised_paths(home, add, forget)  # refuse bad paths before making a home or waiting for one
+    with home.create().exclusively():
+        before, paths = remembered(home), revised_paths(home, add, forget)
+        list_inputs(home, paths)  # a remembered path that is missing must change nothing
+        unchanged = already_published(home, settings, paths, stages_of(assets))
+        remember(home, paths)  # before the run, so that the next one resumes it after a kill
+        if unchanged:
+            return False
+
+        from fingerprint_dag.pipeline.execute import execute
+
+        failures = execute(home, overrides, assets)
+        if any(failure.step in (SOURCE_FILES, "trajectories") for failure in failures):
+            remember(home, set(before) & set(paths))
+    if failures:
+        if all(failure.kind == TooLittleDataError.__name__ for failure in failures):
+            files = ", ".join(source.input.name for source in Results.published(home).plan.sources)
+            raise TooLittleDataError(f"{failures[0].message}\nThe inputs are {files}. Features and labels were made.")
+        raise FingerprintError("\n".join(dict.fromkeys(failure.message for failure in failures)))
+    return True

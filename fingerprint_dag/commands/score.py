@@ -1,0 +1,68 @@
+"""`fingerprint score`."""
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fingerprint_dag.api import Model, load_model
+from fingerprint_dag.commands.console import say
+from fingerprint_dag.commands.summary import print_findings
+from fingerprint_dag.drivers.profiler import Profile
+from fingerprint_dag.drivers.scoring import Scored, score
+from fingerprint_dag.schema import Recording
+from fingerprint_dag.settings import result_values
+from fingerprint_dag.sources.files import content_digest, find_inputs
+from fingerprint_dag.store.export import check_destination, write_table
+from fingerprint_dag.store.files import replacing
+from fingerprint_dag.store.home import Home
+
+
+def score_files(
+    home: Home, overrides: Mapping[str, Any], paths: Sequence[Path], out: Path, folder: Path | None, report: Path | None
+) -> None:
+    files = find_inputs(paths)
+    check_destination(home, out, inputs=files)
+    if report:
+        check_destination(home, report, (".html",), files)
+    model = load_model(folder, home=home.root, **overrides)
+    kept: list[tuple[Recording, Profile]] = []
+    scored = score(model.profiler, paths, model.settings, lambda *both: kept.append(both) if report else None)
+    record = {
+        "table": "drivers",
+        "version": version("fingerprint-dag"),
+        "model": model.name,
+        "model_trained_on_simulated_data": model.profiler.simulated,
+        "simulated": scored.simulated,
+        "inputs": [{"file": file.name, "xxh128": content_digest(file)} for file in files],
+        "thresholds": model.profiler.classifier.rule.model_dump(),
+        "settings": result_values(model.settings),
+    }
+    rows = write_table([scored.drivers], out, record)
+    print_findings(scored.quality)
+    for note in scored.notes:
+        say(note)
+    say(f"Wrote {rows:,} driver profiles{' (simulated data)' if scored.simulated else ''} to {out}, from {model.name}.")
+    if report:
+        _write_report(model, scored, kept, report)
+        say(f"Wrote the report to {report}.")
+
+
+def _write_report(model: Model, scored: Scored, kept: list[tuple[Recording, Profile]], file: Path) -> None:
+    from fingerprint_dag.report.data import ReportData
+    from fingerprint_dag.report.page import write_report
+
+    data = ReportData(
+        settings=model.settings,
+        simulated=scored.simulated,
+        recordings=lambda: (recording for recording, _ in kept),
+        reference=model.profiler.reference,
+        quality=scored.quality,
+        drivers=scored.drivers,
+        events=pl.concat(profile.observations.events for _, profile in kept),
+        labels=pl.concat(model.profiler.classifier.rule.table(profile.features.segments) for _, profile in kept),
+    )
+    with replacing(file) as attempt:
+        write_report(data, attempt)

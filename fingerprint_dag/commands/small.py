@@ -1,0 +1,71 @@
+"""The commands that are one call and a message: export, report, simulate, fetch and settings."""
+
+import json
+import logging
+import webbrowser
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fingerprint_dag.commands.console import say, show_table
+from fingerprint_dag.store.home import Home
+
+log = logging.getLogger(__name__)
+
+
+def export(home: Home, overrides: Mapping[str, Any], table: str, file: Path) -> None:
+    if table == "model":
+        from fingerprint_dag.api import load_model
+
+        model = load_model(home=home.root, **overrides)
+        model.save(file)
+        say(f"Wrote {model.name} to {file}.")
+        return
+    from fingerprint_dag.store.export import export_table
+
+    say(f"Wrote {export_table(home, table, file):,} rows to {file}, and how they were made to {file.name}.json.")
+
+
+def report(home: Home, overrides: Mapping[str, Any], open_it: bool) -> None:
+    from fingerprint_dag.commands.run import bring_up_to_date
+
+    if overrides or not home.report.exists():
+        bring_up_to_date(home, overrides, until=None)
+    say(str(home.report))
+    if open_it and not webbrowser.open(home.report.as_uri()):
+        say("No browser could be started. Open that file in one.")
+
+
+def simulate(vehicles: int, seed: int, out: Path) -> None:
+    from fingerprint_dag.sources.simulation import run
+
+    say(f"Wrote simulated trajectories to {run.simulate(vehicles, seed, out, log.info)}, and truth.csv beside them.")
+
+
+def fetch(home: Home, site: str | None) -> None:
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from fingerprint_dag.sources.fetch import CREDIT, fetch_ngsim
+
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), transient=True) as bar:
+        rows = bar.add_task("Downloading rows", total=None)
+        files = fetch_ngsim(
+            home.create().landing, site, lambda done, total: bar.update(rows, completed=done, total=total)
+        )
+    say("\n".join([*map(str, files), CREDIT]))
+
+
+def list_settings(home: Home, overrides: Mapping[str, Any]) -> None:
+    from fingerprint_dag.tracking.location import without_password
+
+    settings = home.settings(overrides)
+    values = settings.model_dump() | {"mlflow_uri": settings.mlflow_uri and without_password(settings.mlflow_uri)}
+    rows = [
+        (
+            name,
+            "none" if values[name] is None else json.dumps(values[name]),
+            " ".join((field.description or "").split()),
+        )
+        for name, field in type(settings).model_fields.items()
+    ]
+    show_table(f"Settings of {home.root}", ["name", "value", "meaning"], rows)

@@ -1,0 +1,107 @@
+"""What `fingerprint run` prints at the end."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from fingerprint_dag.commands.console import say, show_table
+from fingerprint_dag.models.names import MODELS
+from fingerprint_dag.store.results import Results
+from fingerprint_dag.tracking.location import REGISTERED_MODEL
+
+MOST_LINES = 20
+
+
+def print_summary(results: Results) -> None:
+    plan = results.plan
+    say(f"\nInputs{' (simulated data)' if plan.simulated else ''}")
+    _print_some([source.input.name + (" (unreadable)" if source.problem else "") for source in plan.sources])
+    quality = results.table("quality")
+    show_table("Rows kept at each step", ["step", "rows", "vehicles"], _funnel(results, quality))
+    print_findings(quality)
+    if "labels" in results.pieces:
+        thresholds = [f"{name} {'none' if at is None else f'{at:.6g}'}" for name, at in results.rule().pooled.items()]
+        say(f"\nLabel thresholds: {', '.join(thresholds)}")
+    _print_models(results)
+    _print_places(results)
+
+
+def print_findings(quality: pl.DataFrame) -> None:
+    where = pl.coalesce("file", pl.concat_str("site", "recording", separator=" "))
+    notes = (
+        quality.drop_nulls("note")
+        .group_by("note", maintain_order=True)
+        .agg(where=where.drop_nulls().unique(maintain_order=True))
+    )
+    if notes.height:
+        say("\nFindings")
+        _print_some([f"{note}{_places(places, note)}" for note, places in notes.iter_rows()])
+
+
+def _places(places: list[str], note: str) -> str:
+    if len(places) > 2:
+        return f" ({places[0]} and {len(places) - 1} more)"
+    return "" if all(place in note for place in places) else f" ({', '.join(places)})"
+
+
+def _print_some(lines: list[str]) -> None:
+    for line in lines[:MOST_LINES]:
+        say(f"  {line}")
+    if len(lines) > MOST_LINES:
+        say(f"  and {len(lines) - MOST_LINES} more, in the quality table")
+
+
+def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int | None, int | None]]:
+    def totals(rows: pl.DataFrame) -> dict[str, int]:
+        sums = rows.group_by("measure", maintain_order=True).agg(pl.sum("value").cast(pl.Int64))
+        return dict(sums.iter_rows())
+
+    def count(stage: str, what: str) -> int:
+        return sum(facts["counts"][what] for facts in results.all_facts(stage))
+
+    files = totals(quality.filter(pl.col("recording").is_null()))
+    recordings = totals(quality.filter(pl.col("file").is_null(), pl.col("recording").is_not_null()))
+    dropped = {
+        name: rows for level in (files, recordings) for name, rows in level.items() if name.startswith("dropped_")
+    }
+    cleaned = count("trajectories", "rows")
+    yield "read", cleaned + sum(dropped.values()), recordings.get("vehicles")
+    for name, rows in dropped.items():
+        if rows:
+            vehicles = recordings.get("vehicles_left_out") if name == "dropped_not_selected" else None
+            yield f"  {name.removeprefix('dropped_').replace('_', ' ')}", -rows, -vehicles if vehicles else None
+    yield "cleaned trajectories", cleaned, count("trajectories", "vehicles")
+    if too_short := recordings["vehicles_too_short"]:
+        yield "  too short for a segment", None, -too_short
+    if "segments" in results.pieces:
+        yield "segments", count("segments", "rows"), count("segments", "vehicles")
+    if "labels" in results.pieces:
+        yield "  labelled aggressive by the rule", count("labels", "aggressive"), None
+    if "drivers" in results.pieces:
+        yield "driver profiles", None, count("drivers", "rows")
+
+
+def _print_models(results: Results) -> None:
+    trained = [results.facts(name) for name in MODELS if name in results.pieces]
+    if trained:
+        columns = ["model", "accuracy", "precision", "recall", "f1"]
+        rows = [
+            [*(facts["overall"][name] for name in columns), round(facts["seconds"]), facts["device"]]
+            for facts in trained
+        ]
+        show_table(
+            "Agreement with the rule, on vehicles not trained on (macro averages)",
+            [*columns, "seconds", "device"],
+            rows,
+        )
+
+
+def _print_places(results: Results) -> None:
+    home = results.home
+    say(f"\nResults are in {home.root}")
+    if "champion" in results.pieces:
+        facts = results.facts("champion")
+        say(f"  {REGISTERED_MODEL} version {facts['version']}, {facts['decision']}")
+    if "report" in results.pieces:
+        say(f"  report: {home.report}")
+    say("  tables: fingerprint export TABLE FILE\n  Dagster and MLflow: fingerprint ui")

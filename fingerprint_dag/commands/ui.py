@@ -1,0 +1,124 @@
+"""`fingerprint ui`: Dagster's web server and daemon, and MLflow, on this machine only."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import psutil
+from filelock import Timeout
+
+from fingerprint_dag.commands.console import say
+from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.pipeline.instance import open_instance
+from fingerprint_dag.pipeline.resource import OVERRIDES_VARIABLE
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.store.home import HOME_VARIABLE, Home
+from fingerprint_dag.tracking.database import artifact_root, open_database
+from fingerprint_dag.tracking.location import browser_url
+
+HOST = "127.0.0.1"
+GRACE_S = 10
+
+
+def ui(home: Home, overrides: Mapping[str, Any]) -> None:
+    settings = home.settings(overrides)
+    try:
+        lock = home.create().lock("ui").acquire(blocking=False)
+    except Timeout:
+        raise FingerprintError(f"`fingerprint ui` is already running for {home.root}.") from None
+    ports = {"dagster_port": settings.dagster_port} | (
+        {} if settings.mlflow_uri else {"mlflow_port": settings.mlflow_port}
+    )
+    for setting, port in ports.items():
+        if _listening(port):
+            raise FingerprintError(
+                f"Port {port} is in use. Stop what uses it, or choose another: --set {setting}={port + 1}."
+            )
+    # Also where the caller ignores SIGINT, as a shell does for a command in the background.
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.default_int_handler)
+    started: set[psutil.Process] = set()
+    with lock:
+        try:
+            _serve(home, settings, overrides, list(ports.values()), started)
+        except KeyboardInterrupt:
+            say("Stopping.")
+        finally:
+            _stop(started)
+
+
+def _commands(home: Home, settings: Settings) -> dict[str, list[str]]:
+    code = ["--module-name", "fingerprint_dag.definitions", "--working-directory", str(home.dagster)]
+    commands = {
+        "dagster-webserver": ["dagster_webserver", *code, "--host", HOST, "--port", str(settings.dagster_port)],
+        "dagster-daemon": ["dagster.daemon", "run", *code],
+    }
+    if not settings.mlflow_uri:
+        commands["mlflow"] = [
+            *("mlflow", "server", "--host", HOST, "--port", str(settings.mlflow_port), "--workers", "1"),
+            *("--backend-store-uri", open_database(home), "--default-artifact-root", artifact_root(home)),
+            "--no-serve-artifacts",
+        ]
+    return commands
+
+
+def _serve(
+    home: Home, settings: Settings, overrides: Mapping[str, Any], ports: list[int], started: set[psutil.Process]
+) -> None:
+    say("Starting Dagster and MLflow.")
+    open_instance(home).dispose()  # so that the two Dagster processes do not race to create its databases
+    environment = os.environ | {
+        HOME_VARIABLE: str(home.root),
+        OVERRIDES_VARIABLE: json.dumps(overrides),
+        "DAGSTER_HOME": str(home.dagster),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # its job workers, which we do not use, take 2 GB
+    }
+    (logs := home.root / "logs").mkdir(exist_ok=True)
+    servers = {}
+    for name, command in _commands(home, settings).items():
+        with (logs / f"{name}.log").open("w") as log:
+            servers[name] = subprocess.Popen(
+                [sys.executable, "-m", *command],
+                cwd=home.dagster,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+    announced = False
+    while True:
+        # Remembered as they appear: once its parent has gone, a process is no longer among our descendants.
+        started -= {process for process in started if not process.is_running()}
+        started.update(psutil.Process().children(recursive=True))
+        time.sleep(0.5)
+        for name, server in servers.items():
+            if server.poll() is not None:
+                raise FingerprintError(f"{name} stopped. The reason is at the end of {logs / f'{name}.log'}.")
+        if not announced and (announced := all(map(_listening, ports))):
+            say(
+                f"Dagster  http://{HOST}:{settings.dagster_port}\nMLflow   {browser_url(settings, settings.mlflow_uri)}"
+            )
+            say(f"Files put in {home.landing} are picked up. Ctrl-C stops everything.")
+
+
+def _stop(started: set[psutil.Process]) -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.SIG_IGN)
+    alive = list(started | set(psutil.Process().children(recursive=True)))
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        for process in alive:
+            with suppress(psutil.NoSuchProcess):
+                end(process)
+        _, alive = psutil.wait_procs(alive, timeout=GRACE_S)
+
+
+def _listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0

@@ -1,0 +1,106 @@
+"""From the files that are there to a plan, and whether the published tables already follow it."""
+
+import time
+from collections.abc import Collection, Sequence
+from importlib.metadata import version
+
+from fingerprint_dag.errors import InputError
+from fingerprint_dag.settings import Settings, result_values
+from fingerprint_dag.sources.files import content_digest
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.inputs import SAMPLE_NAME, Input, Stamp, identify, list_inputs, path_of, stamp_of
+from fingerprint_dag.store.manifest import Manifest, finished_stages, publish, read_manifest
+from fingerprint_dag.store.pieces import digest
+from fingerprint_dag.store.plan import Plan, Source, source_piece
+from fingerprint_dag.store.sources import parse, source_files, truth_files
+from fingerprint_dag.tracking.location import server_for, store_identity
+from fingerprint_dag.trajectories.recordings import plan_recordings
+
+
+def current_stamps(home: Home, manifest: Manifest | None, paths: Sequence[str] | None = None) -> dict[str, Stamp]:
+    """The home's inputs, or the sample if it has never had any."""
+    stamps = list_inputs(home, paths)
+    if not stamps and (manifest is None or manifest.plan.uses_sample):
+        return {SAMPLE_NAME: stamp_of(path_of(home, SAMPLE_NAME))}
+    return stamps
+
+
+def current_inputs(home: Home, settle_s: float = 0) -> list[Input]:
+    """The inputs with their digests. A file that changed in the last `settle_s` counts as it was published, if at all."""
+    manifest = read_manifest(home)
+    known = {source.input.name: source.input for source in manifest.plan.sources} if manifest else {}
+    stamps = current_stamps(home, manifest)
+    for name in [name for name, stamp in stamps.items() if settle_s and is_settling(stamp, settle_s)]:
+        del stamps[name]
+        if name in known:
+            stamps[name] = known[name].stamp
+    return sorted(identify(home, stamps, known.values()), key=lambda file: file.name)
+
+
+def is_settling(stamp: Stamp, settle_s: float) -> bool:
+    return any(0 <= time.time() - changed / 1e9 < settle_s for changed in stamp.changed_ns)
+
+
+def make_plan(home: Home, settings: Settings, inputs: Sequence[Input]) -> Plan:
+    """Parse the files that have not been parsed, and find the recordings in them."""
+    manifest = read_manifest(home)
+    sources = [_source(home, file, settings, manifest) for file in inputs]
+    files = source_files(home, sources)
+    found = plan_recordings(files)
+    real = [recording for recording in found if not recording.simulated]
+    recordings = real if real and not settings.pool_simulated else found
+    own = home.settings()
+    uses_sample = any(file.name == SAMPLE_NAME for file in inputs)
+    return Plan(
+        version=version("fingerprint-dag"),
+        settings=settings.model_copy(update={"mlflow_uri": None}),  # it may hold a password
+        home_settings=digest(own.model_dump()),
+        one_off=_for_promotion(settings) != _for_promotion(own),
+        sources=sources,
+        recordings=recordings,
+        simulated_left_out=len(found) - len(recordings),
+        truth=sorted(map(content_digest, truth_files(home, files))),
+        tracking_store=store_identity(home, server_for(settings, uses_sample)),
+    )
+
+
+def _for_promotion(settings: Settings) -> tuple[object, ...]:
+    return result_values(settings), settings.pool_simulated, settings.promotion_margin
+
+
+def _source(home: Home, file: Input, settings: Settings, manifest: Manifest | None) -> Source:
+    try:
+        return parse(home, file, settings)
+    except InputError as error:
+        if not file.landed:
+            raise
+        for last in manifest.plan.sources if manifest else []:
+            if last.input.name == file.name and last.piece and home.pieces.has(last.piece):
+                return Source(input=file, piece=last.piece, digest=last.digest, problem=str(error))
+        return Source(input=file, problem=str(error))
+
+
+def same_inputs(home: Home, stamps: dict[str, Stamp], plan: Plan) -> list[Input] | None:
+    """The inputs, if their content is what the plan was made from. Reads a file only if it was touched."""
+    known = [source.input for source in plan.sources]
+    if {name: stamp.sizes for name, stamp in stamps.items()} != {file.name: file.stamp.sizes for file in known}:
+        return None
+    inputs = sorted(identify(home, stamps, known), key=lambda file: file.name)
+    return inputs if [file.digests for file in inputs] == [file.digests for file in known] else None
+
+
+def already_published(home: Home, settings: Settings, paths: Sequence[str], stages: Collection[str]) -> bool:
+    """Whether a run of these stages would change nothing. Needs the home's lock."""
+    if (manifest := read_manifest(home)) is None or not manifest.plan.recordings:
+        return False
+    if (inputs := same_inputs(home, current_stamps(home, manifest, paths), manifest.plan)) is None:
+        return False
+    readable = [source.input for source in manifest.plan.sources if not source.problem]
+    if not all(home.pieces.has(source_piece(file, settings)) for file in readable):
+        return False
+    plan = make_plan(home, settings, inputs)
+    finished = finished_stages(home, plan)
+    if any(stage not in finished or finished[stage] != manifest.pieces.get(stage) for stage in stages):
+        return False
+    publish(home, Manifest(plan=plan, pieces=finished))  # notes touched files, so that they are not read again
+    return True

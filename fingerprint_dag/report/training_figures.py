@@ -1,0 +1,45 @@
+"""Small pictures of one model's training, for Dagster's metadata and the MLflow run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+CLASSES = ["normal", "aggressive"]
+
+
+def save_training_figures(folder: Path, overall: Mapping[str, Any], curves: pl.DataFrame, simulated: bool) -> None:
+    title = f"{overall['model']}{' (simulated data)' if simulated else ''}"
+    confusion_figure(overall, f"{title}, out of fold").savefig(folder / "confusion_matrix.png")
+    if curves.height:
+        _loss_figure(curves, title).savefig(folder / "loss.png")
+
+
+def confusion_figure(counts: Mapping[str, Any], title: str) -> Figure:
+    matrix = np.array(
+        [[counts["true_negative"], counts["false_positive"]], [counts["false_negative"], counts["true_positive"]]]
+    )
+    figure = Figure(figsize=(4.6, 3.2), layout="constrained")
+    axes = figure.subplots()
+    axes.imshow(matrix, cmap="Blues", vmin=0, aspect="auto")
+    for (row, column), count in np.ndenumerate(matrix):
+        colour = "white" if count > matrix.max() / 2 else "black"
+        axes.text(column, row, f"{count:,}", ha="center", va="center", color=colour)
+    axes.set(xticks=[0, 1], yticks=[0, 1], xticklabels=CLASSES, yticklabels=CLASSES)
+    axes.set(xlabel="Model's call (segments)", ylabel="Rule's label")
+    axes.set_title(title, fontsize=10)
+    return figure
+
+
+def _loss_figure(curves: pl.DataFrame, title: str) -> Figure:
+    figure = Figure(figsize=(4.6, 3.2), layout="constrained")
+    axes = figure.subplots()
+    for (fold,), curve in curves.partition_by("fold", as_dict=True).items():
+        axes.plot(curve["step"], curve["loss"], label="all data" if fold == "final" else f"fold {fold}", linewidth=1)
+    axes.set(xlabel="Training step", ylabel="Training loss", yscale="log")
+    axes.set_title(title, fontsize=10)
+    axes.legend(fontsize=8)
+    return figure

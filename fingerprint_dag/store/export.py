@@ -1,0 +1,85 @@
+"""Tables written for use elsewhere, each with a record of how it was made."""
+
+import json
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+import pyarrow.parquet as pq
+
+from fingerprint_dag.errors import UsageError
+from fingerprint_dag.settings import result_values
+from fingerprint_dag.store.files import replace_text, replacing
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.inputs import path_of, remembered
+from fingerprint_dag.store.manifest import read_manifest
+from fingerprint_dag.store.results import Results, check_table_name
+
+
+def export_table(home: Home, table: str, file: Path) -> int:
+    """Write one of the home's tables, and return its number of rows."""
+    check_table_name(table)
+    check_destination(home, file)
+    results = Results.published(home)
+    return write_table(results.table_parts(table), file, {"table": table, **provenance(results)})
+
+
+def provenance(results: Results) -> dict[str, Any]:
+    plan = results.plan
+    return {
+        "version": plan.version,
+        "simulated": plan.simulated,
+        "inputs": [{"file": Path(s.input.name).name, "xxh128": s.digest} for s in plan.sources if s.digest],
+        "thresholds": results.rule().model_dump() if "labels" in results.pieces else None,
+        "settings": result_values(plan.settings),
+    }
+
+
+def check_destination(
+    home: Home, file: Path, suffixes: tuple[str, ...] = (".csv", ".parquet"), inputs: Iterable[Path] = ()
+) -> None:
+    """Refuse, before any work is done, a file of another kind or one that would replace or become an input."""
+    if file.suffix.lower() not in suffixes or file.is_dir():
+        raise UsageError(f"Cannot write {file}: give a file name that ends in {' or '.join(suffixes)}.")
+    manifest = read_manifest(home)
+    names = [*remembered(home), *(source.input.name for source in (manifest.plan.sources if manifest else []))]
+    for path in (home.landing, *(path_of(home, name) for name in names), *inputs):
+        if file.resolve().is_relative_to(path.resolve()) and (file.exists() or file.suffix.lower() != ".html"):
+            raise UsageError(f"Cannot write {file}: {path} is input, and is never changed. Choose another place.")
+
+
+def write_table(parts: Iterable[pl.DataFrame], file: Path, record: dict[str, Any]) -> int:
+    """Write the parts as one .csv or .parquet file, and the record beside it as FILE.json."""
+    text = json.dumps({"exported_by": f"fingerprint-dag {version('fingerprint-dag')}", **record}, indent=1)
+    with replacing(file) as attempt:
+        rows = _write_csv(parts, attempt) if file.suffix.lower() == ".csv" else _write_parquet(parts, attempt, text)
+    replace_text(file.with_name(f"{file.name}.json"), text)
+    return rows
+
+
+def _write_csv(parts: Iterable[pl.DataFrame], file: Path) -> int:
+    text = cs.string()
+    # A spreadsheet would run such a cell as a formula; a leading apostrophe keeps it text.
+    formula = text.str.contains(r"^\s*[=+\-@]|^[\t\r]") & ~text.str.contains(r"^[+-]\d+(\.\d+)?$")
+    as_text = pl.when(formula).then(text.str.replace("^", "'")).otherwise(text)
+    rows = 0
+    with file.open("wb") as stream:
+        for index, part in enumerate(parts):
+            part.with_columns(as_text).write_csv(stream, include_header=index == 0)
+            rows += part.height
+    return rows
+
+
+def _write_parquet(parts: Iterable[pl.DataFrame], file: Path, record: str) -> int:
+    tables = (part.with_columns(cs.enum().cast(pl.String)).to_arrow() for part in parts)
+    first = next(tables)
+    rows = first.num_rows
+    with pq.ParquetWriter(file, first.schema.with_metadata({"fingerprint-dag": record}), compression="zstd") as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+            rows += table.num_rows
+    return rows

@@ -1,0 +1,111 @@
+"""The folder that holds one study: where things are in it, its settings and its lock."""
+
+import json
+import logging
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from fingerprint_dag.errors import FingerprintError, NewerFormatError
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.store.configuration import build_settings, read_settings_file
+from fingerprint_dag.store.files import replace_text
+from fingerprint_dag.store.pieces import Pieces
+
+FORMAT = 1
+HOME_VARIABLE = "FINGERPRINT_HOME"
+NEW_SETTINGS = "# One `name = value` a line. `fingerprint settings` lists every setting with its meaning.\n"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def find(cls, folder: str | os.PathLike[str] | None = None) -> Self:
+        """The home at `folder`, else at $FINGERPRINT_HOME, else ./fingerprint_home. Nothing is created."""
+        home = cls(Path(folder or os.environ.get(HOME_VARIABLE) or "fingerprint_home").expanduser().resolve())
+        if home.root.exists() and not home.root.is_dir():
+            raise FingerprintError(f"{home.root} is a file. A home is a folder: choose another with --home.")
+        if home._marker.exists() and (found := home._description()["format"]) > FORMAT:
+            raise NewerFormatError(
+                f"{home.root} has format {found}, and this release reads up to {FORMAT}. Upgrade fingerprint-dag."
+            )
+        return home
+
+    def create(self) -> Self:
+        """Make whatever is missing."""
+        self.landing.mkdir(parents=True, exist_ok=True)
+        if not self.settings_file.exists():
+            replace_text(self.settings_file, NEW_SETTINGS)
+        if not self._marker.exists():
+            with self.lock("create"):
+                if not self._marker.exists():
+                    replace_text(self._marker, json.dumps({"format": FORMAT, "id": uuid.uuid4().hex}))
+        return self
+
+    @property
+    def id(self) -> str:
+        """Tells this home from others on a shared MLflow server, wherever it is moved."""
+        return str(self._description()["id"])
+
+    @property
+    def landing(self) -> Path:
+        return self.root / "landing"
+
+    @property
+    def settings_file(self) -> Path:
+        return self.root / "settings.toml"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "reports" / "report.html"
+
+    @property
+    def dagster(self) -> Path:
+        return self.root / "dagster"
+
+    @property
+    def mlflow(self) -> Path:
+        return self.root / "mlflow"
+
+    @property
+    def pieces(self) -> Pieces:
+        return Pieces(self.root / "pieces")
+
+    def settings(self, *overrides: Mapping[str, Any]) -> Settings:
+        return build_settings(read_settings_file(self.settings_file), *overrides)
+
+    def lock(self, purpose: str) -> BaseFileLock:
+        """A lock that the system frees when its holder dies, and that its holder may take again."""
+        return FileLock(self.root / "locks" / purpose, is_singleton=True)
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Be the only run in this home, waiting for another if need be."""
+        if self.busy():
+            log.warning("Another run is using %s. Waiting for it to end.", self.root)
+        with self.lock("run"):
+            yield
+
+    def busy(self) -> bool:
+        try:
+            with self.lock("run").acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    @property
+    def _marker(self) -> Path:
+        return self.root / "home.json"
+
+    def _description(self) -> dict[str, Any]:
+        return dict(json.loads(self._marker.read_bytes()))

@@ -1,0 +1,105 @@
+"""Which files a home is made from: those in `landing/`, and the paths it was told to remember."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from fingerprint_dag.errors import InputError, UsageError
+from fingerprint_dag.sources.files import companions, content_digest, find_inputs
+from fingerprint_dag.store.files import replace_text
+from fingerprint_dag.store.home import Home
+
+SAMPLE_NAME = "built-in sample (simulated)"
+
+
+class Stamp(BaseModel, frozen=True):
+    """What the file system says of a file and its companions, without reading them."""
+
+    sizes: list[int]
+    changed_ns: list[int]  # ctime, which a copy that keeps the old modification time still moves
+
+
+class Input(BaseModel, frozen=True):
+    name: str  # relative to the home where it is inside, so that the home can move
+    stamp: Stamp
+    digests: list[str]  # of the file, then of its companions; empty if it could not be opened
+
+    @property
+    def landed(self) -> bool:
+        return Path(self.name).parts[0] == "landing"
+
+
+def remembered(home: Home) -> list[str]:
+    file = home.root / "inputs.json"
+    return list(json.loads(file.read_bytes())) if file.exists() else []
+
+
+def remember(home: Home, names: Iterable[str]) -> None:
+    replace_text(home.root / "inputs.json", json.dumps(sorted(set(names)), indent=1))
+
+
+def revised_paths(home: Home, add: Sequence[Path], forget: Sequence[Path]) -> list[str]:
+    """The remembered paths as they would be after this change."""
+    names = set(remembered(home))
+    for path in forget:
+        if (name := name_of(home, path.resolve())) not in names:
+            raise UsageError(f"{path} is not a remembered path. Remembered: {', '.join(sorted(names)) or 'none'}.")
+        names.remove(name)
+    for path in add:
+        if home.root.is_relative_to(path.resolve()):
+            raise InputError(f"{path} holds the home itself. Give the data's own folder, or use --home elsewhere.")
+        if not find_inputs([path]):
+            raise InputError(f"{path} holds no trajectory files. Give a file, or a folder that has some.")
+        names.add(name_of(home, path.resolve()))
+    return sorted(names)
+
+
+def name_of(home: Home, path: Path) -> str:
+    return str(path.relative_to(home.root) if path.is_relative_to(home.root) else path)
+
+
+def path_of(home: Home, name: str) -> Path:
+    if name == SAMPLE_NAME:
+        from fingerprint_dag.sources.sample import SAMPLE
+
+        return SAMPLE
+    return home.root / name
+
+
+def stamp_of(path: Path) -> Stamp:
+    try:
+        stats = [file.stat() for file in (path, *companions(path))]
+    except FileNotFoundError:
+        stats = []
+    return Stamp(sizes=[stat.st_size for stat in stats], changed_ns=[stat.st_ctime_ns for stat in stats])
+
+
+def list_inputs(home: Home, paths: Sequence[str] | None = None) -> dict[str, Stamp]:
+    """Every input file by name, from `landing/` and these paths (by default the remembered ones)."""
+    roots = [home.root / name for name in (remembered(home) if paths is None else paths)]
+    for root in roots:
+        if not root.exists():
+            raise InputError(
+                f"{root} was given to an earlier run and is now missing. "
+                f"Put it back, or drop it with `fingerprint run --forget {root}`."
+            )
+    files = find_inputs([home.landing, *roots] if home.landing.is_dir() else roots)
+    return {name_of(home, file): stamp_of(file) for file in sorted(files)}
+
+
+def identify(home: Home, stamps: dict[str, Stamp], known: Iterable[Input]) -> list[Input]:
+    """Add the digests, reading only the files whose stamps are not known."""
+    earlier = {file.name: file for file in known}
+
+    def digests(name: str, stamp: Stamp) -> list[str]:
+        if name in earlier and earlier[name].stamp == stamp:
+            return earlier[name].digests
+        path = path_of(home, name)
+        try:
+            return [content_digest(file) for file in (path, *companions(path))]
+        except (OSError, InputError):
+            return []
+
+    return [Input(name=name, stamp=stamp, digests=digests(name, stamp)) for name, stamp in stamps.items()]

@@ -1,0 +1,64 @@
+"""Stored pieces of work. A piece is a folder named by a digest of all that it depends on, and never changes."""
+
+import json
+import shutil
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import xxhash
+from filelock import FileLock
+
+from fingerprint_dag.store.files import attempt_path
+
+Facts = dict[str, Any]  # what a piece says of itself: counts, thresholds, the outcome of its checks
+
+
+def digest(*ingredients: Any) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(ingredients, sort_keys=True).encode())
+
+
+@dataclass(frozen=True)
+class Pieces:
+    root: Path
+
+    def path(self, name: str) -> Path:
+        return self.root / name
+
+    def has(self, name: str) -> bool:
+        return self.path(name).is_dir()
+
+    def facts(self, name: str) -> Facts:
+        return dict(json.loads((self.path(name) / "facts.json").read_bytes()))
+
+    def make(self, name: str, fill: Callable[[Path], Facts]) -> None:
+        """Have `fill` write the piece into an empty folder, unless it exists. A second maker waits for the first."""
+        if self.has(name):
+            return
+        with FileLock(self.root / f"{name}.lock"):
+            if self.has(name):
+                return
+            attempt = attempt_path(self.path(name))
+            attempt.mkdir()
+            try:
+                (attempt / "facts.json").write_text(json.dumps(fill(attempt)))
+                attempt.rename(self.path(name))
+            finally:
+                shutil.rmtree(attempt, ignore_errors=True)
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """Delete every other piece. Nothing else may be making pieces meanwhile."""
+        for path in list(self.root.glob("*")):
+            if path.name in names:
+                continue
+            if path.is_dir():
+                # Renamed first, or a kill would leave half a piece under a finished piece's name.
+                shutil.rmtree(path.rename(attempt_path(path)))
+            else:
+                path.unlink(missing_ok=True)
+
+    def remove_attempts(self) -> None:
+        """Free the disk of what killed runs left unfinished."""
+        for path in self.root.glob(".*.tmp"):
+            shutil.rmtree(path, ignore_errors=True)

@@ -1,0 +1,27 @@
+"""A home's tables, as the report takes them."""
+
+from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.store.results import TABLES, Results
+
+REPORTED = [
+    "quality",
+    "drivers",
+    "events",
+    "labels",
+    "metrics",
+    "predictions",
+    "early_calls",
+    "cross_site",
+    "validation",
+]
+
+
+def report_data(results: Results) -> ReportData:
+    made = [table for table in REPORTED if all(stage in results.pieces for stage in TABLES[table])]
+    return ReportData(
+        settings=results.plan.settings,
+        simulated=results.plan.simulated,
+        recordings=results.recordings,
+        reference=results.profiler().reference,
+        **{table: results.table(table) for table in made},
+    )

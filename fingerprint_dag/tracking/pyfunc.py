@@ -1,0 +1,51 @@
+"""The saved profiler as an MLflow model: raw trajectory rows in, the `drivers` table out."""
+
+import os
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+import pandas as pd
+import polars as pl
+from mlflow.exceptions import MlflowException
+from mlflow.pyfunc.model import PythonModel
+
+from fingerprint_dag.drivers.profiler import Profiler
+from fingerprint_dag.drivers.scoring import score
+from fingerprint_dag.errors import FingerprintError
+
+# MLflow runs this when it loads the model. A script, unlike a pickle, can be read before it is trusted.
+SCRIPT = """import mlflow
+
+from fingerprint_dag.tracking.pyfunc import ProfilerModel
+
+mlflow.models.set_model(ProfilerModel())
+"""
+
+
+class ProfilerModel(PythonModel):
+    def load_context(self, context: Any) -> None:
+        self.profiler = Profiler.load(Path(context.artifacts["profiler"]))
+        asked = os.environ.get("FINGERPRINT_POOL_SIMULATED") == "true"
+        self.settings = self.profiler.settings.model_copy(update={"pool_simulated": asked})
+
+    def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        try:
+            scored = score(self.profiler, pl.from_pandas(model_input), self.settings)
+        except FingerprintError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+        return scored.drivers.to_pandas()
+
+
+def save_pyfunc(profiler_folder: Path, destination: Path) -> None:
+    script = destination.with_name("driver_profiler.py")
+    script.write_text(SCRIPT)
+    mlflow.pyfunc.save_model(
+        str(destination),
+        python_model=str(script),
+        artifacts={"profiler": str(profiler_folder)},
+        signature=False,  # the columns depend on the format of the rows
+        pip_requirements=[f"mlflow=={version('mlflow')}"],
+    )
+    script.unlink()
