@@ -13,6 +13,7 @@ from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import Features, window_rows
 from fingerprint_dag.models.dataset import model_inputs
 from fingerprint_dag.models.names import NETWORKS
+from fingerprint_dag.models.parallel import side_by_side
 from fingerprint_dag.models.recipe import Recipe
 from fingerprint_dag.settings import Settings
 
@@ -63,9 +64,8 @@ class Classifier(ABC):
         """The same for segments whose `first_window` is a row of `inputs`, from their first `windows` sub-windows."""
         members = window_rows(segments, windows or self.card.windows_per_segment)
         batches = [slice(first, first + self.batch_rows) for first in range(0, len(members), self.batch_rows)]
-        return np.concatenate(
-            [np.empty(0), *(self._predict(inputs[members[rows]], segments[rows]) for rows in batches)]
-        )
+        parts = side_by_side(lambda rows: self._predict(inputs[members[rows]], segments[rows]), batches)
+        return np.concatenate([np.empty(0), *parts])
 
     def profile(self, features: Features) -> pl.DataFrame:
         """Each vehicle's `aggressive_probability`, and the `seconds_observed` that it rests on."""

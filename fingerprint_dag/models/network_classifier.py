@@ -12,7 +12,8 @@ from safetensors.torch import load_file, save_file
 from fingerprint_dag.behaviour.measure import Features, window_rows
 from fingerprint_dag.models.classifier import Card, Classifier
 from fingerprint_dag.models.dataset import model_inputs
-from fingerprint_dag.models.networks import FEATURES, Network
+from fingerprint_dag.models.margins import site_offsets
+from fingerprint_dag.models.network import FEATURES, Network
 from fingerprint_dag.models.training import single_threaded
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 
@@ -21,11 +22,12 @@ SHORTEST_CALL_S = 5
 
 
 class NetworkClassifier(Classifier):
-    batch_rows = 256
+    batch_rows = 128
 
     def __init__(self, card: Card, network: Network) -> None:
         super().__init__(card)
-        self.network = network.cpu().eval().requires_grad_(False)
+        # Probabilities are steep in the margins: in 32 bits, they would move with the other rows of the batch.
+        self.network = network.double().eval().requires_grad_(False)
 
     @classmethod
     def load(cls, card: Card, folder: Path) -> Self:
@@ -35,11 +37,21 @@ class NetworkClassifier(Classifier):
         return cls(card, network)
 
     def _save_weights(self, folder: Path) -> None:
-        save_file(self.network.state_dict(), folder / WEIGHTS_FILE)
+        save_file({name: tensor.float() for name, tensor in self.network.state_dict().items()}, folder / WEIGHTS_FILE)
+
+    def predict(
+        self, inputs: NDArray[np.float32], segments: pl.DataFrame, windows: int | None = None
+    ) -> NDArray[np.float64]:
+        with single_threaded():
+            return super().predict(inputs, segments, windows)
 
     def _predict(self, inputs: NDArray[np.float32], segments: pl.DataFrame) -> NDArray:
-        with single_threaded(), torch.inference_mode():
-            return self.network.log_odds(self.network.scale(torch.from_numpy(inputs))).double().sigmoid().numpy()
+        with torch.inference_mode():
+            return self.network.log_odds(*self._tensors(inputs, segments)).sigmoid().numpy()
+
+    def _tensors(self, inputs: NDArray[np.float32], segments: pl.DataFrame) -> tuple[torch.Tensor, torch.Tensor]:
+        scaled = self.network.scale(torch.from_numpy(inputs).double())
+        return scaled, torch.from_numpy(site_offsets(segments, self.rule))
 
     def profile(self, features: Features) -> pl.DataFrame:
         inputs, size = model_inputs(features.moments), self.card.windows_per_segment
@@ -79,8 +91,15 @@ class NetworkClassifier(Classifier):
     def attribute(self, features: Features, segment_rows: NDArray[np.integer] | list[int]) -> NDArray[np.float32]:
         from captum.attr import IntegratedGradients
 
-        members = window_rows(features.segments[segment_rows], self.card.windows_per_segment)
-        scaled = self.network.scale(torch.from_numpy(model_inputs(features.moments)[members]))
+        segments = features.segments[segment_rows]
+        inputs = model_inputs(features.moments)[window_rows(segments, self.card.windows_per_segment)]
+        if not segments.height:
+            return inputs
+        scaled, offsets = self._tensors(inputs, segments)
+        typical = scaled.clone()  # the centre of the training data, with the same nulls
+        typical[..., :FEATURES] = 0
         with single_threaded():
-            shares = IntegratedGradients(self.network.log_odds).attribute(scaled, n_steps=32)
-        return shares.unflatten(2, (-1, FEATURES)).sum(2).float().numpy()
+            shares = IntegratedGradients(self.network.log_odds).attribute(
+                scaled, typical, additional_forward_args=offsets, internal_batch_size=max(len(scaled), self.batch_rows)
+            )
+        return shares[..., :FEATURES].float().numpy()

@@ -7,47 +7,84 @@ import numpy as np
 import torch
 
 from fingerprint_dag.behaviour.measure import window_rows
+from fingerprint_dag.errors import UsageError
+from fingerprint_dag.models.calibration import calibrate
 from fingerprint_dag.models.classifier import Card, Classifier
 from fingerprint_dag.models.dataset import Dataset, fill_values
-from fingerprint_dag.models.examples import drawn_examples, paper_examples
+from fingerprint_dag.models.examples import CLOCK, calibration_examples, paper_examples, training_examples
 from fingerprint_dag.models.folds import Split
+from fingerprint_dag.models.network import Network
 from fingerprint_dag.models.network_classifier import NetworkClassifier
-from fingerprint_dag.models.networks import Network
 from fingerprint_dag.models.parallel import side_by_side
 from fingerprint_dag.models.recipe import RECIPES, Recipe
-from fingerprint_dag.models.training import single_threaded, train
+from fingerprint_dag.models.training import Fit, single_threaded, train
 from fingerprint_dag.settings import Settings
+
+MOST_EXAMPLES = 400_000  # longer training goes over them again
+MOST_SCALER_SEGMENTS = 20_000
+CALIBRATION_EXAMPLES = (256, 4096)  # an eighth of the training examples, within these bounds
+CURVE_POINTS = 100
+
+
+def fit_networks(
+    name: str, dataset: Dataset, splits: Sequence[Split], settings: Settings, progress: Callable[[str], None]
+) -> list[Classifier]:
+    """A trained and calibrated network for each split."""
+    table = torch.from_numpy(dataset.inputs).to(device_of(settings))
+    progress(f"{name}: training {len(splits)} networks on {table.device.type}")
+    with single_threaded():
+        fits = [_prepared(name, dataset, table, split, settings) for split in splits]
+        train(fits, lambda share: progress(f"{name}: {share:.0%} trained"))
+        if not all(fit.losses.isfinite().all() for fit in fits):
+            raise UsageError(f"Training the {name} diverged. Lower learning_rate, or leave it unset.")
+        jobs = list(zip(fits, splits, strict=True))
+        return side_by_side(lambda job: _finished(name, dataset, *job, settings), jobs)
 
 
 def recipe_of(settings: Settings, segments: int) -> Recipe:
+    """The named recipe, with whatever the settings change."""
     recipe = RECIPES[settings.recipe]
     recipe = replace(recipe, **settings.model_dump(include=set(asdict(recipe)), exclude_none=True))
     return replace(recipe, train_steps=recipe.train_steps or -(-settings.paper_epochs * segments // recipe.batch_size))
 
 
 def device_of(settings: Settings) -> str:
+    if settings.device != "cpu" and torch.cuda.is_available():
+        return "cuda"
+    if settings.device == "cuda":
+        raise UsageError(
+            "device is cuda, but PyTorch finds no CUDA device. Install its CUDA build, or set device=auto."
+        )
     return "cpu"
 
 
-def fit_networks(
-    name: str, dataset: Dataset, splits: Sequence[Split], settings: Settings, progress: Callable[[str], None]
-) -> list[Classifier]:
-    def fit(job: tuple[Split, Recipe, Network]) -> Classifier:
-        split, recipe, network = job
-        rows = dataset.inputs[np.unique(window_rows(split.train, settings.windows_per_segment))]
-        network.fill[:] = torch.from_numpy(fill_values(settings.fill_missing_headway))
-        known = np.ma.masked_invalid(rows)
-        network.centre[:] = torch.from_numpy(known.mean(0).filled(0))
-        network.spread[:] = torch.from_numpy(known.std(0).filled(1) + 1e-3)
-        count = recipe.train_steps * recipe.batch_size
-        examples = paper_examples(split, settings) if recipe.paper else drawn_examples(dataset, split, settings, count)
-        losses = train(network, dataset.inputs, examples, recipe, settings.seed)
-        classifier = NetworkClassifier(Card.of(name, split.rule, settings, recipe), network)
-        classifier.curve = dict(list(enumerate(losses, 1))[:: max(len(losses) // 100, 1)])
-        return classifier
+def _prepared(name: str, dataset: Dataset, table: torch.Tensor, split: Split, settings: Settings) -> Fit:
+    recipe = recipe_of(settings, split.train.height)
+    network = Network(name, recipe, settings.windows_per_segment, settings.seed)
+    spaced = split.train.gather_every(-(-split.train.height // MOST_SCALER_SEGMENTS))
+    windows = dataset.inputs[np.unique(window_rows(spaced, settings.windows_per_segment))]
+    network.fit_scaler(windows, fill_values(settings.fill_missing_headway))
+    if recipe.paper:
+        examples = paper_examples(split, settings)
+    else:
+        network.spread[CLOCK] = 1  # examples come at all hours, however short the recordings
+        examples = training_examples(
+            dataset, split, settings, min(recipe.train_steps * recipe.batch_size, MOST_EXAMPLES)
+        )
+    return Fit(network, table, examples, recipe, settings.seed)
 
-    progress(f"{name}: training {len(splits)} models")
-    recipes = [recipe_of(settings, split.train.height) for split in splits]
-    networks = [Network(name, recipe, settings.windows_per_segment, settings.seed) for recipe in recipes]
-    with single_threaded():
-        return side_by_side(fit, list(zip(splits, recipes, networks, strict=True)))
+
+def _finished(name: str, dataset: Dataset, fit: Fit, split: Split, settings: Settings) -> Classifier:
+    if not fit.recipe.paper:
+        count = int(np.clip(fit.batches.numel() // 8, *CALIBRATION_EXAMPLES))
+        examples = calibration_examples(dataset, split, settings, count)
+        assert examples.shifts is not None
+        features = dataset.inputs[examples.members] + examples.shifts[:, None]
+        with single_threaded():
+            stretches, offsets, met = map(torch.as_tensor, (features, examples.offsets, examples.targets > 0))
+            calibrate(fit.network, stretches, offsets, met, split.train["vehicle"].n_unique())
+    classifier = NetworkClassifier(Card.of(name, split.rule, settings, fit.recipe), fit.network)
+    spans = np.array_split(fit.losses.cpu().numpy(), min(CURVE_POINTS, len(fit.losses)))
+    ends = np.cumsum([len(span) for span in spans]).tolist()
+    classifier.curve = {end: float(span.mean()) for end, span in zip(ends, spans, strict=True)}
+    return classifier

@@ -12,8 +12,8 @@ from fingerprint_dag.models.baselines import new_estimator
 from fingerprint_dag.models.cross_site import cross_site
 from fingerprint_dag.models.dataset import Dataset, build_dataset, labels_of
 from fingerprint_dag.models.evaluation import fit_models, held_out_predictions, scores_of
-from fingerprint_dag.models.examples import margins
 from fingerprint_dag.models.folds import Split, cross_validation
+from fingerprint_dag.models.margins import margins
 from fingerprint_dag.models.metrics import OUTCOMES, vehicle_interval
 from fingerprint_dag.models.names import MODELS, NETWORKS, PAPER_RESULTS
 from fingerprint_dag.models.parallel import side_by_side
@@ -58,11 +58,11 @@ def reproduce(
                 dataset, splits, fit_models(model, dataset, splits, chosen, lambda _: None)
             )
         names = dict(zip(TRIAL, trial, strict=True))
-        columns = (predictions[name].to_numpy() for name in ("aggressive", "probability", "vehicle"))
+        labels, chances, vehicles = (predictions[name].to_numpy() for name in ("aggressive", "probability", "vehicle"))
         comparison.append(
             names
             | {"vehicles": predictions["vehicle"].n_unique(), **scores_of(predictions)}
-            | vehicle_interval(*columns, seed=settings.seed)
+            | vehicle_interval(labels, chances, vehicles, settings.seed)
             | {f"paper_{name}": value for name, value in PAPER_RESULTS.get(model, {}).items()}
         )
         if model == "transformer":

@@ -23,7 +23,7 @@ class NetworkSettings(Group):
     """How the networks are trained. It gives the values of the settings below that are left empty."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where the networks are trained; `auto` takes a CUDA device if there is one."""
-    train_steps: int | None = Field(None, ge=1, le=10_000_000)
+    train_steps: int | None = Field(None, ge=1, le=1_000_000)
     """Optimizer steps for each fit, in place of the recipe's own number or its epochs."""
     paper_epochs: int = Field(50, ge=1, le=10_000)
     """Passes over the training segments under the paper's recipe."""
@@ -35,6 +35,12 @@ class NetworkSettings(Group):
     """Decoupled weight decay."""
     dropout: float | None = Field(None, ge=0, le=0.9)
     """The share of activations dropped in training."""
+    warm_up_share: float = Field(0.1, gt=0, lt=1)
+    """Under the default recipe, the share of the steps over which the learning rate rises."""
+    max_gradient_norm: float = Field(1, gt=0)
+    """Under the default recipe, longer gradients are cut to this length."""
+    candidates_per_example: int = Field(3, ge=1, le=10)
+    """Under the default recipe, examples are picked from this many times as many, mostly near a threshold."""
     swap_share: float = Field(0.7, ge=0, le=1)
     """Under the default recipe, the share of examples that mix the sub-windows of two segments."""
     hide_share: float = Field(0.05, ge=0, le=0.5)
