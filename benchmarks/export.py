@@ -1,6 +1,6 @@
 """Made-up files shaped like the FHWA portal's export of NGSIM, for timing the data stages.
 
-The traffic follows Newell's model: each vehicle repeats one stop-and-go wave, later and further back than the one ahead.
+The traffic follows Newell's model: each vehicle repeats one stop-and-go wave, later and further back than its leader.
 """
 
 from pathlib import Path

@@ -49,7 +49,7 @@ def sumo_programs() -> Path:
 
 
 def drive(population: pl.DataFrame, random: np.random.Generator, folder: Path) -> pl.DataFrame:
-    """Exact positions, by `number` and `frame`: `along_m` from the section's start and `across_m` from its left edge."""
+    """Exact positions by `number` and `frame`: `along_m` from the start of the section, `across_m` from the left."""
     _write_road(folder)
     _write_arrivals(population, random, folder / "arrivals.xml")
     _write_bottleneck(population.height, random, folder / "bottleneck.xml")
