@@ -29,14 +29,15 @@ class Evidence:
     vehicles: int
 
     @classmethod
-    def gather(cls, observations: Sequence[Observations], roads: Roads) -> Self:
+    def gather(cls, observations: Sequence[Observations], roads: Roads, free_speed_mps: float) -> Self:
         quantities = CONDITIONS | {trait.name: trait.value for trait in TRAITS}
         quantities |= {f"{trait.name}_weight": trait.weight for trait in TRAITS if trait.weight is not None}
         parts, first = [], 0
         for one in observations:
             # Polars' own hash changes between versions, and a vehicle must keep its fold.
             folds = np.array([zlib.crc32(name.encode()) % FOLDS for name in one.vehicles["vehicle_id"]], int)
-            part = one.samples.hstack(place(one, roads)).select(
+            samples = one.samples.hstack(place(one, roads)).with_columns(free_speed_mps=free_speed_mps)
+            part = samples.select(
                 *(value.cast(pl.Float32).alias(name) for name, value in quantities.items()),
                 "road",
                 "line",
@@ -67,7 +68,8 @@ class TraitModel(BaseModel, frozen=True):
     vehicles: int
 
     @classmethod
-    def fit(cls, trait: Trait, evidence: Evidence) -> Self | None:
+    def fit(cls, trait: Trait, evidence: Evidence) -> tuple[Self, Column] | None:
+        """The model, and each vehicle's standard score in the two halves of its evidence (NaN with too little)."""
         rows = np.flatnonzero(np.isfinite(evidence.columns[trait.name]) & np.isfinite(evidence.columns["speed"]))
         values, conditions = evidence.of(trait, rows)
         vehicle, weight = conditions["vehicle"], conditions["weight"]
@@ -88,7 +90,7 @@ class TraitModel(BaseModel, frozen=True):
         variance = max(halves.var() if enough else residuals.var(), 1e-12)
         half_size = counts[typical].mean() / 2 if enough else 1
         speeds = evidence.columns["speed"][rows]
-        return cls(
+        model = cls(
             expectation=expectation,
             speeds=(speeds.min(), speeds.max()),
             centre=halves.mean() if enough else residuals.mean(),
@@ -97,6 +99,9 @@ class TraitModel(BaseModel, frozen=True):
             reliability=reliability,
             vehicles=int(np.count_nonzero(counts)),
         )
+        standard = np.full((evidence.vehicles, 2), np.nan)
+        standard[typical] = (halves - model.centre) / np.sqrt(variance)
+        return model, standard
 
     def estimate(self, trait: Trait, evidence: Evidence) -> tuple[Column, Column]:
         """Each driver's level, in standard deviations between drivers, and its variance; NaN and 1 without evidence."""

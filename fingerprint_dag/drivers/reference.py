@@ -17,6 +17,7 @@ from fingerprint_dag.drivers.observe import Observations
 from fingerprint_dag.drivers.roads import Roads, survey
 from fingerprint_dag.drivers.styles import Style, Styles, find_styles
 from fingerprint_dag.drivers.traits import TRAIT_NAMES, TRAITS
+from fingerprint_dag.drivers.weights import weigh
 from fingerprint_dag.errors import TooLittleDataError
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import ProfileSettings
@@ -31,7 +32,7 @@ class Reference(BaseModel, frozen=True):
     vehicles: int
     roads: Roads
     models: dict[str, TraitModel]  # by trait; one that the data could not measure is absent
-    weights: dict[str, float]  # of each trait in the score; their sizes add up to 1
+    weights: dict[str, float]  # of each trait in the score; they add up to 1
     spread: float  # between drivers, of the weighted sum of their true traits
     interval: float
     clustering: Styles
@@ -61,7 +62,7 @@ class Reference(BaseModel, frozen=True):
 
     def score(self, observations: Observations) -> pl.DataFrame:
         """For each studied vehicle: its key, the score with its interval, the style and the traits."""
-        levels, variances = _estimate(self.models, Evidence.gather([observations], self.roads))
+        levels, variances = _estimate(self.models, Evidence.gather([observations], self.roads, self.pooled_idm[0]))
         weights, vectors = np.array([self.weights[name] for name in TRAIT_NAMES]), np.nan_to_num(levels)
         middle = (vectors * weights).sum(axis=1)
         margin = NormalDist().inv_cdf((1 + self.interval) / 2) * np.sqrt((variances * weights**2).sum(axis=1))
@@ -96,18 +97,20 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
     """Learn what drivers do in which conditions, and how far each trait can be trusted. No label is used."""
     observations = sorted(observations, key=lambda one: (one.info.site, one.info.name))
     vehicles = sum(one.vehicles.height for one in observations)
-    models = {}
+    fits = {}
     if vehicles >= FEWEST_VEHICLES:
-        roads = survey(observations)
-        evidence = Evidence.gather(observations, roads)
-        models = {trait.name: model for trait in TRAITS if (model := TraitModel.fit(trait, evidence))}
-    weights = np.array([trait.sign * _weight(models.get(trait.name)) for trait in TRAITS])
-    if not weights.any():
+        roads, pooled_idm = survey(observations), _pooled_idm(observations, vehicles).tolist()
+        evidence = Evidence.gather(observations, roads, pooled_idm[0])
+        fits = {trait.name: fit for trait in TRAITS if (fit := TraitModel.fit(trait, evidence))}
+    scored = {trait.name: fits[trait.name] for trait in TRAITS if trait.sign and trait.name in fits}
+    if not scored:
         raise TooLittleDataError(
             f"Drivers are scored against each other, which takes at least {FEWEST_VEHICLES} moving vehicles, and the "
             f"data has {vehicles} studied vehicles in all. Add more files, or score these with a saved model."
         )
-    weights /= np.abs(weights).sum()
+    models = {name: model for name, (model, _) in fits.items()}
+    weighed = weigh(scored)
+    weights = np.array([weighed.get(name, 0) for name in TRAIT_NAMES])
     levels, variances = _estimate(models, evidence)
     vectors = np.nan_to_num(levels)
     return Reference(
@@ -118,13 +121,8 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
         spread=np.sqrt(np.mean((vectors @ weights) ** 2 + variances @ weights**2)),
         interval=settings.score_interval,
         clustering=find_styles(vectors, settings.max_styles),
-        pooled_idm=_pooled_idm(observations, vehicles).tolist(),
+        pooled_idm=pooled_idm,
     )
-
-
-def _weight(model: TraitModel | None) -> float:
-    """The best weight for measures of one quantity with independent errors."""
-    return np.sqrt(model.reliability) / (1 - model.reliability) if model else 0.0
 
 
 def _estimate(models: dict[str, TraitModel], evidence: Evidence) -> tuple[Column, Column]:

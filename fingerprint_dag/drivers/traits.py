@@ -13,7 +13,7 @@ SETTLING_S = 15
 class Trait:
     name: str  # its column in the drivers table
     label: str
-    sign: int  # 1 where a high value raises the score, -1 where it lowers it, 0 where it only describes
+    sign: int  # 1 where a high value raises the score, 0 where it only describes
     high: str  # what a driver with a high value does, compared with others
     low: str
     styles: tuple[str, str] | None  # the names of styles that are high and low in it; None if it shapes no style
@@ -30,10 +30,17 @@ moving = speed >= MOVING_MPS
 
 # After a change of leader, the gap is the one the driver was handed, and only slowly becomes the one they want.
 settled = (pl.col("behind_leader_s") / SETTLING_S).clip(0.05, 1).fill_null(1)
-closeness = -((gap + 2) / (4 + 1.2 * speed)).log()
+# The two terms that hold a driver back in the Intelligent Driver Model. Near the speed of free flow, everybody's gap
+# grows whatever their taste, and the second term allows for that.
+free_speed = pl.col("free_speed_mps")
+closeness = (((4 + speed) / (gap + 2)) ** 2 + (speed / free_speed) ** 4).log() / 2
+# Habits of speed and lane show by the metre, and a minute in a queue shows little of them.
+under_way = (speed / 15).clip(0.05, 1)
 
 CONDITIONS = {
     "speed": speed,
+    "constrained_speed": pl.min_horizontal(speed, 0.7 * free_speed),
+    "ambient_speed": pl.coalesce("traffic_speed_mps", speed),
     "traffic_speed": pl.col("traffic_speed_mps"),
     "density": pl.col("density_per_km"),
     "closing": closing,
@@ -50,12 +57,12 @@ TRAITS = (
         "close_following",
         "Close following",
         1,
-        "keeps a shorter gap to the vehicle ahead",
-        "keeps a longer gap to the vehicle ahead",
+        "keeps a shorter gap for the speed",
+        "keeps a longer gap for the speed",
         ("close follower", "distant follower"),
         closeness,
         # Not the closing speed: it is a consequence of the gap that the driver keeps.
-        ("speed", "traffic_speed", *_ROAD),
+        ("constrained_speed", "ambient_speed", "position_m"),
         ("tailgating", "low_ttc", "high_drac"),
         weight=settled,
         limit=0.7,
@@ -69,6 +76,7 @@ TRAITS = (
         ("brisk starter", "gentle starter"),
         pl.when(moving & (accel > 0)).then(accel.clip(None, 4).sqrt()),
         _FOLLOWING,
+        weight=under_way,
     ),
     Trait(
         "braking_intensity",
@@ -80,6 +88,7 @@ TRAITS = (
         pl.when(moving & (accel < 0) & ~pl.col("provoked")).then((-accel).clip(None, 5).sqrt()),
         _FOLLOWING,
         ("hard_braking",),
+        weight=under_way,
     ),
     Trait(
         "relative_speed",
@@ -90,6 +99,7 @@ TRAITS = (
         ("fast mover", "slow mover"),
         speed - pl.col("traffic_speed_mps"),
         ("traffic_speed", *_ROAD),
+        weight=under_way,
     ),
     Trait(
         "lane_changing",
@@ -100,6 +110,7 @@ TRAITS = (
         ("lane changer", "lane holder"),
         pl.when(moving).then("chosen_changes"),
         ("speed", "traffic_speed", *_ROAD),
+        weight=under_way,
     ),
     Trait(
         "tight_merging",
@@ -121,6 +132,7 @@ TRAITS = (
         ("restless", "steady"),
         accel.abs().clip(None, 4).sqrt(),
         ("speed", "traffic_speed", "leader_accel", *_ROAD),
+        weight=under_way,
     ),
     Trait(
         "closing_in",
@@ -142,6 +154,7 @@ TRAITS = (
         None,
         pl.when(~pl.col("crossing")).then("offset_m"),
         ("position_m",),
+        weight=under_way,
         limit=0.6,
         within="line",
     ),
@@ -154,6 +167,7 @@ TRAITS = (
         ("wanderer", "line holder"),
         pl.when(moving & ~pl.col("crossing")).then(pl.col("lateral_speed_mps").abs().sqrt()),
         ("speed", *_ROAD),
+        weight=under_way,
     ),
 )
 TRAIT_NAMES = [trait.name for trait in TRAITS]
