@@ -10,7 +10,7 @@ SAMPLE_S = SAMPLE_FRAMES / FRAME_RATE_HZ
 CROSSING_M = 1.5  # a sideways sweep this wide is a lane change, whether or not the source has lanes
 
 _KEPT = (
-    *("vehicle", "episode", "lane", "position_m", "lateral_m", "speed_mps", "accel_mps2"),
+    *("vehicle", "track", "episode", "lane", "position_m", "lateral_m", "speed_mps", "accel_mps2"),
     *("lateral_speed_mps", "gap_m", "closing_mps", "leader_accel_mps2", "traffic_speed_mps", "density_per_km"),
     "provoked",
 )

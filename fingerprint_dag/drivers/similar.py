@@ -15,9 +15,11 @@ from fingerprint_dag.schema import VEHICLE_KEY
 def fingerprint_vectors(drivers: pl.DataFrame) -> NDArray[np.float64]:
     """A row for each driver and a column for each trait; an unknown trait is the average, 0.
 
-    Traits are already shrunk by their reliability, so plain Euclidean distance weighs them well.
+    Traits are already shrunk by their reliability, so Euclidean distance weighs them well. The vectors are drawn into
+    the unit ball, because two unusual drivers who differ in degree are more alike than two ordinary ones who do.
     """
-    return drivers.select(TRAIT_NAMES).fill_null(0).to_numpy()
+    traits = drivers.select(TRAIT_NAMES).fill_null(0).to_numpy()
+    return traits / np.sqrt(1 + (traits**2).sum(axis=1, keepdims=True))
 
 
 def nearest_rows(

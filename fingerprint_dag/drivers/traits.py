@@ -26,6 +26,8 @@ class Trait:
 
 
 speed, accel, gap, closing = pl.col("speed_mps"), pl.col("accel_mps2"), pl.col("gap_m"), pl.col("closing_mps")
+# Tracking noise outlasts the smoothing window, so intensities are taken from acceleration sustained for 2.5 s.
+sustained = accel.rolling_mean(5, min_samples=1, center=True).over("track")
 moving = speed >= MOVING_MPS
 
 # After a change of leader, the gap is the one the driver was handed, and only slowly becomes the one they want.
@@ -33,7 +35,7 @@ settled = (pl.col("behind_leader_s") / SETTLING_S).clip(0.05, 1).fill_null(1)
 # The two terms that hold a driver back in the Intelligent Driver Model. Near the speed of free flow, everybody's gap
 # grows whatever their taste, and the second term allows for that.
 free_speed = pl.col("free_speed_mps")
-closeness = (((4 + speed) / (gap + 2)) ** 2 + (speed / free_speed) ** 4).log() / 2
+closeness = (((3 + speed) / (gap + 1)) ** 2 + (speed / free_speed) ** 4).log() / 2
 # Habits of speed and lane show by the metre, and a minute in a queue shows little of them.
 under_way = (speed / 15).clip(0.05, 1)
 
@@ -50,7 +52,7 @@ CONDITIONS = {
     "lane": pl.col("lane"),
 }
 _ROAD = ("position_m", "lane")
-_FOLLOWING = ("speed", "traffic_speed", "closing", "leader_accel", *_ROAD)
+_FOLLOWING = ("speed", "closing", "leader_accel", "position_m")
 
 TRAITS = (
     Trait(
@@ -74,7 +76,7 @@ TRAITS = (
         "speeds up harder",
         "speeds up more gently",
         ("brisk starter", "gentle starter"),
-        pl.when(moving & (accel > 0)).then(accel.clip(None, 4).sqrt()),
+        pl.when(moving & (sustained > 0)).then(sustained.clip(None, 3)),
         _FOLLOWING,
         weight=under_way,
     ),
@@ -85,7 +87,7 @@ TRAITS = (
         "brakes harder, when nobody forces it,",
         "brakes more gently",
         ("hard braker", "gentle braker"),
-        pl.when(moving & (accel < 0) & ~pl.col("provoked")).then((-accel).clip(None, 5).sqrt()),
+        pl.when(moving & (sustained < 0) & ~pl.col("provoked")).then(-sustained.clip(-3)),
         _FOLLOWING,
         ("hard_braking",),
         weight=under_way,
@@ -109,7 +111,7 @@ TRAITS = (
         "changes lane less often",
         ("lane changer", "lane holder"),
         pl.when(moving).then("chosen_changes"),
-        ("speed", "traffic_speed", *_ROAD),
+        ("speed", "density", "position_m"),
         weight=under_way,
     ),
     Trait(
@@ -143,7 +145,7 @@ TRAITS = (
         ("fast closer", "slow closer"),
         pl.when(closing > 0).then(closing.clip(None, 9).sqrt()),
         ("speed", "closeness", *_ROAD),
-        weight=settled,
+        weight=settled * under_way,
     ),
     Trait(
         "lane_offset",

@@ -9,7 +9,7 @@ from fingerprint_dag.drivers.halves import SHORTEST_PASSAGE_S, recognition, riva
 from fingerprint_dag.drivers.observe import Observations
 from fingerprint_dag.drivers.reference import Reference
 from fingerprint_dag.drivers.similar import fingerprint_vectors
-from fingerprint_dag.drivers.traits import TRAITS
+from fingerprint_dag.drivers.traits import TRAIT_NAMES, TRAITS
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag.settings import ObservationSettings
 
@@ -113,8 +113,9 @@ def half_figures(first: pl.DataFrame, second: pl.DataFrame, counted: pl.Expr | b
         _mean("idm_own_error_m", second["own_idm_m"], f"{error} the driver's IDM from the first half"),
         _mean("idm_pooled_error_m", second["pooled_idm_m"], f"{error} one IDM for all drivers"),
         *(
-            _correlation(f"split_half_{trait.name}", first[trait.name], second[trait.name], f"{trait.label} {halves}")
-            for trait in TRAITS
+            # Not by rank: drivers who never change lane differ by trifles, which ranks would blow up.
+            _correlation(f"split_half_{name}", first[name], second[name], f"{trait.label} {halves}", ranked=False)
+            for name, trait in zip(TRAIT_NAMES, TRAITS, strict=True)
         ),
     ]
 
@@ -138,17 +139,19 @@ def _planted_figures(
     ]
 
 
-def _correlation(name: str, one: pl.Series, other: pl.Series, note: str) -> Figure:
-    """Spearman's, with Bonett and Wright's interval."""
-    ranks = pl.DataFrame({"one": one, "other": other}).drop_nulls().select(pl.all().rank()).to_numpy()
-    if len(ranks) < FEWEST_VEHICLES:
-        return _too_few(name, len(ranks), note)
-    if not ranks.std(axis=0).all():
-        return name, None, None, None, len(ranks), f"{note}: one of them is the same for every vehicle."
-    value = np.corrcoef(ranks.T)[0, 1]
+def _correlation(name: str, one: pl.Series, other: pl.Series, note: str, ranked: bool = True) -> Figure:
+    """Spearman's, with Bonett and Wright's interval, or Pearson's with Fisher's."""
+    pairs = pl.DataFrame({"one": one, "other": other}).drop_nulls()
+    count = pairs.height
+    if count < FEWEST_VEHICLES:
+        return _too_few(name, count, note)
+    if min(column.n_unique() for column in pairs) == 1:
+        return name, None, None, None, count, f"{note}: one of them is the same for every vehicle."
+    value = np.corrcoef(pairs.select(pl.all().rank() if ranked else pl.all()).to_numpy().T)[0, 1]
     middle = np.arctanh(np.clip(value, -1 + 1e-12, 1 - 1e-12))
-    margin = Z * np.sqrt((1 + value**2 / 2) / (len(ranks) - 3))
-    return name, value, np.tanh(middle - margin), np.tanh(middle + margin), len(ranks), f"{note} (rank correlation)."
+    margin = Z * np.sqrt((1 + ranked * value**2 / 2) / (count - 3))
+    note += " (rank correlation)." if ranked else " (linear correlation)."
+    return name, value, np.tanh(middle - margin), np.tanh(middle + margin), count, note
 
 
 def _mean(name: str, series: pl.Series, note: str, highest: float = np.inf) -> Figure:

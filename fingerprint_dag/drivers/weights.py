@@ -7,7 +7,7 @@ from fingerprint_dag.drivers.expectation import Column
 
 # A loading is the correlation between aggressiveness and a trait measured without error.
 LOWEST_LOADING, HIGHEST_LOADING = 0.1, 0.8
-PRIOR_LOADING, PRIOR_SPREAD = 0.2, 0.3
+PRIOR_LOADING, PRIOR_SPREAD = 0.1, 0.15
 
 
 def weigh(fits: dict[str, tuple[TraitModel, Column]]) -> dict[str, float]:
