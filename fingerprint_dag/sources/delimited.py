@@ -15,7 +15,7 @@ from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_head
 from fingerprint_dag.sources.numbers import BadCellError, convert, has_decimal_commas
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
 
-BLOCK_BYTES = 24 << 20
+BLOCK_BYTES = 12 << 20
 _SAMPLE_LINES = 200
 _SPACES = " "
 _SURPLUS = "surplus"
@@ -192,7 +192,7 @@ def _whole_lines(stream: IO[bytes], seekable: bool) -> bytes:
 
 def _separator(line: str) -> str:
     # A comma may be a decimal mark, so any other separator that the line has several of comes first.
-    return next((mark for mark in "\t;|," if line.count(mark) > 1), _SPACES)
+    return next((mark for least in (2, 1) for mark in "\t;|," if line.count(mark) >= least), _SPACES)
 
 
 def _cells(line: str, separator: str) -> list[str]:

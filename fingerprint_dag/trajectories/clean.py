@@ -11,14 +11,14 @@ from fingerprint_dag.settings import CleaningSettings
 from fingerprint_dag.sources import ngsim
 from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
 from fingerprint_dag.trajectories.faults import count_faults
-from fingerprint_dag.trajectories.lanes import settle_lanes
+from fingerprint_dag.trajectories.lanes import number_lanes, settle_lanes
 from fingerprint_dag.trajectories.leaders import derive_headways, is_complete
 from fingerprint_dag.trajectories.merge import encode_ids, merge_rows, separate_reused_ids, stack
 from fingerprint_dag.trajectories.motion import derive_motion, fill_vehicle_facts, orient
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.recordings import RecordingPlan
 from fingerprint_dag.trajectories.resampling import resample
-from fingerprint_dag.trajectories.road import along_road, number_lanes
+from fingerprint_dag.trajectories.road import along_road
 from fingerprint_dag.trajectories.runs import Runs, changes, track_starts
 from fingerprint_dag.trajectories.selection import is_selected
 
@@ -49,7 +49,7 @@ def clean_recording(
         files = ", ".join(sorted({file_names.get(digest, digest) for digest, _ in plan.parts}))
         raise InputError(f"{files}: in recording {plan.name} at {plan.site}, {refusal}") from None
     vehicles = Runs.of(rows["vehicle"])
-    rows = number_lanes(along_road(rows, tally))
+    rows = along_road(number_lanes(rows), tally)
     rows = orient(fill_vehicle_facts(rows, vehicles), vehicles, plan.conventions)
     rows, acceleration_derived = derive_motion(rows, settings.smoothing_frames, tally)
     complete = is_complete(rows, vehicles, names, plan.conventions.format == ngsim.FORMAT, settings, tally)

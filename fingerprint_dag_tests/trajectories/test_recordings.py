@@ -1,0 +1,29 @@
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.sources.read import read_table
+from fingerprint_dag.sources.report import SourceReport
+from fingerprint_dag.trajectories.recordings import RecordingPlan, SourceFile, plan_recordings
+from fingerprint_dag_tests.scenes import US101_ORIGIN_MS, as_ngsim, load_one, saved, scene
+
+TABLE = as_ngsim(scene(3, 2))
+
+
+def source_file(name, digest, table):
+    report = read_table(table, Settings(), lambda part, rows: None)
+    return SourceFile(name, digest, SourceReport.model_validate_json(report.model_dump_json()))
+
+
+def test_a_plan_ignores_file_names_their_order_and_unrelated_files():
+    first, second = source_file("a", "1", TABLE[:30]), source_file("b", "2", TABLE[30:])
+    later = source_file("c", "0", as_ngsim(scene(3, 2), US101_ORIGIN_MS + 863_100))
+    clockless = source_file("d", "3", TABLE.drop("Global_Time"))
+    (alone,) = plan_recordings([first, second])
+    plans = plan_recordings([clockless, second, later, SourceFile("renamed", "1", first.report)])
+    assert len(plans) == 3
+    assert RecordingPlan.model_validate_json(alone.model_dump_json()) in plans
+    assert [digest for digest, _ in alone.parts] == ["1", "2"]
+
+
+def test_a_file_given_twice_counts_once(tmp_path):
+    paths = [saved(TABLE.drop("Global_Time"), tmp_path / name) for name in ("a.csv", "copy of a.csv")]
+    assert load_one(paths)[1]["rows_read"] == TABLE.height
+    assert len(plan_recordings([source_file(name, "1", TABLE) for name in "ab"])[0].parts) == 1
