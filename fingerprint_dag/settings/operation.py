@@ -1,9 +1,9 @@
 from pydantic import Field
 
-from fingerprint_dag.settings.group import Group
+from fingerprint_dag.settings.distribution import DistributionSettings
 
 
-class OperationSettings(Group):
+class OperationSettings(DistributionSettings):
     """How a home is run. No table's numbers depend on these."""
 
     pool_simulated: bool = False
