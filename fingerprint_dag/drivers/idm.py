@@ -24,7 +24,8 @@ LOWEST, HIGHEST = np.log([5.0, 0.1, 0.2, 0.2, 0.2]), np.log([60.0, 5.0, 12.0, 6.
 PRIOR_SPREAD = np.array([0.25, 0.5, 0.5, 0.5, 0.5])  # between drivers, in the logarithm of each parameter
 MEMORY_SAMPLES = 20  # spacing errors persist for about ten seconds, so this many samples are worth one
 IDENTIFIED = 0.5  # a parameter is reported where the data leaves at most this share of its prior variance
-ITERATIONS = 16
+ITERATIONS = 24
+ROUGH_ITERATIONS = 5  # at first cars may roll backwards: a false stop in a rough trajectory is slow to undo
 LARGEST_STEP = 0.4
 SMALLEST_GAP_M = 0.1
 
@@ -72,8 +73,8 @@ def fit_drivers(episodes: Episodes, drivers: int, pooled: Array) -> tuple[Array,
 def simulate(episodes: Episodes, parameters: Array) -> Array:
     """The follower's position at every sample, given a row of parameters for each driver."""
     position, own = episodes.position, parameters[episodes.driver].T
-    for _ in range(ITERATIONS if len(position) else 0):
-        position = _keep_behind(episodes, position, _linearise(episodes, position, own)[0])
+    for iteration in range(ITERATIONS if len(position) else 0):
+        position = _keep_behind(episodes, position, _linearise(episodes, position, own, iteration)[0])
     return position
 
 
@@ -97,7 +98,7 @@ def _fit(episodes: Episodes, group: NDArray[np.integer], prior: Array) -> tuple[
     upper = np.triu_indices(len(TEXTBOOK))
     curvature = np.empty((len(starts), len(TEXTBOOK), len(TEXTBOOK)))
     for iteration in range(ITERATIONS):
-        solved = _linearise(episodes, position, np.exp(logs).T.take(group, axis=1))
+        solved = _linearise(episodes, position, np.exp(logs).T.take(group, axis=1), iteration)
         error, slopes = (position + solved[0] - episodes.position) * weight, solved[1:] * weight
         noise = MEMORY_SAMPLES * np.add.reduceat(error**2, starts) / counts + 1e-9
         pull = noise[:, None] / PRIOR_SPREAD**2
@@ -122,38 +123,40 @@ def _keep_behind(episodes: Episodes, position: Array, move: Array) -> Array:
     return position + np.clip(move, -(gap + 5), 0.75 * gap)
 
 
-def _linearise(episodes: Episodes, position: Array, parameters: Array) -> Array:
+def _linearise(episodes: Episodes, position: Array, parameters: Array, iteration: int) -> Array:
     """Rows: the Newton correction to the positions, then their derivatives by each log parameter."""
     desired_speed, time_gap, jam_gap, accel, decel = parameters[:, 1:-1]
     before, now, after = position[:-2], position[1:-1], position[2:]
-    speed = (after - before) / (2 * SAMPLE_S)
-    forward = np.maximum(speed, 0)
+    leader_speed = episodes.leader_speed[1:-1]
+    speed = np.maximum(after - before, 0) / (2 * SAMPLE_S)
     gap = np.maximum((episodes.position + episodes.gap)[1:-1] - now, SMALLEST_GAP_M)
     braking = 0.5 / np.sqrt(accel * decel)
-    approach = forward * (speed - episodes.leader_speed[1:-1]) * braking
-    # Rolling backwards shortens the desired gap, which holds a stopped car nearly still without a hard stop at zero.
-    active = (speed * time_gap + approach > 0) | (speed <= 0)
-    ratio = np.maximum(jam_gap + active * (speed * time_gap + approach), 0) / gap
-    relative = forward / desired_speed
+    approach = speed * (speed - leader_speed) * braking
+    dynamic_gap = np.maximum(speed * time_gap + approach, 0)
+    ratio = (jam_gap + dynamic_gap) / gap
+    relative = speed / desired_speed
     cube = relative * relative * relative
     model = accel * (1 - cube * relative - ratio**2)
     by_desired_gap = -2 * accel * ratio / gap
-    by_dynamic_gap = by_desired_gap * active
-    by_approach = (speed > 0) * np.maximum(2 * speed - episodes.leader_speed[1:-1], -time_gap / braking) * braking
-    by_speed = -4 * accel * cube / desired_speed + by_dynamic_gap * (time_gap + by_approach)
+    by_dynamic_gap = by_desired_gap * (dynamic_gap > 0)
+    by_speed = -4 * accel * cube / desired_speed + by_dynamic_gap * (time_gap + (2 * speed - leader_speed) * braking)
+    advance = now - before + model * SAMPLE_S**2
 
+    # Each step's equation is `after - now = max(advance, 0)`: a car stops rather than roll backwards.
     free = ~episodes.given[2:]
-    bands = np.zeros((3, len(position)), order="F")
-    bands[0] = 1
-    bands[0, 2:] -= free * by_speed * (SAMPLE_S / 2)
-    bands[1, 1:-1] = free * (-2 - by_desired_gap * ratio * SAMPLE_S**2)
-    bands[2, :-2] = free * (1 + by_speed * (SAMPLE_S / 2))
+    rolling = free & ((advance > 0) | (iteration < ROUGH_ITERATIONS))
+    damping = rolling * by_speed * (SAMPLE_S / 2)
+    bands = np.ones((3, len(position)), order="F")
+    bands[0, 2:] -= damping
+    bands[1, 0] = 0
+    bands[1, 1:-1] = -(free + rolling * (1 + by_desired_gap * ratio * SAMPLE_S**2))
+    bands[2, :-2] = rolling + damping
     sides = np.zeros((1 + len(TEXTBOOK), len(position)))
-    sides[0, 2:] = model - (after - 2 * now + before) / SAMPLE_S**2
+    sides[0, 2:] = rolling * advance - free * (after - now)
     sides[1, 2:] = 4 * accel * cube * relative
     sides[2, 2:] = by_dynamic_gap * speed * time_gap
     sides[3, 2:] = by_desired_gap * jam_gap
     sides[5, 2:] = -0.5 * by_dynamic_gap * approach
     sides[4, 2:] = model + sides[5, 2:]
-    sides[:, 2:] *= free * SAMPLE_S**2
+    sides[1:, 2:] *= rolling * SAMPLE_S**2
     return dtbtrs(bands, sides.T, uplo="L", overwrite_b=True)[0].T

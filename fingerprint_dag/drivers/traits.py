@@ -66,7 +66,7 @@ TRAITS = (
         # Not the closing speed: it is a consequence of the gap that the driver keeps.
         ("constrained_speed", "ambient_speed", "position_m"),
         ("tailgating", "low_ttc", "high_drac"),
-        weight=settled,
+        weight=settled * pl.when("crossing").then(0.2).otherwise(1),  # between lanes, a driver minds two leaders
         limit=0.7,
     ),
     Trait(
