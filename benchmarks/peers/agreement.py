@@ -44,7 +44,7 @@ def _comparable(features: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     """Features beside labels. A recording is known by its start, to the second."""
     return (
         features.join(labels, on=SEGMENT_KEY, how="left")
-        .cast(dict.fromkeys(SEGMENT_KEY, pl.String) | dict.fromkeys(FEATURE_NAMES, pl.Float64))
+        .with_columns(pl.col(SEGMENT_KEY).cast(pl.String), pl.col(FEATURE_NAMES).cast(pl.Float64))
         .with_columns(pl.col("recording").str.head(len("2005-06-15 07:49:38")))
     )
 

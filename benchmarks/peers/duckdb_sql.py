@@ -22,7 +22,7 @@ SORTED = f"""
 CREATE TABLE sorted AS
 SELECT Location AS site, Global_Time - 100 * Frame_ID AS origin, Vehicle_ID AS vehicle_id, Frame_ID AS frame,
     Lane_ID AS lane, Local_Y, Local_X, v_Vel, v_Acc, v_length, v_Width, Preceding, Space_Headway, Time_Headway
-FROM read_csv($source, header = true, delim = ',', quote = '"', thousands = ',', types = $types, sample_size = 1)
+FROM read_csv($source, header = true, delim = ',', quote = '"', thousands = $mark, types = $types, sample_size = 1)
 WHERE v_Class = {job.CAR} AND abs(v_Acc) <= {job.MAX_ACCEL} AND v_Vel BETWEEN 0 AND {job.MAX_SPEED}
 ORDER BY origin, vehicle_id, frame
 """
@@ -69,7 +69,7 @@ SELECT s.site, s.recording, s.vehicle_id, frame, track, track_start,
     CASE WHEN Space_Headway > 0 THEN (Space_Headway * {FOOT})::FLOAT END AS spacing_m,
     CASE WHEN Space_Headway > 0 AND Time_Headway > 0 AND Time_Headway < {job.STANDING_STILL}
         THEN Time_Headway END AS time_headway_s
-FROM distinct_rows m JOIN stays s
+FROM (FROM marked WHERE step <> 0) m JOIN stays s
     ON m.origin = s.origin AND m.vehicle_id = s.vehicle_id AND frame BETWEEN first_frame AND last_frame
 """
 
@@ -153,9 +153,11 @@ def _features(moments: str) -> str:
 def run(source: Path, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     with duckdb.connect(config={"temp_directory": str(out / "spill")}) as database:
-        database.execute(SORTED, {"source": str(source), "types": TYPES})
+        try:  # looking for thousands separators slows the parser, so a file without them is spared that
+            database.execute(SORTED, {"source": str(source), "types": TYPES, "mark": ""})
+        except duckdb.ConversionException:
+            database.execute(SORTED, {"source": str(source), "types": TYPES, "mark": ","})
         database.execute(MARKED)
-        database.execute("CREATE VIEW distinct_rows AS FROM marked WHERE step <> 0")
         for statement in (STAYS, FRAMES, WINDOWS, TRACKS, POOLED, f"CREATE TABLE segments AS {_features('pooled')}"):
             database.execute(statement)
         tables = {

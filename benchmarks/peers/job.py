@@ -34,4 +34,5 @@ def main(run: Callable[[Path, Path], None]) -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("source", type=Path, help="a CSV in the layout of the portal's export")
     parser.add_argument("out", type=Path, help="a folder for the Parquet tables")
-    run(**vars(parser.parse_args()))
+    arguments = parser.parse_args()
+    run(arguments.source, arguments.out)

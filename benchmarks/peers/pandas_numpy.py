@@ -4,11 +4,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from benchmarks.peers import job
 from benchmarks.peers.job import FOOT, WINDOW, WINDOWS_PER_SEGMENT, WINDOWS_PER_STEP
 
 Columns = dict[str, np.ndarray]
+# The other columns may hold thousands separators, so Arrow is left to find their types.
+TYPES = (
+    dict.fromkeys(["Local_X", "v_length", "v_Width", "v_Vel", "v_Acc"], pa.float32())
+    | dict.fromkeys(["Vehicle_ID", "Frame_ID", "Global_Time"], pa.int64())
+    | {"v_Class": pa.int8(), "Lane_ID": pa.int16(), "Location": pa.dictionary(pa.int32(), pa.string())}
+)
 
 
 def run(source: Path, out: Path) -> None:
@@ -30,7 +38,8 @@ def run(source: Path, out: Path) -> None:
 
 def clean(source: Path) -> pd.DataFrame:
     """The cars' frames, in order and in SI units."""
-    raw = pd.read_csv(source, engine="pyarrow", usecols=job.NEEDED_COLUMNS)
+    options = pa.csv.ConvertOptions(column_types=TYPES, include_columns=job.NEEDED_COLUMNS)
+    raw = pa.csv.read_csv(source, convert_options=options).to_pandas(split_blocks=True, self_destruct=True)
     for name in raw.columns.drop("Location"):
         if not pd.api.types.is_numeric_dtype(raw[name]):  # thousands separators
             raw[name] = raw[name].str.replace(",", "").astype("float64[pyarrow]").astype(float)
@@ -50,7 +59,7 @@ def clean(source: Path) -> pd.DataFrame:
 
     recording = key >> 48
     firsts = rows[_changes(recording)]
-    site, sites = pd.factorize(raw.pop("Location").take(firsts))
+    site, sites = pd.factorize(raw.pop("Location").take(firsts).astype(str))
     started = pd.to_datetime(np.where(origins < job.SHORT_CLOCK, origins * 1000, origins), unit="ms", utc=True)
     started = started.tz_convert(job.TIME_ZONE).tz_localize(None)
     lane, lane_change = _settle_lanes(column("Lane_ID", np.int16), starts_track)
