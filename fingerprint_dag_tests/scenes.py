@@ -73,7 +73,7 @@ def as_ngsim(rows, origin_ms=US101_ORIGIN_MS, location=None, unit_m=METRES_PER_F
 
 
 def write_highd(folder, rows, towards_minus_x=False, rate_hz=25, centred=False):
-    """The three files of recording 01, from a scene at `rate_hz`. Returns the tracks file. `centred` makes it AD4CHE."""
+    """The three files of recording 01, from a scene at `rate_hz`. `centred` makes them AD4CHE's."""
     sign, corner = -1 if towards_minus_x else 1, 0 if centred else 0.5
     centre = pl.col("position") - pl.col("length") / 2
     tracks = rows.select(

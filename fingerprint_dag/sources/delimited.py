@@ -112,7 +112,8 @@ class TextTable:
         if last[:1].isalpha():
             return any(word.startswith(last) for word in usual)
         decimals = {len(cell.partition(".")[2]) for cell in usual}
-        return last in ("", "-") or last.endswith(".") or len(last.partition(".")[2]) < min(decimals)
+        lacks_decimals = len(usual) >= 20 and last != "0" and len(last.partition(".")[2]) < min(decimals)
+        return last in ("", "-") or last.endswith(".") or lacks_decimals
 
     def _parse(self, block: bytes, wanted: Wanted) -> tuple[pl.DataFrame, int]:
         if self._separator == _SPACES:

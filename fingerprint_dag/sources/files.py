@@ -52,7 +52,7 @@ def companions(path: Path) -> list[Path]:
     siblings = {other.name: other for other in path.parent.iterdir()}
     names = highd_metadata(path.name, siblings).values()
     routes = sumo_routes(siblings)
-    return sorted(siblings[name] for name in (routes if routes and _may_be_sumo(path) else names))
+    return sorted(siblings[name] for name in [*names, *(routes if routes and _may_be_sumo(path) else [])])
 
 
 def content_digest(path: Path) -> str:

@@ -8,7 +8,7 @@ import polars as pl
 from fingerprint_dag.schema import METRES_PER_FOOT
 from fingerprint_dag.settings import SourceSettings
 from fingerprint_dag.sources.layout import Layout, Source
-from fingerprint_dag.sources.parts import CLASS_CODES, class_codes, require_rate
+from fingerprint_dag.sources.parts import CLASS_CODES, class_codes, plain_ids, require_rate
 from fingerprint_dag.sources.report import Conventions, Part
 from fingerprint_dag.sources.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.timed import TICK_S, require_fine_steps, runs_of, with_ticks
@@ -25,6 +25,7 @@ _TYPES: dict[str, type[pl.DataType]] = {
 }
 _METRES = {"metres": 1.0, "feet": METRES_PER_FOOT}
 _METRES_PER_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "ft/s": METRES_PER_FOOT, "mph": 0.44704}
+_SECONDS = {"s": 1.0, "ms": 0.001}
 _UNIX_S = (1e8, 1e10)
 
 
@@ -38,9 +39,12 @@ def read(source: Source) -> None:
     settings, timed = source.settings, "time" in source.columns
     if not timed:
         require_rate(1 / settings.map_rate_hz)
+    types = {name: dtype for name, dtype in _TYPES.items() if not (timed and name == "frame")}
+    dated = timed and source.table.sample(source.columns["time"]).str.contains(r"^\d{4}-\d\d-\d\d").any()
     part, midnight_s = None, None
-    for batch in source.batches({name: dtype for name, dtype in _TYPES.items() if not (timed and name == "frame")}):
-        rows = _in_si_units(source.out.keyed(batch, "vehicle", "time" if timed else "frame"), settings)
+    for batch in source.batches(types | ({"time": pl.String} if dated else {})):
+        rows = batch.with_columns(time=_unix_time(batch["time"], settings)) if dated else batch
+        rows = _in_si_units(plain_ids(source.out.keyed(rows, "vehicle", "time" if timed else "frame")), settings)
         if rows.is_empty():
             continue
         if timed:
@@ -52,6 +56,7 @@ def read(source: Source) -> None:
             format="mapped",
             tick_s=TICK_S if timed else 1 / settings.map_rate_hz,
             centred=settings.map_reference == "centre",
+            signed=True,
             clock_s=0 if midnight_s and settings.time_zone else None,
         )
         part = Part(
@@ -65,7 +70,7 @@ def _in_si_units(rows: pl.DataFrame, settings: SourceSettings) -> pl.DataFrame:
     metres = _METRES[settings.map_length_unit]
     factors = dict.fromkeys((*_PLACES, *_LENGTHS), metres) | {
         "speed": _METRES_PER_SECOND.get(settings.map_speed_unit or "", metres),
-        "time": 0.001 if settings.map_time_unit == "ms" else 1.0,
+        "time": _SECONDS[settings.map_time_unit],
     }
     rows = rows.with_columns(pl.col(name) * factor for name, factor in factors.items() if name in rows.columns)
     if "class" in rows.columns:
@@ -75,6 +80,12 @@ def _in_si_units(rows: pl.DataFrame, settings: SourceSettings) -> pl.DataFrame:
     if "leader" in rows.columns:
         rows = rows.with_columns(pl.col("leader").fill_null(""))
     return rows
+
+
+def _unix_time(text: pl.Series, settings: SourceSettings) -> pl.Series:
+    """ISO dates and times, in the map's unit. Those with no offset are in `time_zone`."""
+    times = text.str.to_datetime(time_zone=settings.time_zone or "UTC", strict=False, ambiguous="null")
+    return times.dt.epoch("ms") / 1000 / _SECONDS[settings.map_time_unit]
 
 
 def _midnight_s(first_s: float, settings: SourceSettings) -> float | None:

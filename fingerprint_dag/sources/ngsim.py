@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fingerprint_dag.schema import METRES_PER_FOOT, SIMULATED_SITE
+from fingerprint_dag.schema import SIMULATED_SITE
 from fingerprint_dag.sources.layout import Layout, Source
-from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
+from fingerprint_dag.sources.ngsim_clock import ORIGIN_BIN_MS, UNIX_MS, with_frames, with_origin
+from fingerprint_dag.sources.ngsim_units import unit_m
+from fingerprint_dag.sources.parts import plain_ids
 from fingerprint_dag.sources.report import Clock, Conventions, Part
 from fingerprint_dag.sources.sites import SITES, UNKNOWN_SITE, site_name, site_on
 
@@ -31,15 +33,6 @@ _TYPES: dict[str, type[pl.DataType]] = {
     "class": pl.Int8,
     "location": pl.String,
 }
-_TYPICAL_SIZE_M = {"width": (0.8, 1.9, 2.5), "length": (2.2, 4.6, 10.0)}  # motorcycle, car, truck
-
-_FRAME_MS = 100
-_HOUR_MS = 3_600_000
-_UNIX_MS = (1e11, 1e13)  # 1973 to 2286; anything else is no clock
-_PEACHTREE_CLOCK = (1_163_018_600, 1_164_500_000)
-_EXCEL_ROUNDING_MS = 1_000_000
-# Rows are sorted into parts by the time of their frame 0, to this precision. Planning joins parts that lie close.
-_ORIGIN_BIN_MS = 20_000
 
 
 def read(source: Source) -> None:
@@ -50,7 +43,8 @@ def read(source: Source) -> None:
     for batch in source.batches(types):
         rows = source.out.keyed(batch, "vehicle", "frame" if "frame" in batch.columns else "clock")
         if rows.height:
-            reader = reader or _Reader(source, _unit_m(rows, source))
+            rows = rows if numeric_ids else plain_ids(rows)
+            reader = reader or _Reader(source, unit_m(rows, source))
             reader.write(rows)
 
 
@@ -63,29 +57,20 @@ class _Reader:
         rows = rows.with_columns(pl.col(name) * self.unit_m for name in _LENGTHS if name in rows.columns)
         if "clock" not in rows.columns:
             rows = rows.with_columns(clock=pl.lit(None, pl.Float64))
-        rows = _with_origin(rows) if "frame" in rows.columns else self._with_frames(rows)
+        if "frame" in rows.columns:
+            rows = with_origin(rows)
+        else:
+            self.source.out.note("frames_derived", "There is no Frame_ID, so frames were counted on the clock.")
+            rows = self.source.out.keyed(with_frames(rows), "frame")
         for group in rows.partition_by("bin", include_key=False):
             for location, located in _by_location(group):
-                self.source.out.write(self._part(location, located), located.drop("clock", "origin"))
+                part = self._part(location, located.drop_in_place("origin"), located.drop_in_place("clock")[0])
+                self.source.out.write(part, located)
 
-    def _with_frames(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Frames counted on the clock, from the start of the hour."""
-        clock = pl.col("clock")
-        in_seconds = clock.is_between(1e8, 1e10) & ~clock.is_between(*_PEACHTREE_CLOCK)
-        rows = rows.with_columns(clock=pl.when(in_seconds).then(clock * 1000).otherwise(clock))
-        origin = pl.when(clock.is_between(*_UNIX_MS)).then(clock // _HOUR_MS * _HOUR_MS)
-        frame = ((clock - origin.fill_null(0)) / _FRAME_MS + 0.5).floor().cast(pl.Int32, strict=False)
-        if _is_rounded(rows["clock"]):
-            raise _no_time("it has no Frame_ID, and its Global_Time was rounded, probably by Excel")
-        if rows["clock"].max() < 1e8 and (rows["clock"] % 1).gt(0).any():  # type: ignore[operator]
-            raise _no_time("it has no Frame_ID, and its Global_Time is not in milliseconds")
-        self.source.out.note("frames_derived", "There is no Frame_ID, so frames were counted on the clock.")
-        return self.source.out.keyed(rows.with_columns(frame=frame, origin=origin, bin=origin), "frame")
-
-    def _part(self, location: str, rows: pl.DataFrame) -> Part:
+    def _part(self, location: str, origins: pl.Series, first_clock: float | None) -> Part:
         settings = self.source.settings
-        first, last, time = rows["origin"].min(), rows["origin"].max(), rows["origin"][0] or rows["clock"][0]
-        dated = site_on(time) if time and _UNIX_MS[0] < time < _UNIX_MS[1] else None
+        first, last, time = origins.min(), origins.max(), origins[0] or first_clock
+        dated = site_on(time) if time and UNIX_MS[0] < time < UNIX_MS[1] else None
         site = site_name(location) or dated or site_name(settings.site or "") or UNKNOWN_SITE
         known = SITES.get(site)
         conventions = Conventions(
@@ -93,8 +78,8 @@ class _Reader:
         )
         name = self.source.name
         if not (isinstance(first, float) and isinstance(last, float)):
-            if time and time > _UNIX_MS[0]:
-                self.source.out.note("clock_ruined", "Global_Time was rounded, probably by Excel, and is not used.")
+            if time and time >= 1e9 and "frame" in self.source.columns:
+                self.source.out.note("clock_ruined", "Global_Time is ruined, as Excel ruins it, and is not used.")
             return Part(name=f"{name} {site}", site=site, conventions=conventions, recording=name)
         zoned = known or SITES.get(dated or "")
         clock = Clock(
@@ -103,76 +88,18 @@ class _Reader:
             origin_ms=round(first),
             last_origin_ms=round(last),
         )
-        return Part(
-            name=f"{name} {site} {first // _ORIGIN_BIN_MS:.0f}", site=site, conventions=conventions, clock=clock
-        )
-
-
-def _with_origin(rows: pl.DataFrame) -> pl.DataFrame:
-    """With the Unix time of frame 0, which is constant within a recording, or null where the clock is no use."""
-    clock, elapsed = pl.col("clock"), pl.col("frame").cast(pl.Float64) * _FRAME_MS
-    origin, earliest = clock - elapsed, rows["clock"].min()
-    if isinstance(earliest, float) and earliest < _UNIX_MS[0]:
-        # Peachtree's clock is its start in seconds, plus 100 a frame. Other short clocks are in seconds throughout.
-        is_peachtree = origin.is_between(*_PEACHTREE_CLOCK) & (origin % 100 == 0) & (clock % 100 == 0)
-        from_seconds = pl.when(is_peachtree).then(origin * 1000).otherwise(clock * 1000 - elapsed)
-        origin = pl.when(clock < _UNIX_MS[0]).then(from_seconds).otherwise(origin)
-    ruined = _is_rounded(rows["clock"])
-    if ruined:
-        origin = pl.when(clock < _UNIX_MS[0]).then(origin)
-    rows = rows.with_columns(origin=origin)
-    rows = rows.with_columns(pl.when(pl.col("origin").is_between(*_UNIX_MS)).then("origin"))
-    bins = pl.col("origin") // _ORIGIN_BIN_MS
-    # A rounded clock still gives the date, and so the site.
-    return rows.with_columns(
-        bin=(bins.fill_null(-clock // _EXCEL_ROUNDING_MS) if ruined else bins).cast(pl.Int32, strict=False)
-    )
-
-
-def _is_rounded(clock: pl.Series) -> bool:
-    long = clock.head(1000).filter(clock.head(1000) > _UNIX_MS[0])
-    if long.len() and (long % _EXCEL_ROUNDING_MS).gt(0).any():
-        return False
-    long = clock.filter(clock > _UNIX_MS[0])
-    return long.n_unique() < long.len() and (long % _EXCEL_ROUNDING_MS).eq(0).all()
+        return Part(name=f"{name} {site} {first // ORIGIN_BIN_MS:.0f}", site=site, conventions=conventions, clock=clock)
 
 
 def _by_location(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     if "location" not in rows.columns:
         yield "", rows
     elif rows["location"].eq_missing(first := rows["location"][0]).all():
-        yield first or "", rows.drop("location")
+        rows.drop_in_place("location")
+        yield first or "", rows
     else:
         for (location,), group in rows.partition_by("location", as_dict=True, include_key=False).items():
             yield location or "", group
-
-
-def _unit_m(rows: pl.DataFrame, source: Source) -> float:
-    """Metres in the file's unit of length. Cars differ in size far less than the foot and the metre do."""
-    units = source.settings.ngsim_units
-    if units == "auto":
-        size = _size_in_typical_metres(rows.head(50_000))
-        if size is None:
-            source.out.note("units_assumed", "No vehicle sizes confirm the unit; read as feet (see ngsim_units).")
-        units = "metres" if size is not None and size < METRES_PER_FOOT**-0.5 else "feet"
-    if units == "metres":
-        source.out.note("read_as_metres", "Read as metres, not NGSIM's usual feet.")
-    return 1.0 if units == "metres" else METRES_PER_FOOT
-
-
-def _size_in_typical_metres(rows: pl.DataFrame) -> float | None:
-    """About 1 for a file in metres, and 3.3 for one in feet."""
-    kind = pl.col("class") if "class" in rows.columns else pl.lit(CLASS_CODES["car"])
-    for name, sizes in _TYPICAL_SIZE_M.items():
-        if name in rows.columns:
-            typical = kind.replace_strict(list(CLASS_CODES.values()), sizes, default=sizes[1], return_dtype=pl.Float64)
-            if size := rows.select((pl.col(name) / typical).median()).item():
-                return size
-    return None
-
-
-def _no_time(cause: str) -> BadContentError:
-    return BadContentError(f"{cause}. Export it again with Frame_ID, or describe it in the column_map setting.")
 
 
 LAYOUT = Layout(

@@ -6,6 +6,7 @@ A null is unknown. A `leader` or `spacing` of 0 says that there is no leader.
 """
 
 from collections.abc import Callable, Mapping
+from typing import cast
 
 import polars as pl
 
@@ -40,7 +41,7 @@ class PartWriter:
     def write(self, part: Part, rows: pl.DataFrame) -> None:
         if rows.is_empty():
             return
-        first, last = rows.select(first=pl.col("frame").min(), last=pl.col("frame").max()).row(0)
+        first, last = cast(int, rows["frame"].min()), cast(int, rows["frame"].max())
         count, clock = rows.height, part.clock
         if before := self._parts.get(part.name):
             count, first, last = count + before.rows, min(first, before.first_frame), max(last, before.last_frame)
@@ -103,6 +104,12 @@ def class_codes(values: pl.Expr, classes: Mapping[str, str]) -> pl.Expr:
         .str.to_lowercase()
         .replace_strict(codes, default=None, return_dtype=pl.Int8)
     )
+
+
+def plain_ids(rows: pl.DataFrame) -> pl.DataFrame:
+    """Text ids without spaces around them, or the `.0` that pandas gives whole numbers in a column with gaps."""
+    ids = pl.col([name for name in ("vehicle", "leader") if name in rows.columns])
+    return rows.with_columns(ids.str.strip_chars().str.replace(r"^(-?\d+)\.0$", "$1"))
 
 
 def require_rate(step_s: float) -> None:

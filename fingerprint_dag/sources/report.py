@@ -10,7 +10,7 @@ class Conventions(BaseModel, frozen=True):
     simulated: bool = False
     tick_s: float = 0.1  # what one step of the `frame` column lasts
     centred: bool = False  # positions are of the vehicle's centre, not its front
-    signed: bool = False  # speed and acceleration follow the axis, not the direction of travel
+    signed: bool = False  # speed and acceleration may follow the axis, not the direction of travel
     clock_s: float | None = None  # local seconds after midnight at frame 0, where metadata gives it
     ramp_lanes: tuple[int, ...] = ()
 

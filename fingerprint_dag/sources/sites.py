@@ -1,5 +1,6 @@
 """NGSIM's sites."""
 
+import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
@@ -28,9 +29,10 @@ SITES = {
 
 
 def site_name(location: str) -> str:
-    """One spelling for each known site, so that `US101` and `us-101` meet. Other names stay as they are."""
+    """One spelling for each known site, so that `US101` and `us-101` meet."""
+    tidy = "".join(filter(str.isprintable, " ".join(unicodedata.normalize("NFC", location).split())))
     plain = "".join(filter(str.isalnum, location.lower()))
-    return next((name for name in SITES if name.replace("-", "") == plain), location.strip())
+    return next((name for name in SITES if name.replace("-", "") == plain), tidy)
 
 
 def site_on(clock_ms: float) -> str | None:

@@ -43,7 +43,8 @@ def read(source: Source) -> None:
     part = Part(name=name, site=SIMULATED_SITE, conventions=conventions, recording=source.name)
     human_time = source.table.sample(source.columns["time"]).str.contains(":").any()
     for number, batch in enumerate(source.batches(_TYPES | ({"time": pl.String} if human_time else {}))):
-        rows = batch.with_columns(time=_seconds(pl.col("time"))) if human_time else batch
+        rows = batch.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+        rows = rows.with_columns(time=_seconds(pl.col("time"))) if human_time else rows
         rows = with_ticks(source.out.keyed(rows, "vehicle", "time"))
         if number == 0:
             require_fine_steps(rows)

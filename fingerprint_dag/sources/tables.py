@@ -16,7 +16,8 @@ from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFo
 
 BATCH_ROWS = 250_000
 _SAMPLE_ROWS = 200
-_CELL_REFERENCE = re.compile(rb"""\br\s*=\s*["']([A-Za-z]+)(\d+)["']""")
+_CELL = re.compile(rb"""r=["']([A-Za-z]{1,8})(\d{1,12})["']""")
+_FAR_CELL = re.compile(rb"""r=["'](?:[A-Za-z]{2,8}\d|[A-Za-z]\d{8})""")
 
 
 @dataclass
@@ -105,18 +106,26 @@ def _require_compact_sheets(stream: IO[bytes]) -> None:
     """A sheet is loaded as a full rectangle, so one cell in its far corner would ask for 500 GB."""
     with zipfile.ZipFile(stream) as workbook:
         for name in workbook.namelist():
-            letters: set[bytes] = set()
-            height, rest = 0, b""
-            with workbook.open(name) as content:
-                while block := content.read(1 << 22):
-                    cells = _CELL_REFERENCE.findall(rest + block)
-                    letters.update(column for column, _ in cells)
-                    height, rest = max(height, *(int(row) for _, row in cells), 0), block[-64:]
-            width = max(
-                (sum((code & 31) * 26**place for place, code in enumerate(column[::-1])) for column in letters),
-                default=0,
-            )
+            if not any(_FAR_CELL.search(block) for block in _blocks(workbook, name)):
+                continue
+            width = height = 0
+            for block in _blocks(workbook, name):
+                cells = _CELL.findall(block)
+                width = max([width, *map(_column_number, {letters for letters, _ in cells})])
+                height = max([height, *(int(row) for _, row in cells)])
             if width * height > limits.SHEET_CELLS:
                 raise BadContentError(
-                    f"a sheet spans more than {limits.SHEET_CELLS:,} cells, which is the limit. Save it as CSV."
+                    f"a sheet spans more than the limit of {limits.SHEET_CELLS:,} cells. Save it as CSV."
                 )
+
+
+def _blocks(workbook: zipfile.ZipFile, name: str) -> Iterator[bytes]:
+    """They overlap, so that no cell reference is cut in two."""
+    with workbook.open(name) as content:
+        block = b""
+        while more := content.read(1 << 22):
+            yield (block := block[-64:] + more)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter & 31) * 26**place for place, letter in enumerate(reversed(letters)))

@@ -9,7 +9,8 @@ from fingerprint_dag.sources.timed import TICK_S, runs_of, with_ticks
 
 FORMAT = "TGSIM"
 _TYPES: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(("vehicle", "class", "run"), pl.String),
+    **dict.fromkeys(("class", "run"), pl.String),
+    "vehicle": pl.Int32,
     **dict.fromkeys(("time", "x", "y"), pl.Float64),
     **dict.fromkeys(("speed", "accel", "length", "width"), pl.Float32),
     "lane": pl.Int16,

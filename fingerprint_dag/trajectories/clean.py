@@ -10,7 +10,7 @@ from fingerprint_dag.schema import FRAMES, VEHICLE_CLASS, Recording, RecordingIn
 from fingerprint_dag.settings import CleaningSettings
 from fingerprint_dag.sources import ngsim
 from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
-from fingerprint_dag.trajectories.faults import count_faults
+from fingerprint_dag.trajectories.faults import compare_speed_with_positions, count_faults
 from fingerprint_dag.trajectories.lanes import number_lanes, settle_lanes
 from fingerprint_dag.trajectories.leaders import derive_headways, is_complete
 from fingerprint_dag.trajectories.merge import encode_ids, merge_rows, separate_reused_ids, stack
@@ -103,6 +103,7 @@ def _frames(
     tally.add("track_splits", np.count_nonzero(starts_track) - len(vehicles))
     rows = _with_all_columns(settle_lanes(rows, starts_track, settings.min_lane_stay_frames, tally), tally)
     count_faults(rows, starts_track, vehicles, len(names), tally)
+    compare_speed_with_positions(rows, Runs.starting(starts_track), tally)
 
     # A vehicle has one class, that of its first frame, so that a stray cell cannot split its track.
     kinds = (

@@ -9,6 +9,7 @@ from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs
 
 _NGSIM_CLIP_MPS2 = 11.2 * METRES_PER_FOOT
+_TELLING_DISTANCE_M = 20
 _IMPOSSIBLE_JERK_MPS3 = 15.0
 
 
@@ -26,3 +27,14 @@ def count_faults(
     lengths = np.full(id_count, np.nan, dtype=np.float32)
     lengths[rows["vehicle"].to_numpy()[vehicles.starts]] = rows["length"].gather(vehicles.starts).to_numpy()
     tally.add("overlapping_rows", (rows["spacing"] < pl.Series(lengths, nan_to_null=True).gather(rows["leader"])).sum())
+
+
+def compare_speed_with_positions(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> None:
+    """A wrong unit or frame rate shows as vehicles that cover more or less road than their speed allows."""
+    seconds = (tracks.lengths - 1) / FRAME_RATE_HZ
+    driven = np.add.reduceat(rows["speed"].to_numpy(), tracks.starts) / tracks.lengths * seconds
+    covered = (rows["position"].gather(tracks.ends) - rows["position"].gather(tracks.starts)).to_numpy()
+    if (moving := (driven > _TELLING_DISTANCE_M) & (covered > 0)).any():
+        ratio = np.median(covered[moving] / driven[moving])
+        note = f"Vehicles cover {ratio:.2f} times the road that their speeds imply. Check the units and the rate."
+        tally.add("speed_disagrees_with_position", not 0.8 < ratio < 1.15, note)

@@ -11,6 +11,7 @@ from fingerprint_dag.trajectories.smoothing import smooth
 
 # A standing vehicle's position jitters. It has to move further back than this to count as driving the other way.
 _JITTER_M = 2.0
+_PLACES = ("position", "lateral")
 _VEHICLE_FACTS = ("class", "length", "width")
 
 
@@ -31,15 +32,14 @@ def orient(rows: pl.DataFrame, vehicles: Runs, conventions: Conventions) -> pl.D
         moved = position.forward_fill().gather(vehicles.ends) - position.backward_fill().gather(vehicles.starts)
         sign[(moved < -_JITTER_M).fill_null(False).to_numpy()] = -1
     if conventions.signed and "speed" in rows.columns:
-        sign = np.where(np.add.reduceat(rows["speed"].fill_null(0).to_numpy(), vehicles.starts) < 0, -1, 1).astype(
-            np.int8
-        )
-    rows = rows.with_columns(direction=vehicles.spread(sign))
-    along = ["position", "lateral", *(("speed", "accel") if conventions.signed else ())]
-    if (sign < 0).any():
-        rows = rows.with_columns(pl.col(name) * pl.col("direction") for name in along if name in rows.columns)
-    if conventions.signed and "speed" in rows.columns:
+        against = np.add.reduceat(rows["speed"].fill_null(0).to_numpy(), vehicles.starts) < 0
+        sign[against] = -1
         rows = rows.with_columns(pl.col("speed").abs())
+        if "accel" in rows.columns:
+            rows = rows.with_columns(pl.when(vehicles.spread(against)).then(-pl.col("accel")).otherwise("accel"))
+    rows = rows.with_columns(direction=vehicles.spread(sign))
+    if (sign < 0).any():
+        rows = rows.with_columns(pl.col(name) * pl.col("direction") for name in _PLACES if name in rows.columns)
     if conventions.centred and {"position", "length"} <= set(rows.columns):
         rows = rows.with_columns(pl.col("position") + pl.col("length").fill_null(0) / 2)
     return rows

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
+from fingerprint_dag.sources.ngsim_clock import FRAME_MS
 from fingerprint_dag.sources.report import Clock, Conventions, Part, SourceReport
 from fingerprint_dag.sources.sites import UNKNOWN_SITE
 
-_FRAME_MS = 100
 # NGSIM's periods begin 14 minutes or more apart. A clock that drifts moves frame 0 by seconds.
 _DRIFT_MS = 30_000
 # Rows with no frame number are one recording until the road has been empty for this long.
@@ -50,7 +50,7 @@ class _Piece:
     @property
     def span_ms(self) -> tuple[int, int]:
         origin = self.clock.origin_ms
-        return origin + _FRAME_MS * self.part.first_frame, origin + _FRAME_MS * self.part.last_frame
+        return origin + FRAME_MS * self.part.first_frame, origin + FRAME_MS * self.part.last_frame
 
 
 def plan_recordings(files: Sequence[SourceFile]) -> list[RecordingPlan]:
@@ -112,7 +112,7 @@ def _chains(ranges: list[tuple[int, int, _Piece]], reach: int) -> list[list[_Pie
 
 def _dated_plan(pieces: list[_Piece]) -> RecordingPlan:
     first = pieces[0]
-    origin_ms = first.clock.origin_ms if first.clock.numbered else first.span_ms[0] - _FRAME_MS
+    origin_ms = first.clock.origin_ms if first.clock.numbered else first.span_ms[0] - FRAME_MS
     start = datetime.fromtimestamp(origin_ms / 1000, ZoneInfo(first.clock.zone or "UTC"))
     midnight = start.replace(hour=0, minute=0, second=0, microsecond=0)
     return RecordingPlan(
@@ -121,7 +121,7 @@ def _dated_plan(pieces: list[_Piece]) -> RecordingPlan:
         simulated=first.part.conventions.simulated,
         parts=[(piece.digest, piece.part.name) for piece in pieces],
         frame_shifts=[
-            0 if piece.clock.numbered else round((piece.clock.origin_ms - origin_ms) / _FRAME_MS) for piece in pieces
+            0 if piece.clock.numbered else round((piece.clock.origin_ms - origin_ms) / FRAME_MS) for piece in pieces
         ],
         conventions=first.part.conventions,
         clock_s=(start - midnight).total_seconds() if first.clock.zone else None,

@@ -186,3 +186,21 @@ def test_a_mapped_column_that_is_missing_is_named():
 def test_a_map_that_cannot_work_is_refused_as_a_setting(columns):
     with pytest.raises(ValidationError, match="column_map"):
         Settings(column_map=columns)
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M:%S%.3f", "%Y-%m-%dT%H:%M:%S%.f%:z", None])
+def test_mapped_times_may_be_dates(spelling, expected):
+    times = pl.from_epoch(pl.col("t [ms]").round().cast(pl.Int64), "ms").dt.convert_time_zone("America/Los_Angeles")
+    table = own_table(10, scenes.US101_ORIGIN_MS).with_columns(times.dt.to_string(spelling) if spelling else times)
+    recording, _ = load_one(table, **MAPPED, time_zone="America/Los_Angeles")
+    np.testing.assert_allclose(features(recording)["time_of_day"], expected["time_of_day"], atol=1e-7)
+
+
+def test_mapped_speeds_may_be_signed(expected):
+    assert_same_features(load_one(own_table(10).with_columns(-pl.col("s", "d", "v", "a")), **MAPPED)[0], expected)
+
+
+def test_a_mapped_leader_saved_as_a_float_is_still_found(tmp_path):
+    path = saved(ROWS.cast({"ahead_vehicle": pl.Float64}), tmp_path / "a.csv")
+    columns = {"vehicle": "vehicle", "time": "time", "position": "position", "leader": "ahead_vehicle"}
+    np.testing.assert_allclose(load_one(path, column_map=columns)[0].frames["spacing_m"], ROWS["spacing"], atol=1e-4)

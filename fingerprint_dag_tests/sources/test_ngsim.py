@@ -22,7 +22,7 @@ def test_the_unit_is_told_from_vehicle_sizes(unit_m, vehicles, without):
 
 
 def test_without_sizes_feet_are_assumed_aloud_and_a_setting_overrides():
-    table = as_ngsim(ROWS, unit_m=1).drop("v_Length", "v_Width")
+    table = as_ngsim(ROWS, unit_m=1).drop("v_Length", "v_Width", "Lane_ID")
     assert load_one(table)[1]["file:units_assumed"] == 1
     np.testing.assert_allclose(load_one(table, ngsim_units="metres")[0].frames["speed_mps"], ROWS["speed"], atol=0.01)
 
@@ -118,3 +118,19 @@ def test_ids_may_be_text_or_large():
     for ids in (pl.format("car {}", "Vehicle_ID"), pl.col("Vehicle_ID") + 10**6, pl.col("Vehicle_ID") + 10**12):
         table = TABLE.with_columns(Vehicle_ID=ids).drop("Preceding")
         assert load_one(table)[0].frames["vehicle_id"].to_list() == table["Vehicle_ID"].cast(pl.String).to_list()
+
+
+def test_without_sizes_the_lanes_tell_the_unit():
+    _, counts = load_one(as_ngsim(ROWS, unit_m=1).drop("v_Length", "v_Width"))
+    assert (counts["file:read_as_metres"], counts["speed_disagrees_with_position"]) == (1, 0)
+
+
+def test_a_file_converted_only_in_part_is_refused_or_reported():
+    with pytest.raises(InputError, match=r"sizes are in feet.*ngsim_units"):
+        load_all(as_ngsim(ROWS, unit_m=1).with_columns(TABLE["v_Length", "v_Width"]))
+    assert load_one(TABLE.with_columns(pl.col("v_Vel") * 0.6818))[1]["speed_disagrees_with_position"] == 1
+
+
+def test_peachtrees_clock_ruined_by_excel_does_not_shatter_it():
+    recording, counts = load_one(as_ngsim(ROWS, location="peachtree").with_columns(Global_Time=1.16337e9))
+    assert (recording.frames.height, counts["file:clock_ruined"]) == (ROWS.height, 1)
