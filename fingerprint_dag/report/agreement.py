@@ -1,0 +1,165 @@
+"""How well the models agree with the paper's rule."""
+
+import numpy as np
+import polars as pl
+
+from fingerprint_dag.models.metrics import CALIBRATION_BINS, OUTCOMES
+from fingerprint_dag.models.names import PAPER_RESULTS
+from fingerprint_dag.report.blocks import Block, Table, counted, shown
+from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.report.plotting import BLUE, GREY, SEQUENTIAL, axis, figure, marker, rows_axis
+
+MAIN_MODEL = "transformer"
+MEASURES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}
+CLASSES = ["normal", "aggressive"]
+
+
+def agreement_blocks(data: ReportData) -> list[Block]:
+    if data.metrics is None or data.predictions is None:
+        reading = (
+            "These files were scored with a saved model. Nothing was trained or cross-validated on them, so there are "
+            "no model figures here; the report of the run that trained the model has them."
+        )
+        return [Block("untrained", "How do the models compare with the paper's?", reading, wide=True)]
+    pooled = data.metrics.filter(fold="all")
+    return [
+        _comparison(data.metrics, pooled),
+        _comparison_table(pooled),
+        _confusion(pooled),
+        _calibration(data.predictions, pooled),
+        _early_calls(data.early_calls),
+        _cross_site(data.cross_site),
+    ]
+
+
+def _comparison(metrics: pl.DataFrame, pooled: pl.DataFrame) -> Block:
+    folds = metrics.filter(pl.col("fold") != "all")
+    papers = [model for model in pooled["model"] if model in PAPER_RESULTS]
+    series = [
+        ("ours", pooled["model"], pooled["f1"], marker(0, size=11)),
+        ("one fold", folds["model"], folds["f1"], {"color": BLUE, "symbol": "line-ns-open", "size": 16}),
+        ("the paper", papers, [PAPER_RESULTS[model]["f1"] for model in papers], marker(1, size=10)),
+    ]
+    dots = [
+        {"type": "scatter", "mode": "markers", "name": name, "x": list(f1), "y": list(models), "marker": look}
+        | {"hovertemplate": "%{y}: %{x:.3f}"}
+        for name, models, f1, look in series
+    ]
+    best = pooled.row(int(pooled["f1"].to_numpy().argmax()), named=True)
+    reading = (
+        f"The {best['model']} model agrees best with the rule, at an F1 of {best['f1']:.3f} over "
+        f"{counted(best['segments'], 'segment')}. Every segment was called by a model that had not seen its vehicle."
+    )
+    plot = figure(dots, axis("Macro F1 (0 to 1)"), rows_axis() | {"showgrid": True})
+    return Block("models", "How do the models compare with the paper's?", reading, plot)
+
+
+def _comparison_table(pooled: pl.DataFrame) -> Block:
+    rows = []
+    for ours in pooled.iter_rows(named=True):
+        rows.append([ours["model"], "ours", *(shown(ours[name], ".3f") for name in MEASURES)])
+        if paper := PAPER_RESULTS.get(ours["model"]):
+            rows.append(["", "paper", *(shown(paper[name], ".2f") for name in MEASURES)])
+    reading = (
+        "The paper's figures are from its own NGSIM data, with no split by vehicle described, so they are a landmark "
+        "and not a like-for-like test. Ours are macro averages."
+    )
+    table = Table(["Model", "From", *MEASURES.values()], rows, numeric=(2, 3, 4, 5))
+    return Block("model-table", "What are the exact figures?", reading, table=table)
+
+
+def _confusion(pooled: pl.DataFrame) -> Block:
+    counts = np.reshape(pooled.filter(model=MAIN_MODEL).select(OUTCOMES).row(0), (2, 2))
+    cells = {
+        "type": "heatmap",
+        "x": CLASSES,
+        "y": CLASSES,
+        "z": counts.tolist(),
+        "zmin": 0,
+        "zmax": int(counts.max()),
+        "colorscale": SEQUENTIAL,
+        "showscale": False,
+        "texttemplate": "%{z:,}",
+        "textfont": {"size": 18},
+        "xgap": 3,
+        "ygap": 3,
+        "hovertemplate": "rule: %{y}, model: %{x}<extra></extra>",
+    }
+    reading = (
+        f"Of {counted(counts.sum(), 'segment')}, it misses {counts[1, 0]:,} that the rule calls aggressive, and flags "
+        f"{counts[0, 1]:,} that the rule calls normal."
+    )
+    x = axis("The model's call (segments)", showgrid=False, ticks="", showline=False)
+    plot = figure([cells], x, rows_axis() | axis("The rule's label"))
+    return Block("confusion", f"Where does the {MAIN_MODEL} disagree with the rule?", reading, plot)
+
+
+def _calibration(predictions: pl.DataFrame, pooled: pl.DataFrame) -> Block:
+    probability = pl.col("probability").cast(pl.Float64)
+    bins = (
+        predictions.filter(model=MAIN_MODEL)
+        .group_by(bin=(probability * CALIBRATION_BINS).floor().clip(0, CALIBRATION_BINS - 1))
+        .agg(probability.mean().round(4), pl.col("aggressive").mean().round(4), pl.len())
+        .sort("bin")
+    )
+    perfect = {"type": "scatter", "mode": "lines", "name": "perfect", "x": [0, 1], "y": [0, 1], "hoverinfo": "skip"}
+    observed = {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": MAIN_MODEL,
+        "x": bins["probability"].to_list(),
+        "y": bins["aggressive"].to_list(),
+        "text": bins["len"].to_list(),
+        "line": {"width": 1},
+        "marker": marker(0, size=(5 + 15 * (bins["len"] / bins["len"].max()).sqrt()).round(1).to_list(), opacity=1),
+        "hovertemplate": "%{y:.2f} of %{text:,} segments<extra></extra>",
+    }
+    reading = (
+        "On the diagonal, a probability means what it says. Larger dots hold more segments; small ones stray by "
+        f"chance. The mean miss is {pooled.filter(model=MAIN_MODEL)['calibration_error'].item():.3f}."
+    )
+    x, y = (axis(title, range=[-0.05, 1.05]) for title in ("Probability given (0 to 1)", "Share aggressive (0 to 1)"))
+    plot = figure([perfect | {"line": {"color": GREY, "dash": "dot", "width": 1}}, observed], x, y)
+    return Block("calibration", "Can its probabilities be taken at face value?", reading, plot)
+
+
+def _early_calls(calls: pl.DataFrame | None) -> Block:
+    title = "How early can a segment be called?"
+    if calls is None or calls["seconds"].n_unique() < 2:
+        return Block("early", title, "The segments are too short to call from their first seconds.")
+    models = sorted(calls["model"].unique(), key=lambda model: (model != MAIN_MODEL, model))
+    lines = [
+        {
+            "type": "scatter",
+            "mode": "lines+markers",
+            "name": model,
+            "x": calls.filter(model=model)["seconds"].to_list(),
+            "y": calls.filter(model=model)["f1"].to_list(),
+            "marker": marker(number, size=8),
+            "hovertemplate": "%{y:.3f} after %{x} s",
+        }
+        for number, model in enumerate(models)
+    ]
+    first, *_, last = calls.filter(model=MAIN_MODEL).sort("seconds").to_dicts()
+    reading = (
+        f"From the first {first['seconds']:g} s the {MAIN_MODEL} reaches an F1 of {first['f1']:.2f}, and from all "
+        f"{last['seconds']:g} s, {last['f1']:.2f}. The label always belongs to the whole segment."
+    )
+    plot = figure(lines, axis("Time seen (s)", rangemode="tozero"), axis("Macro F1 (0 to 1)"))
+    return Block("early", title, reading, plot)
+
+
+def _cross_site(tests: pl.DataFrame | None) -> Block:
+    title = "Does it carry over to another site?"
+    if tests is None or tests.is_empty():
+        return Block("cross-site", title, "This takes two sites with segments, one of them large enough to train on.")
+    figures = tests.select("train_site", "test_site", "f1", "accuracy", "always_normal_accuracy")
+    rows = [
+        (trained, tested, *(shown(value, ".3f") for value in values)) for trained, tested, *values in figures.rows()
+    ]
+    reading = (
+        f"The {MAIN_MODEL} is trained on one site and tested on another, with the first site's thresholds. The last "
+        "column is the accuracy of calling everything normal."
+    )
+    table = Table(["Trained on", "Tested on", "F1", "Accuracy", "All normal"], rows, numeric=(2, 3, 4))
+    return Block("cross-site", title, reading, table=table)

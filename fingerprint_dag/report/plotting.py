@@ -1,0 +1,43 @@
+"""Plotly figures as plain data. The look that they share is in static/plots.js."""
+
+import html
+import textwrap
+from typing import Any
+
+Figure = dict[str, Any]
+Trace = dict[str, Any]
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c7a00", "#222222")
+SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "cross", "x", "star")
+BLUE, ORANGE = COLOURS[:2]
+GREY = "#8a949e"
+DIVERGING = [[0, "#2c7fb8"], [0.5, "#f7f7f5"], [1, "#e08214"]]
+SEQUENTIAL = [[0, "#f3f7fa"], [1, BLUE]]
+
+
+def figure(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int = 320, **layout: Any) -> Figure:
+    return {"data": traces, "layout": {"xaxis": x, "yaxis": y, "height": height, **layout}}
+
+
+def axis(title: str, **options: Any) -> dict[str, Any]:
+    return {"title": {"text": title}, **options}
+
+
+def rows_axis() -> dict[str, Any]:
+    """An axis of names, read from the top down."""
+    return {"type": "category", "autorange": "reversed", "showgrid": False, "ticks": "", "showline": False, "dtick": 1}
+
+
+def colour_bar(title: str) -> dict[str, Any]:
+    return {"title": {"text": title, "side": "right"}, "thickness": 10, "outlinewidth": 0}
+
+
+def marker(number: int, **options: Any) -> dict[str, Any]:
+    """A series has a shape as well as a colour, for print in grey."""
+    return {"color": COLOURS[number % len(COLOURS)], "symbol": SYMBOLS[number % len(SYMBOLS)], **options}
+
+
+def plain(text: str, width: int | None = None) -> str:
+    """Text that Plotly, which reads tags and entities, shows as it is."""
+    return "<br>".join(html.escape(line, quote=False) for line in (textwrap.wrap(text, width) if width else [text]))

@@ -1,0 +1,132 @@
+"""What data is this, and can I trust it?"""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+import polars as pl
+
+from fingerprint_dag.report.blocks import Block, Table, counted, shown
+from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.report.plotting import BLUE, GREY, Figure, axis, figure, plain, rows_axis
+from fingerprint_dag.report.traces import RecordingTraces
+from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
+
+DROPPED = "dropped_"
+MOST_PLACES = 2
+FAULTS = {
+    "accel_clipped_rows": "rows have an acceleration at the limit where the source clips it.",
+    "impossible_jerk_rows": "rows change acceleration faster than a vehicle can, which is a sign of tracking noise.",
+    "overlapping_rows": "rows overlap the vehicle ahead.",
+    "lane_flickers": "stays in a lane were too brief to be real, and do not count as lane changes.",
+    "track_splits": "breaks split a vehicle's frames into separate tracks.",
+}
+
+
+def provenance_blocks(data: ReportData, recordings: Sequence[RecordingTraces]) -> list[Block]:
+    return [_recordings(data, recordings), _rows(data.quality), _vehicles(data), _findings(data.quality)]
+
+
+def _recordings(data: ReportData, recordings: Sequence[RecordingTraces]) -> Block:
+    rows = [
+        (
+            one.info.site,
+            one.info.name,
+            "simulated" if one.info.simulated else "real",
+            shown(one.drivers),
+            shown(one.span_s / 60, ",.1f"),
+            shown(one.mean_speed_mps, ".1f"),
+            "all" if one.info.complete_traffic else "part",
+            "derived" if one.info.acceleration_derived else "reported",
+        )
+        for one in recordings
+    ]
+    head = ["Site", "Recording", "Kind", "Drivers", "Minutes", "Mean speed (m/s)", "Traffic held", "Acceleration"]
+    files = [PurePath(file).name for file in data.quality["file"].drop_nulls().unique(maintain_order=True)]
+    sites = len({one.info.site for one in recordings})
+    reading = f"{counted(len(recordings), 'recording')} at {counted(sites, 'site')}"
+    return Block(
+        "recordings",
+        "Where and when was it recorded?",
+        f"{reading}, read from {_some(files, 4)}." if files else f"{reading}.",
+        table=Table(head, rows, numeric=(3, 4, 5)),
+        wide=True,
+    )
+
+
+def _rows(quality: pl.DataFrame) -> Block:
+    dropped = (
+        quality.filter(pl.col("measure").str.starts_with(DROPPED))
+        .group_by("measure", maintain_order=True)
+        .agg(pl.sum("value").cast(pl.Int64))
+        .filter(pl.col("value") != 0)
+    )
+    kept = _total(quality, "rows_kept")
+    read = left = kept + int(dropped["value"].sum())
+    steps = [("Read", read, f"{read:,}")]
+    for measure, count in dropped.iter_rows():
+        left -= count
+        reason = measure.removeprefix(DROPPED).replace("_", " ")
+        # Resampling to 10 Hz can add rows.
+        steps.append((f"{'Dropped' if count > 0 else 'Added'}: {reason}", left, shown(-count, "+,")))
+    steps.append(("Kept", kept, f"{kept:,}"))
+    reading = f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}. Each bar is what remains after its step."
+    return Block("rows", "How many rows survive cleaning?", reading, _funnel(steps, "Rows"))
+
+
+def _vehicles(data: ReportData) -> Block:
+    seconds = data.settings.segment_frames / FRAME_RATE_HZ
+    counts = {
+        "Read": _total(data.quality, "vehicles"),
+        "Selected and profiled": data.drivers.height,
+        f"With a whole {seconds:g} s segment": data.labels.n_unique(VEHICLE_KEY),
+    }
+    reading = (
+        f"Vehicles that are not selected still count as traffic. The paper's label needs {seconds:g} s without a "
+        f"break, which gives {counted(data.labels.height, 'segment')}; the score does not."
+    )
+    steps = [(name, count, f"{count:,}") for name, count in counts.items()]
+    return Block("vehicles", "How many vehicles are profiled?", reading, _funnel(steps, "Vehicles"))
+
+
+def _funnel(steps: Sequence[tuple[str, int, str]], unit: str) -> Figure:
+    names, counts, texts = zip(*steps, strict=True)
+    bars = {
+        "type": "bar",
+        "orientation": "h",
+        "y": [plain(name, 18) for name in names],
+        "x": counts,
+        "text": texts,
+        "textangle": 0,
+        "marker": {"color": [GREY, *["#c5ccd3"] * (len(steps) - 2), BLUE]},
+        "hovertemplate": "%{x:,} remain<extra></extra>",
+    }
+    return figure([bars], axis(f"{unit} (count)"), rows_axis(), height=max(230, 70 + 40 * len(steps)))
+
+
+def _findings(quality: pl.DataFrame) -> Block:
+    # The report is made to be sent on, so it names files without the folders they lie in.
+    names = {file: PurePath(file).name for file in quality["file"].drop_nulls()}
+    places: dict[str, list[str]] = {}
+    for row in quality.drop_nulls("note").iter_rows(named=True):
+        file, note = row["file"], row["note"]
+        place = names[file] if file else f"{row['site']} {row['recording']}" if row["recording"] else "all recordings"
+        places.setdefault(note.replace(file, place) if file else note, []).append(place)
+    rows = [(note, _some(found, MOST_PLACES)) for note, found in places.items()]
+    for measure, meaning in FAULTS.items():
+        if (faults := quality.filter(pl.col("value") > 0, measure=measure)).height:
+            found = faults.select(pl.concat_str("site", "recording", separator=" ")).to_series().to_list()
+            rows.append((f"{faults['value'].sum():,.0f} {meaning}", _some(found, MOST_PLACES)))
+    title = "What should I know before trusting it?"
+    if not rows:
+        return Block("findings", title, "Reading and cleaning found nothing to point out.", wide=True)
+    reading = "What reading and cleaning noticed. The quality table has every count, by file and by recording."
+    return Block("findings", title, reading, table=Table(["Finding", "Where"], rows), wide=True)
+
+
+def _total(quality: pl.DataFrame, measure: str) -> int:
+    """Over the recordings; files have measures of the same names."""
+    return int(quality.filter(pl.col("recording").is_not_null(), measure=measure)["value"].sum())
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,0 +1,45 @@
+"""Which drivers' motion a page holds, and how finely, so that its size stays bounded."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from fingerprint_dag.schema import FRAME_RATE_HZ
+
+MOST_SAMPLES = 1_500_000  # each takes about 6 bytes of the page
+MOST_TRACED = 15_000  # each has an explanation too
+STEPS = (1, 2, 5, 10)  # in frames; coarser than a second, a manoeuvre is lost
+HIGHEST_SCORES = 100
+
+
+@dataclass(frozen=True)
+class Thinning:
+    step: int  # frames between samples
+    traced: pl.Series  # for each driver: the page has their motion and their explanation
+    in_diagram: pl.Series  # and so it has for those around them, so that a time-space diagram has no holes
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self.step > 1:
+            notes.append(
+                f"Motion is thinned to a sample every {self.step / FRAME_RATE_HZ:g} s. Scores and events come from "
+                "every frame."
+            )
+        if not self.traced.all():
+            notes.append(
+                f"Motion and explanations are here for {self.traced.sum():,} of {len(self.traced):,} drivers: the "
+                f"first to enter each recording, and the {HIGHEST_SCORES} highest scores. The table has everyone."
+            )
+        return notes
+
+
+def thin(drivers: pl.DataFrame) -> Thinning:
+    """Sample more coarsely first. Only where that is not enough, keep the same share of every recording."""
+    frames = float(drivers["duration_s"].sum()) * FRAME_RATE_HZ
+    step = next((step for step in STEPS if frames / step <= MOST_SAMPLES), STEPS[-1])
+    share = min(MOST_SAMPLES * step / frames, MOST_TRACED / drivers.height)
+    entered_before = (pl.col("first_frame").rank("ordinal") - 1) / pl.len()
+    early = drivers.select(entered_before.over("site", "recording") < share).to_series()
+    highest = drivers["aggressiveness_score"].rank("ordinal", descending=True) <= HIGHEST_SCORES
+    return Thinning(step, early | highest, early)

@@ -1,0 +1,90 @@
+"""Whether the score, and the paper's label, describe the driver or the traffic."""
+
+import polars as pl
+
+from fingerprint_dag.drivers.traits import TRAIT_NAMES
+from fingerprint_dag.report.blocks import Block, Table, shown
+from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.report.plotting import axis, figure, marker
+from fingerprint_dag.schema import VEHICLE_KEY
+
+SPEED_BANDS = 5
+FEWEST_IN_BAND = 5
+Z = 1.96
+
+
+def validity_blocks(data: ReportData) -> list[Block]:
+    return [_against_speed(speed_bands(data.drivers, data.labels)), _tests(data.validation)]
+
+
+def speed_bands(drivers: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+    """The drivers that have a label, in equal groups by traffic speed: mean `label` (%) and `score`, with margins."""
+    shares = labels.group_by(VEHICLE_KEY).agg(label=100 * pl.col("aggressive").mean())
+    speed, measures = pl.coalesce("traffic_speed_mps", "mean_speed_mps"), pl.col("label", "score")
+    return (
+        drivers.join(shares, on=VEHICLE_KEY, maintain_order="left")
+        .select("label", score="aggressiveness_score", speed=speed)
+        .drop_nulls()
+        .sort("speed", maintain_order=True)
+        .group_by(band=pl.int_range(pl.len()) * SPEED_BANDS // pl.len(), maintain_order=True)
+        .agg(
+            pl.mean("speed"),
+            measures.mean(),
+            (measures.std() * Z / pl.len().sqrt()).name.suffix("_margin"),
+            drivers=pl.len(),
+        )
+    )
+
+
+def _against_speed(bands: pl.DataFrame) -> Block:
+    title, needed = "Do the label and the score follow the traffic?", SPEED_BANDS * FEWEST_IN_BAND
+    if (drivers := bands["drivers"].sum()) < needed:
+        reading = f"This takes {needed} drivers with a whole segment, and the data has {drivers}."
+        return Block("traffic", title, reading, wide=True)
+    names = {"score": "our score (0 to 100)", "label": "the paper's label (% of a driver's segments)"}
+    lines = [
+        {
+            "type": "scatter",
+            "mode": "lines+markers",
+            "name": name,
+            "x": bands["speed"].round(2).to_list(),
+            "y": bands[column].round(2).to_list(),
+            "error_y": {"array": bands[f"{column}_margin"].round(2).to_list(), "thickness": 1, "width": 3},
+            "marker": marker(number, size=9),
+            "hovertemplate": "%{y:.0f} at %{x:.1f} m/s<extra></extra>",
+        }
+        for number, (column, name) in enumerate(names.items())
+    ]
+    slow, *_, fast = bands.to_dicts()
+    reading = (
+        "A measure of the driver should stay level as traffic speeds up. From the slowest fifth of drivers to the "
+        f"fastest, the paper's label goes from {slow['label']:.0f}% to {fast['label']:.0f}% aggressive, and the mean "
+        f"score from {slow['score']:.0f} to {fast['score']:.0f}. Bars are 95% intervals. Where the surrounding "
+        "traffic is unknown, the driver's own speed stands in."
+    )
+    y = axis("Mean score, or % aggressive", range=[0, 100])
+    return Block("traffic", title, reading, figure(lines, axis("Speed of the traffic (m/s)"), y, 360), wide=True)
+
+
+def _tests(validation: pl.DataFrame | None) -> Block:
+    title = "Does the score describe the driver?"
+    if validation is None:
+        return Block("validation", title, "These tests are made in a training run, and not when scoring.", wide=True)
+    rows = [
+        (
+            row["note"],
+            shown(row["value"], ".2f") + (" m" if row["value"] is not None and row["measure"].endswith("_m") else ""),
+            shown(None) if row["low"] is None else f"{shown(row['low'], '.2f')} to {shown(row['high'], '.2f')}",
+            shown(row["vehicles"]),
+        )
+        # Single traits have their reliability beside their weight, and planted values exist only in simulation.
+        for row in validation.iter_rows(named=True)
+        if not row["measure"].endswith(tuple(TRAIT_NAMES))
+        and not ("planted" in row["measure"] and row["value"] is None)
+    ]
+    reading = (
+        "Tests on this data that need no label. A good score is unrelated to traffic speed and repeats between the "
+        "halves of a passage. In picking between two passages, 0.5 is chance."
+    )
+    table = Table(["Test", "Result", "95% interval", "Drivers"], rows, numeric=(1, 2, 3))
+    return Block("validation", title, reading, table=table, wide=True)
