@@ -78,6 +78,7 @@ def _serve(
         HOME_VARIABLE: str(home.root),
         OVERRIDES_VARIABLE: json.dumps(overrides),
         "DAGSTER_HOME": str(home.dagster),
+        "DAGSTER_DISABLE_TELEMETRY": "true",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # its job workers, which we do not use, take 2 GB
     }
     (logs := home.root / "logs").mkdir(exist_ok=True)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import dagster as dg
+import yaml
 
 from fingerprint_dag.store.files import replace_text
 from fingerprint_dag.store.home import Home
@@ -20,7 +21,8 @@ ACTIVE += [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.CANCELING]
 def open_instance(home: Home) -> dg.DagsterInstance:
     if not (config := home.dagster / "dagster.yaml").exists():
         replace_text(config, Path(__file__).with_name("dagster.yaml").read_text())
-    return dg.DagsterInstance.from_config(str(home.dagster))
+    # Dagster looks for its settings by a glob, so in a folder named "study [2]" it would miss them and send telemetry.
+    return dg.DagsterInstance.local_temp(str(home.dagster), overrides=yaml.safe_load(config.read_bytes()))
 
 
 @contextmanager

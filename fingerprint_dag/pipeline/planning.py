@@ -26,7 +26,7 @@ def current_stamps(home: Home, manifest: Manifest | None, paths: Sequence[str] |
 
 
 def current_inputs(home: Home, settle_s: float = 0) -> list[Input]:
-    """The inputs with their digests. A file that changed in the last `settle_s` counts as it was published, if at all."""
+    """The inputs with their digests. A file changed in the last `settle_s` counts as it was published, if at all."""
     manifest = read_manifest(home)
     known = {source.input.name: source.input for source in manifest.plan.sources} if manifest else {}
     stamps = current_stamps(home, manifest)

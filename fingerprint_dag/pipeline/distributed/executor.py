@@ -1,0 +1,120 @@
+"""dagster-celery's executor, holding the home's lock for the run and outliving whatever happens to a worker."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, cast
+
+import dagster as dg
+from celery import Celery
+from celery.exceptions import TaskRevokedError
+from celery.result import AsyncResult
+from dagster._core.execution.context.system import IStepContext, PlanOrchestrationContext
+from dagster._core.execution.plan.objects import StepFailureData, UserFailureData
+from dagster._core.execution.plan.plan import ExecutionPlan
+from dagster._core.execution.retries import RetryMode
+from dagster._utils.error import serializable_error_info_from_exc_info
+from dagster_celery import core_execution_loop
+from dagster_celery.executor import CeleryExecutor, _submit_task
+from dagster_celery.tags import DAGSTER_CELERY_QUEUE_TAG
+
+from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.models.names import NETWORKS
+from fingerprint_dag.pipeline.distributed.broker import (
+    DEFAULT_QUEUE,
+    celery_app,
+    celery_arguments,
+    check_redis,
+    has_worker,
+)
+from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
+from fingerprint_dag.pipeline.distributed.run import SharedRun
+from fingerprint_dag.pipeline.resource import ERROR_KIND, RESOURCE, as_failure
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.manifest import read_manifest
+
+TRAINING_STEPS = (*NETWORKS, "cross_site")
+# dagster-celery looks for finished steps once a second, and a run is a chain of twenty.
+TICK_S = 0.2
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class SentStep:
+    """A Celery result that always ends. dagster-celery waits for ever on one that raises, or is revoked unreceived."""
+
+    result: AsyncResult
+    context: IStepContext
+    revoked: bool = False
+
+    def revoke(self) -> None:
+        self.revoked = True  # workers drop the steps of a run that has ended
+
+    def ready(self) -> bool:
+        return self.revoked or self.result.ready()
+
+    def get(self) -> list[str]:
+        """The step's events."""
+        if self.revoked:
+            raise TaskRevokedError
+        try:
+            return self.result.get()
+        except Exception as error:
+            for_user = UserFailureData("failure", str(error), {ERROR_KIND: dg.MetadataValue.text(type(error).__name__)})
+            failure = StepFailureData(
+                serializable_error_info_from_exc_info(sys.exc_info()),
+                for_user if isinstance(error, FingerprintError) else None,
+            )
+            return [dg.serialize_value(dg.DagsterEvent.step_failure_event(self.context, failure))]
+        finally:
+            self.result.forget()
+
+
+def _send(app: Celery, context: PlanOrchestrationContext, step: Any, *rest: Any) -> SentStep:
+    return SentStep(_submit_task(app, context, step, *rest), context.for_step(step))
+
+
+class TeamExecutor(CeleryExecutor):
+    def execute(
+        self, plan_context: PlanOrchestrationContext, execution_plan: ExecutionPlan
+    ) -> Iterator[dg.DagsterEvent]:
+        core_execution_loop.TICK_SECONDS = TICK_S
+        config: Any = plan_context.run_config
+        overrides = config.get("resources", {}).get(RESOURCE, {}).get("config", {})
+        with as_failure():
+            home = Home.find().create()
+        with home.exclusively():
+            end_runs(home)
+            home.pieces.remove_attempts()
+            with RunFolder(home, plan_context.run_id).opened():
+                with as_failure():
+                    run = SharedRun(home, plan_context.dagster_run, overrides)
+                    _choose_queues(execution_plan, run.settings)
+                yield from core_execution_loop.core_celery_execution_loop(plan_context, execution_plan, _send)
+            published = run.folder.marked("published")
+            end_runs(home)
+            if published and (manifest := read_manifest(home)):
+                run.plan = manifest.plan
+                run.tidy()
+
+
+def _choose_queues(plan: ExecutionPlan, settings: Settings) -> None:
+    """Send the training steps to their queue, and say if any step will have to wait for a worker."""
+    queues = {DEFAULT_QUEUE}
+    for key in set(TRAINING_STEPS) & set(plan.step_keys_to_execute) if settings.training_queue else ():
+        cast(dict[str, Any], plan.get_step_by_key(key).tags)[DAGSTER_CELERY_QUEUE_TAG] = settings.training_queue
+        queues.add(str(settings.training_queue))
+    with celery_app(settings) as app:
+        check_redis(app)
+        for queue in sorted(queues):
+            if not has_worker(app, queue):
+                log.warning("No worker takes the queue %s yet. Its steps wait until one does.", queue)
+
+
+@dg.executor(name="workers", requirements=dg.multiple_process_executor_requirements())
+def team_executor(context: dg.InitExecutorContext) -> TeamExecutor:
+    """Each step on a Celery worker. The address of Redis is not run config, which would be stored with the run."""
+    return TeamExecutor(RetryMode.DISABLED, **celery_arguments(Settings()))

@@ -1,0 +1,72 @@
+"""A Celery worker that runs each step once, however often it is delivered."""
+
+import importlib
+import socket
+from collections.abc import Sequence
+from typing import Any
+
+from celery import Task
+from celery.signals import worker_process_init
+from dagster._grpc.types import ExecuteStepArgs
+from dagster._serdes import unpack_value
+from dagster_celery.tasks import create_task
+from filelock import Timeout
+
+from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.pipeline.distributed.broker import celery_app
+from fingerprint_dag.pipeline.distributed.folder import RunFolder
+from fingerprint_dag.store.home import Home
+
+STARTS = 3  # of one step, so that one that is killed for memory does not go round the workers for ever
+
+
+class Step(Task):
+    """Redis cannot tell a slow step from a lost one, and delivers both again. The step's lock tells them apart."""
+
+    max_retries = None
+    throws = (FingerprintError,)
+
+    def __call__(self, execute_step_args_packed: Any, executable_dict: Any) -> list[str]:
+        arguments = unpack_value(execute_step_args_packed, ExecuteStepArgs)
+        (step,) = arguments.step_keys_to_execute or ()
+        folder = RunFolder(Home.find(), arguments.run_id)
+
+        def run() -> list[str]:
+            if folder.count_start(step) > STARTS:
+                raise FingerprintError(
+                    f"{step} lost its worker {STARTS} times. Check the workers' memory, and run again."
+                )
+            return self.run(execute_step_args_packed, executable_dict)
+
+        _require_open(folder)
+        try:
+            running = folder.step_lock(step).acquire(blocking=False)
+        except Timeout:
+            # Redis has forgotten the first delivery, so this one must stay, in case that worker is lost after all.
+            raise self.retry(exc=FingerprintError(f"{step} is already running"), countdown=self.pause_s) from None
+        with running:
+            _require_open(folder)  # again, now that the next run would wait for this step
+            return folder.once(f"events of {step}", run)
+
+
+def _require_open(folder: RunFolder) -> None:
+    if not folder.is_open():
+        raise FingerprintError(
+            f"The worker on {socket.gethostname()} finds no run {folder.run_id[:8]} in {folder.home.root}. Unless the "
+            "run has ended, the worker's home is not the shared one, or that file system does not share locks."
+        )
+
+
+def _load_definitions(**_: Any) -> None:
+    # After the fork: Polars' threads would not survive it.
+    importlib.import_module("fingerprint_dag.definitions")
+
+
+def work(home: Home, name: str, queues: Sequence[str], concurrency: int) -> None:
+    """Take steps until stopped."""
+    settings = home.settings()
+    app = celery_app(settings)
+    create_task(app, base=Step, pause_s=settings.lost_worker_s / 2)
+    worker_process_init.connect(_load_definitions)
+    options = ["--hostname", name, "--queues", ",".join(queues), "--concurrency", str(concurrency)]
+    app.worker_main(["worker", *options, "--loglevel", "INFO", "--without-mingle", "--without-gossip"])

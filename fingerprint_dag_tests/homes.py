@@ -1,0 +1,59 @@
+"""Small homes, and the command line run on them."""
+
+import socket
+import sys
+import time
+from pathlib import Path
+
+from polars.testing import assert_frame_equal
+from typer.testing import CliRunner
+
+from benchmarks.export import write_export
+from fingerprint_dag.cli import app
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.results import TABLES, Results
+
+EXECUTABLE = str(Path(sys.executable).with_name("fingerprint"))
+QUICK = "train_steps = 30\nfolds = 2\nforest_trees = 5\nboosting_rounds = 10\n"
+
+
+def quick_home(root, settings=""):
+    home = Home(root).create()
+    home.settings_file.write_text(QUICK + settings)
+    return home
+
+
+def write_recording(path, number, rows=40_000):
+    write_export(path, recordings=1, rows_per_recording=rows, first_recording=number)
+    return path
+
+
+def fingerprint(home, *arguments, status=0):
+    """Run a command in this process, and return what it printed."""
+    result = CliRunner().invoke(app, [*map(str, arguments), "--home", str(home.root)], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    assert "Traceback" not in result.output
+    return result.output
+
+
+def table(home, name):
+    return Results.published(home).table(name)
+
+
+def assert_same_tables(home, other, names=TABLES):
+    for name in names:
+        assert_frame_equal(table(home, name), table(other, name), rel_tol=0, abs_tol=1e-6)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.3)
+    return outcome

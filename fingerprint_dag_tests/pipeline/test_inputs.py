@@ -1,0 +1,174 @@
+"""`fingerprint run` as far as labels, while inputs and settings come, change and go."""
+
+import errno
+import shutil
+
+import polars as pl
+import pytest
+
+from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.pipeline.instance import open_instance
+from fingerprint_dag.pipeline.stages.makers import MAKERS
+from fingerprint_dag.sources.sample import SAMPLE
+from fingerprint_dag.store.inputs import remembered
+from fingerprint_dag.store.results import Results
+from fingerprint_dag_tests.homes import assert_same_tables, fingerprint, quick_home, table, write_recording
+
+DATA_TABLES = ["trajectories", "segments", "segment_features", "sub_window_features", "labels"]
+
+
+def run(home, *arguments, status=0):
+    return fingerprint(home, "run", *arguments, "--until", "labels", status=status)
+
+
+def stages_made(home, action):
+    before = set(home.pieces.root.iterdir())
+    action()
+    return sorted(path.name.partition("-")[0] for path in set(home.pieces.root.iterdir()) - before)
+
+
+def dagster_runs(home):
+    with open_instance(home) as instance:
+        assert not instance.telemetry_enabled
+        return instance.get_runs_count()
+
+
+@pytest.fixture(scope="module")
+def labelled_once(tmp_path_factory):
+    home = quick_home(tmp_path_factory.mktemp("labelled") / "home")
+    write_recording(home.landing / "first.csv", 0)
+    run(home)
+    return home
+
+
+@pytest.fixture
+def home(labelled_once, tmp_path):
+    return type(labelled_once)(shutil.copytree(labelled_once.root, tmp_path / "home [1]"))
+
+
+def test_with_nothing_changed_no_run_starts_even_if_files_were_touched(home):
+    (home.landing / "first.csv").touch()
+    (home.landing / "second.csv.part").write_text("half")
+    assert "Nothing has changed" in run(home)
+    assert dagster_runs(home) == 1
+
+
+def test_a_new_recording_redoes_only_itself_and_equals_a_run_from_nothing(home, tmp_path):
+    write_recording(home.landing / "second.csv", 1)
+    made = stages_made(home, lambda: run(home))
+    assert made == [
+        "labels",
+        "quality",
+        "segment_features",
+        "segments",
+        "source",
+        "sub_window_features",
+        "trajectories",
+    ]
+    fresh = quick_home(tmp_path / "fresh")
+    shutil.copytree(home.landing, fresh.landing, dirs_exist_ok=True)
+    run(fresh)
+    assert_same_tables(home, fresh, [*DATA_TABLES, "quality"])
+    vehicles = table(home, "trajectories").select("recording", "vehicle_id").unique()
+    assert vehicles["vehicle_id"].n_unique() < vehicles.height  # the same ids, kept apart
+
+
+def test_a_changed_setting_redoes_only_what_is_downstream(home):
+    assert stages_made(home, lambda: run(home, "--set", "accel_var_percentile=50")) == ["labels"]
+    assert table(home, "labels")["high_accel_var"].mean() == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_file_under_two_names_counts_once(home, labelled_once, tmp_path):
+    run(home, shutil.copy(home.landing / "first.csv", tmp_path / "again.csv"))
+    assert_same_tables(home, labelled_once, DATA_TABLES)
+
+
+def test_a_path_is_remembered_until_it_is_forgotten(home, labelled_once, tmp_path):
+    other = write_recording(tmp_path / "other.csv", 1)
+    run(home, other)
+    assert str(other) in run(home)
+    other.unlink()
+    assert "--forget" in run(home, status=1)
+    assert table(home, "labels")["recording"].n_unique() == 2
+    run(home, "--forget", other)
+    assert_same_tables(home, labelled_once, DATA_TABLES)
+
+
+def test_removing_the_last_file_empties_the_tables_and_does_not_bring_the_sample(home):
+    (home.landing / "first.csv").unlink()
+    for _ in range(2):
+        assert "no inputs" in run(home, status=1)
+    with pytest.raises(FingerprintError, match="no inputs"):
+        table(home, "labels")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "no such file"),
+        ("", "empty"),
+        ("Frame_ID,Local_Y,v_Vel,v_Acc,Lane_ID\n1,3,30,0,1\n", "Vehicle_ID"),
+        ("Vehicle_ID,Frame_ID,Local_Y,v_Vel\n1,1,3,30\n1,2,6,fast\n1,3,9,30\n", "fast"),
+    ],
+)
+def test_a_bad_path_gets_one_message_and_changes_nothing(home, labelled_once, tmp_path, content, cause):
+    bad = tmp_path / "bad.csv"
+    if content is not None:
+        bad.write_text(content)
+    message = run(home, bad, status=1).partition("Error: ")[2]
+    assert "bad.csv" in message
+    assert cause in message
+    assert remembered(home) == []
+    assert_same_tables(home, labelled_once, DATA_TABLES)
+
+
+def test_an_unreadable_landed_file_fails_a_check_keeps_its_last_rows_and_holds_up_nothing(home):
+    (home.landing / "first.csv").write_text("no longer a table")
+    write_recording(home.landing / "second.csv", 1)
+    assert "last good rows are kept" in run(home)
+    assert table(home, "labels")["recording"].n_unique() == 2
+    assert (home.landing / "first.csv").read_text() == "no longer a table"
+    with open_instance(home) as instance:
+        events = [entry.dagster_event for entry in instance.all_logs(instance.get_runs()[0].run_id)]
+    evaluations = [e.event_specific_data for e in events if e and e.event_type_value == "ASSET_CHECK_EVALUATION"]
+    [failed] = [evaluation for evaluation in evaluations if not evaluation.passed]
+    assert "first.csv" in failed.description
+    assert "Nothing has changed" in run(home)
+
+
+def test_a_full_disk_leaves_the_last_tables_and_the_next_run_resumes(home, labelled_once, monkeypatch):
+    def full(task):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_recording(home.landing / "second.csv", 1)
+    with monkeypatch.context() as patch:
+        patch.setitem(MAKERS, "labels", full)
+        assert "Free some space" in run(home, status=1)
+    assert_same_tables(home, labelled_once, DATA_TABLES)
+    assert stages_made(home, lambda: run(home)) == ["labels"]
+
+
+def test_with_too_little_data_to_train_labels_are_still_made(tmp_path):
+    home, rows = quick_home(tmp_path / "home"), pl.read_parquet(SAMPLE)
+    rows.filter(pl.col("Vehicle_ID") == rows["Vehicle_ID"][-20_000]).write_csv(tmp_path / "one.csv")
+    output = fingerprint(home, "run", tmp_path / "one.csv", status=1)
+    assert output.count("Error:") == 1
+    assert "one.csv" in output.partition("Error:")[2]
+    assert table(home, "labels").height > 0
+    assert remembered(home) == [str(tmp_path / "one.csv")]
+
+
+def test_the_sample_stands_in_until_there_are_inputs_and_is_pooled_only_on_request(tmp_path):
+    home = quick_home(tmp_path / "home", 'mlflow_uri = "http://127.0.0.1:9"\n')
+    assert "simulated" in run(home)
+    assert "127.0.0.1" not in Results.published(home).plan.tracking_store
+    write_recording(home.landing / "real.csv", 0)
+    assert "left out" in run(home, SAMPLE)
+    assert table(home, "labels")["site"].unique().to_list() == ["us-101"]
+    run(home, "--set", "pool_simulated=true")
+    assert table(home, "labels")["site"].n_unique() == 2
+
+
+@pytest.mark.parametrize("arguments", [["--set", "nonsense=1"], ["--until", "nonsense"], ["--forget", "nonsense"]])
+def test_wrong_usage_exits_with_2(labelled_once, arguments):
+    assert "nonsense" in fingerprint(labelled_once, "run", *arguments, status=2)

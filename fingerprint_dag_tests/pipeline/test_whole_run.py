@@ -1,0 +1,184 @@
+"""A home that has been run to the end: its tables, MLflow, the sensor's decisions and every way of scoring."""
+
+import json
+import os
+import subprocess
+import sys
+
+import dagster as dg
+import pandas as pd
+import polars as pl
+import pytest
+import torch
+from polars.testing import assert_frame_equal
+
+from fingerprint_dag import api
+from fingerprint_dag.models.names import MODELS
+from fingerprint_dag.pipeline import instance as instances
+from fingerprint_dag.pipeline.automation import ATTEMPTS, next_run
+from fingerprint_dag.pipeline.planning import current_inputs
+from fingerprint_dag.pipeline.resource import REFUSED_TAG
+from fingerprint_dag.sources.files import content_digest
+from fingerprint_dag.store.results import TABLES, Results
+from fingerprint_dag.tracking.tracker import Tracker
+from fingerprint_dag_tests.homes import QUICK, fingerprint, quick_home, table, write_recording
+
+
+def mlflow_runs(home):
+    tracker = Tracker(home, None)
+    return tracker.client, {run.info.run_name: run for run in tracker.client.search_runs([tracker.experiment_id])}
+
+
+def test_every_table_is_exported_with_what_is_needed_to_cite_it(trained_once, tmp_path):
+    for name in TABLES:
+        fingerprint(trained_once, "export", name, tmp_path / f"{name}.csv")
+        exported = pl.read_csv(tmp_path / f"{name}.csv", infer_schema=False)
+        assert exported.shape == api.table(name, trained_once.root).shape
+    record = json.loads((tmp_path / "labels.csv.json").read_text())
+    assert record["inputs"] == [{"file": "first.csv", "xxh128": content_digest(trained_once.landing / "first.csv")}]
+    assert (record["settings"]["folds"], len(record["thresholds"]["pooled"])) == (2, 3)
+
+
+def test_an_export_never_replaces_an_input(trained_once):
+    assert "never changed" in fingerprint(
+        trained_once, "export", "labels", trained_once.landing / "first.csv", status=2
+    )
+
+
+def test_each_model_has_a_run_with_its_folds_nested(trained_once):
+    client, runs = mlflow_runs(trained_once)
+    metrics = table(trained_once, "metrics")
+    for name in MODELS:
+        run = runs[name]
+        assert run.data.metrics["f1"] == metrics.filter(model=name, fold="all")["f1"].item()
+        assert run.data.params["data_digest"] == Results.published(trained_once).plan.data_digest
+        assert runs[f"{name} fold 1"].data.tags["mlflow.parentRunId"] == run.info.run_id
+        assert {"model", "confusion_matrix.png"} <= {file.path for file in client.list_artifacts(run.info.run_id)}
+    assert len(client.get_metric_history(runs["transformer"].info.run_id, "loss")) > 1
+    assert "report.html" in {file.path for file in client.list_artifacts(runs["driver-profiler"].info.run_id)}
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_training_runs_on_cuda_and_mlflow_records_it(trained_once):
+    assert mlflow_runs(trained_once)[1]["transformer"].data.params["device"].startswith("cuda")
+
+
+def test_the_table_score_the_api_and_the_pyfunc_agree_in_a_moved_home(trained, tmp_path):
+    import mlflow.pyfunc
+
+    file, expected = trained.landing / "first.csv", table(trained, "drivers")
+    fingerprint(trained, "score", file, "--out", tmp_path / "champion.parquet")
+    fingerprint(trained, "export", "model", tmp_path / "model")
+    fingerprint(
+        quick_home(tmp_path / "other"),
+        "score",
+        file,
+        "--out",
+        tmp_path / "folder.parquet",
+        "--model",
+        tmp_path / "model",
+    )
+    source = Tracker(trained, None).client.get_model_version_by_alias("driver-profiler", "champion").source
+    assert source.startswith(trained.root.as_uri())
+    for scored in (
+        pl.read_parquet(tmp_path / "champion.parquet"),
+        pl.read_parquet(tmp_path / "folder.parquet"),
+        api.load_model(home=trained.root).profile(pl.read_csv(file)),
+        pl.from_pandas(mlflow.pyfunc.load_model(source).predict(pd.read_csv(file))),
+    ):
+        assert_frame_equal(scored, expected, check_dtypes=False, rel_tol=0, abs_tol=1e-6)
+
+
+def test_a_simulated_model_is_not_used_on_real_files_unasked(trained_once, tmp_path):
+    api.load_model(home=trained_once.root).save(tmp_path / "model")
+    card = tmp_path / "model" / "profiler.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"simulated": True}))
+    arguments = ["score", trained_once.landing, "--out", tmp_path / "out.csv", "--model", tmp_path / "model"]
+    assert "simulated" in fingerprint(trained_once, *arguments, status=1)
+    fingerprint(trained_once, *arguments, "--set", "pool_simulated=true")
+
+
+def test_scoring_refuses_a_setting_that_training_fixed_and_a_home_with_no_champion(trained_once, tmp_path):
+    with pytest.raises(api.FingerprintError, match="trained with segment_frames=300"):
+        api.load_model(home=trained_once.root, segment_frames=100)
+    with pytest.raises(api.FingerprintError, match="no champion"):
+        api.load_model(home=tmp_path)
+
+
+def test_the_api_imports_no_dagster(trained_once):
+    program = (
+        "import sys; from fingerprint_dag import api; api.load_model(home=sys.argv[1]).profile(sys.argv[2]);"
+        "sys.exit('dagster' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program, trained_once.root, trained_once.landing], check=True)
+
+
+def test_a_one_off_baseline_setting_retrains_no_network_and_promotes_nothing(trained):
+    before = Results.published(trained).pieces
+    fingerprint(trained, "run", "--set", "forest_trees=6")
+    after = Results.published(trained)
+    assert after.pieces["transformer"] == before["transformer"]
+    assert after.pieces["forest"] != before["forest"]
+    assert (after.plan.one_off, after.facts("champion")["champion"]) == (True, "1")
+
+
+def test_stopping_early_keeps_tables_that_still_hold_and_drops_stale_ones(trained, tmp_path):
+    fingerprint(trained, "run", "--until", "labels")
+    assert table(trained, "drivers").height
+    fingerprint(trained, "run", "--until", "labels", "--set", "accel_var_percentile=60")
+    assert "fingerprint run" in fingerprint(trained, "export", "drivers", tmp_path / "drivers.csv", status=1)
+
+
+def test_explain_speaks_of_one_vehicle(trained_once, tmp_path):
+    vehicle = table(trained_once, "segments")["vehicle_id"][0]
+    output = fingerprint(trained_once, "explain", vehicle, "--report", tmp_path / "driver.html")
+    score = table(trained_once, "drivers").filter(vehicle_id=vehicle)["aggressiveness_score"].item()
+    assert f"The score is {score:.0f} of 100" in output
+    assert "log odds" in output
+    assert (tmp_path / "driver.html").stat().st_size
+    assert "No profiled vehicle" in fingerprint(trained_once, "explain", "[bold]nobody", status=1)
+
+
+class TestSensor:
+    @pytest.fixture
+    def decide(self, trained):
+        os.environ["FINGERPRINT_HOME"] = str(trained.root)
+        os.environ["FINGERPRINT_OVERRIDES"] = '{"settle_s": 0}'
+        with instances.open_instance(trained) as self.instance:
+            yield lambda: next_run(self.instance)
+
+    def add_run(self, request, status, **tags):
+        self.instance.add_run(dg.DagsterRun("profile_drivers", tags=request.tags | tags, status=status))
+
+    def test_hidden_temporary_and_touched_files_start_nothing(self, trained, decide):
+        for name in (".hidden.csv", "big.csv.crdownload", "~$sheet.xlsx", "first.csv"):
+            (trained.landing / name).touch()
+        assert decide().skip_message == "Nothing has changed."
+
+    def test_a_removed_file_or_an_edited_setting_starts_a_run(self, trained, decide):
+        trained.settings_file.write_text(QUICK + "seed = 1\n")
+        assert isinstance(decide(), dg.RunRequest)
+        trained.settings_file.write_text(QUICK + "# a comment\n")
+        assert isinstance(decide(), dg.SkipReason)
+        (trained.landing / "first.csv").unlink()
+        assert isinstance(decide(), dg.RunRequest)
+
+    def test_a_file_that_is_still_changing_is_neither_announced_nor_read(self, trained, decide):
+        os.environ["FINGERPRINT_OVERRIDES"] = '{"settle_s": 600}'
+        write_recording(trained.landing / "growing.csv", 1)
+        assert "stop changing" in decide().skip_message
+        assert [file.name for file in current_inputs(trained, settle_s=600)] == ["landing/first.csv"]
+
+    def test_a_killed_run_is_started_again_but_not_for_ever(self, trained, decide, monkeypatch):
+        monkeypatch.setattr(instances, "START_UP_S", 0)
+        write_recording(trained.landing / "second.csv", 1)
+        for _ in range(ATTEMPTS):
+            self.add_run(decide(), dg.DagsterRunStatus.STARTED)
+        assert "did not finish" in decide().skip_message
+
+    def test_data_that_was_refused_is_not_tried_again_until_it_changes(self, trained, decide):
+        write_recording(trained.landing / "second.csv", 1)
+        self.add_run(decide(), dg.DagsterRunStatus.FAILURE, **{REFUSED_TAG: "true"})
+        assert "did not finish" in decide().skip_message
+        write_recording(trained.landing / "second.csv", 2)
+        assert isinstance(decide(), dg.RunRequest)
