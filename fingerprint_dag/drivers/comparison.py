@@ -1,5 +1,6 @@
 """Compare drivers with what is expected of them, and shrink each result by how well it repeats."""
 
+import statistics
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -87,7 +88,7 @@ class TraitModel(BaseModel, frozen=True):
         halves = sums.reshape(-1, 2)[typical] / sizes.reshape(-1, 2)[typical]
         reliability = _reliability(halves)
         enough = len(halves) >= FEWEST_VEHICLES
-        variance = max(halves.var() if enough else residuals.var(), 1e-12)
+        variance = max(float(halves.var() if enough else residuals.var()), 1e-12)
         half_size = counts[typical].mean() / 2 if enough else 1
         speeds = evidence.columns["speed"][rows]
         model = cls(
@@ -119,5 +120,5 @@ class TraitModel(BaseModel, frozen=True):
 def _reliability(halves: Column) -> float:
     if len(halves) < FEWEST_VEHICLES or halves.std(axis=0).min() < 1e-9:
         return RELIABILITY_BOUNDS[0]
-    correlation = np.corrcoef(halves.T)[0, 1]
+    correlation = statistics.correlation(*halves.T.tolist())
     return float(np.clip(correlation - (1 - correlation**2) / np.sqrt(len(halves) - 1), *RELIABILITY_BOUNDS))

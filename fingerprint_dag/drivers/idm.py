@@ -28,6 +28,7 @@ ITERATIONS = 24
 ROUGH_ITERATIONS = 5  # at first cars may roll backwards: a false stop in a rough trajectory is slow to undo
 LARGEST_STEP = 0.4
 SMALLEST_GAP_M = 0.1
+SOLVED_M = 0.01  # trajectories that Newton's method would move by less than this obey the model
 
 
 @dataclass(frozen=True)
@@ -66,15 +67,20 @@ def fit_drivers(episodes: Episodes, drivers: int, pooled: Array) -> tuple[Array,
     present, group = np.unique(episodes.driver, return_inverse=True)
     logs, remaining, position = _fit(episodes, group, np.log(parameters[present]))
     parameters[present] = np.exp(logs)
+    unsolved = np.abs(_linearise(episodes, position, parameters[episodes.driver].T, ITERATIONS)[0]) > SOLVED_M
+    solved = np.bincount(episodes.driver, unsolved, drivers) == 0
     identified[present] = (remaining <= IDENTIFIED) & (logs > LOWEST) & (logs < HIGHEST)
-    return parameters, identified, _gap_errors(episodes, position, drivers)
+    return parameters, identified & solved[:, None], np.where(solved, _gap_errors(episodes, position, drivers), np.nan)
 
 
 def simulate(episodes: Episodes, parameters: Array) -> Array:
     """The follower's position at every sample, given a row of parameters for each driver."""
     position, own = episodes.position, parameters[episodes.driver].T
-    for iteration in range(ITERATIONS if len(position) else 0):
-        position = _keep_behind(episodes, position, _linearise(episodes, position, own, iteration)[0])
+    for iteration in range(4 * ITERATIONS if len(position) else 0):
+        move = _linearise(episodes, position, own, iteration)[0]
+        position = _keep_behind(episodes, position, move)
+        if iteration >= ROUGH_ITERATIONS and np.abs(move).max() < SOLVED_M:
+            break
     return position
 
 

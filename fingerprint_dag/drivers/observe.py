@@ -29,12 +29,12 @@ def observe(recording: Recording, settings: ObservationSettings) -> Observations
     changes = lane_changes(context, recording.info.ramp_lanes)
     events = find_events(context, changes, settings)
     studied = context.filter("studied").with_columns(vehicle=pl.col("vehicle_id").rle_id())
-    tables = (events, following_episodes(context), changes, _vehicles(studied, events, changes))
+    tables = (events, following_episodes(context), changes, _vehicles(studied, events, changes, recording.info))
     keyed_events, episodes, keyed_changes, vehicles = map(recording.info.keyed, tables)
     return Observations(recording.info, keyed_events, episodes, keyed_changes, vehicles, take_samples(studied, changes))
 
 
-def _vehicles(studied: pl.DataFrame, events: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
+def _vehicles(studied: pl.DataFrame, events: pl.DataFrame, changes: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame:
     """Rates leave out what was forced, and are null where the data could not have shown the event."""
     speed = pl.col("speed_mps").cast(pl.Float64)
     exposure = studied.group_by("vehicle", maintain_order=True).agg(
@@ -63,9 +63,11 @@ def _vehicles(studied: pl.DataFrame, events: pl.DataFrame, changes: pl.DataFrame
         *(((pl.col("kind") == kind) * pl.col("duration_s")).sum().alias(f"{kind}_exposed_s") for kind in lasting),
     )
     lanes, distance = pl.col("saw_lanes"), pl.col("distance_km")
+    # In a subset, a lane change with no follower in the files may still have cut somebody off.
+    unwitnessed = changes.filter(pl.col("follower_id").is_null(), not info.complete_traffic)["vehicle_id"]
     visible = dict.fromkeys(kinds, pl.col("saw_leader")) | {
         "hard_braking": pl.col("mean_speed_mps").is_not_null(),
-        "cut_in": lanes,
+        "cut_in": lanes & ~pl.col("vehicle_id").is_in(unwitnessed.implode()),
         "lane_change": lanes,
     }
     return (

@@ -9,7 +9,7 @@ from fingerprint_dag.drivers.traits import TRAIT_NAMES, TRAITS
 FEWEST_DRIVERS = 30
 MOST_DRIVERS = 2000
 RESAMPLES = 8
-STABLE = 0.8  # adjusted Rand index between the styles and those of a resample
+TIE = 0.03  # in stability, the adjusted Rand index between the styles and those of a resample
 DISTINCT = 0.1  # silhouette above that of one Gaussian cloud, for styles to be more than slices of it
 MARKED = 0.3  # a style whose every trait is nearer to zero than this is "typical"
 
@@ -40,7 +40,7 @@ class Styles(BaseModel, frozen=True):
 
 
 def find_styles(vectors: Vectors, most: int) -> Styles:
-    """The largest number of k-means clusters that resampling reproduces, or else the most stable number."""
+    """K-means, with the number of clusters that resampling reproduces best; of near ties, the largest."""
     # Only fitting needs scikit-learn, and scoring should not wait for its import.
     from sklearn.cluster import KMeans
     from sklearn.metrics import adjusted_rand_score, silhouette_score
@@ -64,8 +64,7 @@ def find_styles(vectors: Vectors, most: int) -> Styles:
             )
             for count, fit in fits.items()
         }
-        stable = [count for count in fits if stability[count] >= STABLE]
-        count = max(stable) if stable else max(stability, key=stability.__getitem__)
+        count = max(count for count in fits if stability[count] >= max(stability.values()) - TIE)
         cloud = random.multivariate_normal(vectors.mean(axis=0), np.cov(vectors.T), len(vectors))
         silhouette = silhouette_score(vectors, fits[count].labels_)
         cloud_silhouette = silhouette_score(cloud, cluster(cloud, count).labels_)

@@ -86,12 +86,11 @@ def half_figures(first: pl.DataFrame, second: pl.DataFrame, counted: pl.Expr | b
     pairs = rival_pairs(second)
     traffic = [half.select("mean_speed_mps", "traffic_speed_mps", "density_per_km") for half in (first, second)]
     context = pl.concat(traffic).select(((pl.all() - pl.all().mean()) / pl.all().std()).fill_nan(0).fill_null(0))
+    centred = [fingerprint_vectors(half.with_columns(lane_offset=0.0)) for half in (first, second)]
     second = second.with_columns(
         counted=counted,
         fingerprint=recognition(fingerprint_vectors(first), fingerprint_vectors(second), pairs),
-        without_offset=recognition(
-            *(fingerprint_vectors(h.with_columns(lane_offset=0.0)) for h in (first, second)), pairs
-        ),
+        without_offset=recognition(centred[0], centred[1], pairs),
         context=recognition(context[: first.height].to_numpy(), context[first.height :].to_numpy(), pairs),
     )
     first, second = first.filter(second["counted"]), second.filter("counted")
@@ -127,11 +126,10 @@ def _planted_figures(
     simulated = [one.vehicles.select(VEHICLE_KEY) for one in observations if one.info.simulated]
     if truth is None or not simulated:
         return [(name, None, None, None, 0, "Needs simulated data with its truth.csv.") for name in names]
-    key = [name for name in VEHICLE_KEY if name in truth.columns]
-    if len(simulated) > 1 and "recording" not in key:
-        return [(name, None, None, None, 0, "One truth.csv cannot describe several simulations.") for name in names]
-    planted = drivers.join(pl.concat(simulated), on=VEHICLE_KEY, how="semi", maintain_order="left").join(
-        truth.select(*key, "aggressiveness"), on=key, maintain_order="left"
+    # Planted values name only the vehicle, so an id that occurs in two simulations cannot be matched.
+    vehicles, truth = (table.unique("vehicle_id", keep="none") for table in (pl.concat(simulated), truth))
+    planted = drivers.join(vehicles, on=VEHICLE_KEY, how="semi", maintain_order="left").join(
+        truth.select("vehicle_id", "aggressiveness"), on="vehicle_id", maintain_order="left"
     )
     return [
         _correlation(name, planted[column], planted["aggressiveness"], f"{what} against the planted aggressiveness")

@@ -1,0 +1,138 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
+
+from fingerprint_dag.drivers.expectation import FOLDS, Expectation
+from fingerprint_dag.drivers.observe import observe
+from fingerprint_dag.drivers.reference import Reference, fit_reference
+from fingerprint_dag.drivers.traits import TRAIT_NAMES
+from fingerprint_dag.errors import TooLittleDataError
+from fingerprint_dag.schema import Recording
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.trajectories.load import load_recordings
+from fingerprint_dag_tests.drivers.scenes import pair, seconds, studying, without
+
+SETTINGS = Settings()
+VEHICLE = pl.col("vehicle_id")
+
+
+def test_every_studied_vehicle_has_a_score_inside_its_interval(sample, drivers):
+    assert (
+        drivers["vehicle_id"].to_list()
+        == sample.frames.filter("studied")["vehicle_id"].unique(maintain_order=True).to_list()
+    )
+    ordered = drivers.select(pl.lit(0), "score_low", "aggressiveness_score", "score_high", top=100).to_numpy()
+    assert (np.diff(ordered) >= 0).all()
+    assert drivers["aggressiveness_score"].median() == pytest.approx(50, abs=6)
+    assert not drivers.select(pl.any_horizontal(pl.col(pl.Float64).is_nan().any())).item()
+
+
+def test_an_expectation_has_not_seen_the_fold_it_is_used_on():
+    vehicle = np.arange(2000) // 20
+    speed = np.random.default_rng(0).uniform(0, 20, len(vehicle))
+    conditions = {"vehicle": vehicle, "fold": vehicle % FOLDS, "road": 0 * vehicle, "weight": np.ones(len(vehicle))}
+    conditions["speed"] = speed
+    own = conditions["fold"] == 0
+    plain, raised = (Expectation.fit(speed + bump, conditions, ["speed"]).predict(conditions) for bump in (0, 9 * own))
+    assert_allclose(plain, speed, atol=0.2)
+    assert_allclose(raised[own], plain[own])
+    assert (raised - plain)[~own].min() > 1
+
+
+def test_a_drivers_row_does_not_depend_on_who_else_is_scored(sample, reference, drivers):
+    chosen = VEHICLE == drivers["vehicle_id"][40]
+    assert_frame_equal(reference.describe(observe(studying(sample, chosen), SETTINGS)), drivers.filter(chosen))
+
+
+def test_a_saved_reference_gives_the_same_table_without_scikit_learn(reference, observations, drivers, tmp_path):
+    reference.save(tmp_path)
+    assert_frame_equal(Reference.load(tmp_path).describe(observations), drivers, check_exact=True)
+    code = "import sys, fingerprint_dag.drivers.profiler; sys.exit('sklearn' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_fitting_repeats_whatever_the_order_of_recordings(sample):
+    parts = [
+        observe(
+            replace(studying(sample, VEHICLE.cast(int) % 4 == n), info=sample.info.model_copy(update=name)), SETTINGS
+        )
+        for n, name in enumerate([{"name": "early"}, {"name": "late"}])
+    ]
+    assert fit_reference(parts, SETTINGS) == fit_reference(parts[::-1], SETTINGS)
+
+
+def follower(reference, duration, speed, gap):
+    return reference.score(observe(pair(speed * seconds(duration), gap), SETTINGS)).row(0, named=True)
+
+
+def test_thin_evidence_is_shrunk_towards_the_middle_with_a_wider_interval(reference):
+    brief, long = (follower(reference, duration, 12, 5) for duration in (3, 60))
+    assert 0 < brief["close_following"] < long["close_following"] / 2
+    assert abs(brief["aggressiveness_score"] - 50) < abs(long["aggressiveness_score"] - 50)
+    assert brief["score_high"] - brief["score_low"] > long["score_high"] - long["score_low"]
+
+
+def test_the_same_gap_is_close_at_speed_and_distant_in_a_queue(reference):
+    assert follower(reference, 40, 15, 10)["close_following"] > 0.5
+    assert follower(reference, 40, 2, 10)["close_following"] < -0.5
+
+
+def test_speeds_that_the_reference_never_saw_are_no_evidence(reference):
+    row = follower(reference, 40, 38, 10)
+    assert row["aggressiveness_score"] == 50
+    assert row["style"] is row["close_following"] is None
+
+
+def test_the_most_reliable_trait_weighs_most_and_descriptive_ones_nothing(reference):
+    reliabilities = {name: value for name, value in reference.reliabilities.items() if value}
+    assert max(reference.weights, key=reference.weights.get) == max(reliabilities, key=reliabilities.get)
+    assert sum(reference.weights.values()) == pytest.approx(1)
+    assert reference.weights["lane_offset"] == 0
+
+
+def test_lines_are_found_without_lane_numbers(reference):
+    (lines,) = reference.roads.values()
+    assert_allclose(lines, 3.66 * (np.arange(5) + 0.5), atol=0.25)
+
+
+def test_positions_alone_still_give_a_score(sample):
+    bare = without(sample, *set(sample.frames.columns) - {"vehicle_id", "frame", "track", "studied", "position_m"})
+    observations = observe(studying(bare, VEHICLE.cast(int) % 8 == 0), SETTINGS)
+    described = fit_reference([observations], SETTINGS).describe(observations)
+    assert described["aggressiveness_score"].std() > 0
+    assert described["close_following"].count() == described["idm_time_gap_s"].count() == 0
+
+
+def test_a_dozen_drivers_get_scores_but_no_styles_and_fewer_are_refused(sample, drivers):
+    dozen, five = (
+        observe(studying(sample, VEHICLE.is_in(drivers["vehicle_id"][:n].implode())), SETTINGS) for n in (12, 5)
+    )
+    described = fit_reference([dozen], SETTINGS).describe(dozen)
+    assert (described["aggressiveness_score"].count(), described["style"].count()) == (12, 0)
+    for too_few in ([five], []):
+        with pytest.raises(TooLittleDataError, match="at least 10"):
+            fit_reference(too_few, SETTINGS)
+
+
+def test_parked_cars_are_refused_rather_than_scored(sample):
+    parked = Recording(sample.info, without(sample, "spacing_m").frames.head(20_000).with_columns(position_m=0.0))
+    with pytest.raises(TooLittleDataError, match="moving"):
+        fit_reference([observe(parked, SETTINGS)], SETTINGS)
+
+
+@pytest.mark.parametrize(
+    "name", ["ngsim/portal_export_head.csv", "ngsim/i80_reconstructed_metres.parquet", "sumo/rich_10hz.csv"]
+)
+def test_other_sources_are_profiled_against_themselves_and_against_another_road(name, reference_data, reference):
+    observations = [observe(one, SETTINGS) for one, _ in load_recordings([reference_data / name], SETTINGS)]
+    for population in (reference, fit_reference(observations, SETTINGS)):
+        described = pl.concat(population.describe(one) for one in observations)
+        assert described["aggressiveness_score"].is_between(0, 100).sum() == described.height
+        assert np.abs(described.select(TRAIT_NAMES).fill_null(0).to_numpy()).max() < 8
+        assert described["idm_gap_error_m"].median() < 5

@@ -1,0 +1,101 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from fingerprint_dag.behaviour.labels import LabelRule
+from fingerprint_dag.behaviour.measure import measure
+from fingerprint_dag.drivers.halves import recognition, rival_pairs, split_passages
+from fingerprint_dag.drivers.observe import observe
+from fingerprint_dag.drivers.reference import fit_reference
+from fingerprint_dag.drivers.validation import validate
+from fingerprint_dag.schema import Recording
+from fingerprint_dag.settings import Settings
+from fingerprint_dag_tests.drivers.scenes import pair, seconds
+
+SETTINGS = Settings()
+
+
+def figures_of(recording, reference=None, truth=None):
+    observations, segments = observe(recording, SETTINGS), measure(recording, SETTINGS).segments
+    reference = reference or fit_reference([observations], SETTINGS)
+    labels, drivers = LabelRule.fit(segments, SETTINGS).table(segments), reference.describe(observations)
+    table = validate(lambda: [recording], [observations], reference, drivers, labels, truth, SETTINGS)
+    return table.rows_by_key("measure", named=True, unique=True)
+
+
+@pytest.fixture(scope="module")
+def real(us101, truth):
+    return figures_of(us101, truth=truth)
+
+
+def test_on_us101_the_score_ignores_the_traffic_that_the_label_follows(real):
+    assert abs(real["traffic_correlation"]["value"]) <= 0.1
+    assert real["label_traffic_correlation"]["low"] > 0.1
+
+
+def test_on_us101_the_halves_of_a_passage_agree(real):
+    assert real["split_half"]["vehicles"] == 402
+    assert real["split_half"]["value"] >= 0.70
+    assert real["split_half_leader_changed"]["low"] > 0.4
+
+
+def test_on_us101_the_fingerprint_knows_a_driver_again_and_context_does_not(real):
+    assert real["reidentification"]["low"] > 0.71
+    assert real["reidentification_context_only"]["high"] < 0.55
+
+
+def test_on_us101_a_drivers_own_idm_beats_the_pooled_one_on_held_out_time(real):
+    assert real["idm_own_error_m"]["value"] < 0.9 * real["idm_pooled_error_m"]["value"]
+
+
+def test_planted_values_are_never_matched_to_real_vehicles(real):
+    assert real["planted_correlation"]["value"] is None
+
+
+def test_the_score_finds_planted_aggressiveness_better_than_the_label(sample, reference, truth):
+    figures = figures_of(sample, reference, truth)
+    assert figures["planted_correlation"]["value"] > 0.7
+    assert figures["planted_correlation"]["low"] > figures["label_planted_correlation"]["high"]
+
+
+@pytest.mark.parametrize("duration", [10, 40])
+def test_too_little_data_gives_nulls_with_reasons(duration, reference):
+    figures = figures_of(pair(10 * seconds(duration), 20), reference)
+    assert len(figures) == 21
+    assert all(figure["value"] is None and "needs" in figure["note"].lower() for figure in figures.values())
+
+
+@pytest.mark.parametrize("half", [0, 1])
+def test_nothing_in_one_half_reaches_the_other(half):
+    t = seconds(40)
+    recording = pair(10 * t + np.sin(t), 20 + np.cos(t))
+    other = (pl.col("frame") >= 200) != bool(half)
+    disturbed = recording.frames.with_columns(
+        pl.col("position_m", "spacing_m") + (other & (pl.col("vehicle_id") == "follower")) * pl.col("frame").sin()
+    )
+    plain, changed = (
+        observe(split_passages(Recording(recording.info, frames), ["follower"])[half], SETTINGS).samples
+        for frames in (recording.frames, disturbed)
+    )
+    assert plain.height == 40
+    assert_frame_equal(plain.drop("density_per_km"), changed.drop("density_per_km"))
+
+
+def test_rivals_share_the_speed_the_time_and_a_known_lane():
+    halves = pl.DataFrame(
+        {
+            "mean_speed_mps": [10.0, 10.9, 11.1, 10, 10, 10, 10],
+            "first_frame": [0, 590, 0, -610, 0, 0, 0],
+            "lane": [1, 1, 1, 1, 2, None, 1],
+            "recording": ["a"] * 6 + ["b"],
+        }
+    ).with_columns(site=pl.lit("test"), direction=1)
+    pairs = rival_pairs(halves)
+    assert sorted(pairs[pairs[:, 0] == 0, 1]) == [1, 5]
+
+
+def test_a_tie_counts_as_half_a_recognition():
+    second = np.array([[1.0], [2.0], [-1.0], [0.5]])
+    shares = recognition(np.zeros((4, 1)), second, np.array([[0, 1], [0, 2], [0, 3], [3, 0]]))
+    assert np.array_equal(shares, [0.5, np.nan, np.nan, 1], equal_nan=True)
