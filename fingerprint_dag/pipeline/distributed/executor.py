@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, cast
@@ -74,7 +75,9 @@ class SentStep:
 
 
 def _send(app: Celery, context: PlanOrchestrationContext, step: Any, *rest: Any) -> SentStep:
-    return SentStep(_submit_task(app, context, step, *rest), context.for_step(step))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Task name .* is already registered")  # it is, anew for every step
+        return SentStep(_submit_task(app, context, step, *rest), context.for_step(step))
 
 
 class TeamExecutor(CeleryExecutor):
@@ -93,7 +96,10 @@ class TeamExecutor(CeleryExecutor):
                 with as_failure():
                     run = SharedRun(home, plan_context.dagster_run, overrides)
                     _choose_queues(execution_plan, run.settings)
-                yield from core_execution_loop.core_celery_execution_loop(plan_context, execution_plan, _send)
+                for event in core_execution_loop.core_celery_execution_loop(plan_context, execution_plan, _send):
+                    if event.is_step_success and ".list_" not in str(event.step_key):
+                        log.info("Finished %s", event.step_key)
+                    yield event
             published = run.folder.marked("published")
             end_runs(home)
             if published and (manifest := read_manifest(home)):

@@ -24,6 +24,7 @@ class Step(Task):
     """Redis cannot tell a slow step from a lost one, and delivers both again. The step's lock tells them apart."""
 
     max_retries = None
+    resultrepr_maxsize = 40  # the events are in Dagster's log, and need not fill the worker's
     throws = (FingerprintError,)
 
     def __call__(self, execute_step_args_packed: Any, executable_dict: Any) -> list[str]:
