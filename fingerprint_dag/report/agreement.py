@@ -25,20 +25,20 @@ def agreement_blocks(data: ReportData) -> list[Block]:
     return [
         _comparison(data.metrics, pooled),
         _comparison_table(pooled),
+        _cross_site(data.cross_site),
         _confusion(pooled),
         _calibration(data.predictions, pooled),
         _early_calls(data.early_calls),
-        _cross_site(data.cross_site),
     ]
 
 
 def _comparison(metrics: pl.DataFrame, pooled: pl.DataFrame) -> Block:
     folds = metrics.filter(pl.col("fold") != "all")
-    papers = [model for model in pooled["model"] if model in PAPER_RESULTS]
+    papers = pl.Series([model for model in pooled["model"] if model in PAPER_RESULTS])
     series = [
         ("ours", pooled["model"], pooled["f1"], marker(0, size=11)),
         ("one fold", folds["model"], folds["f1"], {"color": BLUE, "symbol": "line-ns-open", "size": 16}),
-        ("the paper", papers, [PAPER_RESULTS[model]["f1"] for model in papers], marker(1, size=10)),
+        ("the paper", papers, pl.Series([PAPER_RESULTS[model]["f1"] for model in papers]), marker(1, size=10)),
     ]
     dots = [
         {"type": "scatter", "mode": "markers", "name": name, "x": list(f1), "y": list(models), "marker": look}
@@ -62,7 +62,8 @@ def _comparison_table(pooled: pl.DataFrame) -> Block:
             rows.append(["", "paper", *(shown(paper[name], ".2f") for name in MEASURES)])
     reading = (
         "The paper's figures are from its own NGSIM data, with no split by vehicle described, so they are a landmark "
-        "and not a like-for-like test. Ours are macro averages."
+        "and not a like-for-like test. Its forest sees single sub-windows, and it has no boosting. Ours are "
+        "macro averages."
     )
     table = Table(["Model", "From", *MEASURES.values()], rows, numeric=(2, 3, 4, 5))
     return Block("model-table", "What are the exact figures?", reading, table=table)
@@ -152,7 +153,8 @@ def _early_calls(calls: pl.DataFrame | None) -> Block:
 def _cross_site(tests: pl.DataFrame | None) -> Block:
     title = "Does it carry over to another site?"
     if tests is None or tests.is_empty():
-        return Block("cross-site", title, "This takes two sites with segments, one of them large enough to train on.")
+        reading = "There is no such test here: it takes two sites with segments, one of them large enough to train on."
+        return Block("cross-site", title, reading, wide=True)
     figures = tests.select("train_site", "test_site", "f1", "accuracy", "always_normal_accuracy")
     rows = [
         (trained, tested, *(shown(value, ".3f") for value in values)) for trained, tested, *values in figures.rows()
@@ -162,4 +164,4 @@ def _cross_site(tests: pl.DataFrame | None) -> Block:
         "column is the accuracy of calling everything normal."
     )
     table = Table(["Trained on", "Tested on", "F1", "Accuracy", "All normal"], rows, numeric=(2, 3, 4))
-    return Block("cross-site", title, reading, table=table)
+    return Block("cross-site", title, reading, table=table, wide=True)

@@ -43,7 +43,10 @@ def payload(
     located = drivers.join(places, on=["site", "recording"], maintain_order="left").join(
         pl.concat(one.directions for one in recordings), on="row", how="left", maintain_order="left"
     )
-    centres = {style.name: style.traits for style in data.reference.styles}
+    centres = {
+        style.name: {trait.name: style.traits[trait.name] for trait in TRAITS if trait.styles}
+        for style in data.reference.styles
+    }
     return {
         "simulated": [one.info.simulated for one in recordings],
         "frameRate": FRAME_RATE_HZ,

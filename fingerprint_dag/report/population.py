@@ -100,7 +100,7 @@ def _map(drivers: pl.DataFrame, groups: Groups) -> Block:
 
 
 def _component_title(number: int, direction: NDArray[np.float64]) -> str:
-    return f"Component {number} (SD), most of all<br>{plain(TRAITS[np.abs(direction).argmax()].label.lower())}"
+    return f"Component {number} (SD)<br>led by {plain(TRAITS[np.abs(direction).argmax()].label.lower())}"
 
 
 def _styles(groups: Groups, reference: Reference) -> Block:
@@ -117,7 +117,7 @@ def _styles(groups: Groups, reference: Reference) -> Block:
         "zmid": 0,
         "colorscale": DIVERGING,
         "colorbar": colour_bar("Typical trait (SD between drivers)"),
-        "texttemplate": "%{z:.1f}",
+        "texttemplate": "%{z:.2f}",
         "textfont": {"size": 12},
         "xgap": 2,
         "ygap": 2,

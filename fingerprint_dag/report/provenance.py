@@ -7,7 +7,7 @@ import polars as pl
 
 from fingerprint_dag.report.blocks import Block, Table, counted, shown
 from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.report.plotting import BLUE, GREY, Figure, axis, figure, plain, rows_axis
+from fingerprint_dag.report.plotting import BLUE, PALE_GREY, Figure, axis, figure, plain, rows_axis
 from fingerprint_dag.report.traces import RecordingTraces
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 
@@ -35,12 +35,21 @@ def _recordings(data: ReportData, recordings: Sequence[RecordingTraces]) -> Bloc
             shown(one.drivers),
             shown(one.span_s / 60, ",.1f"),
             shown(one.mean_speed_mps, ".1f"),
-            "all" if one.info.complete_traffic else "part",
+            "all are in the data" if one.info.complete_traffic else "some are missing",
             "derived" if one.info.acceleration_derived else "reported",
         )
         for one in recordings
     ]
-    head = ["Site", "Recording", "Kind", "Drivers", "Minutes", "Mean speed (m/s)", "Traffic held", "Acceleration"]
+    head = [
+        "Site",
+        "Recording",
+        "Kind",
+        "Drivers",
+        "Minutes",
+        "Mean speed (m/s)",
+        "Vehicles on the road",
+        "Acceleration",
+    ]
     files = [PurePath(file).name for file in data.quality["file"].drop_nulls().unique(maintain_order=True)]
     sites = len({one.info.site for one in recordings})
     reading = f"{counted(len(recordings), 'recording')} at {counted(sites, 'site')}"
@@ -97,7 +106,7 @@ def _funnel(steps: Sequence[tuple[str, int, str]], unit: str) -> Figure:
         "x": counts,
         "text": texts,
         "textangle": 0,
-        "marker": {"color": [GREY, *["#c5ccd3"] * (len(steps) - 2), BLUE]},
+        "marker": {"color": [*[PALE_GREY] * (len(steps) - 1), BLUE]},
         "hovertemplate": "%{x:,} remain<extra></extra>",
     }
     return figure([bars], axis(f"{unit} (count)"), rows_axis(), height=max(230, 70 + 40 * len(steps)))

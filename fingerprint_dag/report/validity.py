@@ -40,8 +40,8 @@ def _against_speed(bands: pl.DataFrame) -> Block:
     title, needed = "Do the label and the score follow the traffic?", SPEED_BANDS * FEWEST_IN_BAND
     if (drivers := bands["drivers"].sum()) < needed:
         reading = f"This takes {needed} drivers with a whole segment, and the data has {drivers}."
-        return Block("traffic", title, reading, wide=True)
-    names = {"score": "our score (0 to 100)", "label": "the paper's label (% of a driver's segments)"}
+        return Block("traffic", title, reading)
+    names = {"score": "our score (0 to 100)", "label": "the paper's label (% aggressive)"}
     lines = [
         {
             "type": "scatter",
@@ -63,13 +63,13 @@ def _against_speed(bands: pl.DataFrame) -> Block:
         "traffic is unknown, the driver's own speed stands in."
     )
     y = axis("Mean score, or % aggressive", range=[0, 100])
-    return Block("traffic", title, reading, figure(lines, axis("Speed of the traffic (m/s)"), y, 360), wide=True)
+    return Block("traffic", title, reading, figure(lines, axis("Speed of the traffic (m/s)"), y))
 
 
 def _tests(validation: pl.DataFrame | None) -> Block:
     title = "Does the score describe the driver?"
     if validation is None:
-        return Block("validation", title, "These tests are made in a training run, and not when scoring.", wide=True)
+        return Block("validation", title, "These tests are made in a training run, and not when scoring.")
     rows = [
         (
             row["note"],

@@ -1,5 +1,6 @@
 """A home's tables, as the report takes them."""
 
+from fingerprint_dag.drivers.reference import Reference
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.store.results import TABLES, Results
 
@@ -22,6 +23,7 @@ def report_data(results: Results) -> ReportData:
         settings=results.plan.settings,
         simulated=results.plan.simulated,
         recordings=results.recordings,
-        reference=results.profiler().reference,
+        # Not the whole profiler, whose network would import torch for nothing.
+        reference=Reference.load(results.folder("profiler") / "profiler"),
         **{table: results.table(table) for table in made},
     )

@@ -3,10 +3,10 @@
 const THINNED_AWAY = "This driver was thinned away to keep the report small. For a run, `fingerprint explain` shows them in full.";
 const LONGEST_HEADWAY_S = 8;
 const PANELS = [
-  { column: "speed_mps", title: "Speed<br>(m/s)", absent: "The data has no speed for this vehicle." },
-  { column: "accel_mps2", title: "Acceleration<br>(m/s²)", absent: "The data has no acceleration for this vehicle." },
-  { column: "time_headway_s", title: "Time<br>headway (s)", absent: "No moving leader is known." },
-  { column: "lane", title: "Lane<br>(number)", absent: "The data has no lane for this vehicle." },
+  { column: "speed_mps", title: "Speed<br>(m/s)", absent: "No speed is known." },
+  { column: "accel_mps2", title: "Acceleration<br>(m/s²)", absent: "No acceleration is known." },
+  { column: "time_headway_s", title: "Time<br>headway (s)", absent: "No leader is known while moving." },
+  { column: "lane", title: "Lane<br>(number)", absent: "The data gives no lane." },
 ];
 
 // `choose` is absent on the page of a single driver.
@@ -19,7 +19,7 @@ async function showDriver(content, driver, choose) {
     ["Style", styleLabel(content, driver)],
     ["Seen for", `${shown(driver.duration_s)} s`],
     ["Mean speed", `${shown(driver.mean_speed_mps, 1)} m/s`],
-    ["Probability of the paper's label", driver.aggressive_probability === null ? "no segment" : shown(driver.aggressive_probability, 2)],
+    ["Probability of the label", driver.aggressive_probability === null ? "no segment" : shown(driver.aggressive_probability, 2)],
   ];
   const items = (contents) => contents.map((each) => element("li", {}, ...[each].flat()));
   const similar = driver.similar?.map((row) => similarDriver(driver, content.drivers[row], choose)) ?? [THINNED_AWAY];
@@ -69,7 +69,7 @@ function fingerprintFigure(content, driver) {
     mode: "markers",
     name,
     y,
-    x: traits.map((trait) => (driver[trait.name] === null ? null : values[trait.name])),
+    x: traits.map((trait) => (driver[trait.name] === null ? null : values[trait.name] ?? null)),
     marker,
     hovertemplate: "%{x:+.2f} SD",
   });
@@ -83,7 +83,7 @@ function fingerprintFigure(content, driver) {
       dots("this driver", driver, { size: 11, color: BLUE, line: { color: "white", width: 1 } }),
     ],
     layout: {
-      height: 100 + 33 * traits.length,
+      height: 120 + 35 * traits.length,
       barmode: "overlay",
       showlegend: true,
       xaxis: axis("Less ← trait (SD) → more", { zeroline: true }),

@@ -10,16 +10,19 @@ const AXIS = {
   showline: true,
   ticks: "outside",
   ticklen: 4,
+  ticklabelstandoff: 3,
   tickcolor: "#b7c0c9",
   zeroline: false,
   zerolinecolor: "#c9d0d7",
   title: { standoff: 8, font: { size: 12, color: MUTED } },
 };
+const COLOUR_BAR = { thickness: 10, outlinewidth: 0, xpad: 4, title: { side: "right", font: AXIS.title.font } };
 const TEMPLATE = {
+  data: { heatmap: [{ colorbar: COLOUR_BAR }], scatter: [{ marker: { colorbar: COLOUR_BAR } }] },
   layout: {
     font: { family: "Helvetica, Arial, 'Liberation Sans', sans-serif", size: 12, color: INK },
-    margin: { l: 10, r: 10, t: 10, b: 44 },
-    legend: { orientation: "h", x: 0, xref: "container", y: 1.02, yanchor: "bottom", traceorder: "normal" },
+    margin: { l: 10, r: 14, t: 10, b: 44 },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
     hovermode: "closest",
     xaxis: AXIS,
     yaxis: AXIS,
@@ -27,20 +30,28 @@ const TEMPLATE = {
 };
 // Plotly's own buttons include one that uploads the figure, so they are named one by one.
 const CONFIG = { responsive: true, displaylogo: false, showSendToCloud: false, modeBarButtons: [["resetScale2d"]] };
+const SIMULATED = {
+  text: "simulated data",
+  font: { size: 11, color: "#8a5a00" },
+  x: 0,
+  y: 1,
+  yref: "container",
+  yanchor: "top",
+  pad: { t: 3, l: 2 },
+  automargin: true,
+};
 const PRINT_SCALE = 3;
 
 const axis = (text, options) => ({ title: { text }, ...options });
-const colourBar = (text) => ({ title: { text, side: "right" }, thickness: 10, outlinewidth: 0 });
+const colourBar = (text) => ({ title: { text } });
 const note = (text, place) => ({ text, showarrow: false, font: { size: 11, color: MUTED }, ...place });
 
 // `zoom` lets a mouse drag to zoom; a finger always scrolls the page. `choose` hears of a click on a driver.
 async function draw(name, { data, layout }, { simulated, zoom, choose }) {
   const plot = byId(`plot-${name}`);
   const zooms = Boolean(zoom) && matchMedia("(pointer: fine)").matches;
-  const annotations = [...(layout.annotations ?? [])];
   // Inside the figure, so that a saved copy says it too.
-  if (simulated) annotations.push(note("simulated data", { xref: "paper", yref: "paper", x: 1, y: 1, yanchor: "bottom", yshift: -2 }));
-  const shared = { template: TEMPLATE, dragmode: zooms && "zoom", annotations, margin: { t: simulated ? 20 : 10 } };
+  const shared = { template: TEMPLATE, dragmode: zooms && "zoom", title: simulated ? { ...SIMULATED } : {} };
   plot.parentElement.hidden = false;
   plot.style.height = `${layout.height}px`;
   await Plotly.react(plot, data, { ...layout, ...shared }, { ...CONFIG, displayModeBar: zooms && "hover" });

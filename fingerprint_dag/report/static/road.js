@@ -125,7 +125,7 @@ function showClusters(events, roadLanes, road, options) {
   byId("clusters-reading").textContent =
     `Where events begin, forced ones included, in the recording and direction chosen above. The stretch from ${shown(busiest)} ` +
     `to ${shown(busiest + width)} m has the most: ${shown(Math.max(...totals))} of ${shown(placed.length)}. ` +
-    "These are counts, so a busier lane has more.";
+    "These are counts, so a busier lane has more, and an event already under way counts where its vehicle enters.";
   const cells = {
     type: "heatmap",
     x0: origin + width / 2,

@@ -1,0 +1,133 @@
+import dataclasses
+
+import plotly.graph_objects as go
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from fingerprint_dag.behaviour.measure import measure
+from fingerprint_dag.drivers.explain import explain_score, explain_verdict
+from fingerprint_dag.drivers.similar import similar_drivers
+from fingerprint_dag.report import thinning
+from fingerprint_dag.report.page import write_driver_page, write_report
+from fingerprint_dag.schema import Recording
+from fingerprint_dag_tests.report.pages import MARKUP, Page, bare, changed, first_vehicles, scored, with_markup
+
+
+@pytest.fixture
+def report(tmp_path):
+    def write(data):
+        write_report(data, tmp_path / "report.html")
+        return Page(tmp_path / "report.html")
+
+    return write
+
+
+@pytest.fixture(scope="module")
+def page(data, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    write_report(data, path)
+    return Page(path)
+
+
+def test_the_five_questions_come_in_order(page):
+    questions = ["What data is this", "Who drives how?", "What did this driver", "Where on the road?", "How good are"]
+    places = [page.text.index(question) for question in questions]
+    assert places == sorted(places)
+
+
+def test_the_same_tables_give_the_same_file(data, page, report):
+    assert report(data).source == page.source
+
+
+def test_every_figure_is_valid_plotly_and_names_its_quantities(page):
+    figures = page.content["figures"]
+    assert set(figures) == {
+        *("rows", "vehicles", "scores", "map", "styles"),
+        *("models", "confusion", "calibration", "early", "traffic"),
+    }
+    for figure in figures.values():
+        layout = go.Figure(figure).layout
+        assert all(axis.title.text for axis in (layout.xaxis, layout.yaxis) if axis.type != "category")
+
+
+def test_a_driver_has_the_explanation_and_the_neighbours_that_explain_gives(data, page):
+    vehicle = data.events["vehicle_id"][0]
+    ids = page.content["drivers"]["vehicle_id"]
+    details = page.content["details"][str(ids.index(vehicle))]
+    driver = data.drivers.filter(vehicle_id=vehicle).row(0, named=True)
+    assert details["sentences"] == explain_score(driver, data.events, data.reference)
+    assert [ids[row] for row in details["similar"]] == similar_drivers(data.drivers, vehicle)["vehicle_id"].to_list()
+
+
+def test_small_data_keeps_every_frame(sample, page):
+    frames, traces = sample[0].frames, page.traces()
+    columns = ["frame", "lane", "speed_mps", "accel_mps2"]
+    assert_frame_equal(traces[columns], frames[columns], check_dtypes=False, abs_tol=0.0101)
+    ids = pl.Series(page.content["drivers"]["vehicle_id"])
+    assert ids.gather(traces["row"].cast(int)).to_list() == frames["vehicle_id"].to_list()
+    assert "Thinned" not in page.text
+
+
+def test_large_data_is_thinned_and_says_so_but_keeps_every_driver_and_lane_change(data, sample, report, monkeypatch):
+    monkeypatch.setattr(thinning, "MOST_SAMPLES", sample[0].frames.height // 20)
+    monkeypatch.setattr(thinning, "HIGHEST_SCORES", 3)
+    page = report(data)
+    traced = data.drivers.filter(pl.Series(page.content["drivers"]["traced"]))
+    assert "a sample every 1 s" in page.text
+    assert f"here for {traced.height} of 80 drivers" in page.text
+    assert 40 <= traced.height <= 43
+    assert traced["aggressiveness_score"].max() == data.drivers["aggressiveness_score"].max()
+    changes = sample[0].frames.filter("lane_change").join(traced, on="vehicle_id", how="semi")["frame"]
+    drawn = page.traces().filter(pl.col("lane").diff() != 0, pl.col("track").diff() == 0)["frame"]
+    assert changes.len() > 0
+    assert sorted(drawn) == sorted(changes)
+
+
+def test_simulated_data_is_marked_and_only_real_ngsim_sites_are_credited(sample, profiler, page, report):
+    few = first_vehicles(sample[0], 2)
+    real = changed(few, site="us-101", simulated=False)
+    ngsim, other = report(scored(profiler, [real])), report(scored(profiler, [changed(real, site="A3")]))
+    assert "Nothing on this page describes real drivers" in page.text
+    assert "imulated" not in ngsim.text
+    assert ["CC BY-SA 3.0" in each.text for each in (page, ngsim, other)] == [False, True, False]
+    assert "1 of the 2 recordings are simulated" in report(scored(profiler, [few, real])).text
+
+
+def test_names_with_markup_stay_text(sample, profiler, report):
+    page = report(scored(profiler, [with_markup(first_vehicles(sample[0], 5))]))
+    assert MARKUP in page.text
+    assert "<img" not in page.markup
+    labels = [text for trace in page.content["figures"]["map"]["data"] for text in trace["text"]]
+    assert len(labels) == 5
+    assert not any("<" in label for label in labels)
+
+
+def test_each_part_with_no_data_behind_it_says_why(sample, profiler, report):
+    page = report(scored(profiler, [bare(sample[0])]))
+    assert "A map needs at least three drivers" in page.text
+    assert "Nothing was trained or cross-validated" in page.text
+    assert "This takes 25 drivers with a whole segment, and the data has 0" in page.text
+    assert {"map", "models", "traffic"}.isdisjoint(page.content["figures"])
+
+
+def test_a_recording_with_no_studied_vehicle_is_listed_but_not_offered(data, sample, report):
+    recording = sample[0]
+    empty = Recording(recording.info.model_copy(update={"name": "empty"}), recording.frames.clear())
+    others = changed(recording, pl.lit(False).alias("studied"), name="trucks")
+    page = report(dataclasses.replace(data, recordings=lambda: [empty, others, recording]))
+    assert "3 recordings" in page.text
+    assert [place["traces"] for place in page.content["places"]] == [2]
+
+
+def test_a_drivers_page_has_all_their_frames_and_the_attributions(data, sample, profiler, tmp_path):
+    recording = sample[0]
+    driver = data.drivers.drop_nulls("aggressive_probability").row(-1, named=True)
+    verdict = explain_verdict(profiler.classifier, measure(recording, profiler.settings), driver["vehicle_id"])
+    write_driver_page(data, driver, verdict, tmp_path / "driver.html")
+    page = Page(tmp_path / "driver.html")
+    assert page.content["drivers"]["vehicle_id"][0] == driver["vehicle_id"]
+    assert page.traces()["frame"].to_list() == list(range(driver["first_frame"], driver["last_frame"] + 1))
+    assert verdict.sentences[0] in page.text
+    (cells,) = page.content["figures"]["attributions"]["data"]
+    assert cells["z"][0] == pytest.approx(verdict.attributions[cells["y"][0]].to_list(), abs=1e-3)
