@@ -1,6 +1,7 @@
 """Text tables, parsed a block at a time and only in the columns that are wanted."""
 
 import csv
+import io
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -223,16 +224,24 @@ def _without_thousands(block: bytes) -> bytes:
 
     The portal's export is full of these. Other separators are left to the slower reading as text.
     """
-    characters = np.concatenate([np.frombuffer(block, np.uint8), np.zeros(9, np.uint8)])
-    opening = np.flatnonzero(characters == ord('"'))[::2]
-    for lead in (1, 2, 3):
-        quotes = opening[characters[opening + lead + 1] == ord(",")]
-        cells = np.lib.stride_tricks.sliding_window_view(characters, lead + 5)[quotes + 1].T
-        is_number = (cells[0] != ord("0")) & ((cells[-1] == ord(".")) | (cells[-1] == ord('"')))
-        for place in (*range(lead), lead + 1, lead + 2, lead + 3):
-            is_number &= cells[place] - np.uint8(ord("0")) < 10
-        quotes = quotes[is_number]
-        for place in range(lead, 0, -1):
-            characters[quotes + place + 1] = characters[quotes + place]
-        characters[quotes + 1] = ord("0")
-    return characters[: len(block)].tobytes()
+    copy = io.BytesIO(block + bytes(8))
+    with copy.getbuffer() as buffer:
+        _move_commas(buffer)
+    copy.truncate(len(block))
+    return copy.getvalue()
+
+
+def _move_commas(buffer: memoryview) -> None:
+    starts = np.flatnonzero(np.frombuffer(buffer, np.uint8) == ord('"'))[::2] + 1
+    # The eight bytes after each opening quote, read and written as one integer.
+    words_at = np.ndarray(len(buffer) - 7, "<u8", buffer, strides=(1,))
+    words = words_at[starts]
+    characters = words.view(np.uint8).reshape(-1, 8).T.copy()
+    is_digit = characters - np.uint8(ord("0")) < 10
+    for comma in (1, 2, 3):
+        after = characters[comma + 4]
+        is_number = (characters[comma] == ord(",")) & ((after == ord(".")) | (after == ord('"')))
+        is_number &= is_digit[:comma].all(0) & is_digit[comma + 1 : comma + 4].all(0) & (characters[0] != ord("0"))
+        chosen = np.flatnonzero(is_number)
+        word, moved = words[chosen], np.uint64((1 << 8 * (comma + 1)) - 1)
+        words_at[starts[chosen]] = word & ~moved | word << 8 & moved | ord("0")

@@ -10,7 +10,7 @@ import xxhash
 from fingerprint_dag.errors import InputError
 
 _TEMPORARY = re.compile(
-    r"^(\.|~\$|__MACOSX$)|(~|\.(part|partial|filepart|tmp|temp|crdownload|download|swp|bak))$", re.I
+    r"^(\.|~\$|__(MACOSX|pycache__)$)|(~|\.(part|partial|filepart|tmp|temp|crdownload|download|swp|bak))$", re.I
 )
 _NOT_DATA = re.compile(
     r"^(readme|licen[cs]e|notice|changelog)(\.|$)|^(thumbs\.db|desktop\.ini)$"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Protocol
 
 import polars as pl
@@ -66,6 +67,7 @@ class Layout:
         return [" or ".join(self.spellings[quantity][0] for quantity in group) for group in groups]
 
 
+@lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     """A column name without its case, punctuation and bracketed unit."""
     return "".join(filter(str.isalnum, _UNIT.sub("", name[:200]).lower()))

@@ -12,6 +12,6 @@ ARCHIVE_DEPTH = 3
 LINE_BYTES = 1 << 20
 XML_DEPTH = 32
 PARTS_PER_FILE = 5_000
-ID_CHARACTERS = 200
+ID_BYTES = 200
 # Sub-window variances and 1 s lane stays mean nothing below this.
 MIN_RATE_HZ = 5

@@ -4,6 +4,8 @@ Both functions add `origin`, that time in Unix milliseconds or null where the cl
 in rows that belong to one part.
 """
 
+from typing import cast
+
 import polars as pl
 
 from fingerprint_dag.sources.parts import BadContentError
@@ -19,25 +21,22 @@ _PEACHTREE_CLOCK = (1_163_018_600, 1_164_500_000)
 
 def with_origin(rows: pl.DataFrame) -> pl.DataFrame:
     """For rows that have frame numbers."""
+    times = rows["clock"]
+    if not times.has_nulls() and not _is_rounded(times):
+        origins = times - rows["frame"].cast(pl.Float64) * FRAME_MS
+        if UNIX_MS[0] < cast(float, origins.min()) and cast(float, origins.max()) < UNIX_MS[1]:  # the usual case
+            return rows.hstack([origins.alias("origin"), (origins / ORIGIN_BIN_MS).cast(pl.Int32).alias("bin")])
     clock, elapsed = pl.col("clock"), pl.col("frame").cast(pl.Float64) * FRAME_MS
-    long, short = clock - elapsed, pl.lit(None, pl.Float64)
-    is_long = rows["clock"] > UNIX_MS[0]
-    if is_long.all() and not _is_rounded(rows["clock"]):
-        rows = rows.with_columns(origin=long)
-    else:
-        if not _is_rounded(rows["clock"].filter(~is_long)):
-            # Peachtree's clock is its start in seconds, plus 100 a frame. Other short clocks are plain seconds.
-            is_peachtree = long.is_between(*_PEACHTREE_CLOCK) & (clock % FRAME_MS == 0)
-            short = pl.when(is_peachtree).then(long * 1000).otherwise(clock * 1000 - elapsed)
-        usable = is_long & (not _is_rounded(rows["clock"].filter(is_long)))
-        rows = rows.with_columns(origin=pl.when(usable).then(long).when(~is_long).then(short))
-    origin = pl.col("origin")
-    if rows["origin"].has_nulls() or not rows["origin"].is_between(*UNIX_MS).all():
-        rows = rows.with_columns(pl.when(origin.is_between(*UNIX_MS)).then(origin))
-        # A rounded clock still gives the date, and so the site.
-        day = pl.when(clock.is_between(*UNIX_MS)).then((clock - 8 * _HOUR_MS) // _DAY_MS)
-        return rows.with_columns(bin=(origin / ORIGIN_BIN_MS).fill_null(-day).cast(pl.Int32))
-    return rows.with_columns(bin=(origin / ORIGIN_BIN_MS).cast(pl.Int32))
+    is_long = times > UNIX_MS[0]
+    # Peachtree's clock is its start in seconds, plus 100 a frame. Other short clocks are plain seconds.
+    is_peachtree = (clock - elapsed).is_between(*_PEACHTREE_CLOCK) & (clock % FRAME_MS == 0)
+    short = pl.when(is_peachtree).then((clock - elapsed) * 1000).otherwise(clock * 1000 - elapsed)
+    usable_long, usable_short = (kind & (not _is_rounded(times.filter(kind))) for kind in (is_long, ~is_long))
+    rows = rows.with_columns(origin=pl.when(usable_long).then(clock - elapsed).when(usable_short).then(short))
+    origin = pl.when(pl.col("origin").is_between(*UNIX_MS)).then("origin")
+    # A rounded clock still gives the date, and so the site.
+    day = pl.when(clock.is_between(*UNIX_MS)).then((clock - 8 * _HOUR_MS) // _DAY_MS)
+    return rows.with_columns(origin, bin=(origin / ORIGIN_BIN_MS).fill_null(-day).cast(pl.Int32))
 
 
 def with_frames(rows: pl.DataFrame) -> pl.DataFrame:
@@ -56,11 +55,10 @@ def with_frames(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _is_rounded(clock: pl.Series) -> bool:
     """Whether every time has only the six digits of `1.11894E+12`, and rows share them."""
-
-    def has_six_digits(times: pl.Series) -> bool:
-        return ((times >= 1e9) & (times % 10_000 == 0) & ((times < 1e12) | (times % 1_000_000 == 0))).all()
-
-    return has_six_digits(clock.head(8)) and has_six_digits(clock) and clock.drop_nulls().is_duplicated().any()
+    if any(time % 10_000 for time in clock.head(8).drop_nulls()):
+        return False
+    has_six_digits = (clock >= 1e9) & (clock % 10_000 == 0) & ((clock < 1e12) | (clock % 1_000_000 == 0))
+    return has_six_digits.all() and clock.drop_nulls().is_duplicated().any()
 
 
 def _no_time(cause: str) -> BadContentError:

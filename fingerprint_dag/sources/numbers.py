@@ -1,7 +1,9 @@
 """Cells as people write them, turned into numbers and ids."""
 
+import math
 import re
 from collections.abc import Iterable
+from typing import cast
 
 import polars as pl
 
@@ -9,6 +11,9 @@ from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.parts import BadContentError
 
 EMPTY_CELLS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"]
+# Larger values would overflow the variances.
+_LARGEST_QUANTITY = 1e9
+_LARGEST_TIME_OR_PLACE = 4e18
 _POINT = r"^[-+]?(\d*|[1-9]\d{0,2}([, '’\u00a0\u202f]\d{3})+)(\.\d*)?([eE][-+]?\d+)?$"
 _COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}([. '’\u00a0\u202f]\d{3})+)(,\d*)?([eE][-+]?\d+)?$"
 
@@ -33,6 +38,8 @@ def has_decimal_commas(cells: Iterable[str], in_doubt: bool) -> bool:
 
 def convert(cells: pl.Series, dtype: pl.DataType, decimal_comma: bool = False) -> pl.Series:
     """The column as `dtype`, with null for what is empty or not finite."""
+    if cells.dtype == dtype and dtype.is_numeric():
+        return _finite(cells) if dtype.is_float() else cells
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
         raise BadCellError(cells.name, 0, cells.dtype, "a plain value")
     if dtype == pl.String:
@@ -43,20 +50,18 @@ def convert(cells: pl.Series, dtype: pl.DataType, decimal_comma: bool = False) -
         cells = _numbers(cells.cast(pl.String), decimal_comma)
     if dtype.is_float():
         return _finite(cells.cast(dtype))
-    if cells.dtype == dtype:
-        return cells
-    cells = _finite(cells) if cells.dtype.is_float() else cells
+    cells = _finite(cells.cast(pl.Float64)) if cells.dtype.is_float() else cells
     whole = cells.cast(dtype, strict=False)
-    _refuse(cells, whole.ne_missing(cells), "a whole number of a likely size")
+    if cells.dtype.is_float() or whole.null_count() > cells.null_count():
+        _refuse(cells, whole.ne_missing(cells), "a whole number of a likely size")
     return whole
 
 
 def _text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():  # as pandas and Excel keep ids
-        cells = _finite(cells)
-        return cells.cast(pl.String).str.strip_suffix(".0")
+        return _finite(cells.cast(pl.Float64)).cast(pl.String).str.strip_suffix(".0")
     cells = cells.cast(pl.String)
-    _refuse(cells, cells.str.len_bytes() > limits.ID_CHARACTERS, f"at most {limits.ID_CHARACTERS} characters long")
+    _refuse(cells, cells.str.len_bytes() > limits.ID_BYTES, f"at most {limits.ID_BYTES} bytes long")
     return cells
 
 
@@ -88,8 +93,12 @@ def _without_separators(cells: pl.Series, decimal_comma: bool) -> pl.Series:
 
 
 def _finite(numbers: pl.Series) -> pl.Series:
-    finite = numbers.is_finite()
-    return numbers if finite.all() else numbers.set(~finite.fill_null(True), None)
+    if not math.isfinite(numbers.sum()):
+        numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
+    limit = _LARGEST_TIME_OR_PLACE if numbers.dtype == pl.Float64 else _LARGEST_QUANTITY
+    if max(-cast(float, numbers.min() or 0), cast(float, numbers.max() or 0)) > limit:
+        _refuse(numbers, numbers.abs() > limit, "a number of a likely size")
+    return numbers
 
 
 def _refuse(cells: pl.Series, bad: pl.Series, expected: str) -> None:

@@ -13,11 +13,12 @@ from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
 from fingerprint_dag.trajectories.faults import compare_speed_with_positions, count_faults
 from fingerprint_dag.trajectories.lanes import number_lanes, settle_lanes
 from fingerprint_dag.trajectories.leaders import derive_headways, is_complete
-from fingerprint_dag.trajectories.merge import encode_ids, merge_rows, separate_reused_ids, stack
+from fingerprint_dag.trajectories.merge import encode_ids, merge_rows, stack
 from fingerprint_dag.trajectories.motion import derive_motion, fill_vehicle_facts, orient
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.recordings import RecordingPlan
 from fingerprint_dag.trajectories.resampling import resample
+from fingerprint_dag.trajectories.reused_ids import separate_reused_ids
 from fingerprint_dag.trajectories.road import along_road
 from fingerprint_dag.trajectories.runs import Runs, changes, track_starts
 from fingerprint_dag.trajectories.selection import is_selected
@@ -74,10 +75,9 @@ def _in_order(plan: RecordingPlan, parts: Sequence[pl.DataFrame], tally: Tally) 
     if plan.clock_s is None:
         note = "The time zone is unknown (see time_zone)" if plan.dated else "There is no clock"
         tally.add("no_clock", 1, f"{note}, so the time of day is unknown.")
-    rows = resample(merge_rows(rows, tally), plan.conventions.tick_s, tally)
-    if plan.conventions.format == ngsim.FORMAT and not (plan.dated and plan.numbered):
-        rows, names = separate_reused_ids(rows, names, tally)
-    return rows, names
+    may_be_mixed = plan.conventions.format == ngsim.FORMAT and not (plan.dated and plan.numbered)
+    rows = resample(merge_rows(rows, may_be_mixed, tally), plan.conventions.tick_s, tally)
+    return separate_reused_ids(rows, names, tally) if may_be_mixed else (rows, names)
 
 
 def _within_bounds(rows: pl.DataFrame, settings: CleaningSettings, tally: Tally) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fingerprint_dag.settings import CleaningSettings
 from fingerprint_dag.trajectories.merge import NO_LEADER
@@ -11,7 +12,7 @@ from fingerprint_dag.trajectories.runs import Runs, changes, row_keys
 # NGSIM writes 9999.99 s for a vehicle that stands still.
 _STANDING_HEADWAY_S = 9999
 _COMPLETE_LEADER_SHARE = 0.9
-# Whole NGSIM recordings use 60% or more of the ids in their range.
+# NGSIM skips ids: the start of US-101 uses 64% of those in its range.
 _COMPLETE_ID_SHARE = 0.45
 _COMPLETE_SPACING_SHARE = 0.8
 _TYPES = {"leader": pl.Int32, "spacing": pl.Float32, "time_headway": pl.Float32}
@@ -38,7 +39,7 @@ def is_complete(
         complete = int(agreeing) >= _COMPLETE_SPACING_SHARE * int(reported.sum())
     else:
         ids = names.gather(rows["vehicle"].gather(vehicles.starts)).cast(pl.Int64, strict=False).drop_nulls().to_numpy()
-        complete = not (counted_ids and len(ids) >= 5 and len(ids) < _COMPLETE_ID_SHARE * (np.ptp(ids) + 1))
+        complete = not (counted_ids and _are_thinned(ids))
     tally.add("traffic_subset", not complete, "Only some of the traffic is here, so no leaders are derived.")
     return complete
 
@@ -65,6 +66,11 @@ def derive_headways(rows: pl.DataFrame, complete: bool, tally: Tally) -> pl.Data
         pl.when(spacing > 0).then(spacing),
         pl.when(headway > 0, headway < _STANDING_HEADWAY_S, (spacing > 0).fill_null(True)).then(headway),
     )
+
+
+def _are_thinned(ids: NDArray[np.int64]) -> bool:
+    """Whether most ids in their range are missing, or only every nth is there."""
+    return len(ids) >= 5 and bool(len(ids) < _COMPLETE_ID_SHARE * (np.ptp(ids) + 1) or np.gcd.reduce(np.diff(ids)) > 1)
 
 
 def _filled(rows: pl.DataFrame, name: str, values: pl.Expr, note: str, tally: Tally) -> pl.DataFrame:

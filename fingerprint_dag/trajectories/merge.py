@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.runs import Runs, changes, row_keys
+from fingerprint_dag.trajectories.runs import row_keys
 
 NO_LEADER = -1
 MAX_CONTRADICTION_SHARE = 0.01
@@ -16,7 +16,8 @@ MAX_CONTRADICTION_SHARE = 0.01
 _ROUNDING = 0.02
 _RELATIVE_ROUNDING = 1e-5
 _KEY = ("vehicle", "frame")
-_LONGEST_PAUSE_FRAMES = 1200
+_ANOTHER_PLACE_M = 5
+_MIXED_FRAMES = 10
 
 
 def stack(parts: Sequence[pl.DataFrame], frame_shifts: Sequence[int]) -> pl.DataFrame:
@@ -48,7 +49,7 @@ def encode_ids(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     return rows.with_columns(pl.when(pl.col(ids).is_not_null()).then(codes)), names
 
 
-def merge_rows(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+def merge_rows(rows: pl.DataFrame, may_be_mixed: bool, tally: Tally) -> pl.DataFrame:
     """Rows in order of vehicle and frame. Copies are merged, and rows that contradict each other are dropped."""
     slots, slot_count = _slots(rows["vehicle"].to_numpy(), rows["frame"].to_numpy())
     holder = np.full(slot_count, -1, dtype=np.int32)
@@ -63,9 +64,10 @@ def merge_rows(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         if differs.any():
             disputed = np.zeros(slot_count, dtype=bool)
             disputed[slots[copies[differs]]] = True
-            merged, contradictory = _reconciled(
-                merged, np.flatnonzero(disputed[holder >= 0]), rows.filter(disputed[slots])
-            )
+            versions = rows.filter(disputed[slots])
+            if may_be_mixed:
+                _refuse_mixed(versions)
+            merged, contradictory = _reconciled(merged, np.flatnonzero(disputed[holder >= 0]), versions)
     tally.add("dropped_duplicate", rows.height - merged.height - contradictory)
     tally.add("dropped_contradictory", contradictory, "Rows that contradict each other were dropped.")
     return merged
@@ -88,6 +90,16 @@ def _slots(vehicle: NDArray[np.integer], frame: NDArray[np.integer]) -> tuple[ND
     slots = (spans.cumsum() - spans - first)[vehicle]
     slots += frame
     return slots, int(spans.sum())
+
+
+def _refuse_mixed(versions: pl.DataFrame) -> None:
+    if "position" in versions.columns:
+        apart = versions.group_by(_KEY).agg(pl.col("position").max() - pl.col("position").min() > _ANOTHER_PLACE_M)
+        if (frames := int(apart["position"].sum())) >= _MIXED_FRAMES:
+            raise BadContentError(
+                f"one id is in two places at once on {frames:,} frames, so several recordings are mixed. "
+                "Export it again with both Frame_ID and a whole Global_Time, or with one period in each file."
+            )
 
 
 def _reconciled(merged: pl.DataFrame, places: NDArray[np.intp], versions: pl.DataFrame) -> tuple[pl.DataFrame, int]:
@@ -119,35 +131,3 @@ def _reconciled(merged: pl.DataFrame, places: NDArray[np.intp], versions: pl.Dat
     order[places] = merged.height + np.arange(len(places))
     both = pl.concat([merged, settled.select(merged.columns)], rechunk=True)
     return both[np.delete(order, places[conflicts])], int(settled["versions"].filter(conflicts).sum())
-
-
-def separate_reused_ids(rows: pl.DataFrame, names: pl.Series, tally: Tally) -> tuple[pl.DataFrame, pl.Series]:
-    """Where nothing marks the recordings, an id that comes back as plainly another vehicle becomes `id#2`."""
-    frame, is_first = rows["frame"].to_numpy(), changes(rows["vehicle"].to_numpy())
-    pause = np.diff(frame, prepend=frame[:1])
-    returns = np.flatnonzero(~is_first & (pause > 1))
-    before, after = rows[returns - 1], rows[returns]
-    is_other = pl.Series(pause[returns] > _LONGEST_PAUSE_FRAMES)
-    if "length" in rows.columns:
-        is_other |= ((before["length"] - after["length"]).abs() > 0.25).fill_null(False)
-    others = returns[is_other.to_numpy()]
-    if not len(others):
-        return rows, names
-    tally.add("ids_reused", len(others), "Ids come back as other vehicles, which were renamed like 12#2.")
-    is_first[others] = True
-    stays = Runs.starting(is_first)
-    vehicles = rows[stays.starts].select(old="vehicle", first="frame").with_row_index("code")
-    use = pl.int_range(1, pl.len() + 1).over("old")
-    old_name = pl.lit(names).gather(pl.col("old"))
-    new_names = vehicles.select(pl.when(use == 1).then(old_name).otherwise(pl.format("{}#{}", old_name, use)))
-    rows = rows.with_columns(vehicle=stays.numbers().astype(np.int32))
-    if "leader" in rows.columns:
-        # A leader is whichever bearer of its id appeared last. One that has not appeared keeps its bare id.
-        keys = row_keys(vehicles["old"].to_numpy(), vehicles["first"].to_numpy())
-        leader = rows["leader"].fill_null(NO_LEADER).to_numpy()
-        bearer = np.maximum(np.searchsorted(keys, row_keys(leader, frame), side="right") - 1, 0)
-        codes = np.where(vehicles["old"].to_numpy()[bearer] == leader, bearer, len(stays) + leader)
-        rows = rows.with_columns(
-            leader=pl.when(pl.col("leader") >= 0).then(pl.Series(codes, dtype=pl.Int32)).otherwise("leader")
-        )
-    return rows, pl.concat([new_names.to_series(), names])

@@ -54,6 +54,7 @@ REFUSALS = {
     "not those of NGSIM.*column_map": lambda: b"a,b,c\n1,2,3\n",
     "line 52, v_Vel is 'fast', which is not a number": lambda: with_cell("v_Vel", "fast"),
     "line 52, v_Vel is '1,5'": lambda: with_cell("v_Vel", "1,5"),
+    "line 52, Local_X .* likely size": lambda: with_cell("Local_X", "1e30"),
     "line 52, Vehicle_ID is 'car'": lambda: with_cell("Vehicle_ID", "car"),
     "line 52, Frame_ID is '1.5', which is not a whole number": lambda: with_cell("Frame_ID", "1.5"),
     "line 52, the cell after the last column": lambda: with_cell("Total_Frames", "1|156").replace(b"|", b","),

@@ -79,8 +79,8 @@ def test_a_clock_ruined_by_excel_still_gives_the_site(tmp_path):
 
 
 def test_recordings_mixed_with_no_clock_are_refused(tmp_path):
-    mixed = pl.concat([TABLE, TABLE.with_columns(pl.col("Local_Y") + 50)]).drop("Global_Time")
-    with pytest.raises(InputError, match=r"mixed\.csv: .* several recordings are mixed"):
+    mixed = pl.concat([TABLE, TABLE[:10].with_columns(pl.col("Local_Y") + 50)]).drop("Global_Time")
+    with pytest.raises(InputError, match=r"mixed\.csv: .* two places at once on 10 frames"):
         load_all(saved(mixed, tmp_path / "mixed.csv"))
 
 

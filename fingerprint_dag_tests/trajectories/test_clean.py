@@ -141,8 +141,9 @@ def test_reported_values_win_over_derived_ones():
     assert frames.select("spacing_m", "time_headway_s").unique().rows() == [(pytest.approx(30.48), 7)]
 
 
-def test_a_plain_subset_gets_no_leaders_unless_the_user_vouches_for_it():
-    subset = as_ngsim(scene(30, 2)).filter(pl.col("Vehicle_ID") % 5 == 0)
+@pytest.mark.parametrize("ids", [[4, 9, 15, 22, 27, 30], [1, 2, 5, 6, 13, 14, 29, 30]])
+def test_a_plain_subset_gets_no_leaders_unless_the_user_vouches_for_it(ids):
+    subset = as_ngsim(scene(30, 2)).filter(pl.col("Vehicle_ID").is_in(ids))
     for without in (HEADWAYS, HEADWAYS[:1]):
         recording, _ = load_one(subset.drop(without))
         assert not recording.info.complete_traffic
@@ -179,3 +180,8 @@ def test_what_is_not_selected_stays_as_traffic(settings, studied, frames):
     assert recording.frames.group_by("track").agg(pl.col("studied").n_unique())["studied"].max() == 1
     assert_frame_equal(recording.frames.drop("studied", "track"), frames.drop("studied", "track"))
     assert counts["vehicles_left_out"] == 6 - ROWS.filter(wanted)["vehicle"].n_unique()
+
+
+def test_every_second_vehicle_is_a_subset():
+    table = as_ngsim(scene(12, 2)).filter(pl.col("Vehicle_ID") % 2 == 0).drop(HEADWAYS)
+    assert not load_one(table)[0].info.complete_traffic

@@ -77,3 +77,9 @@ def test_sumos_default_rate_is_refused_with_the_remedy(name, reference_data):
 def test_tgsims_real_header_is_recognised(reference_data):
     frames = load_one(reference_data / "tgsim" / "i294_12_rows.csv")[0].frames
     assert frames["frame"].to_list() == list(range(381, 393))
+
+
+def test_without_frame_numbers_peachtrees_overlapping_periods_are_refused(reference_data):
+    table = pl.read_csv(reference_data / "ngsim" / "portal_export_head.csv", infer_schema=False)
+    with pytest.raises(InputError, match="two places at once"):
+        load_all(table.drop("Frame_ID"))
