@@ -1,14 +1,16 @@
 """From a trained network's margins to probabilities: a logistic regression for each criterion and length seen."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fingerprint_dag.models.network import Network
+from fingerprint_dag.models.network import EVIDENCE, Network
 
-MOST_LENGTHS = 12
-# An early call leans on the encoding as far as the number of vehicles allows.
-ENCODING_PENALTY = 15
+# An early call leans on the context as far as the number of vehicles allows.
+VEHICLES_FOR_CONTEXT = 400
+MARGIN_PENALTIES = (1e-9, 1e-9, 1e-6, 1e-6)
 STEP_SIZES = (0, 1 / 16, 1 / 4, 1, 2)
 
 
@@ -16,15 +18,26 @@ STEP_SIZES = (0, 1 / 16, 1 / 4, 1, 2)
 def calibrate(network: Network, features: Tensor, offsets: Tensor, met: Tensor, vehicles: int) -> None:
     """Fit to stretches [N, T, F] of training vehicles, and the criteria that they meet in the end [N, 3]."""
     scaled, windows = network.scale(features), features.shape[1]
-    for length in (*range(1, windows, -(-windows // MOST_LENGTHS)), windows):
+
+    def fitted(length: int, used: int) -> Tensor:
         batches = zip(scaled[:, :length].split(128), offsets.split(128), strict=True)
-        evidence = torch.cat([network.evidence(*batch) for batch in batches]).transpose(0, 1).double()
-        penalty = evidence[0].var(0).add(1e-6) * ENCODING_PENALTY / vehicles
-        # A whole segment leaves nothing to foresee, so its margin alone counts.
-        penalty[:3], used = torch.tensor([1e-8, 1e-8, 1e-3]), 2 if length == windows else len(penalty)
-        network.calibration[length - 1 :] = 0
-        for criterion, (columns, labels) in enumerate(zip(evidence[..., :used], met.T.double(), strict=True)):
-            network.calibration[length - 1 :, criterion, :used] = logistic_regression(columns, labels, penalty[:used])
+        evidence = torch.cat([network.evidence(*batch)[..., :used] for batch in batches]).transpose(0, 1).double()
+        variances = evidence[0, :, len(MARGIN_PENALTIES) :].numpy().var(0)
+        penalty = torch.tensor(
+            [*MARGIN_PENALTIES, *(variances + 0.01) * (VEHICLES_FOR_CONTEXT / vehicles) ** 2][:used]
+        ).double()
+        rows = zip(evidence.contiguous(), met.T.double(), strict=True)
+        return torch.stack([logistic_regression(columns, labels, penalty) for columns, labels in rows])
+
+    # A whole segment leaves nothing to foresee, so its margin alone counts.
+    network.calibration[-1, :, :2] = fitted(windows, 2)
+    # Early calls are fitted for 1, 2, 4... sub-windows and for all but one, and interpolated in between.
+    lengths = sorted({min(2**power, windows - 1) for power in range(windows.bit_length() + 1)} - {0})
+    weights = {length: fitted(length, EVIDENCE) for length in lengths}
+    for shorter, longer in pairwise([*lengths, windows]):
+        for length in range(shorter, longer):
+            share = (length - shorter) / (longer - shorter)
+            network.calibration[length - 1] = weights[shorter].lerp(weights.get(longer, weights[shorter]), share)
 
 
 def logistic_regression(columns: Tensor, labels: Tensor, penalty: Tensor) -> Tensor:

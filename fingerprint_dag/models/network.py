@@ -11,7 +11,8 @@ from fingerprint_dag.models.recipe import Recipe
 
 FEATURES = 27
 CRITERIA = 3
-SOFT_LIMIT = 8  # scaled inputs are nearly linear in the features, and stay within this
+EVIDENCE = 4 + 3 * FEATURES
+SOFT_LIMIT = 12  # scaled inputs are nearly linear in the features, and stay within this
 
 
 class Network(nn.Module):
@@ -24,6 +25,7 @@ class Network(nn.Module):
     fill: Tensor
     centre: Tensor
     spread: Tensor
+    emphasis: Tensor
     calibration: Tensor
 
     def __init__(self, name: str, recipe: Recipe, windows: int, seed: int = 0) -> None:
@@ -33,7 +35,8 @@ class Network(nn.Module):
         self.register_buffer("fill", torch.full((FEATURES,), torch.nan))
         self.register_buffer("centre", torch.zeros(FEATURES))
         self.register_buffer("spread", torch.ones(FEATURES))
-        self.register_buffer("calibration", torch.zeros(windows, CRITERIA, 3 + width))
+        self.register_buffer("emphasis", torch.ones(FEATURES))
+        self.register_buffer("calibration", torch.zeros(windows, CRITERIA, EVIDENCE))
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.embed = nn.Linear(FEATURES if self.paper else 2 * FEATURES, width)
@@ -48,7 +51,8 @@ class Network(nn.Module):
         known = scaled.nan_to_num(0)
         if self.paper:
             return known
-        return torch.cat([known * (1 + (known / SOFT_LIMIT).square()).rsqrt(), scaled.isnan()], -1)
+        limited = known * (1 + (known / SOFT_LIMIT).square()).rsqrt()
+        return torch.cat([limited * self.emphasis, scaled.isnan() * self.emphasis], -1)
 
     def forward(self, scaled: Tensor) -> Tensor:  # [B, 2 or 3]
         return self.head(self.encoder(self.embed(scaled)).mean(1))
@@ -57,12 +61,13 @@ class Network(nn.Module):
         return self.dense(pooled) if self.direct is None else 0.3 * (self.dense(pooled) + self.direct(pooled))
 
     def evidence(self, scaled: Tensor, offsets: Tensor) -> Tensor:
-        """For each criterion: 1, its margin so far, its margin lately, and the encoding. [B, 3, 3 + D]"""
+        """For each criterion: 1, its margin so far, its margin lately, and the context. [B, 3, EVIDENCE]"""
         encoded = self.encoder(self.embed(scaled))
-        pooled = encoded.mean(1)
-        so_far, lately = ((2 * (self.head(part) + offsets)).tanh() for part in (pooled, encoded[:, -1]))
-        margins = torch.stack([torch.ones_like(so_far), so_far, lately], -1)
-        return torch.cat([margins, pooled[:, None].expand(-1, CRITERIA, -1)], -1)
+        so_far, lately = (self.head(part) + offsets for part in (encoded.mean(1), encoded[:, -2:].mean(1)))
+        margins = [torch.ones_like(so_far), so_far.clamp(-1, 1), (2 * so_far).tanh(), (2 * lately).tanh()]
+        inputs = (scaled / self.emphasis.repeat(2)).tanh()
+        context = torch.cat([inputs.mean(1), inputs[:, -1, :FEATURES]], 1)
+        return torch.cat([torch.stack(margins, -1), context[:, None].expand(-1, CRITERIA, -1)], -1)
 
     def log_odds(self, scaled: Tensor, offsets: Tensor) -> Tensor:
         """That a segment which begins with these sub-windows is aggressive. [B]"""

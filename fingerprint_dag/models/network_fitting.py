@@ -6,6 +6,8 @@ from dataclasses import asdict, replace
 import numpy as np
 import torch
 
+from fingerprint_dag.behaviour.features import FEATURE_NAMES
+from fingerprint_dag.behaviour.labels import RULE_FEATURES
 from fingerprint_dag.behaviour.measure import window_rows
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.models.calibration import calibrate
@@ -20,9 +22,11 @@ from fingerprint_dag.models.recipe import RECIPES, Recipe
 from fingerprint_dag.models.training import Fit, single_threaded, train
 from fingerprint_dag.settings import Settings
 
+# A segment's variance is the mean of its sub-windows' variances plus the variance of their means.
+EMPHASISED = {*RULE_FEATURES, "accel_mean"}
 MOST_EXAMPLES = 400_000  # longer training goes over them again
 MOST_SCALER_SEGMENTS = 20_000
-CALIBRATION_EXAMPLES = (256, 4096)  # an eighth of the training examples, within these bounds
+CALIBRATION_EXAMPLES = (256, 10_000)
 CURVE_POINTS = 100
 
 
@@ -67,6 +71,9 @@ def _prepared(name: str, dataset: Dataset, table: torch.Tensor, split: Split, se
     if recipe.paper:
         examples = paper_examples(split, settings)
     else:
+        network.emphasis[:] = torch.tensor(
+            [2 if name in EMPHASISED else 2 * settings.context_weight for name in FEATURE_NAMES]
+        )
         network.spread[CLOCK] = 1  # examples come at all hours, however short the recordings
         examples = training_examples(
             dataset, split, settings, min(recipe.train_steps * recipe.batch_size, MOST_EXAMPLES)
@@ -76,7 +83,7 @@ def _prepared(name: str, dataset: Dataset, table: torch.Tensor, split: Split, se
 
 def _finished(name: str, dataset: Dataset, fit: Fit, split: Split, settings: Settings) -> Classifier:
     if not fit.recipe.paper:
-        count = int(np.clip(fit.batches.numel() // 8, *CALIBRATION_EXAMPLES))
+        count = int(np.clip(min(fit.batches.numel() // 8, split.stretches.height // 3), *CALIBRATION_EXAMPLES))
         examples = calibration_examples(dataset, split, settings, count)
         assert examples.shifts is not None
         features = dataset.inputs[examples.members] + examples.shifts[:, None]

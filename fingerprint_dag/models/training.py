@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Event
+from typing import cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.adamw import adamw
 
 from fingerprint_dag.models.network import Network
 from fingerprint_dag.models.parallel import side_by_side
@@ -17,7 +19,7 @@ from fingerprint_dag.models.recipe import Recipe
 
 MARGIN_LIMIT = 1  # further than this from a threshold, only the side matters
 MARGIN_SCALE = 0.1  # errors count most within this of a threshold
-WARM_UP_STEPS = 3  # run before a CUDA graph is captured, so that the optimizer's state exists
+WARM_UP_STEPS = 3  # run before a CUDA graph is captured, so that the libraries have set themselves up
 
 
 @dataclass(frozen=True)
@@ -41,16 +43,9 @@ class Fit:
         self.rates = resident(_rates(recipe))
         self.losses = torch.zeros_like(self.rates)
         self.done = resident(np.zeros(1, np.int64))
-        self.rate = self.rates[0].clone()
-        self.parameters = list(network.parameters())
-        self.optimizer = torch.optim.AdamW(
-            self.parameters,
-            self.rate,
-            betas=(0.9, 0.999 if recipe.paper else 0.99),
-            weight_decay=recipe.weight_decay,
-            fused=True,
-            capturable=table.is_cuda,
-        )
+        self.parameters: list[Tensor] = list(network.parameters())
+        self.means, self.squares = ([torch.zeros_like(weights) for weights in self.parameters] for _ in range(2))
+        self.counts = [table.new_zeros(()) for _ in self.parameters]
 
     def step(self) -> None:
         rows = self.batches.index_select(0, self.done)[0]
@@ -62,14 +57,35 @@ class Fit:
         if "offsets" in batch:
             outputs = outputs + batch["offsets"]
         loss = (functional.cross_entropy if self.recipe.paper else margin_loss)(outputs, batch["targets"])
-        self.optimizer.zero_grad()
         loss.backward()
-        if not self.recipe.paper:
-            torch.nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm, foreach=True)
-        self.rate.copy_(self.rates.index_select(0, self.done)[0])
-        self.optimizer.step()
+        self._update()
         self.losses.index_copy_(0, self.done, loss.detach()[None])
         self.done += 1
+
+    @torch.no_grad()
+    def _update(self) -> None:
+        if not self.recipe.paper:
+            torch.nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_gradient_norm, foreach=True)
+        # The function behind `torch.optim.AdamW`: the class imports the compiler, which takes seconds.
+        adamw(
+            self.parameters,
+            [cast(Tensor, weights.grad) for weights in self.parameters],
+            self.means,
+            self.squares,
+            [],
+            self.counts,
+            lr=self.rates.index_select(0, self.done)[0],
+            beta1=0.9,
+            beta2=0.999 if self.recipe.paper else 0.99,
+            eps=1e-8,
+            weight_decay=self.recipe.weight_decay,
+            amsgrad=False,
+            maximize=False,
+            fused=True,
+            capturable=self.table.is_cuda,
+        )
+        for weights in self.parameters:
+            weights.grad = None
 
 
 def margin_loss(outputs: Tensor, margins: Tensor) -> Tensor:
@@ -82,7 +98,6 @@ def train(fits: Sequence[Fit], report: Callable[[float], None] = lambda share: N
     """Run every fit to its end, and leave its network on the CPU. `report` hears now and then what share is done."""
     (_train_on_cuda if fits[0].table.is_cuda else _train_on_cpu)(fits, report)
     for fit in fits:
-        fit.optimizer.zero_grad()
         fit.network.cpu().eval()
 
 
@@ -121,7 +136,6 @@ def _train_on_cuda(fits: Sequence[Fit], report: Callable[[float], None]) -> None
             for _ in range(min(WARM_UP_STEPS, fit.recipe.train_steps)):
                 fit.step()
         if fit.recipe.train_steps > WARM_UP_STEPS:
-            fit.optimizer.zero_grad()
             # cuBLAS keeps a workspace for each stream, so graphs captured on one stream could not run at once.
             with torch.cuda.graph(graph, stream=stream):
                 fit.step()

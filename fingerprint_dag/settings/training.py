@@ -41,6 +41,8 @@ class NetworkSettings(Group):
     """Under the default recipe, longer gradients are cut to this length."""
     candidates_per_example: int = Field(3, ge=1, le=10)
     """Under the default recipe, examples are picked from this many times as many, mostly near a threshold."""
+    context_weight: float = Field(0.03, gt=0, le=1)
+    """Under the default recipe, the scale of the inputs that the label does not rest on, beside those that it does."""
     swap_share: float = Field(0.7, ge=0, le=1)
     """Under the default recipe, the share of examples that mix the sub-windows of two segments."""
     hide_share: float = Field(0.05, ge=0, le=0.5)
