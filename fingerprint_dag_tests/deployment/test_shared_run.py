@@ -1,0 +1,136 @@
+"""What keeps the processes of one run together, without any server."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import dagster as dg
+import pytest
+
+from benchmarks.export import write_export
+from fingerprint_dag.errors import TooLittleDataError, UsageError
+from fingerprint_dag.pipeline.assets import all_assets
+from fingerprint_dag.pipeline.catalogue import selection
+from fingerprint_dag.pipeline.distributed import environment
+from fingerprint_dag.pipeline.distributed.assets import distributed_assets, make_recording, stages_in_one_step
+from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
+from fingerprint_dag.pipeline.distributed.run import SharedRun
+from fingerprint_dag.pipeline.repository import build_definitions
+from fingerprint_dag.pipeline.stages.makers import MAKERS
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.manifest import read_manifest
+
+DAGSTER_RUN = dg.DagsterRun("profile_drivers")
+TO_FEATURES = ["trajectories", "segments", "sub_window_features", "segment_features"]
+
+
+@pytest.fixture
+def home(tmp_path):
+    home = Home(tmp_path / "home").create()
+    write_export(home.landing / "first.csv", 1, 4000)
+    return home
+
+
+def step(home):
+    """The run as a new step sees it."""
+    return SharedRun(home, DAGSTER_RUN, {})
+
+
+def test_later_steps_do_not_see_files_or_settings_that_change_during_the_run(home):
+    first = step(home)
+    assert len(first.inputs) == 1
+    write_export(home.landing / "second.csv", 1, 4000, first_recording=1)
+    home.settings_file.write_text("folds = 3\n")
+    later = step(home)
+    assert later.settings == first.settings != home.settings()
+    assert len(later.plan.recordings) == 1
+    assert step(home).plan.pieces == later.plan.pieces
+    assert len(SharedRun(home, dg.DagsterRun("profile_drivers"), {}).plan.recordings) == 2
+
+
+def test_steps_that_end_after_one_found_too_little_data_publish_their_tables(home, monkeypatch):
+    def refuse(task):
+        raise TooLittleDataError("too little")
+
+    monkeypatch.setitem(MAKERS, "logistic", refuse)
+    with RunFolder(home, DAGSTER_RUN.run_id).opened():
+        with pytest.raises(TooLittleDataError):
+            step(home).make_stage("logistic")
+        assert "quality" not in read_manifest(home).pieces
+        (later := step(home)).make_stage("quality")
+        later.publish_when_done({"quality", "logistic"})
+    assert "quality" in read_manifest(home).pieces
+
+
+def test_a_step_that_outlives_its_run_publishes_nothing(home):
+    with RunFolder(home, DAGSTER_RUN.run_id).opened():
+        (late := step(home)).make_stage("trajectories")
+    late.publish_when_done({"trajectories"})
+    assert read_manifest(home) is None
+
+
+def test_a_run_whose_orchestrator_was_killed_is_not_open(home):
+    folder = RunFolder(home, "run")
+    with folder.opened():
+        assert folder.is_open()
+    folder.mark("open")  # what a kill leaves
+    assert not folder.is_open()
+
+
+def test_ending_a_run_waits_for_its_running_steps(home):
+    folder = RunFolder(home, "run")
+    with ThreadPoolExecutor() as pool:
+        with folder.step_lock("labels"):
+            ending = pool.submit(end_runs, home)
+            with pytest.raises(TimeoutError):
+                ending.result(timeout=0.3)
+        ending.result()
+    assert not folder.path.exists()
+
+
+def test_a_recording_is_one_step_for_all_the_selected_stages_that_need_no_other():
+    assert stages_in_one_step("trajectories", ["trajectories"]) == ["trajectories"]
+    assert stages_in_one_step("trajectories", selection("labels")) == TO_FEATURES
+    assert stages_in_one_step("trajectories", selection(None)) == [*TO_FEATURES, "observations"]
+    assert stages_in_one_step("drivers", selection(None)) == ["drivers"]
+
+
+@pytest.mark.parametrize("maker", [lambda task: {"checks": {"unique_keys": False}}, lambda task: 1 / 0])
+def test_a_recordings_step_builds_nothing_on_a_stage_that_failed(home, monkeypatch, maker):
+    made = []
+    monkeypatch.setitem(MAKERS, "segments", maker)
+    monkeypatch.setitem(MAKERS, "sub_window_features", made.append)
+    make_recording(run := step(home), TO_FEATURES, 0)
+    assert home.pieces.has(run.plan.pieces["trajectories"][0])
+    assert made == []
+
+
+def test_workers_get_the_same_assets_as_one_process():
+    def described(assets):
+        return {
+            spec.key: ({dep.asset_key for dep in spec.deps}, spec.group_name, spec.description, asset.check_keys)
+            for asset in assets
+            for spec in asset.specs
+        }
+
+    assert described(distributed_assets()) == described(all_assets())
+
+
+def test_the_embedded_default_imports_nothing_of_the_team_extra(tmp_path):
+    code = "import sys, fingerprint_dag.definitions, fingerprint_dag.pipeline.execute; print(*sys.modules)"
+    variables = os.environ | {environment.REDIS_VARIABLE: ""}
+    done = subprocess.run([sys.executable, "-c", code], env=variables, cwd=tmp_path, capture_output=True, text=True)
+    assert "dagster" in done.stdout.split()
+    assert not {"celery", *environment.TEAM_MODULES} & set(done.stdout.split())
+
+
+def test_a_missing_extra_or_address_says_what_to_do(home, monkeypatch):
+    monkeypatch.setenv("FINGERPRINT_HOME", str(home.root))
+    monkeypatch.setenv(environment.REDIS_VARIABLE, "unused")
+    monkeypatch.delenv(environment.POSTGRES_VARIABLE, raising=False)
+    with pytest.raises(UsageError, match=environment.POSTGRES_VARIABLE):
+        build_definitions()
+    monkeypatch.setitem(sys.modules, "dagster_celery", None)
+    with pytest.raises(UsageError, match=r'pip install "\.\[team\]"'):
+        build_definitions()
