@@ -17,6 +17,7 @@ from fingerprint_dag.behaviour.measure import measure, segment_table, sub_window
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import CleaningSettings, OperationSettings, Settings, SourceSettings
+from fingerprint_dag.sources.dataframes import from_pandas
 from fingerprint_dag.store.configuration import build_settings, read_settings_file
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results
@@ -124,6 +125,8 @@ def _recordings(source: Source, settings: Settings) -> Iterator[Recording]:
 def _normalised(source: Source) -> list[Path] | pl.DataFrame:
     if isinstance(source, str | os.PathLike):
         return [Path(source)]
+    if isinstance(source, pl.DataFrame):
+        return source
     if hasattr(source, "columns"):
-        return source if isinstance(source, pl.DataFrame) else pl.DataFrame(source)
+        return from_pandas(source)
     return [Path(path) for path in source]

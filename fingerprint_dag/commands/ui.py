@@ -24,7 +24,7 @@ from fingerprint_dag.tracking.database import artifact_root, open_database
 from fingerprint_dag.tracking.location import browser_url
 
 HOST = "127.0.0.1"
-GRACE_S = 10
+GRACE_S = 5
 
 
 def ui(home: Home, overrides: Mapping[str, Any]) -> None:
@@ -58,7 +58,7 @@ def _commands(home: Home, settings: Settings) -> dict[str, list[str]]:
     code = ["--module-name", "fingerprint_dag.definitions", "--working-directory", str(home.dagster)]
     commands = {
         "dagster-webserver": ["dagster_webserver", *code, "--host", HOST, "--port", str(settings.dagster_port)],
-        "dagster-daemon": ["dagster.daemon", "run", *code],
+        "dagster-daemon": ["dagster._daemon", "run", *code],
     }
     if not settings.mlflow_uri:
         commands["mlflow"] = [
@@ -117,7 +117,16 @@ def _stop(started: set[psutil.Process]) -> None:
         for process in alive:
             with suppress(psutil.NoSuchProcess):
                 end(process)
-        _, alive = psutil.wait_procs(alive, timeout=GRACE_S)
+        deadline = time.monotonic() + GRACE_S
+        while (alive := list(filter(_is_alive, alive))) and time.monotonic() < deadline:
+            time.sleep(0.1)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def _listening(port: int) -> bool:

@@ -14,9 +14,9 @@ compute_logs:
   class: NoOpComputeLogManager
 
 # The home's lock makes runs take turns, and a killed run frees it. A limit in the queue would count a killed run.
-run_coordinator:
-  module: dagster._core.run_coordinator
-  class: DefaultRunCoordinator
+run_queue:
+  max_concurrent_runs: -1
+  dequeue_interval_seconds: 1
 
 retention:
   sensor:

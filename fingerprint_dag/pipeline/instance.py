@@ -41,7 +41,8 @@ def fail_dead_runs(instance: dg.DagsterInstance, home: Home) -> list[dg.DagsterR
     busy = bool(records) and home.busy()
     alive = []
     for record in records:
-        if busy or time.time() - record.update_timestamp.timestamp() < START_UP_S:
+        queued = record.dagster_run.status == dg.DagsterRunStatus.QUEUED  # it has no process yet to lose
+        if busy or queued or time.time() - record.update_timestamp.timestamp() < START_UP_S:
             alive.append(record.dagster_run)
         else:
             instance.report_run_failed(record.dagster_run, "Its process is gone. The next run resumes its work.")

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from fingerprint_dag.store.files import attempt_path
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.tracking.location import EXPERIMENT
+from fingerprint_dag.tracking.location import EXPERIMENT, EXPERIMENT_TAGS
 
 # MLflow stores absolute artifact paths in these, and has no call to change them.
 PATH_COLUMNS = [
@@ -40,6 +40,7 @@ def _uri(database: Path) -> str:
 
 
 def _create(database: Path, artifacts: str) -> None:
+    from mlflow.entities import ExperimentTag
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     # MLflow cannot resume its migrations after a kill, so they run on a file that is renamed afterwards.
@@ -47,7 +48,7 @@ def _create(database: Path, artifacts: str) -> None:
     attempt.mkdir(parents=True)
     try:
         store = SqlAlchemyStore(_uri(attempt / database.name), artifacts)
-        store.create_experiment(EXPERIMENT, artifacts)
+        store.create_experiment(EXPERIMENT, artifacts, [ExperimentTag(*tag) for tag in EXPERIMENT_TAGS.items()])
         store.engine.dispose()
         (attempt / database.name).rename(database)
     finally:

@@ -10,6 +10,7 @@ from fingerprint_dag.store.home import Home
 REGISTERED_MODEL = "driver-profiler"
 CHAMPION = "champion"
 EXPERIMENT = "fingerprint-dag"
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on its GenAI pages
 MODEL_ARTIFACT = "model"
 PROFILER_IN_MODEL = "artifacts/profiler"
 

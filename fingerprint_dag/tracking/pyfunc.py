@@ -7,13 +7,13 @@ from typing import Any
 
 import mlflow.pyfunc
 import pandas as pd
-import polars as pl
 from mlflow.exceptions import MlflowException
 from mlflow.pyfunc.model import PythonModel
 
 from fingerprint_dag.drivers.profiler import Profiler
 from fingerprint_dag.drivers.scoring import score
 from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.sources.dataframes import from_pandas
 
 # MLflow runs this when it loads the model. A script, unlike a pickle, can be read before it is trusted.
 SCRIPT = """import mlflow
@@ -32,10 +32,11 @@ class ProfilerModel(PythonModel):
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:
-            scored = score(self.profiler, pl.from_pandas(model_input), self.settings)
+            scored = score(self.profiler, from_pandas(model_input), self.settings)
         except FingerprintError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        return scored.drivers.to_pandas()
+        # With NumPy columns a null would be served as NaN, which is not JSON.
+        return scored.drivers.to_pandas(use_pyarrow_extension_array=True)
 
 
 def save_pyfunc(profiler_folder: Path, destination: Path) -> None:

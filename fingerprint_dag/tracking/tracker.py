@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.tracking.database import open_database
-from fingerprint_dag.tracking.location import EXPERIMENT, without_password
+from fingerprint_dag.tracking.location import EXPERIMENT, EXPERIMENT_TAGS, without_password
 from fingerprint_dag.tracking.records import RunRecord
 
 HOME_TAG = "fingerprint.home"
@@ -33,7 +33,7 @@ class Tracker:
     def experiment_id(self) -> str:
         if self.client.get_experiment_by_name(EXPERIMENT) is None:
             with tolerating("RESOURCE_ALREADY_EXISTS"):
-                self.client.create_experiment(EXPERIMENT)
+                self.client.create_experiment(EXPERIMENT, tags=EXPERIMENT_TAGS)
         experiment = self.client.get_experiment_by_name(EXPERIMENT)
         if experiment is None or experiment.lifecycle_stage != "active":
             raise FingerprintError(

@@ -1,0 +1,43 @@
+"""`make bench`: time and peak memory of the product as users meet it. Run it on an otherwise idle machine."""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import data_stages, interfaces, readers
+from benchmarks.harness import Bench
+
+SECTIONS = [
+    *(data_stages.peers, data_stages.incremental, readers.readers, interfaces.small, interfaces.large),
+    data_stages.scale,
+]
+# These have a command line of their own, and run here with its defaults.
+PROGRAMS = ["training", "report", "workers"]
+
+
+def main() -> None:
+    sections = {section.__name__: section for section in SECTIONS}
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=[*sections, *PROGRAMS], default=[*sections, *PROGRAMS])
+    parser.add_argument("--export", type=Path, help="your own export from the NGSIM portal, in place of a made-up one")
+    parser.add_argument("--repeats", type=int, default=3, help="the median of this many is shown")
+    parser.add_argument("--folder", type=Path, help="keep the made-up inputs here, for the next time")
+    arguments = parser.parse_args()
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    with TemporaryDirectory() as temporary:
+        (folder := (arguments.folder or Path(temporary)).resolve()).mkdir(parents=True, exist_ok=True)
+        bench = Bench(folder, arguments.repeats, arguments.export)
+        for name in arguments.only:
+            print(f"\n{name}: {sections[name].__doc__}" if name in sections else f"\n{name}:", flush=True)
+            if name in sections:
+                sections[name](bench)
+            else:
+                subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""Timing whole processes, and the inputs that they share."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from benchmarks.export import write_export
+
+Result = TypeVar("Result")
+FINGERPRINT = Path(sys.executable).with_name("fingerprint")
+SMALL_ROWS = 112_000  # about 150 vehicles
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    peak_gb: float | None = None
+
+
+def process(*command: object) -> Cost:
+    """The wall time and peak resident memory of a command, which must succeed."""
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        child = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds, child.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        if child.returncode:
+            output.seek(0)
+            raise SystemExit(f"{' '.join(map(str, command))} failed:\n{output.read()[-2000:]}")
+    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+
+
+def call(function: Callable[[], object]) -> Cost:
+    started = time.perf_counter()
+    function()
+    return Cost(time.perf_counter() - started)
+
+
+def median(measure: Callable[[], Cost], repeats: int) -> Cost:
+    return middle([measure() for _ in range(repeats)])
+
+
+def middle(costs: list[Cost]) -> Cost:
+    return sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
+
+
+def apart(function: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+    """Call it in another process. A child's peak memory starts from its parent's, so this one must stay small."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments, **options).result()
+
+
+def show(what: str, cost: Cost, remark: str = "") -> None:
+    memory = "" if cost.peak_gb is None else f"{cost.peak_gb:.2f} GB"
+    print(
+        f"  {what:<46}{cost.seconds:>9.{2 if cost.seconds >= 0.2 else 3}f} s {memory:>9}  {remark}".rstrip(), flush=True
+    )
+
+
+@dataclass
+class Bench:
+    folder: Path
+    repeats: int
+    own_export: Path | None = None
+
+    def export(self, name: str, **options: Any) -> Path:
+        if not (path := self.folder / name).exists():
+            apart(write_export, partial := path.with_suffix(".part"), **options)
+            partial.rename(path)
+            os.sync()  # or writing it back would be charged to whatever is timed next
+        return path
+
+    @cached_property
+    def large(self) -> Path:
+        """NGSIM's size: 11.85 million shuffled rows with duplicates, in ten recordings."""
+        return self.own_export or self.export("large.csv")
+
+    @cached_property
+    def small(self) -> Path:
+        return self.export("small.csv", recordings=1, rows_per_recording=SMALL_ROWS)
+
+    @cached_property
+    def tiny(self) -> Path:
+        return self.export("tiny.csv", recordings=1, rows_per_recording=3000)
+
+    def empty(self, name: str) -> Path:
+        shutil.rmtree(path := self.folder / name, ignore_errors=True)
+        path.mkdir()
+        return path
+
+    def to_labels(self, *paths: Path) -> Cost:
+        """`fingerprint run --until labels` in a new home, which is left in `folder/home`."""
+        return process(FINGERPRINT, "run", *paths, "--until", "labels", "--home", self.empty("home"))

@@ -1,0 +1,156 @@
+"""The whole default run, and then every way of using its home: commands, Python, serving, the sensor and the UI."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import requests
+
+from benchmarks.harness import FINGERPRINT, SMALL_ROWS, Bench, Cost, apart, call, median, process, show
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.manifest import read_manifest
+from fingerprint_dag_tests.homes import free_port, wait_for
+
+LAUNCH = """mutation { launchRun(executionParams: {selector: {repositoryLocationName: "fingerprint_dag.definitions",
+repositoryName: "__repository__", jobName: "profile_drivers"}}) { ... on LaunchRunSuccess { run { runId } } } }"""
+
+
+def small(bench: Bench) -> None:
+    """Every interface at 150 vehicles, with default settings."""
+    show("fingerprint --help", median(partial(process, FINGERPRINT, "--help"), 2 * bench.repeats + 1))
+    home = _commands(bench, bench.small)
+    simulation = bench.empty("simulation")
+    show("simulate, 150 vehicles", process(FINGERPRINT, "simulate", "--vehicles", 150, "--out", simulation))
+    _serving(home, bench.small, bench.repeats)
+    _unattended(home, bench.export("small_other.csv", recordings=1, rows_per_recording=SMALL_ROWS, first_recording=1))
+
+
+def large(bench: Bench) -> None:
+    """The whole default run at NGSIM's size, and the commands on its home."""
+    _commands(bench, bench.large)
+
+
+def _commands(bench: Bench, file: Path) -> Home:
+    home, out = Home(bench.empty(f"{file.stem}_home")), bench.empty("out")
+
+    def command(what: str, *arguments: object, repeats: int = bench.repeats if file == bench.small else 1) -> None:
+        show(what, median(partial(process, FINGERPRINT, *arguments, "--home", home.root), repeats))
+
+    command("run: five models, drivers and report", "run", file, repeats=1)
+    for stages, seconds in apart(_stage_times, home).items():
+        show(f"  of which {stages}", Cost(seconds))
+    command("run, with nothing changed", "run", repeats=bench.repeats)
+    command("export drivers", "export", "drivers", out / "drivers.csv")
+    command("export sub_window_features", "export", "sub_window_features", out / "features.parquet")
+    command("score", "score", file, "--out", out / "scored.csv")
+    site, recording, vehicle = apart(_a_driver, home)
+    command("explain", "explain", vehicle, "--site", site, "--recording", recording)
+    command("report", "report")
+    for what, cost in apart(_python_calls, home, file, bench.tiny, file == bench.small).items():
+        show(what, cost)
+    return home
+
+
+def _stage_times(home: Home) -> dict[str, float]:
+    from fingerprint_dag.pipeline.instance import open_instance
+
+    with open_instance(home) as instance:
+        steps = instance.get_run_step_stats(instance.get_runs()[0].run_id)
+    seconds = {step.step_key: (step.end_time or 0) - (step.start_time or 0) for step in steps}
+    groups = {
+        "networks": ["lstm", "transformer"],
+        "cross-site": ["cross_site"],
+        "baselines": ["logistic", "forest", "boosting"],
+        "drivers": ["observations", "driver_reference", "drivers", "validation"],
+        "report": ["report"],
+    }
+    return {group: sum(seconds[name] for name in names) for group, names in groups.items()}
+
+
+def _a_driver(home: Home) -> tuple[str, ...]:
+    from fingerprint_dag import api
+
+    return api.table("segments", home.root).row(0)[:3]
+
+
+def _python_calls(home: Home, file: Path, tiny: Path, is_small: bool) -> dict[str, Cost]:
+    import polars as pl
+
+    from fingerprint_dag import api
+
+    costs = {f"api.{function.__name__}": call(partial(function, file)) for function in (api.read, api.features)}
+    if is_small:
+        costs["api.load_model, with its imports"] = call(lambda: api.load_model(home=home.root))
+        model, rows = api.load_model(home=home.root), pl.read_csv(tiny)
+        one = rows.filter(Vehicle_ID=rows.filter(v_Class=2)["Vehicle_ID"].mode().min())
+        costs["model.profile"] = median(partial(call, partial(model.profile, file)), 3)
+        costs[f"model.profile, one vehicle of {one.height} rows"] = median(
+            partial(call, partial(model.profile, one)), 21
+        )
+    return costs
+
+
+@contextmanager
+def _server(url: str, *command: object, **environment: str) -> Iterator[None]:
+    def is_up() -> bool:
+        try:
+            return requests.get(url, timeout=5).ok
+        except requests.RequestException:
+            return False
+
+    environment = {**os.environ, **environment, "PATH": f"{FINGERPRINT.parent}{os.pathsep}{os.environ['PATH']}"}
+    server = subprocess.Popen(
+        list(map(str, command)),
+        env=environment,
+        start_new_session=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    try:
+        show(f"{Path(str(command[0])).name} {command[1]}, until it answers", call(lambda: wait_for(is_up)))
+        yield
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def _serving(home: Home, file: Path, repeats: int) -> None:
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    serve = ["models", "serve", "-m", "models:/driver-profiler@champion", "--env-manager", "local", "--port", port]
+    store = f"sqlite:///{home.mlflow / 'mlflow.db'}"
+
+    def request(body: bytes) -> None:
+        requests.post(f"{url}/invocations", body, headers={"Content-Type": "text/csv"}, timeout=120).raise_for_status()
+
+    header, *lines = file.read_bytes().splitlines(keepends=True)
+    one = b"".join([header, *(line for line in lines if line.startswith(lines[0].partition(b",")[0] + b","))])
+    with _server(f"{url}/ping", FINGERPRINT.with_name("mlflow"), *serve, MLFLOW_TRACKING_URI=store):
+        show("served request, the whole file", median(partial(call, partial(request, file.read_bytes())), repeats))
+        show("served request, one vehicle", median(partial(call, partial(request, one)), 21))
+
+
+def _unattended(home: Home, new_file: Path) -> None:
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    ports = ["--set", f"dagster_port={port}", "--set", f"mlflow_port={free_port()}"]
+
+    def ask(query: str) -> dict:
+        return requests.post(f"{url}/graphql", json={"query": query}, timeout=60).json()["data"]
+
+    def launch() -> None:
+        run = ask(LAUNCH)["launchRun"]["run"]["runId"]
+        query = f'{{ runOrError(runId: "{run}") {{ ... on Run {{ status }} }} }}'
+        wait_for(lambda: ask(query)["runOrError"]["status"] == "SUCCESS")
+
+    def drop() -> None:
+        (home.landing / new_file.name).write_bytes(new_file.read_bytes())
+        wait_for(lambda: (manifest := read_manifest(home)) and len(manifest.plan.recordings) == 2, 900)
+
+    with _server(f"{url}/server_info", FINGERPRINT, "ui", "--home", home.root, *ports):
+        time.sleep(10)  # the other two servers are still starting
+        show("UI-started run, with nothing changed", call(launch))
+        show("sensor: a second file dropped, to new tables", call(drop), "with 10 s of settling, and retraining")

@@ -1,0 +1,68 @@
+"""Each reader, from the file to cleaned recordings, at 150 vehicles and at the size of a large file of its kind."""
+
+import gzip
+import shutil
+import zipfile
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.harness import Bench, Cost, apart, call, median, middle, show
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.trajectories.load import load_recordings
+from fingerprint_dag_tests import scenes
+
+SECONDS = 44
+VEHICLES = (150, 2300)  # 66,000 rows at 10 Hz; and a million, which is one NGSIM period and Excel's limit
+COLUMN_MAP = {"vehicle": "vehicle", "time": "time", "position": "position", "speed": "speed", "lane": "lane"}
+
+
+def readers(bench: Bench) -> None:
+    """File to cleaned recordings through the Python API, then thousands separators at NGSIM's size."""
+    for vehicles in VEHICLES:
+        for name, path in apart(_write_formats, bench.empty("formats"), vehicles).items():
+            show(
+                f"{name}, {vehicles:,} vehicles",
+                apart(_time_reading, path, bench.repeats),
+                f"{path.stat().st_size / 1e6:.0f} MB",
+            )
+    files = [bench.export("large.csv"), bench.export("thousands.csv", thousands=True)]
+    rounds = [[bench.to_labels(file) for file in files] for _ in range(bench.repeats)]
+    plain, separated = (middle(list(costs)) for costs in zip(*rounds, strict=True))
+    show("export to labels", plain)
+    show("the same with thousands separators", separated, f"{separated.seconds / plain.seconds:.2f} x")
+
+
+def _time_reading(path: Path, repeats: int) -> Cost:
+    settings = Settings(column_map=COLUMN_MAP if path.stem == "mapped" else {})
+    return median(partial(call, lambda: list(load_recordings([path], settings))), repeats)
+
+
+def _write_formats(folder: Path, vehicles: int) -> dict[str, Path]:
+    rows = scenes.scene(vehicles, SECONDS)
+    ngsim, sumo = scenes.as_ngsim(rows), scenes.as_sumo(rows)
+    csv = scenes.saved(ngsim, folder / "ngsim.csv")
+    ngsim.write_parquet(folder / "ngsim.parquet")
+    with csv.open("rb") as plain, gzip.open(folder / "ngsim.csv.gz", "wb", compresslevel=1) as packed:
+        shutil.copyfileobj(plain, packed)
+    with zipfile.ZipFile(folder / "ngsim.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.write(csv, csv.name)
+    text = ngsim.select(pl.concat_str(pl.lit(""), pl.all(), separator="   "))
+    (folder / "sumo.xml").write_text(scenes.sumo_xml(sumo))
+    scenes.write_highd(folder, scenes.scene(vehicles, SECONDS, rate_hz=25))
+    files = {
+        "NGSIM CSV": csv,
+        "NGSIM text": scenes.saved(text, folder / "ngsim.txt", include_header=False),
+        "NGSIM Parquet": folder / "ngsim.parquet",
+        "NGSIM .gz": folder / "ngsim.csv.gz",
+        "NGSIM .zip": folder / "ngsim.zip",
+        "highD": folder / "01_tracks.csv",
+        "SUMO CSV": scenes.saved(sumo, folder / "sumo.csv", separator=";"),
+        "SUMO XML": folder / "sumo.xml",
+        "TGSIM": scenes.saved(scenes.as_tgsim(rows), folder / "tgsim.csv"),
+        "column map": scenes.saved(rows.select(COLUMN_MAP.values()), folder / "mapped.csv"),
+    }
+    if vehicles == min(VEHICLES):  # writing a million rows of it takes minutes
+        ngsim.write_excel(files.setdefault("NGSIM xlsx", folder / "ngsim.xlsx"))
+    return files
