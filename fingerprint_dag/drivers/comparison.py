@@ -19,6 +19,7 @@ from fingerprint_dag.drivers.traits import CONDITIONS, TRAITS, Trait
 FEWEST_VEHICLES = 10  # with evidence of a trait, for it to be measured at all
 MOST_FITTED_SAMPLES = 100_000
 RELIABILITY_BOUNDS = (0.01, 0.95)
+TREND_SHRINKAGE = 10.0  # as if this many more drivers, 1 m/s from the mean, had shown no trend
 SPEED_MARGIN_MPS = 3.0  # further than this outside the reference's speeds, there is nobody to compare with
 
 
@@ -51,16 +52,41 @@ class Evidence:
 
     def of(self, trait: Trait, rows: NDArray[np.integer]) -> tuple[Column, Conditions]:
         """The trait's values in these samples, and their conditions."""
-        conditions = {name: self.columns[name][rows] for name in ("vehicle", "fold", *trait.conditions)}
+        conditions = {
+            name: self.columns[name][rows] for name in ("vehicle", "fold", "passage_speed", *trait.conditions)
+        }
         conditions["road"] = self.columns[trait.within][rows]
         weight = np.ones(len(rows)) if trait.weight is None else self.columns[f"{trait.name}_weight"][rows]
         return self.columns[trait.name][rows].astype(np.float64), conditions | {"weight": weight.astype(np.float64)}
+
+
+class Trend(BaseModel, frozen=True):
+    """What is left of the traffic's speed between drivers, after curves that were fitted mostly within passages."""
+
+    speeds: tuple[float, float]
+    slope: float
+
+    @classmethod
+    def fit(cls, residuals: Column, conditions: Conditions) -> Self:
+        vehicle, weight = conditions["vehicle"], conditions["weight"]
+        counts, sums = np.bincount(vehicle, weight), np.bincount(vehicle, weight * residuals)
+        seen, first = np.unique(vehicle, return_index=True)
+        speeds = conditions["passage_speed"][first].astype(np.float64)
+        # A glimpse counts for less than a passage, but a slow passage for no more than a quick one.
+        trust = np.minimum(counts[seen] / np.median(counts[seen]), 1)
+        spread = speeds - np.average(speeds, weights=trust)
+        slope = (trust * spread) @ (sums[seen] / counts[seen]) / ((trust * spread) @ spread + TREND_SHRINKAGE)
+        return cls(speeds=(speeds.min(), speeds.max()), slope=slope)
+
+    def predict(self, conditions: Conditions) -> Column:
+        return self.slope * np.clip(conditions["passage_speed"].astype(np.float64), *self.speeds)
 
 
 class TraitModel(BaseModel, frozen=True):
     """A driver's mean residual is their own lasting level, plus noise that fades as samples accumulate."""
 
     expectation: Expectation
+    trend: Trend
     speeds: tuple[float, float]  # the range that the reference covers
     centre: float
     driver_variance: float
@@ -80,6 +106,8 @@ class TraitModel(BaseModel, frozen=True):
         fitted = rows[:: -(-len(rows) // MOST_FITTED_SAMPLES)]
         expectation = Expectation.fit(*evidence.of(trait, fitted), trait.conditions)
         residuals = np.clip(values - expectation.predict(conditions), -trait.limit, trait.limit)
+        trend = Trend.fit(residuals, conditions)
+        residuals -= trend.predict(conditions)
         samples = np.bincount(vehicle, minlength=evidence.vehicles)
         half = 2 * vehicle + (np.arange(len(rows)) - (samples.cumsum() - samples)[vehicle] >= samples[vehicle] / 2)
         # Glimpses of a vehicle would swamp the estimate with their noise.
@@ -93,6 +121,7 @@ class TraitModel(BaseModel, frozen=True):
         speeds = evidence.columns["speed"][rows]
         model = cls(
             expectation=expectation,
+            trend=trend,
             speeds=(speeds.min(), speeds.max()),
             centre=halves.mean() if enough else residuals.mean(),
             driver_variance=reliability * variance,
@@ -109,7 +138,8 @@ class TraitModel(BaseModel, frozen=True):
         speed = evidence.columns["speed"]
         covered = (speed >= self.speeds[0] - SPEED_MARGIN_MPS) & (speed <= self.speeds[1] + SPEED_MARGIN_MPS)
         values, conditions = evidence.of(trait, np.flatnonzero(np.isfinite(evidence.columns[trait.name]) & covered))
-        residuals = np.clip(values - self.expectation.predict(conditions), -trait.limit, trait.limit) - self.centre
+        residuals = np.clip(values - self.expectation.predict(conditions), -trait.limit, trait.limit)
+        residuals -= self.trend.predict(conditions) + self.centre
         vehicle, weight = conditions["vehicle"], conditions["weight"]
         counts, sums = (np.bincount(vehicle, part, evidence.vehicles) for part in (weight, weight * residuals))
         total = counts * self.driver_variance + self.sample_variance

@@ -12,9 +12,9 @@ from pydantic import BaseModel
 
 FOLDS = 5
 KNOTS = 8
-ROAD_CONDITIONS = ("position_m", "lane")  # these mean something only on the road where they were learnt
+ROAD_CONDITIONS = ("road", "position_m", "lane")  # these mean something only on the road where they were learnt
 FEWEST_ROAD_VEHICLES = 15
-STIFFNESS = 1.0  # penalties, in units of one driver's samples: on a curve's bends,
+STIFFNESS = 10.0  # penalties, in units of one driver's samples: on a curve's bends,
 ROAD_SHRINKAGE = 2.0  # and on what is particular to a road
 
 Column = NDArray[np.float64]
@@ -83,8 +83,10 @@ def _place_knots(conditions: Conditions, names: Sequence[str]) -> list[Curve]:
             if not rows.any() or (road is not None and len(set(conditions["vehicle"][rows])) < FEWEST_ROAD_VEHICLES):
                 continue
             values = conditions[name][rows]
-            knots = np.unique(values if name == "lane" else np.quantile(values, np.linspace(0.005, 0.995, KNOTS)))
-            if len(knots) > 1:
+            knots = np.unique(
+                values if name in ("road", "lane") else np.quantile(values, np.linspace(0.005, 0.995, KNOTS))
+            )
+            if len(knots) > 1 or name == "road":
                 curves.append(Curve(condition=name, road=road, knots=knots.tolist()))
     return curves
 

@@ -16,6 +16,7 @@ from fingerprint_dag.models.classifier import Classifier
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 
 NOTICEABLE_POINTS = 0.5
+NOTICEABLE_LOG_ODDS = 0.05
 NAMED_FEATURES = 3
 
 Row = Mapping[str, Any]
@@ -96,10 +97,17 @@ def explain_verdict(classifier: Classifier, features: Features, vehicle_id: str)
         f"{start}, with {probabilities[row]:.2f}."
     ]
     totals = shares.sum(axis=0)
-    for feature in np.argsort(-np.abs(totals))[:NAMED_FEATURES]:
+    for_verdict = totals if probabilities.mean() >= 0.5 else -totals
+    ranked = np.argsort(-for_verdict)
+    supporting = [feature for feature in ranked[:NAMED_FEATURES] if for_verdict[feature] > NOTICEABLE_LOG_ODDS]
+    opposing = [feature for feature in ranked[-1:] if for_verdict[feature] < -NOTICEABLE_LOG_ODDS]
+    if not supporting:
+        sentences.append("No input stands out in favour: a segment of average inputs would get much the same verdict.")
+    for feature in supporting + opposing:
         window = int((shares[:, feature] * np.sign(totals[feature])).argmax())
         sentences.append(
-            f"{FEATURE_NAMES[feature]} points to {'aggressive' if totals[feature] > 0 else 'normal'} "
+            f"{'Against that, ' if feature in opposing else ''}{FEATURE_NAMES[feature]} points to "
+            f"{'aggressive' if totals[feature] > 0 else 'normal'} "
             f"({totals[feature]:+.1f} in log odds), most of all {window * window_s:g} to {(window + 1) * window_s:g} s "
             "into the segment."
         )

@@ -28,10 +28,13 @@ class Trait:
 speed, accel, gap, closing = pl.col("speed_mps"), pl.col("accel_mps2"), pl.col("gap_m"), pl.col("closing_mps")
 # Tracking noise outlasts the smoothing window, so intensities are taken from acceleration sustained for 2.5 s.
 sustained = accel.rolling_mean(5, min_samples=1, center=True).over("track")
+ambient_speed = pl.coalesce("traffic_speed_mps", speed)
 moving = speed >= MOVING_MPS
 
 # After a change of leader, the gap is the one the driver was handed, and only slowly becomes the one they want.
 settled = (pl.col("behind_leader_s") / SETTLING_S).clip(0.05, 1).fill_null(1)
+in_lane = pl.when("crossing").then(0.2).otherwise(1)  # between lanes, a driver minds two leaders
+caught_up = 1 / (1 + (closing.fill_null(0).clip(0) / 2) ** 2)  # a gap that is closing fast is not yet the chosen one
 # The two terms that hold a driver back in the Intelligent Driver Model. Near the speed of free flow, everybody's gap
 # grows whatever their taste, and the second term allows for that.
 free_speed = pl.col("free_speed_mps")
@@ -42,7 +45,8 @@ under_way = (speed / 15).clip(0.05, 1)
 CONDITIONS = {
     "speed": speed,
     "constrained_speed": pl.min_horizontal(speed, 0.7 * free_speed),
-    "ambient_speed": pl.coalesce("traffic_speed_mps", speed),
+    "ambient_speed": ambient_speed,
+    "passage_speed": ambient_speed.cast(pl.Float64).mean().over("vehicle"),
     "traffic_speed": pl.col("traffic_speed_mps"),
     "density": pl.col("density_per_km"),
     "closing": closing,
@@ -64,9 +68,9 @@ TRAITS = (
         ("close follower", "distant follower"),
         closeness,
         # Not the closing speed: it is a consequence of the gap that the driver keeps.
-        ("constrained_speed", "ambient_speed", "position_m"),
+        ("constrained_speed", "ambient_speed", "road"),
         ("tailgating", "low_ttc", "high_drac"),
-        weight=settled * pl.when("crossing").then(0.2).otherwise(1),  # between lanes, a driver minds two leaders
+        weight=settled * in_lane * caught_up,
         limit=0.7,
     ),
     Trait(

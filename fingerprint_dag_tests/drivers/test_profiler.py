@@ -100,7 +100,7 @@ def test_removing_the_top_attributed_inputs_moves_the_verdict_more_than_removing
         verdict = explain_verdict(classifier, features, vehicle_id)
         segment = features.segments.filter(vehicle_id=vehicle_id, start_frame=verdict.start_frame)
         shares = verdict.attributions.select(FEATURE_NAMES).to_numpy()
-        assert FEATURE_NAMES[np.abs(shares.sum(axis=0)).argmax()] in verdict.sentences[1]
+        assert FEATURE_NAMES[np.abs(shares.sum(axis=0)).argmax()] in " ".join(verdict.sentences)
         top = np.abs(shares) >= np.sort(np.abs(shares), axis=None)[-30]
         for removed in (top, random.permutation(top.ravel()).reshape(top.shape)):
             changed = np.where(removed, average, inputs[window_rows(segment, 12)[0]])

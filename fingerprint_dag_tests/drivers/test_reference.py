@@ -46,7 +46,7 @@ def test_an_expectation_has_not_seen_the_fold_it_is_used_on():
 
 
 def test_a_drivers_row_does_not_depend_on_who_else_is_scored(sample, reference, drivers):
-    chosen = VEHICLE == drivers["vehicle_id"][40]
+    chosen = VEHICLE.eq(drivers["vehicle_id"][40])
     assert_frame_equal(reference.describe(observe(studying(sample, chosen), SETTINGS)), drivers.filter(chosen))
 
 
@@ -94,6 +94,14 @@ def test_the_most_reliable_trait_weighs_most_and_descriptive_ones_nothing(refere
     assert max(reference.weights, key=reference.weights.get) == max(reliabilities, key=reliabilities.get)
     assert sum(reference.weights.values()) == pytest.approx(1)
     assert reference.weights["lane_offset"] == 0
+
+
+def test_drivers_are_compared_with_others_on_their_own_road(sample):
+    roomy = sample.frames.with_columns(pl.col("spacing_m") * 1.3)
+    roads = [sample, Recording(sample.info.model_copy(update={"site": "roomy"}), roomy)]
+    parts = [observe(studying(road, VEHICLE.cast(int) % 8 == 0), SETTINGS) for road in roads]
+    pooled = fit_reference(parts, SETTINGS)
+    assert [pooled.score(part)["close_following"].mean() for part in parts] == pytest.approx([0, 0], abs=0.1)
 
 
 def test_lines_are_found_without_lane_numbers(reference):
