@@ -63,7 +63,7 @@ class Network(nn.Module):
     def evidence(self, scaled: Tensor, offsets: Tensor) -> Tensor:
         """For each criterion: 1, its margin so far, its margin lately, and the context. [B, 3, EVIDENCE]"""
         encoded = self.encoder(self.embed(scaled))
-        so_far, lately = (self.head(part) + offsets for part in (encoded.mean(1), encoded[:, -2:].mean(1)))
+        so_far, lately = (self.head(part) + offsets for part in (encoded.mean(1), encoded[:, -1]))
         margins = [torch.ones_like(so_far), so_far.clamp(-1, 1), (2 * so_far).tanh(), (2 * lately).tanh()]
         inputs = (scaled / self.emphasis.repeat(2)).tanh()
         context = torch.cat([inputs.mean(1), inputs[:, -1, :FEATURES]], 1)

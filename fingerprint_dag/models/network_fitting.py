@@ -83,7 +83,7 @@ def _prepared(name: str, dataset: Dataset, table: torch.Tensor, split: Split, se
 
 def _finished(name: str, dataset: Dataset, fit: Fit, split: Split, settings: Settings) -> Classifier:
     if not fit.recipe.paper:
-        count = int(np.clip(min(fit.batches.numel() // 8, split.stretches.height // 3), *CALIBRATION_EXAMPLES))
+        count = int(np.clip(min(fit.batches.numel() // 8, split.stretches.height // 2), *CALIBRATION_EXAMPLES))
         examples = calibration_examples(dataset, split, settings, count)
         assert examples.shifts is not None
         features = dataset.inputs[examples.members] + examples.shifts[:, None]
