@@ -105,4 +105,4 @@ def _penalty(curve: Curve) -> Column:
         return ROAD_SHRINKAGE * identity
     spacing = np.diff(curve.knots)
     bends = np.diff(np.diff(identity, axis=0) / spacing[:, None], axis=0) * np.median(spacing)
-    return STIFFNESS * (bends.T @ bends + 0.01 * identity)
+    return STIFFNESS * bends.T @ bends + 0.01 * identity
