@@ -20,7 +20,7 @@ class Recipe:
 
 
 RECIPES = {
-    "default": Recipe(paper=False, train_steps=2500, batch_size=32, learning_rate=6e-3, weight_decay=0.01, dropout=0),
+    "default": Recipe(paper=False, train_steps=1800, batch_size=32, learning_rate=6e-3, weight_decay=0.01, dropout=0),
     # Its steps follow from the epochs and the data.
     "paper": Recipe(paper=True, train_steps=0, batch_size=64, learning_rate=1e-4, weight_decay=0, dropout=0.2),
 }
