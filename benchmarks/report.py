@@ -1,5 +1,7 @@
 """The report at full size: time to build, size, and time to open in Chromium.
 
+The page is open once the table of drivers works and the first section is drawn. The other figures follow.
+
     python -m benchmarks.report [--vehicles 12000] [--home HOME] [--out report.html]
 
 The input is a profiled home repeated under other recording names: HOME, or else the built-in sample, briefly trained.
@@ -74,8 +76,9 @@ def time_to_open(path: Path) -> tuple[dict[str, float], str]:
             with playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser:
                 page = browser.new_page()
                 page.add_init_script(STOPWATCH)
+                page.set_default_timeout(120_000)
                 page.goto(path.resolve().as_uri())
-                page.wait_for_selector("body[data-state=drawn]", timeout=120_000)
+                page.wait_for_selector("body[data-state=drawn]")
                 openings.append(page.evaluate("reached"))
                 thinned = " ".join(page.locator("#thinned").all_inner_texts())
     return {state: statistics.median(each[state] for each in openings) for state in ("open", "drawn")}, thinned

@@ -13,7 +13,7 @@ SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "cross
 BLUE, ORANGE = COLOURS[:2]
 GREY, PALE_GREY = "#8a949e", "#c5ccd3"
 DIVERGING = [[0, "#2c7fb8"], [0.5, "#f7f7f5"], [1, "#e08214"]]
-SEQUENTIAL = [[0, "#f3f7fa"], [1, BLUE]]
+SEQUENTIAL = [[0, "#f3f7fa"], [1, "#8fc1e3"]]  # light enough for dark figures on it
 
 
 def figure(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int = 320, **layout: Any) -> Figure:

@@ -90,8 +90,8 @@ def _map(drivers: pl.DataFrame, groups: Groups) -> Block:
         if (mapped := members.filter(pl.col("row") % stride == 0)).height
     ]
     reading = (
-        "Each dot is a fingerprint, on the two principal components of the traits, which hold "
-        f"{shares[:2].sum():.0%} of their variance. Near dots drive alike. Choose one to see that driver."
+        "Each dot is a fingerprint, on the first two principal components, which hold "
+        f"{shares[:2].sum():.0%} of the variance. Near dots drive alike. Choose one to see that driver."
     )
     if stride > 1:
         reading += f" The map is thinned to one driver in {stride}."
@@ -100,7 +100,7 @@ def _map(drivers: pl.DataFrame, groups: Groups) -> Block:
 
 
 def _component_title(number: int, direction: NDArray[np.float64]) -> str:
-    return f"Component {number} (SD)<br>led by {plain(TRAITS[np.abs(direction).argmax()].label.lower())}"
+    return f"Component {number} (no unit)<br>led by {plain(TRAITS[np.abs(direction).argmax()].label.lower())}"
 
 
 def _styles(groups: Groups, reference: Reference) -> Block:

@@ -73,8 +73,8 @@ def _tests(validation: pl.DataFrame | None) -> Block:
     rows = [
         (
             row["note"],
-            shown(row["value"], ".2f") + (" m" if row["value"] is not None and row["measure"].endswith("_m") else ""),
-            shown(None) if row["low"] is None else f"{shown(row['low'], '.2f')} to {shown(row['high'], '.2f')}",
+            shown(row["value"], "z.2f") + (" m" if row["value"] is not None and row["measure"].endswith("_m") else ""),
+            shown(None) if row["low"] is None else f"{shown(row['low'], 'z.2f')} to {shown(row['high'], 'z.2f')}",
             shown(row["vehicles"]),
         )
         # Single traits have their reliability beside their weight, and planted values exist only in simulation.

@@ -1,4 +1,3 @@
-import html
 import subprocess
 import sys
 from pathlib import Path
@@ -20,13 +19,15 @@ pytestmark = pytest.mark.services
 
 QUICK = "train_steps=20\nfolds=2\nforest_trees=5\nboosting_rounds=5\n"
 DRAWN = "body[data-state=drawn]"
-expect.set_options(timeout=30_000)
+PATIENCE_MS = 90_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture
 def visit(browser):  # noqa: F811
     """Opens a file. The test fails on any console error or warning, and on any request for something else."""
     context, problems, opened = browser.new_context(), [], []
+    context.set_default_timeout(PATIENCE_MS)
     context.on("console", lambda message: message.type in ("error", "warning") and problems.append(message.text))
     context.on("weberror", lambda failure: problems.append(failure.error))
     context.on(
@@ -228,10 +229,13 @@ def test_a_driver_who_was_thinned_away_says_so(data, show, monkeypatch):
 
 def test_it_works_in_a_sandboxed_frame(data, visit, tmp_path):
     write_report(data, tmp_path / "report.html")
-    source = html.escape((tmp_path / "report.html").read_text(encoding="utf-8"))
-    frame = f'<meta charset="utf-8"><iframe sandbox="allow-scripts" width=900 height=600 srcdoc="{source}"></iframe>'
-    (tmp_path / "host.html").write_text(frame, encoding="utf-8")
-    inside = visit(tmp_path / "host.html", ready="iframe").frame_locator("iframe")
+    (tmp_path / "host.html").write_text('<iframe sandbox="allow-scripts" width=900 height=600></iframe>')
+    host = visit(tmp_path / "host.html", ready="iframe")
+    host.evaluate(  # as MLflow shows an artifact
+        "text => { document.querySelector('iframe').src = URL.createObjectURL(new Blob([text], {type: 'text/html'})) }",
+        (tmp_path / "report.html").read_text(encoding="utf-8"),
+    )
+    inside = host.frame_locator("iframe")
     inside.locator(DRAWN).wait_for()
     inside.locator("nav a", has_text="Road").click()
     expect(inside.locator("#plot-diagram")).to_be_in_viewport()

@@ -18,8 +18,8 @@ async function showDriver(content, driver, choose) {
     [`${shown(100 * content.interval)}% interval`, `${shown(driver.score_low)} to ${shown(driver.score_high)}`],
     ["Style", styleLabel(content, driver)],
     ["Seen for", `${shown(driver.duration_s)} s`],
-    ["Mean speed", `${shown(driver.mean_speed_mps, 1)} m/s`],
-    ["Probability of the label", driver.aggressive_probability === null ? "no segment" : shown(driver.aggressive_probability, 2)],
+    ["Mean speed", driver.mean_speed_mps === null ? "unknown" : `${shown(driver.mean_speed_mps, 1)} m/s`],
+    ["Probability (paper's rule)", driver.aggressive_probability === null ? "no segment" : shown(driver.aggressive_probability, 2)],
   ];
   const items = (contents) => contents.map((each) => element("li", {}, ...[each].flat()));
   const similar = driver.similar?.map((row) => similarDriver(driver, content.drivers[row], choose)) ?? [THINNED_AWAY];
@@ -147,7 +147,12 @@ function motionFigure(content, driver, samples) {
       x: events.map((event) => seconds(event.start_frame)),
       y: events.map((event) => speedAt(event.start_frame)),
       text: events.map((event) => `${kind.measure} ${shown(event.peak, 2)} ${kind.unit}${event.forced ? ", forced" : ""}`),
-      marker: { ...kind.marker, size: 11, symbol: events.map((event) => kind.marker.symbol + (event.forced ? "-open" : "")) },
+      marker: {
+        ...kind.marker,
+        size: 11,
+        line: { width: 2, color: kind.marker.color },
+        symbol: events.map((event) => kind.marker.symbol + (event.forced ? "-open" : "")),
+      },
       cliponaxis: false,
       hovertemplate: "%{text}<extra></extra>",
     };

@@ -1,9 +1,11 @@
-// Starts the page. `data-state` on the body goes from "open", when it can be used, to "drawn".
+// Starts the page. `data-state` on the body is "open" once the table works and the first section is drawn. The rest
+// follows figure by figure, so that the page can be used meanwhile, and then it is "drawn".
 
 const nextTask = () => new Promise((resolve) => setTimeout(resolve));
 
-async function drawFigures(content, choose) {
+async function drawFigures(content, section, choose) {
   for (const [name, figure] of Object.entries(content.figures)) {
+    if (!byId(section).contains(byId(`plot-${name}`))) continue;
     await draw(name, figure, { simulated: content.simulated.includes(true), zoom: name === "map", choose });
     await nextTask();
   }
@@ -18,7 +20,7 @@ async function startReport(content) {
     };
   }
   // One drawing after another, so that a slow recording cannot overwrite a later choice.
-  let drawing = Promise.resolve();
+  let drawing = drawFigures(content, "data").then(() => (document.body.dataset.state = "open"));
   const show = (driver) => {
     mark(driver);
     const next = () => showDriver(content, driver, choose);
@@ -28,9 +30,9 @@ async function startReport(content) {
   const mark = setUpTable(content, choose);
   const showRoad = setUpRoad(content, choose);
   await show(content.drivers.reduce((best, d) => (d.aggressiveness_score > best.aggressiveness_score ? d : best)));
-  document.body.dataset.state = "open";
-  await drawFigures(content, choose);
+  await drawFigures(content, "population", choose);
   await showRoad();
+  await drawFigures(content, "models");
 }
 
 async function start() {
@@ -40,7 +42,7 @@ async function start() {
     await startReport(content);
   } else {
     await showDriver(content, content.drivers[0]);
-    await drawFigures(content);
+    await drawFigures(content, "verdict");
   }
   document.body.dataset.state = "drawn";
 }

@@ -21,7 +21,8 @@ const TEMPLATE = {
   data: { heatmap: [{ colorbar: COLOUR_BAR }], scatter: [{ marker: { colorbar: COLOUR_BAR } }] },
   layout: {
     font: { family: "Helvetica, Arial, 'Liberation Sans', sans-serif", size: 12, color: INK },
-    margin: { l: 10, r: 14, t: 10, b: 44 },
+    // Room for the usual axes, since Plotly draws a figure again whenever it has to widen a margin.
+    margin: { l: 58, r: 14, t: 10, b: 52 },
     legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
     hovermode: "closest",
     xaxis: AXIS,
