@@ -22,6 +22,7 @@ from fingerprint_dag.models.parallel import side_by_side
 from fingerprint_dag.settings import Settings
 
 ESTIMATOR_FILE = "estimator.skops"
+LARGEST = 1e15  # its square still fits in 32 bits, and scikit-learn refuses infinities
 TRUSTED_TYPES = [
     "numpy.dtype",
     "sklearn.tree._tree.Tree",
@@ -34,7 +35,7 @@ class Baseline(Classifier):
 
     def __init__(self, card: Card, estimator: Any) -> None:
         super().__init__(card)
-        self.estimator = estimator
+        self.estimator, self.libraries = estimator, ThreadpoolController()
 
     @classmethod
     def load(cls, card: Card, folder: Path) -> Self:
@@ -47,8 +48,14 @@ class Baseline(Classifier):
 
         skops.io.dump(self.estimator, folder / ESTIMATOR_FILE)
 
+    def predict(
+        self, inputs: NDArray[np.float32], segments: pl.DataFrame, windows: int | None = None
+    ) -> NDArray[np.float64]:
+        with self.libraries.limit(limits=1, user_api="blas"):
+            return super().predict(inputs, segments, windows)
+
     def _predict(self, inputs: NDArray[np.float32], segments: pl.DataFrame) -> NDArray:
-        with ThreadpoolController().limit(limits=1, user_api="openmp"):
+        with self.libraries.limit(limits=1, user_api="openmp"):
             return self.estimator.predict_proba(_columns(inputs, self.card))[:, 1]
 
 
@@ -100,7 +107,7 @@ def new_estimator(name: str, settings: Settings, rows: int) -> Any:
 
 def _columns(inputs: NDArray[np.float32], card: Card) -> NDArray[np.float32]:
     """Segments [N, sub-windows, 27] as rows: pooled by hand for boosting, and laid end to end for the others."""
-    inputs = np.where(np.isnan(inputs), fill_values(card.fill_missing_headway), inputs)
+    inputs = np.where(np.isnan(inputs), fill_values(card.fill_missing_headway), inputs.clip(-LARGEST, LARGEST))
     if card.model != "boosting":
         return inputs.reshape(len(inputs), -1)
     known = (~np.isnan(inputs)).sum(1, dtype=np.float32)

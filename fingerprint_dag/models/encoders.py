@@ -7,22 +7,30 @@ from torch.nn import functional
 
 from fingerprint_dag.models.recipe import Recipe
 
+DISTINCT_MASKS = 2**16
+
 
 class Dropout(nn.Module):
-    """Dropout with a random stream of its own on the CPU, where fits share a process and torch's is slow."""
+    """On the CPU, a mask is a random stretch of one long row of draws.
+
+    Fresh draws would take a third of each step, and torch's random stream is shared by the fits in a process.
+    """
 
     def __init__(self, share: float, seed: int) -> None:
         super().__init__()
-        self.share, self.bits = share, np.random.SFC64(seed)
+        self.share, self.random, self.draws = share, np.random.default_rng(seed), torch.empty(0)
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.share):
             return x
         if x.is_cuda:
             return functional.dropout(x, self.share)
-        draws = self.bits.random_raw(x.numel() // 4 + 1).view(np.uint16)[: x.numel()]
-        kept = (draws >= round(self.share * 2**16)) * np.float32(1 / (1 - self.share))
-        return x * torch.from_numpy(kept).view(x.shape)
+        size = x.numel()
+        if len(self.draws) < size + DISTINCT_MASKS:
+            kept = self.random.random(size + DISTINCT_MASKS) >= self.share
+            self.draws = torch.from_numpy(kept / (1 - self.share)).float()
+        first = int(self.random.integers(DISTINCT_MASKS))
+        return x * self.draws[first : first + size].view(x.shape)
 
 
 class Block(nn.Module):

@@ -72,7 +72,8 @@ def reproduce(
         "comparison": table.drop(OUTCOMES),
         "confusion": table.select(*TRIAL, *OUTCOMES),
         "error_by_distance": pl.DataFrame(distances),
-        "cross_site": cross_site(whole, settings, progress),
+        # The default recipe takes no longer on all the data, and the paper's does.
+        "cross_site": cross_site(whole if settings.recipe == "default" else dataset, settings, progress),
     }
 
 

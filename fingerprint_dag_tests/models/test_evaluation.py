@@ -67,10 +67,11 @@ def test_results_follow_the_seed_and_not_the_number_of_cores(dataset, monkeypatc
     assert not one.equals(reseeded)
 
 
-def test_an_infinite_input_fails_its_check(dataset):
+@pytest.mark.parametrize("name", MODELS)
+def test_an_infinite_input_fails_its_check(dataset, name):
     inputs = dataset.inputs.copy()
     inputs[0, 9] = np.inf
-    result = train_model("lstm", replace(dataset, inputs=inputs), TINY, silent)
+    result = train_model(name, replace(dataset, inputs=inputs), TINY, silent)
     assert not result.checks["finite_model_input"]
 
 
