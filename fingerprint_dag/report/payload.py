@@ -77,4 +77,6 @@ def payload(
 def _columns(table: pl.DataFrame) -> dict[str, list[Any]]:
     """JSON has no infinity, and digits that the page never shows are most of a number's size."""
     numbers = cs.float().cast(pl.Float64)
-    return table.with_columns(pl.when(numbers.is_finite()).then(numbers.round(3))).to_dict(as_series=False)
+    # Cut off and not rounded: 66.4996 would become 66.5, and show as 67 beside an explanation that says 66.
+    shortened = (numbers * 1000).floor() / 1000
+    return table.with_columns(pl.when(numbers.is_finite()).then(shortened.round(3))).to_dict(as_series=False)

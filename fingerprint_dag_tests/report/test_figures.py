@@ -102,3 +102,11 @@ def test_thinning_bounds_the_page_and_leaves_no_recording_out(count, seconds):
 def test_packed_integers_come_back_exactly(rows):
     table = pl.DataFrame(rows, {"a": pl.Int32, "b": pl.Int32}, orient="row")
     assert unpack_integers(zlib.decompress(base64.b64decode(pack_integers(table))), "ab").rows() == rows
+
+
+def test_a_test_on_another_site_stands_beside_calling_everything_normal(data):
+    tests = data.metrics.head(1).with_columns(
+        train_site=pl.lit("a"), test_site=pl.lit("b"), f1=0.9, accuracy=0.95, always_normal_accuracy=0.7
+    )
+    block = named(agreement_blocks(dataclasses.replace(data, cross_site=tests)), "cross-site")
+    assert block.table.rows == [("a", "b", "0.900", "0.950", "0.700")]

@@ -174,7 +174,7 @@ def test_the_diagram_shows_one_recording_direction_and_lane(sample, profiler, sh
 
 def test_every_event_is_counted_where_it_began(data, show):
     (cells,) = plotted(show(data), "clusters")
-    stretch = ((pl.col("position_m").round(3) - cells["x0"]) / cells["dx"] + 0.5).floor().cast(int)
+    stretch = ((pl.col("position_m") - cells["x0"]) / cells["dx"] + 0.5).floor().cast(int)
     expected = data.events.group_by(pl.col("lane").cast(str), stretch).len()
     counts = {(lane, at, n) for lane, row in zip(cells["y"], cells["z"], strict=True) for at, n in enumerate(row) if n}
     assert counts == set(expected.rows())

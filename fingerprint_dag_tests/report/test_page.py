@@ -131,3 +131,8 @@ def test_a_drivers_page_has_all_their_frames_and_the_attributions(data, sample, 
     assert verdict.sentences[0] in page.text
     (cells,) = page.content["figures"]["attributions"]["data"]
     assert cells["z"][0] == pytest.approx(verdict.attributions[cells["y"][0]].to_list(), abs=1e-3)
+
+
+def test_a_score_just_under_a_half_stays_under_it(data, report):
+    page = report(dataclasses.replace(data, drivers=data.drivers.with_columns(aggressiveness_score=66.4996)))
+    assert page.content["drivers"]["aggressiveness_score"][0] == 66.499

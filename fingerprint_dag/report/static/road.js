@@ -123,8 +123,8 @@ function showClusters(events, roadLanes, road, options) {
   const totals = counts[0].map((_, at) => counts.reduce((sum, lane) => sum + lane[at], 0));
   const busiest = origin + width * totals.indexOf(Math.max(...totals));
   byId("clusters-reading").textContent =
-    `Where events begin, forced ones included, in the recording and direction chosen above. The stretch from ${shown(busiest)} ` +
-    `to ${shown(busiest + width)} m has the most: ${shown(Math.max(...totals))} of ${shown(placed.length)}. ` +
+    `Where events begin, forced ones included, in the recording and direction chosen above. No stretch has more than ` +
+    `${shown(busiest)} to ${shown(busiest + width)} m, with ${shown(Math.max(...totals))} of ${shown(placed.length)}. ` +
     "These are counts, so a busier lane has more, and an event already under way counts where its vehicle enters.";
   const cells = {
     type: "heatmap",
