@@ -127,7 +127,7 @@ def test_the_embedded_default_imports_nothing_of_the_team_extra(tmp_path):
 
 def test_a_missing_extra_or_address_says_what_to_do(home, monkeypatch):
     monkeypatch.setenv("FINGERPRINT_HOME", str(home.root))
-    monkeypatch.setenv(environment.REDIS_VARIABLE, "unused")
+    monkeypatch.setenv(environment.REDIS_VARIABLE, "redis://")
     monkeypatch.delenv(environment.POSTGRES_VARIABLE, raising=False)
     with pytest.raises(UsageError, match=environment.POSTGRES_VARIABLE):
         build_definitions()

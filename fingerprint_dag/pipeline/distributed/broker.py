@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from celery import Celery
-from dagster_celery.config import DEFAULT_CONFIG
+from dagster_celery.defaults import broker_transport_options, task_default_queue
 from dagster_celery.executor import CeleryExecutor
 from dagster_celery.make_app import make_app
 from kombu.exceptions import OperationalError
@@ -13,7 +13,7 @@ from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE
 from fingerprint_dag.settings import Settings
 
-DEFAULT_QUEUE: str = DEFAULT_CONFIG["task_default_queue"]
+DEFAULT_QUEUE = task_default_queue
 START_UP_S = 120
 
 
@@ -30,7 +30,7 @@ def celery_arguments(settings: Settings) -> dict[str, Any]:
         # A step stays in Redis until it has ended, so that it outlives its worker.
         "task_acks_late": True,
         "task_reject_on_worker_lost": True,
-        "broker_transport_options": DEFAULT_CONFIG["broker_transport_options"] | transport,
+        "broker_transport_options": broker_transport_options | transport,
         "worker_proc_alive_timeout": START_UP_S,  # a pool process loads the definitions before it says that it is up
     }
     return {"broker": url, "backend": url, "config_source": config}

@@ -9,6 +9,7 @@ from fingerprint_dag.store.home import Home
 
 REDIS_VARIABLE = "FINGERPRINT_REDIS_URL"
 POSTGRES_VARIABLE = "FINGERPRINT_POSTGRES_URL"
+SCHEMES = {REDIS_VARIABLE: "redis://", POSTGRES_VARIABLE: "postgresql+psycopg2://"}
 TEAM_MODULES = ("dagster_celery", "dagster_postgres", "psycopg2", "redis")
 
 
@@ -22,9 +23,12 @@ def require_team() -> None:
             'Workers need the team extra. Install it with `pip install ".[team]"` in the checkout, '
             f"or unset {REDIS_VARIABLE} to run in one process."
         )
-    for variable in (REDIS_VARIABLE, POSTGRES_VARIABLE):
-        if not os.environ.get(variable):
-            raise UsageError(f"Workers need {variable}, which is not set. docs/deployment.md gives its form.")
+    for variable, scheme in SCHEMES.items():
+        if not os.environ.get(variable, "").startswith(scheme):
+            raise UsageError(
+                f"Workers need {variable} set to an address that starts with {scheme}."
+                " docs/deployment.md has an example."
+            )
 
 
 def team_folder(home: Home) -> Path:

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -38,7 +39,8 @@ from fingerprint_dag.store.manifest import read_manifest
 
 TRAINING_STEPS = (*NETWORKS, "cross_site")
 # dagster-celery looks for finished steps once a second, and a run is a chain of twenty.
-TICK_S = 0.2
+TICK_S = 0.03
+PAUSE_S = 0.01  # more for each unfinished step, so that a long queue is not polled at full speed
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +57,10 @@ class SentStep:
         self.revoked = True  # workers drop the steps of a run that has ended
 
     def ready(self) -> bool:
-        return self.revoked or self.result.ready()
+        if self.revoked or self.result.ready():
+            return True
+        time.sleep(PAUSE_S)
+        return False
 
     def get(self) -> list[str]:
         """The step's events."""
@@ -84,7 +89,7 @@ class TeamExecutor(CeleryExecutor):
     def execute(
         self, plan_context: PlanOrchestrationContext, execution_plan: ExecutionPlan
     ) -> Iterator[dg.DagsterEvent]:
-        core_execution_loop.TICK_SECONDS = TICK_S
+        core_execution_loop.TICK_SECONDS = TICK_S  # type: ignore[assignment]
         config: Any = plan_context.run_config
         overrides = config.get("resources", {}).get(RESOURCE, {}).get("config", {})
         with as_failure():
@@ -110,9 +115,10 @@ class TeamExecutor(CeleryExecutor):
 def _choose_queues(plan: ExecutionPlan, settings: Settings) -> None:
     """Send the training steps to their queue, and say if any step will have to wait for a worker."""
     queues = {DEFAULT_QUEUE}
-    for key in set(TRAINING_STEPS) & set(plan.step_keys_to_execute) if settings.training_queue else ():
-        cast(dict[str, Any], plan.get_step_by_key(key).tags)[DAGSTER_CELERY_QUEUE_TAG] = settings.training_queue
-        queues.add(str(settings.training_queue))
+    for key in set(TRAINING_STEPS) & set(plan.step_keys_to_execute):
+        # Tagged here and not in the definitions, so that the run's own settings decide.
+        queues.add(queue := settings.training_queue or DEFAULT_QUEUE)
+        cast(dict[str, str], plan.get_step_by_key(key).tags)[DAGSTER_CELERY_QUEUE_TAG] = queue
     with celery_app(settings) as app:
         check_redis(app)
         for queue in sorted(queues):

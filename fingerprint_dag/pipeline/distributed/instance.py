@@ -2,18 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
 import dagster as dg
-import psycopg2
+import sqlalchemy
 import yaml
-from psycopg2 import sql
 
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.pipeline.distributed.environment import POSTGRES_VARIABLE, team_folder
+from fingerprint_dag.pipeline.distributed.storage import KeptStorage
 from fingerprint_dag.store.configuration import read_settings_file
 from fingerprint_dag.store.files import replace_text
 from fingerprint_dag.store.home import Home
@@ -24,10 +23,16 @@ MLFLOW_DATABASE = "mlflow"  # apart from Dagster's, since both have a table name
 def open_team_instance(home: Home) -> dg.DagsterInstance:
     if not (config := team_folder(home) / "dagster.yaml").exists():
         settings = yaml.safe_load(files("fingerprint_dag.pipeline").joinpath("dagster.yaml").read_text())
-        settings["storage"] = {"postgres": {"postgres_url": {"env": POSTGRES_VARIABLE}}}
+        settings["storage"] = {
+            "custom": {
+                "module": KeptStorage.__module__,
+                "class": KeptStorage.__name__,
+                "config": {"postgres_url": {"env": POSTGRES_VARIABLE}},
+            }
+        }
         replace_text(config, yaml.safe_dump(settings, sort_keys=False))
-    with _cursor():  # one message for a server that is down, where Dagster would retry and end in a traceback
-        return dg.DagsterInstance.from_config(str(config.parent))
+    with _connect():  # one message for a server that is down, where Dagster would retry and end in a traceback
+        return dg.DagsterInstance.local_temp(str(config.parent), overrides=yaml.safe_load(config.read_bytes()))
 
 
 def prepare(home: Home, defaults: Mapping[str, Any]) -> None:
@@ -38,20 +43,15 @@ def prepare(home: Home, defaults: Mapping[str, Any]) -> None:
         # At the top, where they cannot fall inside one of the file's tables.
         replace_text(home.settings_file, "".join(lines) + home.settings_file.read_text(encoding="utf-8-sig"))
     open_team_instance(home).dispose()
-    with _cursor() as cursor:
-        cursor.execute("SELECT 1 FROM pg_database WHERE datname = %s", [MLFLOW_DATABASE])
-        if not cursor.fetchone():
-            cursor.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(MLFLOW_DATABASE)))
+    with _connect() as connection:
+        if MLFLOW_DATABASE not in connection.exec_driver_sql("SELECT datname FROM pg_database").scalars().all():
+            connection.exec_driver_sql(f"CREATE DATABASE {MLFLOW_DATABASE}")
 
 
-@contextmanager
-def _cursor() -> Iterator[Any]:
-    url = os.environ[POSTGRES_VARIABLE].replace("postgresql+psycopg2:", "postgresql:", 1)
+def _connect() -> sqlalchemy.Connection:
+    url = os.environ[POSTGRES_VARIABLE]
     try:
-        connection = psycopg2.connect(url, connect_timeout=20)
-    except psycopg2.OperationalError as error:
-        cause = str(error).splitlines()[0]
+        return sqlalchemy.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sqlalchemy.NullPool).connect()
+    except sqlalchemy.exc.OperationalError as error:
+        cause = str(error.orig).splitlines()[0]
         raise FingerprintError(f"PostgreSQL cannot be used: {cause}\nStart it, or check {POSTGRES_VARIABLE}.") from None
-    with closing(connection):
-        connection.autocommit = True
-        yield connection.cursor()

@@ -60,7 +60,8 @@ def _require_open(folder: RunFolder) -> None:
 
 def _load_definitions(**_: Any) -> None:
     # After the fork: Polars' threads would not survive it.
-    importlib.import_module("fingerprint_dag.definitions")
+    for module in ("definitions", "pipeline.stages.makers", "sources.read"):
+        importlib.import_module(f"fingerprint_dag.{module}")
 
 
 def work(home: Home, name: str, queues: Sequence[str], concurrency: int) -> None:
