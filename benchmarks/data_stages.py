@@ -28,8 +28,8 @@ def peers(bench: Bench) -> None:
     costs = {title: middle([each[title] for each in rounds]) for title in contenders}
     work = {title: costs[title].seconds - start_up[title].seconds for title in contenders}
     for title, cost in costs.items():
-        remark = f"start-up {start_up[title].seconds:.2f} s; the rest {work[title]:.2f} s, {work[title] / work[OURS]:.2f} x ours"
-        show(title, cost, remark)
+        rest = f"the rest {work[title]:.2f} s, {work[title] / work[OURS]:.2f} x ours"
+        show(title, cost, f"start-up {start_up[title].seconds:.2f} s; {rest}")
     loop = peer("paper_loop", bench.large)
     seconds = (
         loop.seconds + json.loads((bench.folder / "paper_loop" / "extrapolation.json").read_text())["seconds_not_run"]

@@ -44,7 +44,9 @@ def score_files(
     print_findings(scored.quality)
     for note in scored.notes:
         say(note)
-    say(f"Wrote {rows:,} driver profiles{' (simulated data)' if scored.simulated else ''} to {out}, from {model.name}.")
+    say(
+        f"Wrote {rows:,} driver profiles{' (with simulated data)' if scored.simulated else ''} to {out}, from {model.name}."
+    )
     if report:
         _write_report(model, scored, kept, report)
         say(f"Wrote the report to {report}.")

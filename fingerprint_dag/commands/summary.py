@@ -8,6 +8,7 @@ from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.models.names import MODELS
 from fingerprint_dag.store.results import Results
 from fingerprint_dag.tracking.location import REGISTERED_MODEL
+from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
 
 MOST_LINES = 20
 
@@ -27,15 +28,9 @@ def print_summary(results: Results) -> None:
 
 
 def print_findings(quality: pl.DataFrame) -> None:
-    where = pl.coalesce("file", pl.concat_str("site", "recording", separator=" "))
-    notes = (
-        quality.drop_nulls("note")
-        .group_by("note", maintain_order=True)
-        .agg(where=where.drop_nulls().unique(maintain_order=True))
-    )
-    if notes.height:
+    if notes := findings(quality):
         say("\nFindings")
-        _print_some([f"{note}{_places(places, note)}" for note, places in notes.iter_rows()])
+        _print_some([f"{note}{_places(places, note)}" for note, places in notes.items()])
 
 
 def _places(places: list[str], note: str) -> str:
@@ -52,26 +47,15 @@ def _print_some(lines: list[str]) -> None:
 
 
 def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int | None, int | None]]:
-    def totals(rows: pl.DataFrame) -> dict[str, int]:
-        sums = rows.group_by("measure", maintain_order=True).agg(pl.sum("value").cast(pl.Int64))
-        return dict(sums.iter_rows())
-
     def count(stage: str, what: str) -> int:
         return sum(facts["counts"][what] for facts in results.all_facts(stage))
 
-    files = totals(quality.filter(pl.col("recording").is_null()))
-    recordings = totals(quality.filter(pl.col("file").is_null(), pl.col("recording").is_not_null()))
-    dropped = {
-        name: rows for level in (files, recordings) for name, rows in level.items() if name.startswith("dropped_")
-    }
-    cleaned = count("trajectories", "rows")
-    yield "read", cleaned + sum(dropped.values()), recordings.get("vehicles")
-    for name, rows in dropped.items():
-        if rows:
-            vehicles = recordings.get("vehicles_left_out") if name == "dropped_not_selected" else None
-            yield f"  {name.removeprefix('dropped_').replace('_', ' ')}", -rows, -vehicles if vehicles else None
+    cleaned, dropped = count("trajectories", "rows"), dropped_rows(quality)
+    yield "read", cleaned + sum(dropped.values()), total(quality, "vehicles")
+    for reason, rows in dropped.items():
+        yield f"  {reason}", -rows, -total(quality, "vehicles_left_out") if reason == "not selected" else None
     yield "cleaned trajectories", cleaned, count("trajectories", "vehicles")
-    if too_short := recordings["vehicles_too_short"]:
+    if too_short := total(quality, "vehicles_too_short"):
         yield "  too short for a segment", None, -too_short
     if "segments" in results.pieces:
         yield "segments", count("segments", "rows"), count("segments", "vehicles")

@@ -88,7 +88,7 @@ TRAITS = (
         "braking_intensity",
         "Braking intensity",
         1,
-        "brakes harder, when nobody forces it,",
+        "brakes harder when nobody forces it",
         "brakes more gently",
         ("hard braker", "gentle braker"),
         pl.when(moving & (sustained < 0) & ~pl.col("provoked")).then(-sustained.clip(-3)),

@@ -14,7 +14,7 @@ from fingerprint_dag.pipeline.catalogue import (
     dependencies,
     stages_of,
 )
-from fingerprint_dag.pipeline.metadata import asset_metadata, source_metadata
+from fingerprint_dag.pipeline.metadata import asset_metadata, partition_metadata, source_metadata
 from fingerprint_dag.pipeline.resource import RESOURCE, as_failure
 from fingerprint_dag.pipeline.run import Run
 
@@ -69,9 +69,11 @@ def materialize(context: dg.AssetExecutionContext, artifact: Artifact) -> dg.Mat
             for stage in rest:
                 run.make_stage(stage)
             run.publish_when_done(stages_of(key.path[-1] for key in context.job_def.asset_layer.selected_asset_keys))
-        partitions = context.partition_keys if artifact.partitioned else []
+        if sound and artifact.partitioned:
+            for partition, metadata in partition_metadata(run, artifact.name, context.partition_keys).items():
+                context.add_asset_metadata(metadata, partition_key=partition)
         return dg.MaterializeResult(
-            metadata=asset_metadata(run, artifact, partitions) if sound else {},
+            metadata=asset_metadata(run, artifact) if sound else {},
             check_results=[dg.AssetCheckResult(check_name=name, passed=checks[name]) for name in artifact.checks],
         )
 

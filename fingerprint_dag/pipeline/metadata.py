@@ -13,6 +13,7 @@ from fingerprint_dag.behaviour.features import features_of
 from fingerprint_dag.models.names import MODELS
 from fingerprint_dag.pipeline.catalogue import Artifact
 from fingerprint_dag.pipeline.run import Run
+from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.store.results import TABLES
 from fingerprint_dag.tracking.location import browser_url
 
@@ -34,11 +35,11 @@ def source_metadata(run: Run) -> Metadata:
     }
 
 
-def asset_metadata(run: Run, artifact: Artifact, partitions: Sequence[str]) -> Metadata:
+def asset_metadata(run: Run, artifact: Artifact) -> Metadata:
     name, results = artifact.name, run.results
     metadata = _kind(run) | _mlflow_link(run, artifact.stages[-1])
     if artifact.partitioned:
-        return metadata | _partition_metadata(run, name, [int(partition) for partition in partitions])
+        return metadata
     if name in MODELS:
         return metadata | _model_metadata(run, name)
     counts: Counter[str] = Counter()
@@ -65,18 +66,31 @@ def _kind(run: Run) -> Metadata:
     return {"data": "simulated" if run.plan.simulated else "real"}
 
 
-def _partition_metadata(run: Run, name: str, partitions: list[int]) -> Metadata:
-    """Dagster attaches this to each partition of a range, so the names say what was counted."""
-    results = run.results
-    segments = sum(facts["by_partition"][each] for facts in results.all_facts("segments") for each in partitions)
-    chosen = pl.col("partition").is_in(partitions)
+def partition_metadata(run: Run, name: str, partitions: Sequence[str]) -> dict[str, Metadata]:
+    """Each partition's number of rows, and its first row in the first recording."""
+    results, rows_per_segment = run.results, 1
     if name == "sub_window_features":
-        keys = results.read("segments", "windows").with_row_index().filter(chosen).head(PREVIEW_ROWS)
+        keys = _first_of_each(results.read("segments", "windows").with_row_index())
         features = features_of(results.read(name, "moments")[keys["index"]])
-        preview = keys.select("vehicle_id", "partition", first_frame="start_frame").hstack(features)
+        firsts = keys.select(*VEHICLE_KEY, "partition", first_frame="start_frame").hstack(features)
+        rows_per_segment = run.settings.windows_per_segment
     else:
-        preview = results.read(name, name).filter(chosen).head(PREVIEW_ROWS).drop("first_window")
-    return {"partitions in this run": len(partitions), "segments in them": segments, "preview": _table(preview)}
+        firsts = _first_of_each(results.read(name, name)).drop("first_window")
+    counts = [facts["by_partition"] for facts in results.all_facts("segments")]
+    table = _table(firsts)
+    return {
+        partition: {
+            "dagster/partition_row_count": rows_per_segment * sum(each[int(partition)] for each in counts),
+            "preview": dg.MetadataValue.table(
+                [record for record in table.records if record.data["partition"] == int(partition)], table.schema
+            ),
+        }
+        for partition in partitions
+    }
+
+
+def _first_of_each(table: pl.DataFrame) -> pl.DataFrame:
+    return table.filter(pl.col("partition").is_first_distinct())
 
 
 def _model_metadata(run: Run, name: str) -> Metadata:

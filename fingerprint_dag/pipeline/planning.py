@@ -1,5 +1,6 @@
 """From the files that are there to a plan, and whether the published tables already follow it."""
 
+import os
 import time
 from collections.abc import Collection, Sequence
 from importlib.metadata import version
@@ -74,10 +75,11 @@ def _source(home: Home, file: Input, settings: Settings, manifest: Manifest | No
     except InputError as error:
         if not file.landed:
             raise
+        problem = str(error).replace(f"{home.root}{os.sep}", "")  # so that it does not depend on where the home is
         for last in manifest.plan.sources if manifest else []:
             if last.input.name == file.name and last.piece and home.pieces.has(last.piece):
-                return Source(input=file, piece=last.piece, digest=last.digest, problem=str(error))
-        return Source(input=file, problem=str(error))
+                return Source(input=file, piece=last.piece, digest=last.digest, problem=problem)
+        return Source(input=file, problem=problem)
 
 
 def same_inputs(home: Home, stamps: dict[str, Stamp], plan: Plan) -> list[Input] | None:

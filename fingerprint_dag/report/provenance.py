@@ -10,8 +10,8 @@ from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import BLUE, PALE_GREY, Figure, axis, figure, plain, rows_axis
 from fingerprint_dag.report.traces import RecordingTraces
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
+from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
 
-DROPPED = "dropped_"
 MOST_PLACES = 2
 FAULTS = {
     "accel_clipped_rows": "rows have an acceleration at the limit where the source clips it.",
@@ -63,19 +63,12 @@ def _recordings(data: ReportData, recordings: Sequence[RecordingTraces]) -> Bloc
 
 
 def _rows(quality: pl.DataFrame) -> Block:
-    dropped = (
-        quality.filter(pl.col("measure").str.starts_with(DROPPED))
-        .group_by("measure", maintain_order=True)
-        .agg(pl.sum("value").cast(pl.Int64))
-        .filter(pl.col("value") != 0)
-    )
-    kept = _total(quality, "rows_kept")
-    read = left = kept + int(dropped["value"].sum())
+    dropped = dropped_rows(quality)
+    kept = total(quality, "rows_kept")
+    read = left = kept + sum(dropped.values())
     steps = [("Read", read, f"{read:,}")]
-    for measure, count in dropped.iter_rows():
+    for reason, count in dropped.items():
         left -= count
-        reason = measure.removeprefix(DROPPED).replace("_", " ")
-        # Resampling to 10 Hz can add rows.
         steps.append((f"{'Dropped' if count > 0 else 'Added'}: {reason}", left, shown(-count, "+,")))
     steps.append(("Kept", kept, f"{kept:,}"))
     reading = f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}. Each bar is what remains after its step."
@@ -85,7 +78,7 @@ def _rows(quality: pl.DataFrame) -> Block:
 def _vehicles(data: ReportData) -> Block:
     seconds = data.settings.segment_frames / FRAME_RATE_HZ
     counts = {
-        "Read": _total(data.quality, "vehicles"),
+        "Read": total(data.quality, "vehicles"),
         "Selected and profiled": data.drivers.height,
         f"With a whole {seconds:g} s segment": data.labels.n_unique(VEHICLE_KEY),
     }
@@ -113,14 +106,7 @@ def _funnel(steps: Sequence[tuple[str, int, str]], unit: str) -> Figure:
 
 
 def _findings(quality: pl.DataFrame) -> Block:
-    # The report is made to be sent on, so it names files without the folders they lie in.
-    names = {file: PurePath(file).name for file in quality["file"].drop_nulls()}
-    places: dict[str, list[str]] = {}
-    for row in quality.drop_nulls("note").iter_rows(named=True):
-        file, note = row["file"], row["note"]
-        place = names[file] if file else f"{row['site']} {row['recording']}" if row["recording"] else "all recordings"
-        places.setdefault(note.replace(file, place) if file else note, []).append(place)
-    rows = [(note, _some(found, MOST_PLACES)) for note, found in places.items()]
+    rows = [(note, _some(found, MOST_PLACES)) for note, found in findings(quality).items()]
     for measure, meaning in FAULTS.items():
         if (faults := quality.filter(pl.col("value") > 0, measure=measure)).height:
             found = faults.select(pl.concat_str("site", "recording", separator=" ")).to_series().to_list()
@@ -130,11 +116,6 @@ def _findings(quality: pl.DataFrame) -> Block:
         return Block("findings", title, "Reading and cleaning found nothing to point out.", wide=True)
     reading = "What reading and cleaning noticed. The quality table has every count, by file and by recording."
     return Block("findings", title, reading, table=Table(["Finding", "Where"], rows), wide=True)
-
-
-def _total(quality: pl.DataFrame, measure: str) -> int:
-    """Over the recordings; files have measures of the same names."""
-    return int(quality.filter(pl.col("recording").is_not_null(), measure=measure)["value"].sum())
 
 
 def _some(names: Sequence[str], most: int) -> str:

@@ -2,6 +2,8 @@
 
 from typing import SupportsFloat
 
+from pathlib import PurePath
+
 import polars as pl
 
 from fingerprint_dag.schema import QUALITY
@@ -31,3 +33,33 @@ def file_quality(file: SourceFile) -> pl.DataFrame:
         ("rows_kept", sum(part.rows for part in report.parts), None),
     ]
     return pl.DataFrame([(file.name, None, None, *row) for row in rows], QUALITY, orient="row")
+
+
+def total(quality: pl.DataFrame, measure: str) -> int:
+    """A measure's sum over the recordings. Files have measures of the same names, which are left out."""
+    return int(quality.filter(pl.col("recording").is_not_null(), measure=measure)["value"].sum())
+
+
+def dropped_rows(quality: pl.DataFrame) -> dict[str, int]:
+    """Rows dropped from files and recordings, by reason in words. Where resampling adds rows, its count is negative."""
+    reason = pl.col("measure").str.strip_prefix("dropped_").str.replace_all("_", " ")
+    sums = (
+        quality.filter(pl.col("measure").str.starts_with("dropped_"))
+        .group_by(reason, maintain_order=True)
+        .agg(pl.sum("value").cast(pl.Int64))
+    )
+    return {reason: rows for reason, rows in sums.iter_rows() if rows}
+
+
+def findings(quality: pl.DataFrame) -> dict[str, list[str]]:
+    """Each note, with the files or recordings that it is about. Files lose their folders, since reports are sent on."""
+    places: dict[str, list[str]] = {}
+    for row in quality.drop_nulls("note").iter_rows(named=True):
+        file, note = row["file"], row["note"]
+        if file:
+            place = PurePath(file).name
+            note = note.replace(file, place)
+        else:
+            place = f"{row['site']} {row['recording']}" if row["recording"] else "all recordings"
+        places.setdefault(note, []).append(place)
+    return places

@@ -1,5 +1,7 @@
 """Savitzky-Golay smoothing of many tracks at once, with no phase shift."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,6 +34,7 @@ def smooth(values: NDArray[np.floating], track: NDArray[np.integer], window: int
     return result
 
 
+@cache
 def _weights(window: int, derivative: int) -> NDArray[np.float64]:
     """Row i turns a window's values into the fitted quantity at its i-th frame."""
     offsets = np.arange(window) - (window - 1) / 2

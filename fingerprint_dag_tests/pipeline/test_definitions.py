@@ -58,7 +58,8 @@ def test_one_partition_is_materialized_alone_and_labels_never_use_a_stale_one(ho
     [event] = materialize(home, "segments", partition_key="3").get_asset_materialization_events()
     assert event.partition == "3"
     assert (
-        event.materialization.metadata["segments in them"].value == table(home, "segments").filter(partition=3).height
+        event.materialization.metadata["dagster/partition_row_count"].value
+        == table(home, "segments").filter(partition=3).height
     )
     write_recording(home.landing / "second.csv", 1)
     materialize(home, "labels", tags=ALL_PARTITIONS)

@@ -76,7 +76,6 @@ def lab(tmp_path_factory):
 def page(browser):  # noqa: F811
     page = browser.new_page(viewport={"width": 1600, "height": 1000})
     page.set_default_timeout(PATIENCE_MS)
-    page.route(lambda url: not url.startswith("http://127.0.0.1"), lambda route: route.abort())
     yield page
     page.close()
 
