@@ -1,5 +1,6 @@
 """The `fingerprint` command. Each command imports what it needs when it runs, which keeps --help quick."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -191,4 +192,9 @@ def list_settings(home: HomeOption = None, settings: SetOption = None) -> None:
 
 
 def main() -> None:
-    app()
+    # Importing Dagster and torch makes a million lasting objects, which the collector would walk again and again.
+    gc.set_threshold(200_000)
+    try:
+        app()
+    finally:
+        gc.freeze()

@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
+from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.drivers.explain import explain_score, explain_verdict
 from fingerprint_dag.drivers.similar import similar_drivers
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.store.export import check_destination
-from fingerprint_dag.store.files import replacing
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results
 

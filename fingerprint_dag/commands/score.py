@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from fingerprint_dag.api import Model, load_model
+from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say
 from fingerprint_dag.commands.summary import print_findings
 from fingerprint_dag.drivers.profiler import Profile
@@ -16,7 +17,6 @@ from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import result_values
 from fingerprint_dag.sources.files import content_digest, find_inputs
 from fingerprint_dag.store.export import check_destination, write_table
-from fingerprint_dag.store.files import replacing
 from fingerprint_dag.store.home import Home
 
 
@@ -44,9 +44,8 @@ def score_files(
     print_findings(scored.quality)
     for note in scored.notes:
         say(note)
-    say(
-        f"Wrote {rows:,} driver profiles{' (with simulated data)' if scored.simulated else ''} to {out}, from {model.name}."
-    )
+    kind = " (with simulated data)" if scored.simulated else ""
+    say(f"Wrote {rows:,} driver profiles{kind} to {out}, from {model.name}.")
     if report:
         _write_report(model, scored, kept, report)
         say(f"Wrote the report to {report}.")

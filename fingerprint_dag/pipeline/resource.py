@@ -11,7 +11,6 @@ from typing import Any
 import dagster as dg
 
 from fingerprint_dag.errors import FingerprintError, InputError, TooLittleDataError, describe_os_error
-from fingerprint_dag.pipeline.instance import keep_databases_open
 from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
@@ -70,7 +69,7 @@ def run_resource(context: dg.InitResourceContext) -> Iterator[Run]:
         home = Home.find().create()
         settings = standing_settings(home, context.resource_config)
     run = Run(home, settings, unattended=context.run is not None and UNATTENDED_TAG in context.run.tags)
-    with home.exclusively(), keep_databases_open(home):
+    with home.exclusively():
         home.pieces.remove_attempts()
         yield run
         run.tidy()

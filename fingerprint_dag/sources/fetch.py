@@ -1,7 +1,6 @@
 """Download NGSIM from the FHWA portal, through Socrata's API."""
 
 import os
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -11,6 +10,7 @@ import polars as pl
 import requests
 import tenacity
 
+from fingerprint_dag.atomic import replacing
 from fingerprint_dag.errors import FingerprintError, UsageError, describe_os_error
 from fingerprint_dag.schema import SIMULATED_SITE
 from fingerprint_dag.sources.sites import SITES, site_name
@@ -134,9 +134,8 @@ def _is_downloaded(path: Path, rows: int) -> bool:
 
 def _download(api: _Api, site: str, expected: int, path: Path, advance: Callable[[int], None]) -> None:
     # The folder may be watched, so the file takes its name only when it is whole.
-    hidden = path.with_name(f".{path.name}.{uuid.uuid4().hex}.part")
     received, headers = 0, set()
-    try:
+    with replacing(path) as hidden:
         with hidden.open("xb") as file:
             while received < expected and (page := api.page(site, received)).height:
                 page.write_csv(file, include_header=not received)
@@ -150,9 +149,6 @@ def _download(api: _Api, site: str, expected: int, path: Path, advance: Callable
             )
         if os.path.lexists(path):
             raise _in_the_way(path)
-        hidden.rename(path)
-    finally:
-        hidden.unlink(missing_ok=True)
 
 
 def _in_the_way(path: Path) -> FingerprintError:

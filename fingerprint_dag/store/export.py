@@ -10,9 +10,9 @@ import polars as pl
 import polars.selectors as cs
 import pyarrow.parquet as pq
 
+from fingerprint_dag.atomic import replace_text, replacing
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.settings import result_values
-from fingerprint_dag.store.files import replace_text, replacing
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import path_of, remembered
 from fingerprint_dag.store.manifest import read_manifest

@@ -12,10 +12,10 @@ from typing import Any, Self
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import FingerprintError, NewerFormatError
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.configuration import build_settings, read_settings_file
-from fingerprint_dag.store.files import replace_text
 from fingerprint_dag.store.pieces import Pieces
 
 FORMAT = 1

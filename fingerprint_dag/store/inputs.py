@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import InputError, UsageError
 from fingerprint_dag.sources.files import companions, content_digest, find_inputs
-from fingerprint_dag.store.files import replace_text
 from fingerprint_dag.store.home import Home
 
 SAMPLE_NAME = "built-in sample (simulated)"

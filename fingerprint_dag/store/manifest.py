@@ -4,7 +4,7 @@ import shutil
 
 from pydantic import BaseModel
 
-from fingerprint_dag.store.files import replace_text, replacing
+from fingerprint_dag.atomic import replace_text, replacing
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.plan import STAGES, Plan
 

@@ -10,7 +10,7 @@ from typing import Any
 import xxhash
 from filelock import FileLock
 
-from fingerprint_dag.store.files import attempt_path
+from fingerprint_dag.atomic import attempt_path
 
 Facts = dict[str, Any]  # what a piece says of itself: counts, thresholds, the outcome of its checks
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
-from fingerprint_dag.store.files import attempt_path
+from fingerprint_dag.atomic import attempt_path
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.tracking.location import EXPERIMENT, EXPERIMENT_TAGS
 

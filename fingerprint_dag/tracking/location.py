@@ -3,8 +3,8 @@
 import uuid
 from urllib.parse import urlsplit
 
+from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.store.files import replace_text
 from fingerprint_dag.store.home import Home
 
 REGISTERED_MODEL = "driver-profiler"

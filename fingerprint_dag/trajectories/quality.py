@@ -1,8 +1,7 @@
 """The `quality` table: what reading and cleaning found."""
 
-from typing import SupportsFloat
-
 from pathlib import PurePath
+from typing import SupportsFloat
 
 import polars as pl
 

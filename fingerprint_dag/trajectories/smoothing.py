@@ -12,7 +12,7 @@ def smooth(values: NDArray[np.floating], track: NDArray[np.integer], window: int
     """The value, or its first or second derivative per frame, of a parabola fitted around each row.
 
     `track` is constant along each unbroken track. Near a track's ends the nearest whole window is used, and a
-    track shorter than the window is fitted as one piece. Under three frames there is no parabola, and the result is NaN.
+    track shorter than the window is fitted as one piece. Under three frames, the result is NaN.
     """
     values = values.astype(np.float64, copy=False)
     result = np.full(len(values), np.nan)

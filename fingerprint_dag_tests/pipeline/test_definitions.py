@@ -12,7 +12,7 @@ from fingerprint_dag.pipeline.stages.makers import MAKERS
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.plan import STAGES
 from fingerprint_dag.store.results import Results
-from fingerprint_dag_tests.homes import quick_home, table, write_recording
+from fingerprint_dag_tests.homes import quick_home, table, wait_for, write_recording
 
 
 @pytest.fixture
@@ -65,3 +65,12 @@ def test_one_partition_is_materialized_alone_and_labels_never_use_a_stale_one(ho
     materialize(home, "labels", tags=ALL_PARTITIONS)
     assert table(home, "labels").height == table(home, "segments").height
     assert table(home, "labels")["recording"].n_unique() == 2
+
+
+def test_a_watcher_hears_of_events_while_the_writer_keeps_its_file_open(home):
+    with open_instance(home) as writer, open_instance(home) as reader:
+        run, heard = writer.add_run(dg.DagsterRun(JOB_NAME)), []
+        writer.report_engine_event("first", run)
+        reader.watch_event_logs(run.run_id, None, lambda event, _: heard.append(event.message))
+        writer.report_engine_event("second", run)
+        assert wait_for(lambda: "second" in heard, 30)

@@ -10,11 +10,11 @@ import dagster as dg
 import sqlalchemy
 import yaml
 
+from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.pipeline.distributed.environment import POSTGRES_VARIABLE, team_folder
 from fingerprint_dag.pipeline.distributed.storage import KeptStorage
 from fingerprint_dag.store.configuration import read_settings_file
-from fingerprint_dag.store.files import replace_text
 from fingerprint_dag.store.home import Home
 
 MLFLOW_DATABASE = "mlflow"  # apart from Dagster's, since both have a table named runs
@@ -23,6 +23,7 @@ MLFLOW_DATABASE = "mlflow"  # apart from Dagster's, since both have a table name
 def open_team_instance(home: Home) -> dg.DagsterInstance:
     if not (config := team_folder(home) / "dagster.yaml").exists():
         settings = yaml.safe_load(files("fingerprint_dag.pipeline").joinpath("dagster.yaml").read_text())
+        del settings["event_log_storage"]
         settings["storage"] = {
             "custom": {
                 "module": KeptStorage.__module__,

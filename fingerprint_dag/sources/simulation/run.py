@@ -1,6 +1,5 @@
 """Simulate one recording, and save it beside the truth about its drivers."""
 
-import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 import polars as pl
 from filelock import FileLock
 
+from fingerprint_dag.atomic import replacing
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT, SIMULATED_SITE
 from fingerprint_dag.sources.simulation.camera import observe
@@ -89,9 +89,5 @@ def _other_seeds_truth(out: Path, seed: int) -> pl.DataFrame:
 
 def _publish(table: pl.DataFrame, path: Path) -> None:
     """The folder may be watched, so the file takes its name only when it is whole."""
-    hidden = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
+    with replacing(path) as hidden:
         table.write_csv(hidden)
-        hidden.replace(path)
-    finally:
-        hidden.unlink(missing_ok=True)
