@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest
 
-.PHONY: run ui lint test test-services acceptance bench constraints
+.PHONY: run ui lint test test-services acceptance bench docs constraints
 
 run: .venv/installed  ## Everything, on your files (ARGS="FILE...") or on the built-in sample
 	$(BIN)/fingerprint run $(ARGS)
@@ -28,6 +28,9 @@ acceptance: .venv/installed-dev  ## Full training, twenty kills and clean instal
 
 bench: .venv/installed-dev  ## On made-up data, or on your own export: ARGS="--export FILE"
 	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: .venv/installed
+	$(BIN)/python docs/settings_page.py > docs/settings.md
 
 constraints: .venv/installed-dev
 	{ head -n 1 constraints.txt; $(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//'; } > constraints.new

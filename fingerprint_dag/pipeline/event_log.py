@@ -40,7 +40,7 @@ class KeptEventLog(SqliteEventLogStorage):
     @contextmanager
     def _connect(self, shard: str) -> Iterator[sqlalchemy.Connection]:
         with self._db_lock:
-            self._engines[shard] = self._engines.pop(shard, None) or self._open(shard)
+            self._engines[shard] = self._engines.pop(shard) if shard in self._engines else self._open(shard)
             if len(self._engines) > KEPT_FILES:
                 self._engines.pop(next(iter(self._engines))).dispose()
             with self._engines[shard].begin() as connection:

@@ -52,7 +52,7 @@ def clean_recording(
     vehicles = Runs.of(rows["vehicle"])
     rows = along_road(number_lanes(rows), tally)
     rows = orient(fill_vehicle_facts(rows, vehicles), vehicles, plan.conventions)
-    rows, acceleration_derived = derive_motion(rows, settings.smoothing_frames, tally)
+    rows, acceleration_derived = derive_motion(rows, settings.derivation_frames, tally)
     complete = is_complete(rows, vehicles, names, plan.conventions.format == ngsim.FORMAT, settings, tally)
     rows = _within_bounds(derive_headways(rows, complete, tally), settings, tally)
     info = RecordingInfo(

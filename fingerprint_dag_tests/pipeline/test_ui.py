@@ -135,9 +135,8 @@ def test_one_partition_of_segments_is_materialized_alone(lab, page):
 def test_runs_are_compared_in_mlflow(lab, page):
     page.goto(f"{lab.mlflow}/#/experiments/{Tracker(lab.home, None).experiment_id}/runs")
     for name in ("transformer", "boosting"):
-        page.get_by_role("row").filter(has=page.get_by_role("link", name=name, exact=True)).get_by_role(
-            "checkbox"
-        ).click()
+        row = page.get_by_role("row").filter(has=page.get_by_role("link", name=name, exact=True))
+        row.get_by_role("checkbox", name="toggle row selection").click()
     page.get_by_role("button", name="Compare").click()
     expect(page.get_by_text("Comparing 2 Runs").first).to_be_visible(timeout=PATIENCE_MS)
 
