@@ -23,7 +23,7 @@ fingerprint settings    # every setting, with its value in this home
 ```
 
 `--set` takes a TOML value, but text needs no quotes and a list no brackets; `none` empties a setting. A change redoes
-only the stages that depend on its group below, and those after them. An unknown name or a value out of range is refused.
+only the stages that depend on its group below, and those after them. An unknown name or a bad value is refused.
 """
 
 

@@ -1,6 +1,7 @@
 """The `fingerprint` command. Each command imports what it needs when it runs, which keeps --help quick."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -194,6 +195,8 @@ def list_settings(home: HomeOption = None, settings: SetOption = None) -> None:
 def main() -> None:
     # Importing Dagster and torch makes a million lasting objects, which the collector would walk again and again.
     gc.set_threshold(200_000)
+    # Polars' allocator returns freed memory after half a second, only to fault it in again for the next recording.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,muzzy_decay_ms:0")
     try:
         app()
     finally:

@@ -1,6 +1,7 @@
 """`fingerprint run`."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,10 @@ from fingerprint_dag.commands.console import say
 from fingerprint_dag.commands.summary import print_summary
 from fingerprint_dag.errors import FingerprintError, TooLittleDataError
 from fingerprint_dag.pipeline.catalogue import SOURCE_FILES, selection, stages_of
+from fingerprint_dag.pipeline.distributed.environment import uses_workers
+from fingerprint_dag.pipeline.head_start import head_start
 from fingerprint_dag.pipeline.planning import already_published
+from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import list_inputs, remember, remembered, revised_paths
 from fingerprint_dag.store.results import Results
@@ -41,9 +45,10 @@ def bring_up_to_date(
         if unchanged:
             return False
 
-        from fingerprint_dag.pipeline.execute import execute
+        with nullcontext() if uses_workers() else head_start(Run(home, settings), stages_of(assets)):
+            from fingerprint_dag.pipeline.execute import execute
 
-        failures = execute(home, overrides, assets)
+            failures = execute(home, overrides, assets)
         if any(failure.step in (SOURCE_FILES, "trajectories") for failure in failures):
             remember(home, set(before) & set(paths))
     if failures:

@@ -69,7 +69,9 @@ def run_resource(context: dg.InitResourceContext) -> Iterator[Run]:
         home = Home.find().create()
         settings = standing_settings(home, context.resource_config)
     run = Run(home, settings, unattended=context.run is not None and UNATTENDED_TAG in context.run.tags)
+    under_way = home.lock("run").is_locked  # by the command line, whose head start has attempts of its own
     with home.exclusively():
-        home.pieces.remove_attempts()
+        if not under_way:
+            home.pieces.remove_attempts()
         yield run
         run.tidy()

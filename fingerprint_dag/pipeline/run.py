@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -50,7 +50,8 @@ class Task:
 
     def store(self, **tables: pl.DataFrame) -> None:
         for name, table in tables.items():
-            table.write_parquet(self.folder / f"{name}.parquet", compression="lz4", statistics=False)
+            # Most of the bytes are noisy floats: lz4 would double the time to save a third of the space.
+            table.write_parquet(self.folder / f"{name}.parquet", compression="uncompressed", statistics=False)
 
 
 @dataclass
@@ -102,12 +103,23 @@ class Run:
         indices = self.missing(stage)
         if indices and not stage.startswith("logged_"):
             log.info("Making %s", stage)
-        if len(indices) == 1:
-            self.make_piece(stage, indices[0])  # in this thread, which Ctrl-C interrupts
-        else:
-            with ThreadPoolExecutor(min(RECORDINGS_AT_ONCE, os.cpu_count() or 1)) as pool:
-                list(pool.map(lambda index: self.make_piece(stage, index), indices))
+        for_each_recording(lambda index: self.make_piece(stage, index), indices)
         self._ready.add(stage)
+
+    def make_recording(self, stages: Sequence[str], index: int) -> None:
+        """Make one recording's pieces in turn, as far as they are sound. Each stage's own asset reports on it."""
+        if index not in self.results.indices:  # a re-execution has found fewer recordings
+            return
+        for stage in stages:
+            try:
+                self.make_piece(stage, index)
+            except Exception as error:
+                if stage == stages[0]:
+                    raise
+                log.debug("Leaving %s to its own step, after this error: %s", stage, error)
+                return
+            if not all(self.results.facts(stage, index).get("checks", {}).values()):
+                return
 
     def make_piece(self, stage: str, index: int) -> None:
         name = self.plan.pieces[stage][index]
@@ -147,6 +159,14 @@ class Run:
             "\n".join(problems)
             or f"There are no inputs. Put files in {self.home.landing}, or give their paths to `run`."
         )
+
+
+def for_each_recording(make: Callable[[int], None], indices: Sequence[int]) -> None:
+    if len(indices) == 1:
+        make(indices[0])  # in this thread, which Ctrl-C interrupts
+    else:
+        with ThreadPoolExecutor(min(RECORDINGS_AT_ONCE, os.cpu_count() or 1)) as pool:
+            list(pool.map(make, indices))
 
 
 def _maker(stage: str) -> Callable[[Task], Facts]:

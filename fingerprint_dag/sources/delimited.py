@@ -16,7 +16,7 @@ from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_head
 from fingerprint_dag.sources.numbers import BadCellError, convert, has_decimal_commas
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
 
-BLOCK_BYTES = 12 << 20
+BLOCK_BYTES = 24 << 20
 _SAMPLE_LINES = 200
 _SPACES = " "
 _SURPLUS = "surplus"

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,12 +54,17 @@ class Pieces:
             if path.name in names:
                 continue
             if path.is_dir():
-                # Renamed first, or a kill would leave half a piece under a finished piece's name.
-                shutil.rmtree(path.rename(attempt_path(path)))
+                _remove(path)
             else:
                 path.unlink(missing_ok=True)
 
     def remove_attempts(self) -> None:
         """Free the disk of what killed runs left unfinished."""
-        for path in self.root.glob(".*.tmp"):
-            shutil.rmtree(path, ignore_errors=True)
+        for path in list(self.root.glob(".*.tmp")):
+            _remove(path)
+
+
+def _remove(folder: Path) -> None:
+    # Renamed first, or half a piece could end up under a finished piece's name.
+    with suppress(FileNotFoundError):
+        shutil.rmtree(folder.rename(attempt_path(folder)), ignore_errors=True)

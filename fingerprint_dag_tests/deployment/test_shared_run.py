@@ -13,7 +13,7 @@ from fingerprint_dag.errors import TooLittleDataError, UsageError
 from fingerprint_dag.pipeline.assets import all_assets
 from fingerprint_dag.pipeline.catalogue import selection
 from fingerprint_dag.pipeline.distributed import environment
-from fingerprint_dag.pipeline.distributed.assets import distributed_assets, make_recording, stages_in_one_step
+from fingerprint_dag.pipeline.distributed.assets import distributed_assets, stages_in_one_step
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
 from fingerprint_dag.pipeline.distributed.run import SharedRun
 from fingerprint_dag.pipeline.repository import build_definitions
@@ -101,7 +101,7 @@ def test_a_recordings_step_builds_nothing_on_a_stage_that_failed(home, monkeypat
     made = []
     monkeypatch.setitem(MAKERS, "segments", maker)
     monkeypatch.setitem(MAKERS, "sub_window_features", made.append)
-    make_recording(run := step(home), TO_FEATURES, 0)
+    (run := step(home)).make_recording(TO_FEATURES, 0)
     assert home.pieces.has(run.plan.pieces["trajectories"][0])
     assert made == []
 

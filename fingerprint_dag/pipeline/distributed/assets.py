@@ -1,6 +1,5 @@
 """The same assets for workers. Those that work file by file or recording by recording become graphs that fan out."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, cast
@@ -16,8 +15,6 @@ from fingerprint_dag.store.plan import STAGES, source_piece, with_upstream
 from fingerprint_dag.store.sources import parse
 
 Context = dg.OpExecutionContext
-
-log = logging.getLogger(__name__)
 
 
 def distributed_assets() -> list[dg.AssetsDefinition]:
@@ -76,25 +73,9 @@ def _by_recording(plain: dg.AssetsDefinition) -> dg.AssetsDefinition:
         dependencies(artifact),
         check_specs(artifact),
         unfinished,
-        lambda context, index: make_recording(_run(context), chain(context), index),
+        lambda context, index: _run(context).make_recording(chain(context), index),
         lambda context: materialize(cast(dg.AssetExecutionContext, context), artifact),
     )
-
-
-def make_recording(run: Run, stages: Sequence[str], index: int) -> None:
-    """Make one recording's pieces in turn, as far as they are sound. Each stage's own asset reports on it."""
-    if index not in run.results.indices:  # a re-execution has found fewer recordings
-        return
-    for stage in stages:
-        try:
-            run.make_piece(stage, index)
-        except Exception as error:
-            if stage == stages[0]:
-                raise
-            log.warning("Leaving %s to its own step, after this error: %s", stage, error)
-            return
-        if not all(run.results.facts(stage, index).get("checks", {}).values()):
-            return
 
 
 def _fanned_out(
