@@ -3,6 +3,7 @@
 A source is a path, several paths, or a table of raw rows. Keyword arguments are settings.
 """
 
+import json
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,14 +15,14 @@ import polars as pl
 
 from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import measure, segment_table, sub_window_table
-from fingerprint_dag.errors import FingerprintError, UsageError
+from fingerprint_dag.errors import FingerprintError, UsageError, unless_damaged
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import CleaningSettings, OperationSettings, Settings, SourceSettings
 from fingerprint_dag.sources.dataframes import from_pandas
 from fingerprint_dag.store.configuration import build_settings, read_settings_file
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results
-from fingerprint_dag.tracking.location import PROFILER_IN_MODEL
+from fingerprint_dag.tracking.location import PROFILER_IN_MODEL, PROVENANCE_FILE
 from fingerprint_dag.trajectories.load import load_recordings
 
 if TYPE_CHECKING:
@@ -70,6 +71,7 @@ class Model:
     profiler: "Profiler"
     name: str
     settings: Settings  # the model's own, but for how files are read and which vehicles are selected
+    provenance: dict[str, Any] | None  # the release, inputs, thresholds and settings of its training
 
     def profile(self, source: Source) -> pl.DataFrame:
         """The `drivers` table for these rows."""
@@ -85,25 +87,31 @@ class Model:
         if Path(folder).exists() and (not Path(folder).is_dir() or any(Path(folder).iterdir())):
             raise UsageError(f"{folder} exists and is not an empty folder. Choose a new one.")
         self.profiler.save(Path(folder))
+        if self.provenance:
+            Path(folder, PROVENANCE_FILE).write_text(json.dumps(self.provenance, indent=1))
 
 
 def load_model(folder: PathLike | None = None, *, home: PathLike | None = None, **settings: Any) -> Model:
     """The model saved in `folder`, or else the home's champion."""
-    from fingerprint_dag.drivers.profiler import Profiler
-
     found = Home.find(home)
     server = found.settings(settings).mlflow_uri
     if folder is None:
-        from fingerprint_dag.tracking.registry import load_champion
+        from fingerprint_dag.tracking.registry import champion_folder
 
-        profiler, name = load_champion(found, server)
-    else:
-        inside_mlflow_model = Path(folder, PROFILER_IN_MODEL)
-        profiler = Profiler.load(inside_mlflow_model if inside_mlflow_model.is_dir() else Path(folder))
-        name = Path(folder).resolve().name
-    return Model(
-        profiler, name, _scoring_settings(profiler.settings, read_settings_file(found.settings_file), settings)
-    )
+        with champion_folder(found, server) as (copy, name):
+            return _load(copy, name, found, settings)
+    inside_mlflow_model = Path(folder, PROFILER_IN_MODEL)
+    saved = inside_mlflow_model if inside_mlflow_model.is_dir() else Path(folder)
+    return _load(saved, Path(folder).resolve().name, found, settings)
+
+
+def _load(folder: Path, name: str, home: Home, asked: Mapping[str, Any]) -> Model:
+    from fingerprint_dag.drivers.profiler import Profiler
+
+    profiler, record = Profiler.load(folder), folder / PROVENANCE_FILE
+    settings = _scoring_settings(profiler.settings, read_settings_file(home.settings_file), asked)
+    with unless_damaged(record, "Copy the model again, or delete that file."):
+        return Model(profiler, name, settings, dict(json.loads(record.read_bytes())) if record.exists() else None)
 
 
 def _scoring_settings(trained: Settings, of_home: Mapping[str, Any], asked: Mapping[str, Any]) -> Settings:

@@ -122,10 +122,10 @@ def explain(
     settings: SetOption = None,
 ) -> None:
     """Say what stands behind one driver's profile."""
-    with _command(home, settings) as (found, _):
+    with _command(home, settings) as context:
         from fingerprint_dag.commands.explain import explain
 
-        explain(found, vehicle, site, recording, report)
+        explain(*context, vehicle, site, recording, report)
 
 
 @app.command()

@@ -1,5 +1,9 @@
 """Errors meant for users: shown as one message, with no traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class FingerprintError(Exception):
     """Says what is wrong, where, and what to do about it."""
@@ -13,12 +17,25 @@ class InputError(FingerprintError):
     """A file cannot be read, or files cannot be used together."""
 
 
+class NoInputsError(InputError):
+    """A home that once had inputs has none left."""
+
+
 class TooLittleDataError(FingerprintError):
     """The data is readable, but a model cannot be fitted to it."""
 
 
 class NewerFormatError(FingerprintError):
     """A home or a saved model was written by a later release."""
+
+
+@contextmanager
+def unless_damaged(file: Path, advice: str) -> Iterator[None]:
+    """Around the parsing of a file that only we write."""
+    try:
+        yield
+    except (ValueError, KeyError, TypeError) as error:
+        raise FingerprintError(f"{file} is damaged. {advice}") from error
 
 
 def describe_os_error(error: OSError) -> str:

@@ -1,5 +1,7 @@
 """`fingerprint explain`."""
 
+import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +9,11 @@ import polars as pl
 
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say, show_table
+from fingerprint_dag.commands.summary import note_unused_settings
 from fingerprint_dag.drivers.explain import explain_score, explain_verdict
 from fingerprint_dag.drivers.similar import similar_drivers
 from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.store.export import check_destination
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results
@@ -17,10 +21,13 @@ from fingerprint_dag.store.results import Results
 MOST_LISTED = 12
 
 
-def explain(home: Home, vehicle: str, site: str | None, recording: str | None, report: Path | None) -> None:
+def explain(
+    home: Home, overrides: Mapping[str, Any], vehicle: str, site: str | None, recording: str | None, report: Path | None
+) -> None:
     if report:
         check_destination(home, report, (".html",))
     results = Results.published(home)
+    note_unused_settings(results, overrides)
     drivers, profiler = results.table("drivers"), results.profiler()
     driver = _find(drivers, vehicle, site, recording)
     index = [(plan.site, plan.name) for plan in results.plan.recordings].index((driver["site"], driver["recording"]))
@@ -35,10 +42,8 @@ def explain(home: Home, vehicle: str, site: str | None, recording: str | None, r
     ):
         say("\n".join(["", title, *(f"  {sentence}" for sentence in sentences)]))
     similar = similar_drivers(drivers, vehicle, site=driver["site"], recording=driver["recording"])
-    columns = ["site", "recording", "vehicle_id", "aggressiveness_score", "style"]
-    show_table(
-        "Similar drivers", columns, similar.with_columns(pl.col(columns[3]).round().cast(int)).select(columns).rows()
-    )
+    similar = similar.select(*VEHICLE_KEY, pl.col("aggressiveness_score").round().cast(int).alias("score"), "style")
+    show_table("Similar drivers", similar.columns, similar.rows())
     say("\nA score describes one passage of a minute or so. It is no judgement of a person.")
     if report:
         from fingerprint_dag.report.page import write_driver_page
@@ -58,6 +63,8 @@ def _find(drivers: pl.DataFrame, vehicle: str, site: str | None, recording: str 
             f"No profiled vehicle has the id {vehicle!r}{' there' if given else ''}. Some that do exist: {some}."
         )
     if found.height > 1:
-        choices = [f'  --site "{row[0]}" --recording "{row[1]}"' for row in found.head(MOST_LISTED).iter_rows()]
+        choices = [
+            f"  {shlex.join(['--site', row[0], '--recording', row[1]])}" for row in found.head(MOST_LISTED).rows()
+        ]
         raise FingerprintError("\n".join([f"{found.height} vehicles have the id {vehicle}. Choose one:", *choices]))
     return found.row(0, named=True)

@@ -1,34 +1,44 @@
 """`fingerprint run`."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fingerprint_dag.commands.console import say
 from fingerprint_dag.commands.summary import print_summary
-from fingerprint_dag.errors import FingerprintError, TooLittleDataError
+from fingerprint_dag.errors import FingerprintError, NoInputsError, TooLittleDataError
 from fingerprint_dag.pipeline.catalogue import SOURCE_FILES, selection, stages_of
 from fingerprint_dag.pipeline.distributed.environment import uses_workers
 from fingerprint_dag.pipeline.head_start import head_start
 from fingerprint_dag.pipeline.planning import already_published
 from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.inputs import list_inputs, remember, remembered, revised_paths
+from fingerprint_dag.store.inputs import forget_command, list_inputs, remember, remembered, revised_paths
 from fingerprint_dag.store.results import Results
+
+if TYPE_CHECKING:
+    from fingerprint_dag.pipeline.execute import StepFailure
 
 
 def run(
     home: Home, overrides: Mapping[str, Any], add: Sequence[Path], forget: Sequence[Path], until: str | None
 ) -> None:
+    elsewhere = home.root != Home.location()  # asked now, since running the job sets the variable
     try:
         changed = bring_up_to_date(home, overrides, until, add, forget)
     except TooLittleDataError:
-        print_summary(Results.published(home))
+        print_summary(Results.published(home), elsewhere)
         raise
+    except NoInputsError as error:
+        if not forget:
+            raise
+        say(f"Forgotten, and the tables are empty. {error}")
+        return
     if not changed:
         say("Nothing has changed since the last run.")
-    print_summary(Results.published(home))
+    print_summary(Results.published(home), elsewhere)
 
 
 def bring_up_to_date(
@@ -52,8 +62,21 @@ def bring_up_to_date(
         if any(failure.step in (SOURCE_FILES, "trajectories") for failure in failures):
             remember(home, set(before) & set(paths))
     if failures:
-        if all(failure.kind == TooLittleDataError.__name__ for failure in failures):
-            files = ", ".join(source.input.name for source in Results.published(home).plan.sources)
-            raise TooLittleDataError(f"{failures[0].message}\nThe inputs are {files}. Features and labels were made.")
-        raise FingerprintError("\n".join(dict.fromkeys(failure.message for failure in failures)))
+        raise _as_error(home, failures)
     return True
+
+
+def _as_error(home: Home, failures: Sequence["StepFailure"]) -> FingerprintError:
+    kinds, messages = {failure.kind for failure in failures}, [failure.message for failure in failures]
+    if kinds == {NoInputsError.__name__}:
+        return NoInputsError(messages[0])
+    if kinds == {TooLittleDataError.__name__}:
+        files = ", ".join(source.input.name for source in Results.published(home).plan.sources)
+        return TooLittleDataError(f"{messages[0]}\nThe inputs are {files}. Features and labels were made.")
+    if failures[0].step == SOURCE_FILES:
+        messages += [
+            f"It is an input from an earlier run. To drop it: {forget_command(path)}."
+            for path in (home.root / name for name in remembered(home))
+            if messages[0].startswith(tuple(f"{path}{after}" for after in (":", " ", os.sep)))
+        ]
+    return FingerprintError("\n".join(dict.fromkeys(messages)))

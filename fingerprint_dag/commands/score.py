@@ -35,6 +35,7 @@ def score_files(
         "version": version("fingerprint-dag"),
         "model": model.name,
         "model_trained_on_simulated_data": model.profiler.simulated,
+        "model_inputs": (model.provenance or {}).get("inputs"),
         "simulated": scored.simulated,
         "inputs": [{"file": file.name, "xxh128": content_digest(file)} for file in files],
         "thresholds": model.profiler.classifier.rule.model_dump(),

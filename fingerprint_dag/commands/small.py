@@ -21,15 +21,19 @@ def export(home: Home, overrides: Mapping[str, Any], table: str, file: Path) -> 
         model.save(file)
         say(f"Wrote {model.name} to {file}.")
         return
+    from fingerprint_dag.commands.summary import note_unused_settings
     from fingerprint_dag.store.export import export_table
+    from fingerprint_dag.store.results import Results
 
     say(f"Wrote {export_table(home, table, file):,} rows to {file}, and how they were made to {file.name}.json.")
+    note_unused_settings(Results.published(home), overrides)
 
 
 def report(home: Home, overrides: Mapping[str, Any], open_it: bool) -> None:
     from fingerprint_dag.commands.run import bring_up_to_date
+    from fingerprint_dag.store.manifest import restore_report
 
-    if overrides or not home.report.exists():
+    if overrides or not restore_report(home):
         bring_up_to_date(home, overrides, until=None)
     say(str(home.report))
     if open_it and not webbrowser.open(home.report.as_uri()):

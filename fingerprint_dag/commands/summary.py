@@ -1,19 +1,27 @@
 """What `fingerprint run` prints at the end."""
 
-from collections.abc import Iterator
+import logging
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import polars as pl
 
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.models.names import MODELS
+from fingerprint_dag.pipeline.distributed.environment import uses_workers
+from fingerprint_dag.settings import result_values
 from fingerprint_dag.store.results import Results
 from fingerprint_dag.tracking.location import REGISTERED_MODEL
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
 
 MOST_LINES = 20
 
+log = logging.getLogger(__name__)
 
-def print_summary(results: Results) -> None:
+
+def print_summary(results: Results, elsewhere: bool) -> None:
+    """`elsewhere`: other commands will not find this home without --home."""
     plan = results.plan
     say(f"\nInputs{' (simulated data)' if plan.simulated else ''}")
     _print_some([source.input.name + (" (unreadable)" if source.problem else "") for source in plan.sources])
@@ -24,7 +32,7 @@ def print_summary(results: Results) -> None:
         thresholds = [f"{name} {'none' if at is None else f'{at:.6g}'}" for name, at in results.rule().pooled.items()]
         say(f"\nLabel thresholds: {', '.join(thresholds)}")
     _print_models(results)
-    _print_places(results)
+    _print_places(results, elsewhere)
 
 
 def print_findings(quality: pl.DataFrame) -> None:
@@ -80,7 +88,7 @@ def _print_models(results: Results) -> None:
         )
 
 
-def _print_places(results: Results) -> None:
+def _print_places(results: Results, elsewhere: bool) -> None:
     home = results.home
     say(f"\nResults are in {home.root}")
     if "champion" in results.pieces:
@@ -88,4 +96,14 @@ def _print_places(results: Results) -> None:
         say(f"  {REGISTERED_MODEL} version {facts['version']}, {facts['decision']}")
     if "report" in results.pieces:
         say(f"  report: {home.report}")
-    say("  tables: fingerprint export TABLE FILE\n  Dagster and MLflow: fingerprint ui")
+    where = f" --home {shlex.quote(str(home.root))}" if elsewhere else ""
+    say(f"  tables: fingerprint export TABLE FILE{where}")
+    servers = "your deployment's servers" if uses_workers() else f"fingerprint ui{where}"
+    say(f"  Dagster and MLflow: {servers}")
+
+
+def note_unused_settings(results: Results, overrides: Mapping[str, Any]) -> None:
+    """For the commands that only read a home's tables, where `--set` changes no number."""
+    made, asked = result_values(results.plan.settings), result_values(results.home.settings(overrides))
+    if unused := [f"{name}={made[name]}" for name in overrides if made.get(name) != asked.get(name)]:
+        log.warning("--set is not applied: the tables were made with %s. Give it to `run` first.", ", ".join(unused))

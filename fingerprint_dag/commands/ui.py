@@ -15,9 +15,10 @@ import psutil
 from filelock import Timeout
 
 from fingerprint_dag.commands.console import say
-from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.errors import FingerprintError, UsageError
+from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE, uses_workers
 from fingerprint_dag.pipeline.instance import open_instance
-from fingerprint_dag.pipeline.resource import OVERRIDES_VARIABLE
+from fingerprint_dag.pipeline.resource import OVERRIDES_VARIABLE, standing_settings
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import HOME_VARIABLE, Home
 from fingerprint_dag.tracking.database import artifact_root, open_database
@@ -28,7 +29,9 @@ GRACE_S = 5
 
 
 def ui(home: Home, overrides: Mapping[str, Any]) -> None:
-    settings = home.settings(overrides)
+    if uses_workers():
+        raise UsageError(f"With workers, the deployment serves the UIs. To run them here, unset {REDIS_VARIABLE}.")
+    settings = standing_settings(home, overrides)
     try:
         lock = home.create().lock("ui").acquire(blocking=False)
     except Timeout:

@@ -5,7 +5,7 @@ import dagster as dg
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.pipeline.instance import fail_dead_runs
 from fingerprint_dag.pipeline.job import ALL_PARTITIONS, job
-from fingerprint_dag.pipeline.planning import is_settling, same_inputs
+from fingerprint_dag.pipeline.planning import is_settling, note_stamps, same_inputs
 from fingerprint_dag.pipeline.resource import REFUSED_TAG, UNATTENDED_TAG, standing_settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Stamp, list_inputs
@@ -44,12 +44,11 @@ def next_run(instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
 def _is_current(home: Home, manifest: Manifest | None, stamps: dict[str, Stamp], home_settings: str) -> bool:
     if not stamps:
         return manifest is None or manifest.plan.uses_sample or not manifest.plan.sources
-    return (
-        manifest is not None
-        and manifest.complete
-        and manifest.plan.home_settings == home_settings
-        and same_inputs(home, stamps, manifest.plan) is not None
-    )
+    if manifest is None or not manifest.complete or manifest.plan.home_settings != home_settings:
+        return False
+    if (inputs := same_inputs(home, stamps, manifest.plan)) is not None:
+        note_stamps(home, manifest, inputs)
+    return inputs is not None
 
 
 @dg.sensor(job=job, minimum_interval_seconds=SENSOR_INTERVAL_S, default_status=dg.DefaultSensorStatus.RUNNING)

@@ -12,9 +12,11 @@ from fingerprint_dag.pipeline.distributed.environment import require_team, team_
 from fingerprint_dag.pipeline.instance import fail_dead_runs, open_instance
 from fingerprint_dag.pipeline.job import ALL_PARTITIONS, JOB_NAME
 from fingerprint_dag.pipeline.repository import build_definitions
-from fingerprint_dag.pipeline.resource import ERROR_KIND, RESOURCE
+from fingerprint_dag.pipeline.resource import ERROR_KIND, RESOURCE, standing_settings
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import HOME_VARIABLE, Home
+
+INTERRUPTS = (KeyboardInterrupt.__name__, dg.DagsterExecutionInterruptedError.__name__)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class StepFailure:
 
 
 def execute(home: Home, overrides: Mapping[str, Any], assets: Sequence[str]) -> list[StepFailure]:
-    """Materialize these assets, and return what went wrong."""
+    """Materialize these assets, and return what went wrong. Ctrl-C is raised again once Dagster has noted it."""
+    standing_settings(home, overrides)
     os.environ[HOME_VARIABLE] = str(home.root)
     result = (_on_workers if uses_workers() else _in_process)(
         home,
@@ -37,6 +40,8 @@ def execute(home: Home, overrides: Mapping[str, Any], assets: Sequence[str]) -> 
         tags=ALL_PARTITIONS,
         raise_on_error=False,
     )
+    if any(map(_is_interrupt, result.all_events)):
+        raise KeyboardInterrupt
     failures = [_failure(event, result.run_id) for event in result.get_step_failure_events()]
     if not result.success and not failures:
         failures = [StepFailure(None, _run_failure(result.get_run_failure_event()), None)]
@@ -62,6 +67,11 @@ def _on_workers(home: Home, **request: Any) -> dg.JobExecutionResult:
     with open_team_instance(home) as instance:
         fail_dead_runs(instance, home)
         return dg.execute_job(code.get_reconstructable_job(JOB_NAME), instance, **request)
+
+
+def _is_interrupt(event: dg.DagsterEvent) -> bool:
+    error = getattr(event.event_specific_data, "error", None)
+    return error is not None and error.cls_name in INTERRUPTS
 
 
 def _run_failure(event: dg.DagsterEvent) -> str:

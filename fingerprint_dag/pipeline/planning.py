@@ -91,6 +91,14 @@ def same_inputs(home: Home, stamps: dict[str, Stamp], plan: Plan) -> list[Input]
     return inputs if [file.digests for file in inputs] == [file.digests for file in known] else None
 
 
+def note_stamps(home: Home, manifest: Manifest, inputs: Sequence[Input]) -> None:
+    """Record the new stamps of the manifest's inputs, so that a file that was only touched is not read again."""
+    sources = [old.model_copy(update={"input": file}) for old, file in zip(manifest.plan.sources, inputs, strict=True)]
+    with home.lock("publish"):
+        if sources != manifest.plan.sources and read_manifest(home) == manifest:
+            publish(home, Manifest(plan=manifest.plan.model_copy(update={"sources": sources}), pieces=manifest.pieces))
+
+
 def already_published(home: Home, settings: Settings, paths: Sequence[str], stages: Collection[str]) -> bool:
     """Whether a run of these stages would change nothing. Needs the home's lock."""
     if (manifest := read_manifest(home)) is None or not manifest.plan.recordings:

@@ -4,13 +4,14 @@ import json
 import os
 import types
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
+from dagster._utils.schedules import is_valid_cron_schedule
 
-from fingerprint_dag.errors import FingerprintError, InputError, TooLittleDataError, describe_os_error
+from fingerprint_dag.errors import FingerprintError, InputError, TooLittleDataError, UsageError, describe_os_error
 from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
@@ -22,8 +23,13 @@ REFUSED_TAG = "fingerprint/refused"  # the data was at fault, so trying again wo
 ERROR_KIND = "kind"
 
 
-def standing_settings(home: Home, *overrides: dict[str, Any]) -> Settings:
-    return home.settings(json.loads(os.environ.get(OVERRIDES_VARIABLE, "{}")), *overrides)
+def standing_settings(home: Home, *overrides: Mapping[str, Any]) -> Settings:
+    settings = home.settings(json.loads(os.environ.get(OVERRIDES_VARIABLE, "{}")), *overrides)
+    if not is_valid_cron_schedule(settings.schedule_cron):  # checked here, since only Dagster can say
+        raise UsageError(
+            f"Bad setting: schedule_cron={settings.schedule_cron!r}: write five fields, as in '0 2 * * *'."
+        )
+    return settings
 
 
 def config_schema() -> dict[str, dg.Field]:

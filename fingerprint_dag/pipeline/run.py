@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fingerprint_dag.errors import FingerprintError, InputError, TooLittleDataError
+from fingerprint_dag.errors import FingerprintError, InputError, NoInputsError, TooLittleDataError
 from fingerprint_dag.pipeline.planning import current_inputs, make_plan
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
@@ -106,15 +106,15 @@ class Run:
         for_each_recording(lambda index: self.make_piece(stage, index), indices)
         self._ready.add(stage)
 
-    def make_recording(self, stages: Sequence[str], index: int) -> None:
+    def make_recording(self, stages: Iterable[str], index: int) -> None:
         """Make one recording's pieces in turn, as far as they are sound. Each stage's own asset reports on it."""
         if index not in self.results.indices:  # a re-execution has found fewer recordings
             return
-        for stage in stages:
+        for position, stage in enumerate(stages):
             try:
                 self.make_piece(stage, index)
             except Exception as error:
-                if stage == stages[0]:
+                if position == 0:
                     raise
                 log.debug("Leaving %s to its own step, after this error: %s", stage, error)
                 return
@@ -154,11 +154,9 @@ class Run:
         manifest = read_manifest(self.home)
         if manifest and not manifest.plan.uses_sample:
             publish(self.home, Manifest(plan=self.plan, pieces={}))  # the files that were removed leave the tables
-        problems = [source.problem for source in self.plan.sources if source.problem]
-        raise InputError(
-            "\n".join(problems)
-            or f"There are no inputs. Put files in {self.home.landing}, or give their paths to `run`."
-        )
+        if problems := [source.problem for source in self.plan.sources if source.problem]:
+            raise InputError("\n".join(problems))
+        raise NoInputsError(f"There are no inputs. Put files in {self.home.landing}, or give their paths to `run`.")
 
 
 def for_each_recording(make: Callable[[int], None], indices: Sequence[int]) -> None:

@@ -32,7 +32,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         name, _, entry = key.partition(".")
         _check_names([name])
         if entry:
-            values[name] = {**values.get(name, {}), entry: text}
+            if not isinstance(table := values.get(name, {}), dict):
+                raise UsageError(f"--set gives {name} both a single value and the entry {entry!r}. Drop one of them.")
+            values[name] = {**table, entry: text}
         else:
             values[name] = _first_valid(name, text)
     return values

@@ -13,7 +13,7 @@ from typing import Any, Self
 from filelock import BaseFileLock, FileLock, Timeout
 
 from fingerprint_dag.atomic import replace_text
-from fingerprint_dag.errors import FingerprintError, NewerFormatError
+from fingerprint_dag.errors import FingerprintError, NewerFormatError, unless_damaged
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.configuration import build_settings, read_settings_file
 from fingerprint_dag.store.pieces import Pieces
@@ -29,10 +29,15 @@ log = logging.getLogger(__name__)
 class Home:
     root: Path
 
+    @staticmethod
+    def location(folder: str | os.PathLike[str] | None = None) -> Path:
+        """`folder`, else $FINGERPRINT_HOME, else ./fingerprint_home."""
+        return Path(folder or os.environ.get(HOME_VARIABLE) or "fingerprint_home").expanduser().resolve()
+
     @classmethod
     def find(cls, folder: str | os.PathLike[str] | None = None) -> Self:
-        """The home at `folder`, else at $FINGERPRINT_HOME, else ./fingerprint_home. Nothing is created."""
-        home = cls(Path(folder or os.environ.get(HOME_VARIABLE) or "fingerprint_home").expanduser().resolve())
+        """The home at that location, if this release can use it. Nothing is created."""
+        home = cls(cls.location(folder))
         if home.root.exists() and not home.root.is_dir():
             raise FingerprintError(f"{home.root} is a file. A home is a folder: choose another with --home.")
         if home._marker.exists() and (found := home._description()["format"]) > FORMAT:
@@ -108,4 +113,6 @@ class Home:
         return self.root / "home.json"
 
     def _description(self) -> dict[str, Any]:
-        return dict(json.loads(self._marker.read_bytes()))
+        with unless_damaged(self._marker, "Restore it, or delete it: MLflow then takes this home for a new one."):
+            found = json.loads(self._marker.read_bytes())
+            return {**found, "format": int(found["format"])}

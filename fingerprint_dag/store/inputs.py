@@ -1,13 +1,14 @@
 """Which files a home is made from: those in `landing/`, and the paths it was told to remember."""
 
 import json
+import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from fingerprint_dag.atomic import replace_text
-from fingerprint_dag.errors import InputError, UsageError
+from fingerprint_dag.errors import InputError, UsageError, unless_damaged
 from fingerprint_dag.sources.files import companions, content_digest, find_inputs
 from fingerprint_dag.store.home import Home
 
@@ -33,7 +34,8 @@ class Input(BaseModel, frozen=True):
 
 def remembered(home: Home) -> list[str]:
     file = home.root / "inputs.json"
-    return list(json.loads(file.read_bytes())) if file.exists() else []
+    with unless_damaged(file, "Delete it, and give your paths to `fingerprint run` again."):
+        return list(json.loads(file.read_bytes())) if file.exists() else []
 
 
 def remember(home: Home, names: Iterable[str]) -> None:
@@ -50,10 +52,20 @@ def revised_paths(home: Home, add: Sequence[Path], forget: Sequence[Path]) -> li
     for path in add:
         if home.root.is_relative_to(path.resolve()):
             raise InputError(f"{path} holds the home itself. Give the data's own folder, or use --home elsewhere.")
-        if not find_inputs([path]):
+        if not (files := find_inputs([path.resolve()] if path.exists() else [path])):
             raise InputError(f"{path} holds no trajectory files. Give a file, or a folder that has some.")
-        names.add(name_of(home, path.resolve()))
+        # What is in landing/ is an input already, and if it were remembered too it could not simply be removed.
+        if not set(files) <= set(_landed(home)):
+            names.add(name_of(home, path.resolve()))
     return sorted(names)
+
+
+def _landed(home: Home) -> list[Path]:
+    return find_inputs([home.landing]) if home.landing.is_dir() else []
+
+
+def forget_command(path: Path) -> str:
+    return f"`fingerprint run --forget {shlex.quote(str(path))}`"
 
 
 def name_of(home: Home, path: Path) -> str:
@@ -83,7 +95,7 @@ def list_inputs(home: Home, paths: Sequence[str] | None = None) -> dict[str, Sta
         if not root.exists():
             raise InputError(
                 f"{root} was given to an earlier run and is now missing. "
-                f"Put it back, or drop it with `fingerprint run --forget {root}`."
+                f"Put it back, or drop it with {forget_command(root)}."
             )
     files = find_inputs([home.landing, *roots] if home.landing.is_dir() else roots)
     return {name_of(home, file): stamp_of(file) for file in sorted(files)}

@@ -13,6 +13,7 @@ EXPERIMENT = "fingerprint-dag"
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on its GenAI pages
 MODEL_ARTIFACT = "model"
 PROFILER_IN_MODEL = "artifacts/profiler"
+PROVENANCE_FILE = "provenance.json"  # in a profiler's folder: what it was trained on
 
 
 def server_for(settings: Settings, uses_sample: bool) -> str | None:
@@ -25,8 +26,9 @@ def store_identity(home: Home, server: str | None) -> str:
     if server:
         return without_password(server)
     marker = home.mlflow / "id"
-    if not marker.exists():
-        replace_text(marker, uuid.uuid4().hex)
+    with home.lock("store"):  # the head start and the job both ask, and must get one answer
+        if not marker.exists():
+            replace_text(marker, uuid.uuid4().hex)
     return marker.read_text()
 
 

@@ -1,5 +1,7 @@
 """The registered model and its champion."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,7 +9,6 @@ from tempfile import TemporaryDirectory
 from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion
 
-from fingerprint_dag.drivers.profiler import Profiler
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.tracking.location import CHAMPION, MODEL_ARTIFACT, PROFILER_IN_MODEL, REGISTERED_MODEL
@@ -72,17 +73,19 @@ def current_champion(tracker: Tracker) -> ModelVersion | None:
     return None
 
 
-def load_champion(home: Home, server: str | None) -> tuple[Profiler, str]:
-    """The champion's profiler and its name. Only settings and weights are read: no code from the registry is run."""
+@contextmanager
+def champion_folder(home: Home, server: str | None) -> Iterator[tuple[Path, str]]:
+    """A copy of the champion's profiler, and its name. It is settings and weights: no code from the registry is run."""
     if server or home.mlflow.exists():
         with open_tracker(home, server) as tracker, TemporaryDirectory() as folder:
             if champion := current_champion(tracker):
                 source = f"{champion.source}/{PROFILER_IN_MODEL}"
                 copy = download_artifacts(source, dst_path=folder, tracking_uri=tracker.uri)
-                return Profiler.load(Path(copy)), f"{REGISTERED_MODEL} version {champion.version}"
+                yield Path(copy), f"{REGISTERED_MODEL} version {champion.version}"
+                return
     raise FingerprintError(
         f"{home.root} has no {CHAMPION} yet. Train one with `fingerprint run` (a run with --set does not promote its "
-        "model), or give --model FOLDER."
+        "model), set that alias on a version in MLflow, or give --model FOLDER."
     )
 
 

@@ -8,11 +8,12 @@ from filelock import FileLock
 from mlflow import MlflowClient
 
 from benchmarks.export import write_export
+from fingerprint_dag.drivers.profiler import Profiler
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import TABLES
 from fingerprint_dag.tracking.location import CHAMPION, EXPERIMENT, REGISTERED_MODEL
-from fingerprint_dag.tracking.registry import load_champion
+from fingerprint_dag.tracking.registry import champion_folder
 from fingerprint_dag_tests.deployment.observing import assert_same_tables, run_in_one_process, workers_by_step
 
 pytestmark = pytest.mark.services
@@ -64,7 +65,8 @@ def run(stack, instance, server, expected):
 
 def test_a_dropped_file_ends_as_a_champion_on_the_server(stack, instance, server, run):
     assert MlflowClient(server, server).get_model_version_by_alias(REGISTERED_MODEL, CHAMPION).version == "1"
-    _, name = load_champion(Home(stack.home), server)
+    with champion_folder(Home(stack.home), server) as (folder, name):
+        Profiler.load(folder)
     assert name == f"{REGISTERED_MODEL} version 1"
     assert not (stack.home / "mlflow").exists()
     assert list((stack.folder / "artifacts").rglob("report.html"))

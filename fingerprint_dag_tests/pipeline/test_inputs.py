@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE
 from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.pipeline.stages.makers import MAKERS
 from fingerprint_dag.sources.sample import SAMPLE
@@ -94,6 +95,64 @@ def test_a_path_is_remembered_until_it_is_forgotten(home, labelled_once, tmp_pat
     assert_same_tables(home, labelled_once, DATA_TABLES)
 
 
+def test_forgetting_the_last_path_is_no_error(home, tmp_path):
+    file = (home.landing / "first.csv").rename(tmp_path / "first.csv")
+    run(home, file)
+    assert "no inputs" in run(home, "--forget", file)
+    with pytest.raises(FingerprintError, match="no inputs"):
+        table(home, "labels")
+
+
+def test_a_remembered_file_that_goes_bad_is_named_with_a_command_that_drops_it(home, tmp_path):
+    other = write_recording(tmp_path / "other file.csv", 1)
+    run(home, other)
+    other.write_text("")
+    assert f"--forget '{other}'" in run(home, status=1)
+
+
+def test_a_landed_file_that_was_also_named_can_simply_be_removed(home, labelled_once):
+    second = write_recording(home.landing / "second.csv", 1)
+    run(home, second)
+    second.unlink()
+    run(home)
+    assert_same_tables(home, labelled_once, DATA_TABLES)
+
+
+@pytest.mark.parametrize("name", ["home.json", "inputs.json", "manifest.json"])
+def test_a_damaged_file_of_the_home_gets_advice_that_works(home, labelled_once, name):
+    (home.root / name).write_text("")
+    assert f"{name} is damaged" in run(home, status=1)
+    (home.root / name).unlink()
+    run(home)
+    assert_same_tables(home, labelled_once, DATA_TABLES)
+
+
+def test_a_home_of_a_newer_format_is_refused(home):
+    (home.root / "home.json").write_text('{"format": 2}')
+    assert "Upgrade" in run(home, status=1)
+
+
+def test_a_bad_cron_line_is_a_bad_setting(home):
+    home.settings_file.write_text('schedule_cron = "nightly"\naccel_var_percentile = 50')
+    assert "schedule_cron='nightly'" in run(home, status=2)
+    assert "schedule_cron='nightly'" in fingerprint(home, "ui", status=2)
+
+
+def test_the_summary_names_commands_that_reach_this_home(home, monkeypatch):
+    assert f"fingerprint ui --home '{home.root}'" in run(home)
+    monkeypatch.setenv("FINGERPRINT_HOME", str(home.root))
+    assert "--home" not in run(home)
+    monkeypatch.setenv(REDIS_VARIABLE, "redis://unused")  # nothing has changed, so no run starts
+    assert "fingerprint ui" not in run(home)
+    assert REDIS_VARIABLE in fingerprint(home, "ui", status=2)
+
+
+def test_export_says_that_it_does_not_apply_settings(home, tmp_path):
+    export = ["export", "labels", tmp_path / "labels.csv", "--set"]
+    assert "not applied" in fingerprint(home, *export, "accel_var_percentile=10")
+    assert "not applied" not in fingerprint(home, *export, "folds=2", "--set", "settle_s=1")
+
+
 def test_removing_the_last_file_empties_the_tables_and_does_not_bring_the_sample(home):
     (home.landing / "first.csv").unlink()
     for _ in range(2):
@@ -169,6 +228,14 @@ def test_the_sample_stands_in_until_there_are_inputs_and_is_pooled_only_on_reque
     assert table(home, "labels")["site"].n_unique() == 2
 
 
-@pytest.mark.parametrize("arguments", [["--set", "nonsense=1"], ["--until", "nonsense"], ["--forget", "nonsense"]])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--set", "column_map=x", "--set", "column_map.nonsense=y"],
+        ["--set", "nonsense=1"],
+        ["--until", "nonsense"],
+        ["--forget", "nonsense"],
+    ],
+)
 def test_wrong_usage_exits_with_2(labelled_once, arguments):
     assert "nonsense" in fingerprint(labelled_once, "run", *arguments, status=2)

@@ -1,5 +1,6 @@
 """A home that has been run to the end: its tables, MLflow, the sensor's decisions and every way of scoring."""
 
+import errno
 import json
 import os
 import subprocess
@@ -19,6 +20,8 @@ from fingerprint_dag.pipeline.automation import ATTEMPTS, next_run
 from fingerprint_dag.pipeline.planning import current_inputs
 from fingerprint_dag.pipeline.resource import REFUSED_TAG
 from fingerprint_dag.sources.files import content_digest
+from fingerprint_dag.store import inputs as stored_inputs
+from fingerprint_dag.store import manifest
 from fingerprint_dag.store.results import TABLES, Results
 from fingerprint_dag.tracking.tracker import Tracker
 from fingerprint_dag_tests.homes import QUICK, fingerprint, quick_home, table, write_recording
@@ -37,6 +40,37 @@ def test_every_table_is_exported_with_what_is_needed_to_cite_it(trained_once, tm
     record = json.loads((tmp_path / "labels.csv.json").read_text())
     assert record["inputs"] == [{"file": "first.csv", "xxh128": content_digest(trained_once.landing / "first.csv")}]
     assert (record["settings"]["folds"], len(record["thresholds"]["pooled"])) == (2, 3)
+
+
+def test_an_exported_model_and_its_scores_name_what_it_was_trained_on(trained_once, tmp_path):
+    file, model = trained_once.landing / "first.csv", tmp_path / "model"
+    inputs = [{"file": "first.csv", "xxh128": content_digest(file)}]
+    fingerprint(trained_once, "export", "model", model)
+    assert json.loads((model / "provenance.json").read_text())["inputs"] == inputs
+    fingerprint(trained_once, "score", file, "--out", tmp_path / "out.csv", "--model", model)
+    assert json.loads((tmp_path / "out.csv.json").read_text())["model_inputs"] == inputs
+
+
+@pytest.mark.parametrize("command", ["report", "run"])
+def test_a_deleted_or_stale_report_is_put_back(trained, command):
+    page = trained.report.read_bytes()
+    for spoil in (trained.report.unlink, lambda: trained.report.write_text("older")):
+        spoil()
+        fingerprint(trained, command)
+        assert trained.report.read_bytes() == page
+
+
+def test_the_report_stays_with_the_tables_if_the_manifest_cannot_be_written(trained, monkeypatch):
+    def full(file, text):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    page, plan = trained.report.read_bytes(), Results.published(trained).plan
+    trained.pieces.make("newer", lambda folder: {"bytes": (folder / "report.html").write_text("newer")})
+    monkeypatch.setattr(manifest, "replace_text", full)
+    for pieces in ({}, {"report": ["newer"]}):
+        with pytest.raises(OSError, match="No space"):
+            manifest.publish(trained, manifest.Manifest(plan=plan, pieces=pieces))
+        assert trained.report.read_bytes() == page
 
 
 def test_an_export_never_replaces_an_input(trained_once):
@@ -153,6 +187,12 @@ class TestSensor:
     def test_hidden_temporary_and_touched_files_start_nothing(self, trained, decide):
         for name in (".hidden.csv", "big.csv.crdownload", "~$sheet.xlsx", "first.csv"):
             (trained.landing / name).touch()
+        assert decide().skip_message == "Nothing has changed."
+
+    def test_a_touched_file_is_read_once_and_not_at_every_tick(self, trained, decide, monkeypatch):
+        (trained.landing / "first.csv").touch()
+        decide()
+        monkeypatch.setattr(stored_inputs, "content_digest", lambda file: pytest.fail(f"{file} was read again"))
         assert decide().skip_message == "Nothing has changed."
 
     def test_a_removed_file_or_an_edited_setting_starts_a_run(self, trained, decide):

@@ -1,7 +1,6 @@
 """Stages whose work is to write to MLflow. Their pieces record where it went."""
 
 import dataclasses
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,6 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from fingerprint_dag.pipeline.run import Task
-from fingerprint_dag.store.export import provenance
 from fingerprint_dag.store.pieces import Facts
 from fingerprint_dag.tracking.location import MODEL_ARTIFACT, REGISTERED_MODEL
 from fingerprint_dag.tracking.records import RunRecord, described, numbers
@@ -73,7 +71,6 @@ def profiler(task: Task) -> Facts:
 
     with TemporaryDirectory() as folder:
         save_pyfunc(task.results.folder("profiler") / "profiler", Path(folder, MODEL_ARTIFACT))
-        Path(folder, "provenance.json").write_text(json.dumps(provenance(task.results), indent=1))
         return _log(task, "profiler", RunRecord(REGISTERED_MODEL, artifacts=Path(folder)))
 
 

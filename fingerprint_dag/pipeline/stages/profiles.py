@@ -1,11 +1,15 @@
 """From cleaned recordings and the transformer to driver profiles and the report."""
 
+import json
+
 import polars as pl
 
 from fingerprint_dag.pipeline.run import Task
 from fingerprint_dag.pipeline.stages import checks
+from fingerprint_dag.store.export import provenance
 from fingerprint_dag.store.pieces import Facts
 from fingerprint_dag.store.sources import source_files, truth_files
+from fingerprint_dag.tracking.location import PROVENANCE_FILE
 
 
 def observations(task: Task) -> Facts:
@@ -39,6 +43,7 @@ def profiler(task: Task) -> Facts:
         simulated=all(recording.simulated for recording in task.run.plan.recordings),
         acceleration_derived=2 * sum(derived) > len(derived),
     ).save(task.folder / "profiler")
+    (task.folder / "profiler" / PROVENANCE_FILE).write_text(json.dumps(provenance(results), indent=1))
     return {}
 
 
