@@ -20,10 +20,12 @@ _TYPES: dict[str, type[pl.DataType]] = {
 _CLASSES = {"car": "car", "truck": "truck", "bus": "truck"}
 _TRACKS_META = Layout("highD's tracksMeta", {"vehicle": ["id"], "class": ["class"]}, [["vehicle"], ["class"]])
 _RECORDING_META = Layout(
-    "highD's recordingMeta", {"rate": ["frameRate"], "location": ["locationId"], "start": ["startTime"]}, [["rate"]]
+    "highD's recordingMeta",
+    {"number": ["id"], "rate": ["frameRate"], "location": ["locationId"], "start": ["startTime"]},
+    [["rate"]],
 )
 _META_TYPES: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(("class", "location", "start"), pl.String),
+    **dict.fromkeys(("class", "number", "location", "start"), pl.String),
     "vehicle": pl.Int32,
     "rate": pl.Float64,
 }
@@ -46,7 +48,8 @@ def read(source: Source) -> None:
     site = f"{name.lower()}-{facts['location']}" if facts.get("location") else source.settings.site or name.lower()
     # The part's name has to change with the metadata, since the same tracks then give other rows.
     version = xxhash.xxh3_64_hexdigest(vehicles.write_csv().encode())
-    part = Part(name=f"{source.name} {version}", site=site, conventions=conventions, recording=source.name)
+    numbered = f"{facts['number'].strip().zfill(2)} {source.name}" if facts.get("number") else source.name
+    part = Part(name=f"{source.name} {version}", site=site, conventions=conventions, recording=numbered)
     for batch in source.batches(_TYPES):
         rows = source.out.keyed(batch, "vehicle", "frame")
         if not is_ad4che:  # highD gives the box's top left corner

@@ -14,7 +14,7 @@ from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFo
 
 EXCEL_ROWS = 1_048_576
 HEADER_SEARCH_ROWS = 100
-_UNIT = re.compile(r"\s*[(\[].*[)\]]\s*$")
+_UNIT = re.compile(r"\s*[(\[](.*)[)\]]\s*$")
 
 
 class Table(Protocol):
@@ -71,6 +71,12 @@ class Layout:
 def plain_name(name: str) -> str:
     """A column name without its case, punctuation and bracketed unit."""
     return "".join(filter(str.isalnum, _UNIT.sub("", name[:200]).lower()))
+
+
+def stated_unit(name: str) -> str:
+    """The unit in brackets after a column name, in lower case, or nothing."""
+    unit = _UNIT.search(name[:200])
+    return unit[1].strip().lower() if unit else ""
 
 
 def find_header(rows: Sequence[Sequence[str]], layouts: Sequence[Layout]) -> tuple[int, Layout]:

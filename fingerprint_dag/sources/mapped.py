@@ -8,7 +8,8 @@ import polars as pl
 from fingerprint_dag.schema import METRES_PER_FOOT
 from fingerprint_dag.settings import SourceSettings
 from fingerprint_dag.sources.layout import Layout, Source
-from fingerprint_dag.sources.parts import CLASS_CODES, class_codes, plain_ids, require_rate
+from fingerprint_dag.sources.numbers import EMPTY_CELLS
+from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError, class_codes, plain_ids, require_rate
 from fingerprint_dag.sources.report import Conventions, Part
 from fingerprint_dag.sources.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.timed import TICK_S, require_fine_steps, runs_of, with_ticks
@@ -27,6 +28,8 @@ _METRES = {"metres": 1.0, "feet": METRES_PER_FOOT}
 _METRES_PER_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "ft/s": METRES_PER_FOOT, "mph": 0.44704}
 _SECONDS = {"s": 1.0, "ms": 0.001}
 _UNIX_S = (1e8, 1e10)
+_ISO = "%Y-%m-%d %H:%M:%S%.f"
+_DATE_OR_CLOCK = r"\d-\d\d-|\d:\d\d"
 
 
 def layout(settings: SourceSettings) -> Layout:
@@ -40,11 +43,11 @@ def read(source: Source) -> None:
     if not timed:
         require_rate(1 / settings.map_rate_hz)
     types = {name: dtype for name, dtype in _TYPES.items() if not (timed and name == "frame")}
-    dated = timed and source.table.sample(source.columns["time"]).str.contains(r"^\d{4}-\d\d-\d\d").any()
+    dated = timed and source.table.sample(source.columns["time"]).str.contains(_DATE_OR_CLOCK).any()
     part, midnight_s = None, None
     for batch in source.batches(types | ({"time": pl.String} if dated else {})):
         rows = batch.with_columns(time=_unix_time(batch["time"], settings)) if dated else batch
-        rows = _in_si_units(plain_ids(source.out.keyed(rows, "vehicle", "time" if timed else "frame")), settings)
+        rows = _in_si_units(source.out.keyed(plain_ids(rows), "vehicle", "time" if timed else "frame"), settings)
         if rows.is_empty():
             continue
         if timed:
@@ -58,6 +61,7 @@ def read(source: Source) -> None:
             centred=settings.map_reference == "centre",
             signed=True,
             clock_s=0 if midnight_s and settings.time_zone else None,
+            dated=midnight_s is not None,
         )
         part = Part(
             name=source.name, site=settings.site or UNKNOWN_SITE, conventions=conventions, recording=source.name
@@ -84,7 +88,15 @@ def _in_si_units(rows: pl.DataFrame, settings: SourceSettings) -> pl.DataFrame:
 
 def _unix_time(text: pl.Series, settings: SourceSettings) -> pl.Series:
     """ISO dates and times, in the map's unit. Those with no offset are in `time_zone`."""
-    times = text.str.to_datetime(time_zone=settings.time_zone or "UTC", strict=False, ambiguous="null")
+    iso, zone = text.str.strip_chars().str.replace("T", " ", literal=True), settings.time_zone or "UTC"
+    local = iso.str.to_datetime(_ISO, time_zone=zone, strict=False, ambiguous="null")
+    others = iso.set(local.is_not_null(), None)
+    times = local.fill_null(others.str.to_datetime(f"{_ISO}%#z", time_zone=zone, strict=False))
+    if (bad := times.is_null() & ~others.str.to_lowercase().is_in(EMPTY_CELLS)).any():
+        raise BadContentError(
+            f"its time {text.filter(bad)[0][:40]!r} is not one certain moment. Write times as numbers, or like "
+            "2024-05-31 17:45:00.1, with an offset such as +02:00 in the hour that repeats when the clocks go back."
+        )
     return times.dt.epoch("ms") / 1000 / _SECONDS[settings.map_time_unit]
 
 

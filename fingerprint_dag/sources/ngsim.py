@@ -8,7 +8,7 @@ import polars as pl
 from fingerprint_dag.schema import SIMULATED_SITE
 from fingerprint_dag.sources.layout import Layout, Source
 from fingerprint_dag.sources.ngsim_clock import ORIGIN_BIN_MS, UNIX_MS, with_frames, with_origin
-from fingerprint_dag.sources.ngsim_units import unit_m
+from fingerprint_dag.sources.ngsim_units import LENGTHS, unit_m
 from fingerprint_dag.sources.parts import plain_ids
 from fingerprint_dag.sources.report import Clock, Conventions, Part
 from fingerprint_dag.sources.sites import SITES, UNKNOWN_SITE, site_name, site_on
@@ -24,11 +24,10 @@ HEADERLESS = {
     25: [*_FIRST, *_VEHICLE, *_ZONES, *_LAST, "Location"],
 }
 
-_LENGTHS = ("position", "lateral", "speed", "accel", "length", "width", "spacing")
 _TYPES: dict[str, type[pl.DataType]] = {
     "frame": pl.Int32,
     "clock": pl.Float64,
-    **dict.fromkeys((*_LENGTHS, "time_headway"), pl.Float32),
+    **dict.fromkeys((*LENGTHS, "time_headway"), pl.Float32),
     "lane": pl.Int16,
     "class": pl.Int8,
     "location": pl.String,
@@ -41,9 +40,9 @@ def read(source: Source) -> None:
     types = dict.fromkeys(("vehicle", "leader"), pl.Int32 if numeric_ids else pl.String) | _TYPES
     reader = None
     for batch in source.batches(types):
-        rows = source.out.keyed(batch, "vehicle", "frame" if "frame" in batch.columns else "clock")
+        rows = batch if numeric_ids else plain_ids(batch)
+        rows = source.out.keyed(rows, "vehicle", "frame" if "frame" in rows.columns else "clock")
         if rows.height:
-            rows = rows if numeric_ids else plain_ids(rows)
             reader = reader or _Reader(source, unit_m(rows, source))
             reader.write(rows)
 
@@ -54,7 +53,7 @@ class _Reader:
     unit_m: float
 
     def write(self, rows: pl.DataFrame) -> None:
-        rows = rows.with_columns(pl.col(name) * self.unit_m for name in _LENGTHS if name in rows.columns)
+        rows = rows.with_columns(pl.col(name) * self.unit_m for name in LENGTHS if name in rows.columns)
         if "clock" not in rows.columns:
             rows = rows.with_columns(clock=pl.lit(None, pl.Float64))
         if "frame" in rows.columns:

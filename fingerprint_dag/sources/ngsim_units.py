@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.schema import METRES_PER_FOOT
-from fingerprint_dag.sources.layout import Source
+from fingerprint_dag.sources.layout import Source, stated_unit
 from fingerprint_dag.sources.parts import BadContentError
 
 _SAMPLE_ROWS = 20_000
@@ -12,6 +12,14 @@ _SAMPLE_ROWS = 20_000
 _TYPICAL_SIZE_M = {"width": (1.9, 0.8, 1.9, 2.5), "length": (4.6, 2.2, 4.6, 10.0)}
 _LANE_WIDTH_M = (3.0, 4.3)
 _THROUGH_LANES = (1, 6)
+LENGTHS = ("position", "lateral", "speed", "accel", "length", "width", "spacing")
+# By what stands before the slash of `m/s`.
+_STATED_UNITS = {
+    **dict.fromkeys(("m", "meter", "meters", "metre", "metres"), "metres"),
+    **dict.fromkeys(("ft", "foot", "feet"), "feet"),
+    **dict.fromkeys(("km", "kmh", "kph"), "kilometres"),
+    **dict.fromkeys(("mi", "mph"), "miles"),
+}
 
 
 def unit_m(rows: pl.DataFrame, source: Source) -> float:
@@ -19,20 +27,30 @@ def unit_m(rows: pl.DataFrame, source: Source) -> float:
     units = source.settings.ngsim_units
     if units == "auto":
         sample = rows.gather_every(rows.height // _SAMPLE_ROWS + 1)
-        by_size, by_lanes = _by_vehicle_size(sample), _by_lane_width(sample)
-        if by_size and by_lanes and by_size != by_lanes:
+        signs = {
+            "its vehicle sizes are in": _by_vehicle_size(sample),
+            "its lanes are as wide as they would be in": _by_lane_width(sample),
+            **_by_header(source),
+        }
+        found = {unit: f"{sign} {unit}" for sign, unit in signs.items() if unit}
+        if len(found) > 1 or found.keys() - {"feet", "metres"}:
             raise BadContentError(
-                f"its vehicle sizes are in {by_size}, but its lanes are as wide as they would be in {by_lanes}. "
-                "Convert all lengths alike, or remove the size columns and name the unit in the ngsim_units setting."
+                f"{', but '.join(found.values())}. Convert all lengths alike to feet or metres, or remove the columns "
+                "that differ and name the unit in the ngsim_units setting, or describe the file in column_map."
             )
-        if not (by_size or by_lanes):
+        if not found:
             source.out.note("units_assumed", "No vehicle sizes confirm the unit; read as feet (see ngsim_units).")
-        in_metres = "metres" in (by_size, by_lanes)
+        in_metres = "metres" in found
     else:
         in_metres = units == "metres"
     if in_metres:
         source.out.note("read_as_metres", "Read as metres, not NGSIM's usual feet.")
     return 1.0 if in_metres else METRES_PER_FOOT
+
+
+def _by_header(source: Source) -> dict[str, str | None]:
+    names = (source.table.columns[source.columns[quantity]] for quantity in LENGTHS if quantity in source.columns)
+    return {f"its column {name[:40]!r} is in": _STATED_UNITS.get(stated_unit(name).split("/")[0]) for name in names}
 
 
 def _by_vehicle_size(rows: pl.DataFrame) -> str | None:

@@ -19,6 +19,7 @@ Emit = Callable[[str, pl.DataFrame], None]
 
 # The `class` column holds NGSIM's codes.
 CLASS_CODES = {name: code for code, name in enumerate(VEHICLE_CLASS.categories, start=1)}
+_CHECKSUM_STEP = 61  # a prime, so that it does not always land on one vehicle
 
 
 class BadContentError(InputError):
@@ -43,7 +44,9 @@ class PartWriter:
             return
         first, last = cast(int, rows["frame"].min()), cast(int, rows["frame"].max())
         count, clock = rows.height, part.clock
-        if before := self._parts.get(part.name):
+        before = self._parts.get(part.name)
+        checksum = 0 if clock else _checksum(rows, before or part)
+        if before:
             count, first, last = count + before.rows, min(first, before.first_frame), max(last, before.last_frame)
             if clock and before.clock:
                 origins = {
@@ -56,7 +59,7 @@ class PartWriter:
                 f"its rows fall into more than {limits.PARTS_PER_FILE:,} recordings, which is the limit. "
                 "Check the columns that give the time, the frame and the site, or split the file."
             )
-        totals = {"rows": count, "first_frame": first, "last_frame": last, "clock": clock}
+        totals = {"rows": count, "first_frame": first, "last_frame": last, "clock": clock, "checksum": checksum}
         self._parts[part.name] = part.model_copy(update=totals)
         self._emit(part.name, rows)
 
@@ -69,13 +72,14 @@ class PartWriter:
     def note(self, measure: str, note: str) -> None:
         self._counts[measure], self._notes[measure] = 1, note
 
-    def keyed(self, rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
-        """The rows that say which vehicle and when."""
+    def keyed(self, rows: pl.DataFrame, *keys: str, usual: bool = False) -> pl.DataFrame:
+        """The rows that say which vehicle and when. The others are a finding, unless they are `usual` in the format."""
         if not any(rows[key].has_nulls() for key in keys):
             return rows
         kept = rows.drop_nulls(keys)
         empty = rows.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
-        self.count("dropped_no_vehicle_or_time", rows.height - kept.height - empty)
+        note = None if usual else "Rows with no vehicle or no time were dropped."
+        self.count("dropped_no_vehicle_or_time", rows.height - kept.height - empty, note)
         return kept
 
     def report(self) -> SourceReport:
@@ -95,6 +99,12 @@ class PartWriter:
         )
 
 
+def _checksum(rows: pl.DataFrame, before: Part) -> int:
+    """It samples the same rows however a file falls into batches."""
+    sample = rows.slice(-before.rows % _CHECKSUM_STEP).gather_every(_CHECKSUM_STEP)
+    return (before.checksum + int(sample.hash_rows().sum())) % 2**64
+
+
 def class_codes(values: pl.Expr, classes: Mapping[str, str]) -> pl.Expr:
     """A source's own class names as codes. Those that `classes` lacks are unknown."""
     codes = {value.lower().removesuffix(".0"): CLASS_CODES[name] for value, name in classes.items()}
@@ -109,7 +119,9 @@ def class_codes(values: pl.Expr, classes: Mapping[str, str]) -> pl.Expr:
 def plain_ids(rows: pl.DataFrame) -> pl.DataFrame:
     """Text ids without spaces around them, or the `.0` that pandas gives whole numbers in a column with gaps."""
     ids = pl.col([name for name in ("vehicle", "leader") if name in rows.columns])
-    return rows.with_columns(ids.str.strip_chars().str.replace(r"^(-?\d+)\.0$", "$1"))
+    return rows.with_columns(ids.str.strip_chars().str.replace(r"^(-?\d+)\.0$", "$1")).with_columns(
+        pl.when(pl.col("vehicle") != "").then("vehicle")
+    )
 
 
 def require_rate(step_s: float) -> None:

@@ -12,6 +12,7 @@ class Conventions(BaseModel, frozen=True):
     centred: bool = False  # positions are of the vehicle's centre, not its front
     signed: bool = False  # speed and acceleration may follow the axis, not the direction of travel
     clock_s: float | None = None  # local seconds after midnight at frame 0, where metadata gives it
+    dated: bool = False  # its times are dates, which give `clock_s` once their zone is known
     ramp_lanes: tuple[int, ...] = ()
 
 
@@ -32,9 +33,11 @@ class Part(BaseModel, frozen=True):
     conventions: Conventions
     clock: Clock | None = None
     recording: str = ""  # the recording's name, where no clock can give one
+    run: str = ""  # what the table itself calls that recording
     rows: int = 0
     first_frame: int = 0
     last_frame: int = 0
+    checksum: int = 0  # of a sample of its rows, where no clock can show that another part is a copy
 
 
 class Finding(BaseModel, frozen=True):

@@ -45,7 +45,7 @@ def read(source: Source) -> None:
     for number, batch in enumerate(source.batches(_TYPES | ({"time": pl.String} if human_time else {}))):
         rows = batch.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
         rows = rows.with_columns(time=_seconds(pl.col("time"))) if human_time else rows
-        rows = with_ticks(source.out.keyed(rows, "vehicle", "time"))
+        rows = with_ticks(source.out.keyed(rows, "vehicle", "time", usual=True))
         if number == 0:
             require_fine_steps(rows)
         if "lane" in rows.columns:  # `<edge>_<index>`, and the index counts from the right

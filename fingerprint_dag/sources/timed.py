@@ -28,7 +28,11 @@ def runs_of(rows: pl.DataFrame, part: Part) -> list[tuple[Part, pl.DataFrame]]:
     if "run" not in rows.columns:
         return [(part, rows)]
     runs = rows.with_columns(pl.col("run").str.strip_chars().str.strip_suffix(".0").fill_null(""))
-    return [
-        (part.model_copy(update={"name": f"{part.name} run {run}", "recording": f"{part.recording} run {run}"}), group)
-        for (run,), group in runs.partition_by("run", as_dict=True, include_key=False).items()
-    ]
+    groups = runs.partition_by("run", as_dict=True, include_key=False)
+    return [(_of_run(part, run), group) for (run,), group in groups.items()]
+
+
+def _of_run(part: Part, run: str) -> Part:
+    return part.model_copy(
+        update={"name": f"{part.name} run {run}", "recording": f"{part.recording} run {run}", "run": run}
+    )

@@ -73,7 +73,8 @@ def _in_order(plan: RecordingPlan, parts: Sequence[pl.DataFrame], tally: Tally) 
     rows, names = encode_ids(stack(parts, plan.frame_shifts))
     tally.add("rows_read", rows.height)
     if plan.clock_s is None:
-        note = "The time zone is unknown (see time_zone)" if plan.dated else "There is no clock"
+        dated = plan.dated or plan.conventions.dated
+        note = "The time zone is unknown (see time_zone)" if dated else "There is no clock"
         tally.add("no_clock", 1, f"{note}, so the time of day is unknown.")
     may_be_mixed = plan.conventions.format == ngsim.FORMAT and not (plan.dated and plan.numbered)
     rows = resample(merge_rows(rows, may_be_mixed, tally), plan.conventions.tick_s, tally)

@@ -11,6 +11,8 @@ from fingerprint_dag.trajectories.runs import Runs
 _NGSIM_CLIP_MPS2 = 11.2 * METRES_PER_FOOT
 _TELLING_DISTANCE_M = 20
 _IMPOSSIBLE_JERK_MPS3 = 15.0
+# Tracking faults overlap far fewer rows. Metres beside sizes in feet overlap far more.
+_MOST_OVERLAPPING = 0.05
 
 
 def count_faults(
@@ -26,7 +28,11 @@ def count_faults(
     tally.add("impossible_jerk_rows", np.count_nonzero(jerky & ~starts_track[1:]))
     lengths = np.full(id_count, np.nan, dtype=np.float32)
     lengths[rows["vehicle"].to_numpy()[vehicles.starts]] = rows["length"].gather(vehicles.starts).to_numpy()
-    tally.add("overlapping_rows", (rows["spacing"] < pl.Series(lengths, nan_to_null=True).gather(rows["leader"])).sum())
+    overlaps = rows["spacing"] < pl.Series(lengths, nan_to_null=True).gather(rows["leader"])
+    overlapping = int(overlaps.sum())
+    many = overlapping > _MOST_OVERLAPPING * overlaps.count()
+    note = "Many vehicles overlap the one ahead. Check that positions, spacings and sizes are all in one unit."
+    tally.add("overlapping_rows", overlapping, note if many else None)
 
 
 def compare_speed_with_positions(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> None:
@@ -34,7 +40,7 @@ def compare_speed_with_positions(rows: pl.DataFrame, tracks: Runs, tally: Tally)
     seconds = (tracks.lengths - 1) / FRAME_RATE_HZ
     driven = np.add.reduceat(rows["speed"].to_numpy(), tracks.starts) / tracks.lengths * seconds
     covered = (rows["position"].gather(tracks.ends) - rows["position"].gather(tracks.starts)).to_numpy()
-    if (moving := (driven > _TELLING_DISTANCE_M) & (covered > 0)).any():
-        ratio = np.median(covered[moving] / driven[moving])
+    if (moving := (np.maximum(driven, covered) > _TELLING_DISTANCE_M) & (covered > 0)).any():
+        ratio = np.median(covered[moving] / np.maximum(driven[moving], 1))
         note = f"Vehicles cover {ratio:.2f} times the road that their speeds imply. Check the units and the rate."
         tally.add("speed_disagrees_with_position", not 0.8 < ratio < 1.15, note)

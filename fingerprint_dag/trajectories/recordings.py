@@ -64,7 +64,7 @@ def plan_recordings(files: Sequence[SourceFile]) -> list[RecordingPlan]:
             else:
                 clockless.append((digest, part))
     plans = [_dated_plan(group) for pieces in by_site.values() for group in _recordings(pieces)]
-    undated = []
+    undated: dict[object, list[tuple[str, Part]]] = defaultdict(list)
     for digest, part in clockless:
         # Rows whose clock cell is empty belong with the rest of their table, if that is one recording.
         homes = [
@@ -77,8 +77,9 @@ def plan_recordings(files: Sequence[SourceFile]) -> list[RecordingPlan]:
             more = {"parts": [*home.parts, (digest, part.name)], "frame_shifts": [*home.frame_shifts, 0]}
             plans[homes[0]] = home.model_copy(update=more)
         else:
-            undated.append(_undated_plan(digest, part))
-    return list(_uniquely_named([*plans, *undated]))
+            # A file beside its own archive would count twice, and be both trained and tested on.
+            undated[part.site, part.conventions, part.run, part.rows, part.checksum].append((digest, part))
+    return list(_uniquely_named([*plans, *map(_undated_plan, undated.values())]))
 
 
 def _recordings(pieces: list[_Piece]) -> list[list[_Piece]]:
@@ -130,13 +131,14 @@ def _dated_plan(pieces: list[_Piece]) -> RecordingPlan:
     )
 
 
-def _undated_plan(digest: str, part: Part) -> RecordingPlan:
+def _undated_plan(copies: list[tuple[str, Part]]) -> RecordingPlan:
+    part = copies[0][1]
     return RecordingPlan(
         site=part.site,
         name=part.recording,
         simulated=part.conventions.simulated,
-        parts=[(digest, part.name)],
-        frame_shifts=[0],
+        parts=[(digest, copy.name) for digest, copy in copies],
+        frame_shifts=[0] * len(copies),
         conventions=part.conventions,
         clock_s=part.conventions.clock_s,
     )

@@ -43,6 +43,7 @@ def test_highd_in_either_direction(towards_minus_x, expected, tmp_path):
     recording, counts = load_one(tmp_path)
     assert_same_features(recording, expected)
     assert (recording.info.site, recording.info.clock_s) == ("highd-2", 8 * 3600 + 38 * 60)
+    assert recording.info.name.startswith("01 ")
     assert counts["dropped_by_resampling"] == 6 * (1001 - 401)
     assert recording.frames["direction"].unique().to_list() == [-1 if towards_minus_x else 1]
 
@@ -204,3 +205,31 @@ def test_a_mapped_leader_saved_as_a_float_is_still_found(tmp_path):
     path = saved(ROWS.cast({"ahead_vehicle": pl.Float64}), tmp_path / "a.csv")
     columns = {"vehicle": "vehicle", "time": "time", "position": "position", "leader": "ahead_vehicle"}
     np.testing.assert_allclose(load_one(path, column_map=columns)[0].frames["spacing_m"], ROWS["spacing"], atol=1e-4)
+
+
+def dated_table(spelling):
+    times = pl.from_epoch(pl.col("t [ms]").round().cast(pl.Int64), "ms").dt.replace_time_zone("UTC")
+    return own_table(10, scenes.US101_ORIGIN_MS).with_columns(times.dt.to_string(spelling))
+
+
+def test_mapped_dates_may_be_spelled_in_several_ways_in_one_file():
+    first, second = dated_table(" %F %T%.f"), dated_table("%FT%T%.3fZ")
+    assert load_one(pl.concat([first[:500], second[500:]]), **MAPPED)[0].frames.height == ROWS.height
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y %T%.3f", "2024-10-27 02:%M:%S%.3f"])
+def test_a_mapped_date_that_is_not_one_moment_is_refused(spelling):
+    table = pl.concat([dated_table("%F %T%.f")[:500], dated_table(spelling)[500:]])
+    with pytest.raises(InputError, match="is not one certain moment"):
+        load_all(table, **MAPPED, time_zone="Europe/Berlin")
+
+
+def test_rows_with_a_blank_id_are_dropped_aloud():
+    table = own_table(10).with_columns(Car=pl.when(pl.int_range(pl.len()) >= 5).then("Car").otherwise(pl.lit(" ")))
+    dropped = load_all(table, **MAPPED)[0][1].filter(measure="dropped_no_vehicle_or_time")
+    assert dropped.select("value", "note").rows() == [(5, "Rows with no vehicle or no time were dropped.")]
+
+
+def test_mapped_dates_ask_for_their_zone():
+    ((_, quality),) = load_all(dated_table("%F %T%.f"), **MAPPED)
+    assert "time_zone" in quality.filter(measure="no_clock")["note"].item()

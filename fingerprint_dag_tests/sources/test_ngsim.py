@@ -134,3 +134,25 @@ def test_a_file_converted_only_in_part_is_refused_or_reported():
 def test_peachtrees_clock_ruined_by_excel_does_not_shatter_it():
     recording, counts = load_one(as_ngsim(ROWS, location="peachtree").with_columns(Global_Time=1.16337e9))
     assert (recording.frames.height, counts["file:clock_ruined"]) == (ROWS.height, 1)
+
+
+def test_a_unit_in_the_header_counts():
+    table = as_ngsim(ROWS, unit_m=1).select("Vehicle_ID", "Frame_ID", **{"v_Vel [m/s]": "v_Vel"})
+    np.testing.assert_allclose(load_one(table)[0].frames["speed_mps"], ROWS["speed"], atol=0.01)
+    with pytest.raises(InputError, match=r"in feet, but its column 'v_Vel \[m/s\]' is in metres"):
+        load_all(TABLE.drop("v_Vel").with_columns(table["v_Vel [m/s]"]))
+    with pytest.raises(InputError, match=r"is in kilometres.*column_map"):
+        load_all(table.rename({"v_Vel [m/s]": "v_Vel (km/h)"}))
+
+
+def test_spacings_in_metres_beside_sizes_in_feet_are_a_finding():
+    def note(table):
+        return load_all(table)[0][1].filter(measure="overlapping_rows")["note"].item()
+
+    close = TABLE.with_columns(Space_Headway=pl.col("Space_Headway").clip(0, 40))
+    assert note(close) is None
+    assert "one unit" in note(close.with_columns(pl.col("Local_Y", "v_Vel", "Space_Headway") * 0.3048))
+
+
+def test_a_speed_column_of_zeros_is_a_finding():
+    assert load_one(TABLE.with_columns(v_Vel=0.0))[1]["speed_disagrees_with_position"] == 1
