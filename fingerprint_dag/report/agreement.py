@@ -12,6 +12,7 @@ from fingerprint_dag.report.plotting import BLUE, GREY, SEQUENTIAL, axis, figure
 MAIN_MODEL = "transformer"
 MEASURES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}
 CLASSES = ["normal", "aggressive"]
+FEWEST_OF_A_LABEL = 0.02
 
 
 def agreement_blocks(data: ReportData) -> list[Block]:
@@ -155,7 +156,9 @@ def _cross_site(tests: pl.DataFrame | None) -> Block:
     if tests is None or tests.is_empty():
         reading = "There is no such test here: it takes two sites with segments, one of them large enough to train on."
         return Block("cross-site", title, reading, wide=True)
-    figures = tests.select("train_site", "test_site", "f1", "accuracy", "always_normal_accuracy")
+    one_sided = ~tests["always_normal_accuracy"].is_between(FEWEST_OF_A_LABEL, 1 - FEWEST_OF_A_LABEL)
+    marked = pl.when(one_sided).then(pl.col("test_site") + " *").otherwise("test_site")
+    figures = tests.select("train_site", marked, "f1", "accuracy", "always_normal_accuracy")
     rows = [
         (trained, tested, *(shown(value, ".3f") for value in values)) for trained, tested, *values in figures.rows()
     ]
@@ -163,5 +166,7 @@ def _cross_site(tests: pl.DataFrame | None) -> Block:
         f"The {MAIN_MODEL} is trained on one site and tested on another, with the first site's thresholds. The last "
         "column is the accuracy of calling everything normal."
     )
+    if one_sided.any():
+        reading += " Where those thresholds give nearly every segment one label (*), a row says little about the model."
     table = Table(["Trained on", "Tested on", "F1", "Accuracy", "All normal"], rows, numeric=(2, 3, 4))
     return Block("cross-site", title, reading, table=table, wide=True)

@@ -26,6 +26,7 @@ from fingerprint_dag.report.traces import RecordingTraces, trace_recording
 from fingerprint_dag.report.validity import validity_blocks
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 from fingerprint_dag.sources.fetch import CREDIT, PORTAL_SITES
+from fingerprint_dag.sources.sites import UNKNOWN_SITE
 
 SCRIPTS = ("store.js", "elements.js", "plots.js", "table.js", "driver.js", "road.js", "main.js")
 
@@ -90,6 +91,7 @@ def _render(
         scripts=scripts,
         digests=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
         credit=CREDIT if real_sites.intersection(PORTAL_SITES) else None,
+        unknown_site=UNKNOWN_SITE,
         version=version("fingerprint-dag"),
         **context,
     )

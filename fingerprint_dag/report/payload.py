@@ -49,6 +49,7 @@ def payload(
     }
     return {
         "simulated": [one.info.simulated for one in recordings],
+        "complete": [one.info.complete_traffic for one in recordings],
         "frameRate": FRAME_RATE_HZ,
         "scales": SCALES,
         "interval": data.reference.interval,

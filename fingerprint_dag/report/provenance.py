@@ -7,18 +7,18 @@ import polars as pl
 
 from fingerprint_dag.report.blocks import Block, Table, counted, shown
 from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.report.plotting import BLUE, PALE_GREY, Figure, axis, figure, plain, rows_axis
+from fingerprint_dag.report.plotting import BLUE, ORANGE, PALE_GREY, Figure, axis, figure, plain, rows_axis
 from fingerprint_dag.report.traces import RecordingTraces
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
 
 MOST_PLACES = 2
 FAULTS = {
-    "accel_clipped_rows": "rows have an acceleration at the limit where the source clips it.",
-    "impossible_jerk_rows": "rows change acceleration faster than a vehicle can, which is a sign of tracking noise.",
-    "overlapping_rows": "rows overlap the vehicle ahead.",
-    "lane_flickers": "stays in a lane were too brief to be real, and do not count as lane changes.",
-    "track_splits": "breaks split a vehicle's frames into separate tracks.",
+    "accel_clipped_rows": "Rows with an acceleration at the limit where the source clips it",
+    "impossible_jerk_rows": "Rows that change acceleration faster than a vehicle can, a sign of tracking noise",
+    "overlapping_rows": "Rows that overlap the vehicle ahead",
+    "lane_flickers": "Stays in a lane too brief to be real, which do not count as lane changes",
+    "track_splits": "Breaks that split a vehicle's frames into separate tracks",
 }
 
 
@@ -66,12 +66,13 @@ def _rows(quality: pl.DataFrame) -> Block:
     dropped = dropped_rows(quality)
     kept = total(quality, "rows_kept")
     read = left = kept + sum(dropped.values())
-    steps = [("Read", read, f"{read:,}")]
+    steps = [("Read", 0, read, f"{read:,}")]
     for reason, count in dropped.items():
+        name = f"{'Dropped' if count > 0 else 'Added'}: {reason}"
+        steps.append((name, min(left, left - count), abs(count), shown(-count, "+,")))
         left -= count
-        steps.append((f"{'Dropped' if count > 0 else 'Added'}: {reason}", left, shown(-count, "+,")))
-    steps.append(("Kept", kept, f"{kept:,}"))
-    reading = f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}. Each bar is what remains after its step."
+    steps.append(("Kept", 0, kept, f"{kept:,}"))
+    reading = f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}."
     return Block("rows", "How many rows survive cleaning?", reading, _funnel(steps, "Rows"))
 
 
@@ -86,23 +87,28 @@ def _vehicles(data: ReportData) -> Block:
         f"Vehicles that are not selected still count as traffic. The paper's label needs {seconds:g} s without a "
         f"break, which gives {counted(data.labels.height, 'segment')}; the score does not."
     )
-    steps = [(name, count, f"{count:,}") for name, count in counts.items()]
+    steps = [(name, 0, count, f"{count:,}") for name, count in counts.items()]
     return Block("vehicles", "How many vehicles are profiled?", reading, _funnel(steps, "Vehicles"))
 
 
-def _funnel(steps: Sequence[tuple[str, int, str]], unit: str) -> Figure:
-    names, counts, texts = zip(*steps, strict=True)
+def _funnel(steps: Sequence[tuple[str, int, int, str]], unit: str) -> Figure:
+    """A step is a name, where its bar starts, how long it is, and its label."""
+    names, bases, counts, texts = zip(*steps, strict=True)
     bars = {
         "type": "bar",
         "orientation": "h",
         "y": [plain(name, 18) for name in names],
+        "base": bases,
         "x": counts,
         "text": texts,
         "textangle": 0,
-        "marker": {"color": [*[PALE_GREY] * (len(steps) - 1), BLUE]},
-        "hovertemplate": "%{x:,} remain<extra></extra>",
+        "cliponaxis": False,
+        "marker": {"color": [*(ORANGE if base else PALE_GREY for base in bases[:-1]), BLUE]},
+        "hoverinfo": "skip",
     }
-    return figure([bars], axis(f"{unit} (count)"), rows_axis(), height=max(230, 70 + 40 * len(steps)))
+    # A short bar's label stands to its right.
+    x = axis(f"{unit} (count)", range=[0, 1.3 * max(base + count for _, base, count, _ in steps)])
+    return figure([bars], x, rows_axis(), height=max(230, 70 + 40 * len(steps)))
 
 
 def _findings(quality: pl.DataFrame) -> Block:
@@ -110,7 +116,7 @@ def _findings(quality: pl.DataFrame) -> Block:
     for measure, meaning in FAULTS.items():
         if (faults := quality.filter(pl.col("value") > 0, measure=measure)).height:
             found = faults.select(pl.concat_str("site", "recording", separator=" ")).to_series().to_list()
-            rows.append((f"{faults['value'].sum():,.0f} {meaning}", _some(found, MOST_PLACES)))
+            rows.append((f"{meaning}: {faults['value'].sum():,.0f}.", _some(found, MOST_PLACES)))
     title = "What should I know before trusting it?"
     if not rows:
         return Block("findings", title, "Reading and cleaning found nothing to point out.", wide=True)

@@ -34,7 +34,8 @@ def test_the_funnel_counts_a_files_and_a_recordings_rows_once(data):
     ]
     blocks = provenance_blocks(dataclasses.replace(data, quality=pl.DataFrame(rows, QUALITY, orient="row")), [])
     (bars,) = named(blocks, "rows").figure["data"]
-    assert list(bars["x"]) == [110, 100, 1000, 950, 950]
+    assert list(bars["base"]) == [0, 100, 100, 950, 0]
+    assert list(bars["x"]) == [110, 10, 900, 50, 950]
     assert list(bars["text"]) == ["110", "−10", "+900", "−50", "950"]
     assert named(blocks, "findings").table.rows == [("a.csv is cut short.", "a.csv")]
     assert "/private" not in repr(blocks)
@@ -110,3 +111,8 @@ def test_a_test_on_another_site_stands_beside_calling_everything_normal(data):
     )
     block = named(agreement_blocks(dataclasses.replace(data, cross_site=tests)), "cross-site")
     assert block.table.rows == [("a", "b", "0.900", "0.950", "0.700")]
+    assert "says little" not in block.reading
+    one_sided = dataclasses.replace(data, cross_site=tests.with_columns(always_normal_accuracy=0.001))
+    block = named(agreement_blocks(one_sided), "cross-site")
+    assert block.table.rows[0][1] == "b *"
+    assert "says little" in block.reading

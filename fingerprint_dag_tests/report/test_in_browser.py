@@ -239,3 +239,13 @@ def test_it_works_in_a_sandboxed_frame(data, visit, tmp_path):
     inside.locator(DRAWN).wait_for()
     inside.locator("nav a", has_text="Road").click()
     expect(inside.locator("#plot-diagram")).to_be_in_viewport()
+
+
+def test_the_road_opens_on_the_largest_recording_and_says_what_it_lacks(sample, profiler, show):
+    larger = changed(first_vehicles(sample[0], 6), name="second", complete_traffic=False, simulated=False)
+    page = show(scored(profiler, [first_vehicles(sample[0], 3), larger]))
+    expect(page.locator("#road-place")).to_have_value("1")
+    expect(page.locator("#diagram-reading")).to_contain_text("lacks some of the traffic")
+    expect(page.locator("#plot-scores .gtitle")).to_have_text("partly simulated data")
+    page.select_option("#road-place", "0")
+    expect(page.locator("#diagram-reading")).not_to_contain_text("lacks some of the traffic")

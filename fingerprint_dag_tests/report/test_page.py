@@ -91,7 +91,7 @@ def test_simulated_data_is_marked_and_only_real_ngsim_sites_are_credited(sample,
     assert "Nothing on this page describes real drivers" in page.text
     assert "imulated" not in ngsim.text
     assert ["CC BY-SA 3.0" in each.text for each in (page, ngsim, other)] == [False, True, False]
-    assert "1 of the 2 recordings are simulated" in report(scored(profiler, [few, real])).text
+    assert "1 of the 2 recordings is simulated" in report(scored(profiler, [few, real])).text
 
 
 def test_names_with_markup_stay_text(sample, profiler, report):
@@ -136,3 +136,9 @@ def test_a_drivers_page_has_all_their_frames_and_the_attributions(data, sample, 
 def test_a_score_just_under_a_half_stays_under_it(data, report):
     page = report(dataclasses.replace(data, drivers=data.drivers.with_columns(aggressiveness_score=66.4996)))
     assert page.content["drivers"]["aggressiveness_score"][0] == 66.499
+
+
+def test_the_title_does_not_take_unknown_for_a_sites_name(sample, profiler, report):
+    few = first_vehicles(sample[0], 2)
+    page = report(scored(profiler, [changed(few, site="unknown"), changed(few, site="us-101")]))
+    assert "Driver profiles: us-101, an unnamed site" in page.text

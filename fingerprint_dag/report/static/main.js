@@ -4,9 +4,10 @@
 const nextTask = () => new Promise((resolve) => setTimeout(resolve));
 
 async function drawFigures(content, section, choose) {
+  const [simulated, partly] = [content.simulated.includes(true), content.simulated.includes(false)];
   for (const [name, figure] of Object.entries(content.figures)) {
     if (!byId(section).contains(byId(`plot-${name}`))) continue;
-    await draw(name, figure, { simulated: content.simulated.includes(true), zoom: name === "map", choose });
+    await draw(name, figure, { simulated, partly, zoom: name === "map", choose });
     await nextTask();
   }
 }

@@ -32,7 +32,6 @@ const TEMPLATE = {
 // Plotly's own buttons include one that uploads the figure, so they are named one by one.
 const CONFIG = { responsive: true, displaylogo: false, showSendToCloud: false, modeBarButtons: [["resetScale2d"]] };
 const SIMULATED = {
-  text: "simulated data",
   font: { size: 11, color: "#8a5a00" },
   x: 0,
   y: 1,
@@ -48,11 +47,12 @@ const colourBar = (text) => ({ title: { text } });
 const note = (text, place) => ({ text, showarrow: false, font: { size: 11, color: MUTED }, ...place });
 
 // `zoom` lets a mouse drag to zoom; a finger always scrolls the page. `choose` hears of a click on a driver.
-async function draw(name, { data, layout }, { simulated, zoom, choose }) {
+async function draw(name, { data, layout }, { simulated, partly, zoom, choose }) {
   const plot = byId(`plot-${name}`);
   const zooms = Boolean(zoom) && matchMedia("(pointer: fine)").matches;
   // Inside the figure, so that a saved copy says it too.
-  const shared = { template: TEMPLATE, dragmode: zooms && "zoom", title: simulated ? { ...SIMULATED } : {} };
+  const title = simulated ? { ...SIMULATED, text: partly ? "partly simulated data" : "simulated data" } : {};
+  const shared = { template: TEMPLATE, dragmode: zooms && "zoom", title };
   plot.parentElement.hidden = false;
   plot.style.height = `${layout.height}px`;
   await Plotly.react(plot, data, { ...layout, ...shared }, { ...CONFIG, displayModeBar: zooms && "hover" });

@@ -13,6 +13,9 @@ const inOrder = (names) => [...new Set(names)].sort((a, b) => a.localeCompare(b,
 function setUpRoad(content, choose) {
   const menus = Object.fromEntries(["place", "direction", "lane", "colour", "kind"].map((name) => [name, byId(`road-${name}`)]));
   offer(menus.place, content.places.map((place, number) => [number, placeName(place)]));
+  const sizes = content.places.map(() => 0);
+  for (const driver of content.drivers) sizes[content.places.indexOf(driver.place)]++;
+  menus.place.value = sizes.indexOf(Math.max(...sizes));
   offer(menus.kind, [["", "All"], ...kindChoices(content)]);
 
   async function show() {
@@ -32,7 +35,8 @@ function setUpRoad(content, choose) {
     const events = drivers.filter((driver) => (driver.direction ?? 0) === direction).flatMap((driver) => driver.events);
     const options = { simulated: place.simulated, zoom: true, choose };
     const thinned = drivers.some((driver) => !driver.in_diagram);
-    await showDiagram(content, samples, inLane, { lane: menus.lane.value, colour: menus.colour.value, thinned }, options);
+    const view = { lane: menus.lane.value, colour: menus.colour.value, thinned, complete: place.complete };
+    await showDiagram(content, samples, inLane, view, options);
     const ofKind = events.filter((event) => menus.kind.value === "" || event.kind === Number(menus.kind.value));
     await showClusters(ofKind, lanes, extent(onRoad.map((i) => samples.position_m[i])), { simulated: place.simulated });
   }
@@ -45,7 +49,7 @@ function extent(values) {
   return values.reduce(([least, most], value) => [value < least ? value : least, value > most ? value : most], [Infinity, -Infinity]);
 }
 
-function showDiagram(content, samples, inLane, { lane, colour, thinned }, options) {
+function showDiagram(content, samples, inLane, { lane, colour, thinned, complete }, options) {
   if (!inLane.length) {
     byId("diagram-reading").textContent = "There is no diagram, since the page has no positions for this part of the road.";
     return hidePlot("diagram");
@@ -55,6 +59,7 @@ function showDiagram(content, samples, inLane, { lane, colour, thinned }, option
     "Each line is a profiled vehicle: the steeper, the faster, and a band that leans backwards is a stop-and-go wave.",
     "Choose a line to see that driver.",
     lane === UNKNOWN_LANE ? "The data gives no lane for these vehicles, so they share one diagram and their lines may cross." : "",
+    complete ? "" : "The data lacks some of the traffic, so an empty space need not be an empty road.",
     thinned ? "The diagram is thinned to the first vehicles to enter." : "",
     stride > 1 ? `Lines are drawn through one sample in ${stride}.` : "",
   ].join(" ");
@@ -123,9 +128,10 @@ function showClusters(events, roadLanes, road, options) {
   const totals = counts[0].map((_, at) => counts.reduce((sum, lane) => sum + lane[at], 0));
   const busiest = origin + width * totals.indexOf(Math.max(...totals));
   byId("clusters-reading").textContent =
-    `Where events begin, forced ones included, in the recording and direction chosen above. No stretch has more than ` +
-    `${shown(busiest)} to ${shown(busiest + width)} m, with ${shown(Math.max(...totals))} of ${shown(placed.length)}. ` +
+    `Where events begin, forced ones included, in the recording and direction chosen above. The most in any ${width} m is ` +
+    `${shown(Math.max(...totals))} of ${shown(placed.length)}, from ${shown(busiest)} to ${shown(busiest + width)} m. ` +
     "These are counts, so a busier lane has more, and an event already under way counts where its vehicle enters.";
+  const fullest = Math.max(...counts.flat());
   const cells = {
     type: "heatmap",
     x0: origin + width / 2,
@@ -133,9 +139,9 @@ function showClusters(events, roadLanes, road, options) {
     y: lanes,
     z: counts,
     zmin: 0,
-    zmax: Math.max(...counts.flat()),
+    zmax: fullest,
     colorscale: [[0, "#f5f6f8"], [0.35, "#fdbe85"], [1, "#a63603"]],
-    colorbar: colourBar(`Events per ${width} m`),
+    colorbar: { ...colourBar(`Events per ${width} m`), dtick: Math.ceil(fullest / 4) },
     xgap: 1,
     ygap: 2,
     hovertemplate: "%{z} in lane %{y}, near %{x} m<extra></extra>",

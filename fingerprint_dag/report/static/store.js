@@ -20,7 +20,9 @@ function records(columns) {
 
 async function loadContent() {
   const content = await unpack("content").json();
-  for (const place of content.places) place.simulated = content.simulated[place.traces];
+  for (const place of content.places) {
+    Object.assign(place, { simulated: content.simulated[place.traces], complete: content.complete[place.traces] });
+  }
   content.drivers = records(content.drivers);
   content.drivers.forEach((driver, row) => {
     Object.assign(driver, { row, place: content.places[driver.place], events: [] }, content.details[row]);
