@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
 
-from fingerprint_dag.behaviour.labels import LabelRule
+from fingerprint_dag.behaviour.labels import RULE_FEATURES, LabelRule
 from fingerprint_dag.behaviour.measure import measure, segment_table, sub_window_table
-from fingerprint_dag.errors import FingerprintError, UsageError, unless_damaged
-from fingerprint_dag.schema import Recording
+from fingerprint_dag.errors import FingerprintError, InputError, UsageError, unless_damaged
+from fingerprint_dag.schema import SEGMENT_KEY, Recording
 from fingerprint_dag.settings import CleaningSettings, OperationSettings, Settings, SourceSettings
 from fingerprint_dag.sources.dataframes import from_pandas
 from fingerprint_dag.store.configuration import build_settings, read_settings_file
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 __all__ = ["FingerprintError", "Model", "features", "labels", "load_model", "read", "sub_window_features", "table"]
 
 PathLike = str | os.PathLike[str]
-Source: TypeAlias = "PathLike | Iterable[PathLike] | pl.DataFrame | pd.DataFrame"
+Source: TypeAlias = "PathLike | Iterable[PathLike] | pl.DataFrame | pl.LazyFrame | pd.DataFrame"
 
 
 def read(source: Source, **settings: Any) -> pl.DataFrame:
@@ -56,6 +56,10 @@ def sub_window_features(source: Source, **settings: Any) -> pl.DataFrame:
 
 def labels(segment_features: pl.DataFrame, **settings: Any) -> pl.DataFrame:
     """The `labels` table for the result of `features`, with thresholds from those segments."""
+    if not (
+        isinstance(segment_features, pl.DataFrame) and {*SEGMENT_KEY, *RULE_FEATURES} <= {*segment_features.columns}
+    ):
+        raise InputError("These are not segment features. Give the Polars table that `features` returns.")
     return LabelRule.fit(segment_features, build_settings(settings)).table(segment_features)
 
 
@@ -84,11 +88,12 @@ class Model:
 
     def save(self, folder: PathLike) -> None:
         """Write the model as a plain folder, for `load_model` and `fingerprint score --model`."""
-        if Path(folder).exists() and (not Path(folder).is_dir() or any(Path(folder).iterdir())):
+        folder = Path(folder).expanduser()
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UsageError(f"{folder} exists and is not an empty folder. Choose a new one.")
-        self.profiler.save(Path(folder))
+        self.profiler.save(folder)
         if self.provenance:
-            Path(folder, PROVENANCE_FILE).write_text(json.dumps(self.provenance, indent=1))
+            (folder / PROVENANCE_FILE).write_text(json.dumps(self.provenance, indent=1))
 
 
 def load_model(folder: PathLike | None = None, *, home: PathLike | None = None, **settings: Any) -> Model:
@@ -100,9 +105,11 @@ def load_model(folder: PathLike | None = None, *, home: PathLike | None = None, 
 
         with champion_folder(found, server) as (copy, name):
             return _load(copy, name, found, settings)
-    inside_mlflow_model = Path(folder, PROFILER_IN_MODEL)
-    saved = inside_mlflow_model if inside_mlflow_model.is_dir() else Path(folder)
-    return _load(saved, Path(folder).resolve().name, found, settings)
+    folder = Path(folder).expanduser()
+    inside_mlflow_model = folder / PROFILER_IN_MODEL
+    return _load(
+        inside_mlflow_model if inside_mlflow_model.is_dir() else folder, folder.resolve().name, found, settings
+    )
 
 
 def _load(folder: Path, name: str, home: Home, asked: Mapping[str, Any]) -> Model:
@@ -132,9 +139,11 @@ def _recordings(source: Source, settings: Settings) -> Iterator[Recording]:
 
 def _normalised(source: Source) -> list[Path] | pl.DataFrame:
     if isinstance(source, str | os.PathLike):
-        return [Path(source)]
+        source = [source]
+    if isinstance(source, pl.LazyFrame):
+        return source.collect()
     if isinstance(source, pl.DataFrame):
         return source
     if hasattr(source, "columns"):
         return from_pandas(source)
-    return [Path(path) for path in source]
+    return [Path(path).expanduser() for path in source]

@@ -14,15 +14,17 @@ log = logging.getLogger(__name__)
 
 
 def export(home: Home, overrides: Mapping[str, Any], table: str, file: Path) -> None:
+    from fingerprint_dag.store.export import export_table, keep_clear_of_inputs
+
     if table == "model":
         from fingerprint_dag.api import load_model
 
+        keep_clear_of_inputs(home, file)
         model = load_model(home=home.root, **overrides)
         model.save(file)
         say(f"Wrote {model.name} to {file}.")
         return
     from fingerprint_dag.commands.summary import note_unused_settings
-    from fingerprint_dag.store.export import export_table
     from fingerprint_dag.store.results import Results
 
     say(f"Wrote {export_table(home, table, file):,} rows to {file}, and how they were made to {file.name}.json.")

@@ -44,6 +44,11 @@ def check_destination(
     """Refuse, before any work is done, a file of another kind or one that would replace or become an input."""
     if file.suffix.lower() not in suffixes or file.is_dir():
         raise UsageError(f"Cannot write {file}: give a file name that ends in {' or '.join(suffixes)}.")
+    keep_clear_of_inputs(home, file, inputs)
+
+
+def keep_clear_of_inputs(home: Home, file: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a file or folder that would replace an input, or be taken for one. A new HTML page never is."""
     manifest = read_manifest(home)
     names = [*remembered(home), *(source.input.name for source in (manifest.plan.sources if manifest else []))]
     for path in (home.landing, *(path_of(home, name) for name in names), *inputs):

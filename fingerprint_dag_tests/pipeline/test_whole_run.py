@@ -79,6 +79,20 @@ def test_an_export_never_replaces_an_input(trained_once):
     )
 
 
+def test_a_model_is_not_exported_to_where_it_would_be_read_as_input(trained):
+    assert "is input" in fingerprint(trained, "export", "model", trained.landing / "model", status=2)
+
+
+def test_the_api_takes_what_a_notebook_gives_it(trained_once, monkeypatch):
+    monkeypatch.setenv("HOME", str(trained_once.landing))
+    features = api.features("~/first.csv")
+    assert_frame_equal(api.labels(features), table(trained_once, "labels"))
+    assert_frame_equal(api.features(pl.scan_csv(trained_once.landing / "first.csv")), features)
+    for wrong in (features.drop("accel_var"), features.to_pandas()):
+        with pytest.raises(api.FingerprintError, match="not segment features"):
+            api.labels(wrong)
+
+
 def test_each_model_has_a_run_with_its_folds_nested(trained_once):
     client, runs = mlflow_runs(trained_once)
     metrics = table(trained_once, "metrics")
