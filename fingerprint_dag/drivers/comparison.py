@@ -114,7 +114,7 @@ class TraitModel(BaseModel, frozen=True):
         typical = (samples >= 2) & (counts >= np.median(counts[counts > 0]) / 3)
         sizes, sums = (np.bincount(half, part, 2 * len(counts)) for part in (weight, weight * residuals))
         halves = sums.reshape(-1, 2)[typical] / sizes.reshape(-1, 2)[typical]
-        reliability = _reliability(halves)
+        reliability = measure_reliability(halves)
         enough = len(halves) >= FEWEST_VEHICLES
         variance = max(float(halves.var() if enough else residuals.var()), 1e-12)
         half_size = counts[typical].mean() / 2 if enough else 1
@@ -147,7 +147,8 @@ class TraitModel(BaseModel, frozen=True):
         return np.where(counts > 0, level, np.nan), self.sample_variance / total
 
 
-def _reliability(halves: Column) -> float:
+def measure_reliability(halves: Column) -> float:
+    """The correlation between the two columns, less one standard error."""
     if len(halves) < FEWEST_VEHICLES or halves.std(axis=0).min() < 1e-9:
         return RELIABILITY_BOUNDS[0]
     correlation = statistics.correlation(*halves.T.tolist())

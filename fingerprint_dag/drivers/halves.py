@@ -1,6 +1,6 @@
 """Score the two halves of each passage apart, each from its own frames alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -70,12 +70,21 @@ def rival_pairs(second: pl.DataFrame) -> NDArray[np.integer]:
     return np.concatenate([pairs, pairs[:, ::-1]])
 
 
-def recognition(first: NDArray, second: NDArray, pairs: NDArray[np.integer]) -> NDArray[np.float64]:
-    """For each driver, the share of rivals whose second half is further from their first than their own; else NaN."""
+def _nearness(first: NDArray, second: NDArray) -> NDArray[np.float64]:
+    return -((first - second) ** 2).sum(axis=1)
+
+
+def recognition(
+    first: NDArray,
+    second: NDArray,
+    pairs: NDArray[np.integer],
+    match: Callable[[NDArray, NDArray], NDArray] = _nearness,
+) -> NDArray[np.float64]:
+    """For each driver, the share of rivals whose second half matches their first less than their own does; else NaN."""
     driver, rival = pairs.T
-    own, other = (((first[driver] - second[rows]) ** 2).sum(axis=1) for rows in (driver, rival))
+    own, other = (match(first[driver], second[rows]) for rows in (driver, rival))
     counts = np.bincount(driver, minlength=len(first))
-    return np.bincount(driver, (1 + np.sign(other - own)) / 2, len(first)) / np.where(counts > 0, counts, np.nan)
+    return np.bincount(driver, (1 + np.sign(own - other)) / 2, len(first)) / np.where(counts > 0, counts, np.nan)
 
 
 def _circumstances(half: Observations) -> pl.DataFrame:

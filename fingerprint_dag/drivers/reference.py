@@ -17,7 +17,7 @@ from fingerprint_dag.drivers.observe import Observations
 from fingerprint_dag.drivers.roads import Roads, survey
 from fingerprint_dag.drivers.styles import Style, Styles, find_styles
 from fingerprint_dag.drivers.traits import TRAIT_NAMES, TRAITS
-from fingerprint_dag.drivers.weights import weigh
+from fingerprint_dag.drivers.weights import shared_noise, weigh
 from fingerprint_dag.errors import TooLittleDataError
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import ProfileSettings
@@ -34,6 +34,7 @@ class Reference(BaseModel, frozen=True):
     models: dict[str, TraitModel]  # by trait; one that the data could not measure is absent
     weights: dict[str, float]  # of each trait in the score; they add up to 1
     spread: float  # between drivers, of the weighted sum of their true traits
+    noise_factor: float  # on the variance of that sum's error, because traits err together
     interval: float
     clustering: Styles
     pooled_idm: list[float]
@@ -65,7 +66,8 @@ class Reference(BaseModel, frozen=True):
         levels, variances = _estimate(self.models, Evidence.gather([observations], self.roads, self.pooled_idm[0]))
         weights, vectors = np.array([self.weights[name] for name in TRAIT_NAMES]), np.nan_to_num(levels)
         middle = (vectors * weights).sum(axis=1)
-        margin = NormalDist().inv_cdf((1 + self.interval) / 2) * np.sqrt((variances * weights**2).sum(axis=1))
+        error = np.sqrt(self.noise_factor * (variances * weights**2).sum(axis=1))
+        margin = NormalDist().inv_cdf((1 + self.interval) / 2) * error
         scores = {"aggressiveness_score": middle, "score_low": middle - margin, "score_high": middle + margin}
         styles = pl.Series("style", self.clustering.assign(vectors), pl.String)
         return observations.vehicles.select(VEHICLE_KEY).hstack(
@@ -102,7 +104,11 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
         roads, pooled_idm = survey(observations), _pooled_idm(observations, vehicles).tolist()
         evidence = Evidence.gather(observations, roads, pooled_idm[0])
         fits = {trait.name: fit for trait in TRAITS if (fit := TraitModel.fit(trait, evidence))}
-    scored = {trait.name: fits[trait.name] for trait in TRAITS if trait.sign and trait.name in fits}
+    scored = {
+        trait.name: fits[trait.name]
+        for trait in TRAITS
+        if trait.sign and trait.name in fits and fits[trait.name][0].reliability >= trait.least_reliability
+    }
     if not scored:
         raise TooLittleDataError(
             f"Drivers are scored against each other, which takes at least {FEWEST_VEHICLES} moving vehicles, and the "
@@ -110,6 +116,7 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
         )
     models = {name: model for name, (model, _) in fits.items()}
     weighed = weigh(scored)
+    noise_factor = shared_noise(scored, weighed)
     weights = np.array([weighed.get(name, 0) for name in TRAIT_NAMES])
     levels, variances = _estimate(models, evidence)
     vectors = np.nan_to_num(levels)
@@ -118,7 +125,8 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
         roads=roads,
         models=models,
         weights=dict(zip(TRAIT_NAMES, weights, strict=True)),
-        spread=np.sqrt(np.mean((vectors @ weights) ** 2 + variances @ weights**2)),
+        spread=np.sqrt(np.mean((vectors @ weights) ** 2 + noise_factor * variances @ weights**2)),
+        noise_factor=noise_factor,
         interval=settings.score_interval,
         clustering=find_styles(vectors, settings.max_styles),
         pooled_idm=pooled_idm,

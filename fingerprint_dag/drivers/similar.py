@@ -1,4 +1,4 @@
-"""Fingerprint vectors, and the drivers nearest to each other among them."""
+"""Fingerprint vectors, the drivers nearest to each other among them, and whether two are one driver's."""
 
 from collections.abc import Sequence
 
@@ -12,14 +12,29 @@ from fingerprint_dag.errors import UsageError
 from fingerprint_dag.schema import VEHICLE_KEY
 
 
-def fingerprint_vectors(drivers: pl.DataFrame) -> NDArray[np.float64]:
-    """A row for each driver and a column for each trait; an unknown trait is the average, 0.
+def trait_values(drivers: pl.DataFrame) -> NDArray[np.float64]:
+    """A row for each driver and a column for each trait; an unknown trait is the average, 0."""
+    return drivers.select(TRAIT_NAMES).fill_null(0).to_numpy()
 
-    Traits are already shrunk by their reliability, so Euclidean distance weighs them well. The vectors are drawn into
-    the unit ball, because two unusual drivers who differ in degree are more alike than two ordinary ones who do.
+
+def fingerprint_vectors(drivers: pl.DataFrame) -> NDArray[np.float64]:
+    """The traits, drawn into the unit ball.
+
+    Two unusual drivers who differ in degree are more alike than two ordinary ones who do. Traits are already shrunk by
+    their reliability, so Euclidean distance weighs them well.
     """
-    traits = drivers.select(TRAIT_NAMES).fill_null(0).to_numpy()
+    traits = trait_values(drivers)
     return traits / np.sqrt(1 + (traits**2).sum(axis=1, keepdims=True))
+
+
+def match_scores(first: NDArray, second: NDArray, reliabilities: NDArray) -> NDArray[np.float64]:
+    """Row for row, how strongly two passages' traits suggest one driver rather than two.
+
+    This is the log likelihood ratio for Gaussian traits that were shrunk by these reliabilities, less a constant.
+    Unlike a distance, it counts an unusual habit that both share for more than an ordinary one.
+    """
+    agreement = first * second - reliabilities * (first**2 + second**2) / 2
+    return (agreement / (1 - reliabilities**2)).sum(axis=1)
 
 
 def nearest_rows(

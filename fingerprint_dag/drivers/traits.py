@@ -7,6 +7,7 @@ import polars as pl
 from fingerprint_dag.trajectories.context import MOVING_MPS
 
 SETTLING_S = 15
+SWING_SAMPLES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Trait:
     weight: pl.Expr | None = None  # of a sample, up to 1
     limit: float = float("inf")  # a sample counts as no further than this from what is expected
     within: str = "road"  # position is learnt for each "road", or for each "line" of it
+    least_reliability: float = 0  # for it to count in the score
 
 
 speed, accel, gap, closing = pl.col("speed_mps"), pl.col("accel_mps2"), pl.col("gap_m"), pl.col("closing_mps")
@@ -38,7 +40,17 @@ caught_up = 1 / (1 + (closing.fill_null(0).clip(0) / 2) ** 2)  # a gap that is c
 # The two terms that hold a driver back in the Intelligent Driver Model. Near the speed of free flow, everybody's gap
 # grows whatever their taste, and the second term allows for that.
 free_speed = pl.col("free_speed_mps")
-closeness = (((3 + speed) / (gap + 1)) ** 2 + (speed / free_speed) ** 4).log() / 2
+freedom = (speed / free_speed) ** 4
+closeness = (((3 + speed) / (gap + 1)) ** 2 + freedom).log() / 2
+# The fourth difference of position passes swings of five to ten seconds, which are the driver's own. Tracking noise is
+# quicker, and the traffic's waves are slower.
+swing = pl.when(pl.col("track").shift(2 * SWING_SAMPLES) == pl.col("track").shift(-2 * SWING_SAMPLES)).then(
+    sum(
+        factor * pl.col("position_m").shift(step * SWING_SAMPLES)
+        for step, factor in enumerate((1, -4, 6, -4, 1), start=-2)
+    )
+)
+near_provocation = pl.col("provoked").cast(pl.UInt8).rolling_max(2 * SWING_SAMPLES + 1, center=True) > 0
 # Habits of speed and lane show by the metre, and a minute in a queue shows little of them.
 under_way = (speed / 15).clip(0.05, 1)
 
@@ -103,9 +115,11 @@ TRAITS = (
         "gains more on the surrounding traffic",
         "gains less on the surrounding traffic",
         ("fast mover", "slow mover"),
-        speed - pl.col("traffic_speed_mps"),
+        # In a queue, a driver has the speed of their lane. Only near free flow do they choose it.
+        freedom - (pl.col("traffic_speed_mps") / free_speed) ** 4,
         ("traffic_speed", *_ROAD),
         weight=under_way,
+        limit=0.4,  # a fourth power runs away on a faster road
     ),
     Trait(
         "lane_changing",
@@ -132,13 +146,14 @@ TRAITS = (
     Trait(
         "unsteady_speed",
         "Unsteady speed",
-        0,
-        "changes speed more",
+        1,
+        "surges and eases off more",
         "holds a steadier speed",
         ("restless", "steady"),
-        accel.abs().clip(None, 4).sqrt(),
-        ("speed", "traffic_speed", "leader_accel", *_ROAD),
+        pl.when(~near_provocation).then(swing.abs().sqrt()),
+        _FOLLOWING,
         weight=under_way,
+        least_reliability=0.2,  # below this it mostly repeats the noise of the two intensities
     ),
     Trait(
         "closing_in",

@@ -1,14 +1,17 @@
 """Measure, on the user's own data, whether the score describes drivers rather than traffic."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from fingerprint_dag.drivers.comparison import measure_reliability
 from fingerprint_dag.drivers.halves import SHORTEST_PASSAGE_S, recognition, rival_pairs, score_halves
 from fingerprint_dag.drivers.observe import Observations
 from fingerprint_dag.drivers.reference import Reference
-from fingerprint_dag.drivers.similar import fingerprint_vectors
+from fingerprint_dag.drivers.similar import fingerprint_vectors, match_scores, trait_values
 from fingerprint_dag.drivers.traits import TRAIT_NAMES, TRAITS
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag.settings import ObservationSettings
@@ -46,7 +49,7 @@ def validate(
     drivers = drivers.join(shares, on=VEHICLE_KEY, how="left", maintain_order="left")
     figures = [
         *traffic_figures(drivers),
-        *half_figures(*halve(recordings, observations, reference, settings)),
+        *half_figures(*halve(recordings, observations, reference, settings), reference),
         *_planted_figures(drivers, observations, truth),
     ]
     return pl.DataFrame(figures, VALIDATION, orient="row")
@@ -81,17 +84,19 @@ def halve(
     return pl.concat(halves[info][0] for info in chosen), pl.concat(halves[info][1] for info in chosen)
 
 
-def half_figures(first: pl.DataFrame, second: pl.DataFrame, counted: pl.Expr | bool = True) -> list[Figure]:
+def half_figures(
+    first: pl.DataFrame, second: pl.DataFrame, reference: Reference, counted: pl.Expr | bool = True
+) -> list[Figure]:
     """The figures of the drivers that `counted` picks. Every driver serves as a rival."""
     pairs = rival_pairs(second)
-    traffic = [half.select("mean_speed_mps", "traffic_speed_mps", "density_per_km") for half in (first, second)]
-    context = pl.concat(traffic).select(((pl.all() - pl.all().mean()) / pl.all().std()).fill_nan(0).fill_null(0))
-    centred = [fingerprint_vectors(half.with_columns(lane_offset=0.0)) for half in (first, second)]
+    match = partial(match_scores, reliabilities=np.array([value or 0 for value in reference.reliabilities.values()]))
+    centred = [trait_values(half.with_columns(lane_offset=0.0)) for half in (first, second)]
     second = second.with_columns(
         counted=counted,
-        fingerprint=recognition(fingerprint_vectors(first), fingerprint_vectors(second), pairs),
-        without_offset=recognition(centred[0], centred[1], pairs),
-        context=recognition(context[: first.height].to_numpy(), context[first.height :].to_numpy(), pairs),
+        fingerprint=recognition(trait_values(first), trait_values(second), pairs, match),
+        without_offset=recognition(centred[0], centred[1], pairs, match),
+        context=_recognition_by_context(first, second, pairs),
+        nearest=recognition(fingerprint_vectors(first), fingerprint_vectors(second), pairs),
     )
     first, second = first.filter(second["counted"]), second.filter("counted")
     changed = second["leader_changed"]
@@ -109,6 +114,7 @@ def half_figures(first: pl.DataFrame, second: pl.DataFrame, counted: pl.Expr | b
         _mean("reidentification", second["fingerprint"], f"How often the first half's fingerprint {picks}", 1),
         _mean("reidentification_without_offset", second["without_offset"], "The same without the place in the lane", 1),
         _mean("reidentification_context_only", second["context"], "The same from speed and density alone", 1),
+        _mean("reidentification_nearest", second["nearest"], "The same by the distance that finds similar drivers", 1),
         _mean("idm_own_error_m", second["own_idm_m"], f"{error} the driver's IDM from the first half"),
         _mean("idm_pooled_error_m", second["pooled_idm_m"], f"{error} one IDM for all drivers"),
         *(
@@ -117,6 +123,18 @@ def half_figures(first: pl.DataFrame, second: pl.DataFrame, counted: pl.Expr | b
             for name, trait in zip(TRAIT_NAMES, TRAITS, strict=True)
         ),
     ]
+
+
+def _recognition_by_context(first: pl.DataFrame, second: pl.DataFrame, pairs: NDArray[np.integer]) -> NDArray:
+    """Speed and density, shrunk and matched as traits are."""
+    traffic = pl.concat(
+        half.select("mean_speed_mps", "traffic_speed_mps", "density_per_km") for half in (first, second)
+    )
+    standard = traffic.select(((pl.all() - pl.all().mean()) / pl.all().std()).fill_nan(0).fill_null(0)).to_numpy()
+    halves = np.stack(np.split(standard, 2))
+    reliabilities = np.array([measure_reliability(column) for column in halves.T])
+    early, late = halves * np.sqrt(reliabilities)
+    return recognition(early, late, pairs, partial(match_scores, reliabilities=reliabilities))
 
 
 def _planted_figures(

@@ -31,3 +31,13 @@ def weigh(fits: dict[str, tuple[TraitModel, Column]]) -> dict[str, float]:
         whole_passage = 2 * model.reliability / (1 + model.reliability)
         weights[name] = loading / (1 - loading**2 * whole_passage)
     return {name: weight / sum(weights.values()) for name, weight in weights.items()}
+
+
+def shared_noise(fits: dict[str, tuple[TraitModel, Column]], weights: dict[str, float]) -> float:
+    """How many times the variance of the score's noise exceeds what it would be if the traits erred independently.
+
+    One burst of speed shows in several traits, so that their differences between the halves go together.
+    """
+    noise = np.nan_to_num([weights[name] * (halves[:, 0] - halves[:, 1]) for name, (_, halves) in fits.items()])
+    independent = (noise**2).sum()
+    return max(float((noise.sum(axis=0) ** 2).sum() / independent), 1) if independent else 1

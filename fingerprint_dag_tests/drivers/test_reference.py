@@ -12,6 +12,7 @@ from fingerprint_dag.drivers.expectation import FOLDS, Expectation
 from fingerprint_dag.drivers.observe import observe
 from fingerprint_dag.drivers.reference import Reference, fit_reference
 from fingerprint_dag.drivers.traits import TRAIT_NAMES
+from fingerprint_dag.drivers.weights import shared_noise
 from fingerprint_dag.errors import TooLittleDataError
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
@@ -81,6 +82,54 @@ def test_thin_evidence_is_shrunk_towards_the_middle_with_a_wider_interval(refere
 def test_the_same_gap_is_close_at_speed_and_distant_in_a_queue(reference):
     assert follower(reference, 40, 15, 10)["close_following"] > 0.5
     assert follower(reference, 40, 2, 10)["close_following"] < -0.5
+
+
+def swinging(period_s, duration=60):
+    """Behind a steady leader, a follower whose speed swings by 1 m/s either way."""
+    t = seconds(duration)
+    ahead = period_s / (2 * np.pi) * np.sin(2 * np.pi * t / period_s)
+    return observe(pair(12 * t + ahead, 20 - ahead), SETTINGS)
+
+
+def test_unsteady_speed_is_the_drivers_own_swings_and_neither_jitter_nor_waves(reference):
+    jitter, own, wave = (reference.score(swinging(period))["unsteady_speed"][0] for period in (2.5, 7, 40))
+    assert own > 0.5
+    assert max(jitter, wave) < 0
+
+
+def test_a_swing_is_no_evidence_across_tracks_or_where_it_was_forced(reference):
+    assert reference.score(swinging(7, duration=9))["unsteady_speed"].count() == 0
+    observations = swinging(7)
+    forced = replace(observations, samples=observations.samples.with_columns(provoked=pl.col("frame") % 50 == 0))
+    assert reference.score(forced)["unsteady_speed"].count() == 0
+
+
+def test_unsteady_speed_counts_only_where_it_repeats(reference, us101):
+    real = fit_reference([observe(us101, SETTINGS)], SETTINGS)
+    assert real.reliabilities["unsteady_speed"] < 0.2 < reference.reliabilities["unsteady_speed"]
+    assert real.weights["unsteady_speed"] == 0 < reference.weights["unsteady_speed"]
+
+
+def test_a_lead_on_the_traffic_counts_for_more_near_free_flow(reference, observations):
+    def lead(extra_mps):
+        return reference.score(
+            replace(
+                observations,
+                samples=observations.samples.with_columns(speed_mps=pl.col("traffic_speed_mps") + extra_mps),
+            )
+        )["relative_speed"]
+
+    gains = (lead(1) - lead(0))[observations.vehicles["traffic_speed_mps"].arg_sort()].drop_nulls()
+    assert gains.tail(20).mean() > 2 * gains.head(20).mean() > 0
+
+
+def test_traits_that_err_together_widen_the_interval(reference, observations, drivers):
+    one, other = np.random.default_rng(0).normal(size=(2, 4000, 2))
+    weights = {"a": 0.5, "b": 0.5}
+    assert shared_noise({"a": (None, one), "b": (None, one)}, weights) == pytest.approx(2)
+    assert shared_noise({"a": (None, one), "b": (None, other)}, weights) == pytest.approx(1, abs=0.05)
+    independent = reference.model_copy(update={"noise_factor": 1}).score(observations)
+    assert (drivers["score_high"] > independent["score_high"]).all()
 
 
 def test_speeds_that_the_reference_never_saw_are_no_evidence(reference):

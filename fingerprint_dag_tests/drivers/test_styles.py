@@ -3,8 +3,9 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
+from scipy.stats import multivariate_normal, norm
 
-from fingerprint_dag.drivers.similar import fingerprint_vectors, nearest_rows, similar_drivers
+from fingerprint_dag.drivers.similar import fingerprint_vectors, match_scores, nearest_rows, similar_drivers
 from fingerprint_dag.drivers.styles import find_styles
 from fingerprint_dag.drivers.traits import TRAIT_NAMES
 from fingerprint_dag.errors import UsageError
@@ -39,6 +40,19 @@ def test_nearest_drivers_are_those_of_a_plain_search(drivers):
     similar = similar_drivers(drivers, drivers["vehicle_id"][7])
     assert similar["vehicle_id"].to_list() == drivers["vehicle_id"][rows[7]].to_list()
     assert_allclose(similar["distance"], found[7])
+
+
+def test_a_match_score_is_the_log_likelihood_ratio_of_one_driver_against_two():
+    reliabilities = np.array([0.7, 0.2])
+    first, second = np.random.default_rng(0).normal(size=(2, 20, 2))
+    one = sum(
+        multivariate_normal(cov=[[1, r], [r, 1]]).logpdf(np.c_[first[:, trait], second[:, trait]])
+        for trait, r in enumerate(reliabilities)
+    )
+    two = (norm.logpdf(first) + norm.logpdf(second)).sum(axis=1)
+    shrink = np.sqrt(reliabilities)
+    constant = np.log(1 - reliabilities**2).sum() / 2
+    assert_allclose(match_scores(first * shrink, second * shrink, reliabilities), one - two + constant)
 
 
 def test_nobody_is_their_own_neighbour_even_among_twins(drivers):

@@ -41,7 +41,8 @@ def test_on_us101_the_halves_of_a_passage_agree(real):
 
 
 def test_on_us101_the_fingerprint_knows_a_driver_again_and_context_does_not(real):
-    assert real["reidentification"]["low"] > 0.71
+    assert real["reidentification"]["low"] > 0.73
+    assert real["reidentification_nearest"]["low"] > 0.71
     assert real["reidentification_context_only"]["high"] < 0.55
 
 
@@ -62,7 +63,7 @@ def test_the_score_finds_planted_aggressiveness_better_than_the_label(sample, re
 @pytest.mark.parametrize("duration", [10, 40])
 def test_too_little_data_gives_nulls_with_reasons(duration, reference):
     figures = figures_of(pair(10 * seconds(duration), 20), reference)
-    assert len(figures) == 21
+    assert len(figures) == 22
     assert all(figure["value"] is None and "needs" in figure["note"].lower() for figure in figures.values())
 
 
