@@ -9,6 +9,7 @@ import polars.selectors as cs
 
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.models import reproduce as study
+from fingerprint_dag.models.metrics import OUTCOMES
 from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.store.export import provenance, write_table
 from fingerprint_dag.store.home import Home
@@ -30,13 +31,38 @@ def reproduce(home: Home, overrides: Mapping[str, Any], full: bool) -> None:
         folder = home.report.parent / "reproduction"
         for name, table in tables.items():
             write_table([table], folder / f"{name}.csv", {"table": name, "full": full, **provenance(results)})
-            title = name.replace("_", " ").capitalize() + (" (simulated data)" if run.plan.simulated else "")
+        for title, table in _for_the_terminal(tables).items():
             if table.height:
-                show_table(title, table.columns, table.rows())
+                show_table(title + (" (simulated data)" if run.plan.simulated else ""), table.columns, table.rows())
         record = RunRecord("reproduction", {"full": full}, artifacts=folder, children=_runs(tables["comparison"]))
         with open_tracker(home, run.server) as tracker:
             tracker.log_once(digest(record.name, run.plan.pieces, full), described(record, results))
     say(f"\nThese measure agreement with a rule. They are in {folder}, and in MLflow as the run `reproduction`.")
+
+
+def _for_the_terminal(tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """The files have every column."""
+    short = {"paper": "paper's recipe", "single_sub_windows": "single windows", "fill_1000": "fill 1000"}
+    parts = (pl.col(name).replace({"": None, "default": None, **short}) for name in ("model", "recipe", "variant"))
+    trial = pl.concat_str(parts, separator=", ", ignore_nulls=True)
+    by_vehicle, ours = pl.col("folds") == "by_vehicle", (pl.col("variant") == "") & (pl.col("model") == "transformer")
+    comparison = tables["comparison"].group_by(trial, maintain_order=True)
+    return {
+        "Macro F1, with shuffled folds and with folds split by vehicle": comparison.agg(
+            paper=pl.first("paper_f1"),
+            shuffled=pl.col("f1").filter(~by_vehicle).first(),
+            split=pl.col("f1").filter(by_vehicle).first(),
+            **{"95% from": pl.col("f1_low").filter(by_vehicle).first()},
+            to=pl.col("f1_high").filter(by_vehicle).first(),
+        ),
+        "The transformer's confusion matrix": tables["confusion"].filter(by_vehicle, ours).select("recipe", *OUTCOMES),
+        "Its errors, by distance from the deciding threshold": tables["error_by_distance"]
+        .filter(by_vehicle, ours)
+        .pivot("recipe", index=["distance_from", "distance_to", "segments"], values="errors"),
+        "Trained on one site, tested on another": tables["cross_site"].select(
+            "train_site", "test_site", "segments", "f1", "accuracy", always_normal="always_normal_accuracy"
+        ),
+    }
 
 
 def _runs(comparison: pl.DataFrame) -> list[RunRecord]:

@@ -27,6 +27,8 @@ def print_summary(results: Results, elsewhere: bool) -> None:
     _print_some([source.input.name + (" (unreadable)" if source.problem else "") for source in plan.sources])
     quality = results.table("quality")
     show_table("Rows kept at each step", ["step", "rows", "vehicles"], _funnel(results, quality))
+    if not total(quality, "vehicles_studied") and total(quality, "vehicles_left_out"):
+        say("\nNo vehicle is selected. Check vehicle_classes, sites, lanes, and the start_ and end_ settings.")
     print_findings(quality)
     if "labels" in results.pieces:
         thresholds = [f"{name} {'none' if at is None else f'{at:.6g}'}" for name, at in results.rule().pooled.items()]

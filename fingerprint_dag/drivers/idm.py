@@ -28,6 +28,7 @@ ITERATIONS = 24
 ROUGH_ITERATIONS = 5  # at first cars may roll backwards: a false stop in a rough trajectory is slow to undo
 LARGEST_STEP = 0.4
 SMALLEST_GAP_M = 0.1
+STIFFEST = 2  # beyond 4, as in a long wait at a tiny gap, Newton's correction grows with every step until it overflows
 SOLVED_M = 0.01  # trajectories that Newton's method would move by less than this obey the model
 
 
@@ -155,7 +156,7 @@ def _linearise(episodes: Episodes, position: Array, parameters: Array, iteration
     bands = np.ones((3, len(position)), order="F")
     bands[0, 2:] -= damping
     bands[1, 0] = 0
-    bands[1, 1:-1] = -(free + rolling * (1 + by_desired_gap * ratio * SAMPLE_S**2))
+    bands[1, 1:-1] = -(free + rolling * (1 + np.maximum(by_desired_gap * ratio * SAMPLE_S**2, -STIFFEST)))
     bands[2, :-2] = rolling + damping
     sides = np.zeros((1 + len(TEXTBOOK), len(position)))
     sides[0, 2:] = rolling * advance - free * (after - now)

@@ -37,6 +37,7 @@ moving = speed >= MOVING_MPS
 settled = (pl.col("behind_leader_s") / SETTLING_S).clip(0.05, 1).fill_null(1)
 in_lane = pl.when("crossing").then(0.2).otherwise(1)  # between lanes, a driver minds two leaders
 caught_up = 1 / (1 + (closing.fill_null(0).clip(0) / 2) ** 2)  # a gap that is closing fast is not yet the chosen one
+rolling = (speed / MOVING_MPS).clip(0.01, 1)  # the gap at a red light is chosen once, however long the wait
 # The two terms that hold a driver back in the Intelligent Driver Model. Near the speed of free flow, everybody's gap
 # grows whatever their taste, and the second term allows for that.
 free_speed = pl.col("free_speed_mps")
@@ -82,7 +83,7 @@ TRAITS = (
         # Not the closing speed: it is a consequence of the gap that the driver keeps.
         ("constrained_speed", "ambient_speed", "road"),
         ("tailgating", "low_ttc", "high_drac"),
-        weight=settled * in_lane * caught_up,
+        weight=settled * in_lane * caught_up * rolling,
         limit=0.7,
     ),
     Trait(

@@ -193,3 +193,10 @@ def test_other_sources_are_profiled_against_themselves_and_against_another_road(
         assert described["aggressiveness_score"].is_between(0, 100).sum() == described.height
         assert np.abs(described.select(TRAIT_NAMES).fill_null(0).to_numpy()).max() < 8
         assert described["idm_gap_error_m"].median() < 5
+
+
+def test_a_long_wait_close_behind_another_car_is_little_evidence(reference):
+    [waiting] = (
+        reference.describe(observe(pair(0 * seconds(60), 0.5), SETTINGS)).filter(vehicle_id="follower").to_dicts()
+    )
+    assert waiting["score_low"] < 50 < waiting["score_high"]
