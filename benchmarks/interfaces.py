@@ -17,7 +17,9 @@ from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag_tests.homes import free_port, wait_for
 
 LAUNCH = """mutation { launchRun(executionParams: {selector: {repositoryLocationName: "fingerprint_dag.definitions",
-repositoryName: "__repository__", jobName: "profile_drivers"}}) { ... on LaunchRunSuccess { run { runId } } } }"""
+repositoryName: "__repository__", jobName: "profile_drivers"}, executionMetadata: {tags: [
+{key: "dagster/asset_partition_range_start", value: "0"}, {key: "dagster/asset_partition_range_end", value: "15"}]}})
+{ ... on LaunchRunSuccess { run { runId } } } }"""
 
 
 def small(bench: Bench) -> None:

@@ -5,6 +5,7 @@ It starts PostgreSQL, Redis and the workers from docker-compose.yml's commands, 
 
 import argparse
 import json
+import os
 import shutil
 import time
 
@@ -45,6 +46,7 @@ def compare(recordings: int = RECORDINGS, rows_per_recording: int = ROWS_PER_REC
 def _run_afresh(stack: Stack, home: Home) -> float:
     shutil.rmtree(home.pieces.root, ignore_errors=True)
     (home.root / "manifest.json").unlink(missing_ok=True)  # it would spare the second run the files' digests
+    os.sync()  # or writing back earlier files would be charged to this run
     started = time.perf_counter()
     done = stack.call("worker", ["fingerprint", "run", "--until", "labels"])
     if done.returncode:

@@ -69,7 +69,7 @@ def materialize(context: dg.AssetExecutionContext, artifact: Artifact) -> dg.Mat
             for stage in rest:
                 run.make_stage(stage)
             run.publish_when_done(stages_of(key.path[-1] for key in context.job_def.asset_layer.selected_asset_keys))
-        if sound and artifact.partitioned:
+        if sound and artifact.partitioned and (context.has_partition_key or context.has_partition_key_range):
             for partition, metadata in partition_metadata(run, artifact.name, context.partition_keys).items():
                 context.add_asset_metadata(metadata, partition_key=partition)
         return dg.MaterializeResult(

@@ -36,7 +36,8 @@ def orient(rows: pl.DataFrame, vehicles: Runs, conventions: Conventions) -> pl.D
         sign[against] = -1
         rows = rows.with_columns(pl.col("speed").abs())
         if "accel" in rows.columns:
-            rows = rows.with_columns(pl.when(vehicles.spread(against)).then(-pl.col("accel")).otherwise("accel"))
+            reversed_rows = pl.Series(vehicles.spread(against))  # `when` would take an array one element at a time
+            rows = rows.with_columns(pl.when(reversed_rows).then(-pl.col("accel")).otherwise("accel"))
     rows = rows.with_columns(direction=vehicles.spread(sign))
     if (sign < 0).any():
         rows = rows.with_columns(pl.col(name) * pl.col("direction") for name in _PLACES if name in rows.columns)

@@ -74,3 +74,8 @@ def test_a_watcher_hears_of_events_while_the_writer_keeps_its_file_open(home):
         reader.watch_event_logs(run.run_id, None, lambda event, _: heard.append(event.message))
         writer.report_engine_event("second", run)
         assert wait_for(lambda: "second" in heard, 30)
+
+
+def test_a_launch_that_names_no_partition_covers_them_all(home):
+    assert materialize(home, "segments").success
+    assert table(home, "segments")["partition"].n_unique() > 1
