@@ -50,4 +50,5 @@ def test_a_clean_install_runs_scores_and_serves_the_ui(tmp_path, source, constra
             wait_for(lambda: "Waiting for files" in (home.root / "logs" / "dagster-daemon.log").read_text())
         finally:
             os.killpg(ui.pid, signal.SIGINT)
+            ui.communicate(timeout=60)  # it still has a line to print
     assert ui.returncode == 0
