@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import time
+from statistics import median
 
 from benchmarks.export import write_export
 from fingerprint_dag.store.home import Home
@@ -18,7 +19,7 @@ RECORDINGS = 40
 ROWS_PER_RECORDING = 1_185_000  # as in NGSIM's export
 
 
-def compare(recordings: int = RECORDINGS, rows_per_recording: int = ROWS_PER_RECORDING) -> dict[str, float]:
+def compare(recordings: int, rows_per_recording: int, repeats: int) -> dict[str, object]:
     """The seconds that `fingerprint run --until labels` takes, start-up included, with workers that are already up."""
     if missing := missing_programs("initdb", "psql", "redis-server"):
         raise SystemExit(f"This benchmark needs PostgreSQL and Redis. Not installed: {', '.join(missing)}.")
@@ -27,19 +28,23 @@ def compare(recordings: int = RECORDINGS, rows_per_recording: int = ROWS_PER_REC
         home = Home(stack.home)
         for number in range(recordings):
             write_export(home.landing / f"{number:03}.csv", 1, rows_per_recording, first_recording=number)
-        seconds, labels = [], []
-        for worker in ("one", "two"):
-            stack.start_workers(worker)
-            seconds.append(_run_afresh(stack, home))
-            labels.append(Results.published(home).table("labels"))
-        if not labels[0].equals(labels[1]) or len(Results.published(home).indices) != recordings:
-            raise SystemExit("The two runs did not give the same labels for every recording.")
+        stack.start_workers("one")
+        alone, together = [], []
+        for _ in range(repeats):  # in turns, so that a slow spell of the machine falls on both alike
+            alone.append(_run_afresh(stack, home))
+            labels = Results.published(home).table("labels")
+            stack.start_workers("two")
+            together.append(_run_afresh(stack, home))
+            stack.stop("two")
+            results = Results.published(home)
+            if not results.table("labels").equals(labels) or len(results.indices) != recordings:
+                raise SystemExit("The two runs did not give the same labels for every recording.")
     return {
         "recordings": recordings,
         "rows_per_recording": rows_per_recording,
-        "one_worker_s": round(seconds[0], 1),
-        "two_workers_s": round(seconds[1], 1),
-        "speed_up": round(seconds[0] / seconds[1], 2),
+        "one_worker_s": [round(seconds, 1) for seconds in alone],
+        "two_workers_s": [round(seconds, 1) for seconds in together],
+        "speed_up_of_medians": round(median(alone) / median(together), 2),
     }
 
 
@@ -58,8 +63,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recordings", type=int, default=RECORDINGS)
     parser.add_argument("--rows", type=int, default=ROWS_PER_RECORDING, help="in each recording")
+    parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
-    print(json.dumps(compare(arguments.recordings, arguments.rows), indent=1))
+    print(json.dumps(compare(arguments.recordings, arguments.rows, arguments.repeats), indent=1))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """The `fingerprint` command. Each command imports what it needs when it runs, which keeps --help quick."""
 
 import gc
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fingerprint_dag.errors import FingerprintError, UsageError, describe_os_error
+from fingerprint_dag.runtime import tune_process
 
 if TYPE_CHECKING:
     from fingerprint_dag.store.home import Home
@@ -193,10 +193,7 @@ def list_settings(home: HomeOption = None, settings: SetOption = None) -> None:
 
 
 def main() -> None:
-    # Importing Dagster and torch makes a million lasting objects, which the collector would walk again and again.
-    gc.set_threshold(200_000)
-    # Polars' allocator returns freed memory after half a second, only to fault it in again for the next recording.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,muzzy_decay_ms:0")
+    tune_process()
     try:
         app()
     finally:

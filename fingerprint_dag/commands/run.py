@@ -55,10 +55,12 @@ def bring_up_to_date(
         if unchanged:
             return False
 
-        with nullcontext() if uses_workers() else head_start(Run(home, settings), stages_of(assets)):
+        work = Run(home, settings)
+        with nullcontext() if uses_workers() else head_start(work, stages_of(assets)):
             from fingerprint_dag.pipeline.execute import execute
 
-            failures = execute(home, overrides, assets)
+            failures = execute(work, overrides, assets)
+        work.tidy()
         if any(failure.step in (SOURCE_FILES, "trajectories") for failure in failures):
             remember(home, set(before) & set(paths))
     if failures:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -12,7 +13,8 @@ from fingerprint_dag.pipeline.distributed.environment import require_team, team_
 from fingerprint_dag.pipeline.instance import fail_dead_runs, open_instance
 from fingerprint_dag.pipeline.job import ALL_PARTITIONS, JOB_NAME
 from fingerprint_dag.pipeline.repository import build_definitions
-from fingerprint_dag.pipeline.resource import ERROR_KIND, RESOURCE, standing_settings
+from fingerprint_dag.pipeline.resource import ERROR_KIND, RESOURCE, settings_resource, standing_settings
+from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import HOME_VARIABLE, Home
 
@@ -26,12 +28,15 @@ class StepFailure:
     kind: str | None  # the class of an error meant for users
 
 
-def execute(home: Home, overrides: Mapping[str, Any], assets: Sequence[str]) -> list[StepFailure]:
-    """Materialize these assets, and return what went wrong. Ctrl-C is raised again once Dagster has noted it."""
-    standing_settings(home, overrides)
-    os.environ[HOME_VARIABLE] = str(home.root)
-    result = (_on_workers if uses_workers() else _in_process)(
-        home,
+def execute(run: Run, overrides: Mapping[str, Any], assets: Sequence[str]) -> list[StepFailure]:
+    """Materialize these assets, and return what went wrong. Needs the home's lock.
+
+    Ctrl-C is raised again once Dagster has noted it.
+    """
+    standing_settings(run.home, overrides)
+    os.environ[HOME_VARIABLE] = str(run.home.root)
+    start = partial(_on_workers, run.home) if uses_workers() else partial(_in_process, run)
+    result = start(
         run_config={
             "resources": {RESOURCE: {"config": dict(overrides)}},
             "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
@@ -48,10 +53,10 @@ def execute(home: Home, overrides: Mapping[str, Any], assets: Sequence[str]) -> 
     return failures
 
 
-def _in_process(home: Home, **request: Any) -> dg.ExecuteInProcessResult:
-    job = build_definitions().resolve_job_def(JOB_NAME)
-    with open_instance(home) as instance:
-        fail_dead_runs(instance, home)
+def _in_process(run: Run, **request: Any) -> dg.ExecuteInProcessResult:
+    job = build_definitions(settings_resource(lambda _context: run)).resolve_job_def(JOB_NAME)
+    with open_instance(run.home) as instance:
+        fail_dead_runs(instance, run.home)
         return job.execute_in_process(instance=instance, **request)
 
 

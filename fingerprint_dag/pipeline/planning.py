@@ -26,16 +26,20 @@ def current_stamps(home: Home, manifest: Manifest | None, paths: Sequence[str] |
     return stamps
 
 
-def current_inputs(home: Home, settle_s: float = 0) -> list[Input]:
-    """The inputs with their digests. A file changed in the last `settle_s` counts as it was published, if at all."""
+def known_inputs(home: Home) -> dict[str, Input]:
+    """The inputs of the published tables, by name."""
     manifest = read_manifest(home)
-    known = {source.input.name: source.input for source in manifest.plan.sources} if manifest else {}
-    stamps = current_stamps(home, manifest)
-    for name in [name for name, stamp in stamps.items() if settle_s and is_settling(stamp, settle_s)]:
+    return {source.input.name: source.input for source in manifest.plan.sources} if manifest else {}
+
+
+def settled_stamps(home: Home, settle_s: float) -> dict[str, Stamp]:
+    """The current stamps. A file changed in the last `settle_s` counts as it was published, if at all."""
+    known, stamps = known_inputs(home), current_stamps(home, read_manifest(home))
+    for name in [name for name, stamp in stamps.items() if is_settling(stamp, settle_s)]:
         del stamps[name]
         if name in known:
             stamps[name] = known[name].stamp
-    return sorted(identify(home, stamps, known.values()), key=lambda file: file.name)
+    return stamps
 
 
 def is_settling(stamp: Stamp, settle_s: float) -> bool:
@@ -87,7 +91,7 @@ def same_inputs(home: Home, stamps: dict[str, Stamp], plan: Plan) -> list[Input]
     known = [source.input for source in plan.sources]
     if {name: stamp.sizes for name, stamp in stamps.items()} != {file.name: file.stamp.sizes for file in known}:
         return None
-    inputs = sorted(identify(home, stamps, known), key=lambda file: file.name)
+    inputs = identify(home, stamps, known)
     return inputs if [file.digests for file in inputs] == [file.digests for file in known] else None
 
 

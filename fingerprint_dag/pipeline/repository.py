@@ -12,13 +12,13 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 
 
-def build_definitions() -> dg.Definitions:
+def build_definitions(local_resource: dg.ResourceDefinition = run_resource) -> dg.Definitions:
     try:
         settings = standing_settings(Home.find())
     except UsageError:
         settings = Settings()  # a typo in settings.toml is reported by the sensor and by runs, and leaves the UI up
     assets, resource, executor = (
-        _for_workers() if uses_workers() else (all_assets(), run_resource, dg.in_process_executor)
+        _for_workers() if uses_workers() else (all_assets(), local_resource, dg.in_process_executor)
     )
     return dg.Definitions(
         assets=assets,

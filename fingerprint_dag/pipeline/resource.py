@@ -4,7 +4,7 @@ import json
 import os
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -69,15 +69,20 @@ def as_failure(context: dg.AssetExecutionContext | dg.OpExecutionContext | None 
         raise dg.Failure(message, metadata={ERROR_KIND: type(error).__name__}, allow_retries=False) from None
 
 
-@dg.resource(config_schema=config_schema(), description="Settings for this run alone, over the home's settings.toml.")
+def settings_resource(provide: Callable[[dg.InitResourceContext], Any]) -> dg.ResourceDefinition:
+    """`provide` gives the `Run`."""
+    return dg.ResourceDefinition(
+        provide, config_schema(), "Settings for this run alone, over the home's settings.toml."
+    )
+
+
+@settings_resource
 def run_resource(context: dg.InitResourceContext) -> Iterator[Run]:
     with as_failure():
         home = Home.find().create()
         settings = standing_settings(home, context.resource_config)
     run = Run(home, settings, unattended=context.run is not None and UNATTENDED_TAG in context.run.tags)
-    under_way = home.lock("run").is_locked  # by the command line, whose head start has attempts of its own
     with home.exclusively():
-        if not under_way:
-            home.pieces.remove_attempts()
+        home.pieces.remove_attempts()
         yield run
         run.tidy()

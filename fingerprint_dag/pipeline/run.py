@@ -1,7 +1,6 @@
 """One run's work: make the pieces that its plan calls for, then publish them together."""
 
 import logging
-import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -12,10 +11,10 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from fingerprint_dag.errors import FingerprintError, InputError, NoInputsError, TooLittleDataError
-from fingerprint_dag.pipeline.planning import current_inputs, make_plan
+from fingerprint_dag.pipeline.planning import known_inputs, make_plan, settled_stamps
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.inputs import Input
+from fingerprint_dag.store.inputs import Input, Stamp, identify
 from fingerprint_dag.store.manifest import Manifest, clean_up, finished_stages, publish, read_manifest
 from fingerprint_dag.store.pieces import Facts
 from fingerprint_dag.store.plan import STAGES, Plan, with_upstream
@@ -63,8 +62,12 @@ class Run:
     _ready: set[str] = field(default_factory=set)
 
     @cached_property
+    def stamps(self) -> dict[str, Stamp]:
+        return settled_stamps(self.home, self.settings.settle_s if self.unattended else 0)
+
+    @cached_property
     def inputs(self) -> list[Input]:
-        return current_inputs(self.home, self.settings.settle_s if self.unattended else 0)
+        return identify(self.home, self.stamps, known_inputs(self.home).values())
 
     @cached_property
     def plan(self) -> Plan:
@@ -163,7 +166,7 @@ def for_each_recording(make: Callable[[int], None], indices: Sequence[int]) -> N
     if len(indices) == 1:
         make(indices[0])  # in this thread, which Ctrl-C interrupts
     else:
-        with ThreadPoolExecutor(min(RECORDINGS_AT_ONCE, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(min(RECORDINGS_AT_ONCE, pl.thread_pool_size())) as pool:
             list(pool.map(make, indices))
 
 

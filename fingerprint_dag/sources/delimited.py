@@ -81,6 +81,9 @@ class TextTable:
 
     def _parsed(self, wanted: Wanted, out: PartWriter) -> Iterator[tuple[pl.DataFrame, int]]:
         """Polars parses the next block while Python reads the one after it and hands on the one before."""
+        if pl.thread_pool_size() == 1:  # as on a worker that is given one core
+            yield from (self._parse(block, wanted) for block in self._blocks(out))
+            return
         pending: deque[Future[tuple[pl.DataFrame, int]]] = deque()
         with ThreadPoolExecutor(2) as pool:
             for block in self._blocks(out):

@@ -102,7 +102,7 @@ def list_inputs(home: Home, paths: Sequence[str] | None = None) -> dict[str, Sta
 
 
 def identify(home: Home, stamps: dict[str, Stamp], known: Iterable[Input]) -> list[Input]:
-    """Add the digests, reading only the files whose stamps are not known."""
+    """The inputs in order of name, with their digests. Reads only the files whose stamps are not known."""
     earlier = {file.name: file for file in known}
 
     def digests(name: str, stamp: Stamp) -> list[str]:
@@ -114,4 +114,4 @@ def identify(home: Home, stamps: dict[str, Stamp], known: Iterable[Input]) -> li
         except (OSError, InputError):
             return []
 
-    return [Input(name=name, stamp=stamp, digests=digests(name, stamp)) for name, stamp in stamps.items()]
+    return [Input(name=name, stamp=stamp, digests=digests(name, stamp)) for name, stamp in sorted(stamps.items())]

@@ -64,8 +64,9 @@ def truth_files(home: Home, files: list[SourceFile]) -> list[Path]:
 
 
 def read_part(home: Home, piece: str, part: str) -> pl.DataFrame:
-    with _part_file(home.pieces.path(piece), part).open("rb") as stream:
-        return pl.read_ipc(stream)
+    # Mapped, so that the rows are copied only once, when their batches are joined.
+    with pa.memory_map(str(_part_file(home.pieces.path(piece), part))) as content:
+        return pl.DataFrame(pa.ipc.open_file(content).read_all()).rechunk()
 
 
 def _part_file(folder: Path, part: str) -> Path:

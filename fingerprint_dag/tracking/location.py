@@ -26,7 +26,7 @@ def store_identity(home: Home, server: str | None) -> str:
     if server:
         return without_password(server)
     marker = home.mlflow / "id"
-    with home.lock("store"):  # the head start and the job both ask, and must get one answer
+    with home.lock("store"):  # threads that ask at once must get one answer
         if not marker.exists():
             replace_text(marker, uuid.uuid4().hex)
     return marker.read_text()

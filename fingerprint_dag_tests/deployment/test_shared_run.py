@@ -18,6 +18,7 @@ from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
 from fingerprint_dag.pipeline.distributed.run import SharedRun
 from fingerprint_dag.pipeline.repository import build_definitions
 from fingerprint_dag.pipeline.stages.makers import MAKERS
+from fingerprint_dag.store import inputs
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.manifest import read_manifest
 
@@ -47,6 +48,18 @@ def test_later_steps_do_not_see_files_or_settings_that_change_during_the_run(hom
     assert len(later.plan.recordings) == 1
     assert step(home).plan.pieces == later.plan.pieces
     assert len(SharedRun(home, dg.DagsterRun("profile_drivers"), {}).plan.recordings) == 2
+
+
+def test_only_its_own_step_takes_a_files_digest(home, monkeypatch):
+    read, content_digest = [], inputs.content_digest
+    monkeypatch.setattr(inputs, "content_digest", lambda file: read.append(file.name) or content_digest(file))
+    write_export(home.landing / "second.csv", 1, 4000, first_recording=1)
+    assert not step(home).is_parsed("landing/first.csv")
+    assert read == []
+    step(home).input("landing/second.csv")
+    assert read == ["second.csv"]
+    assert len(step(home).plan.recordings) == 2
+    assert read == ["second.csv", "first.csv"]
 
 
 def test_steps_that_end_after_one_found_too_little_data_publish_their_tables(home, monkeypatch):

@@ -104,8 +104,9 @@ def test_the_same_run_finishes_when_a_worker_is_killed_mid_step(stack, instance,
     assert_same_tables(stack, expected, TABLES)
 
 
-def test_a_later_run_has_steps_only_for_what_is_new_and_passes_over_an_unreadable_file(stack, instance, home, expected):
-    shutil.copytree(expected.home.pieces.root, home.pieces.root)
+def test_a_later_run_has_steps_only_for_what_is_new_and_passes_over_an_unreadable_file(stack, instance, home):
+    stack.spawn("code", RUN, "run")
+    finishes(stack)
     (stale := home.pieces.path("labels-stale")).mkdir()
     write_export(home.landing / "third.csv", 1, ROWS, first_recording=3)
     (home.landing / "broken.csv").write_text("a,b\n1,2\n")

@@ -11,6 +11,7 @@ from fingerprint_dag.pipeline import assets
 from fingerprint_dag.pipeline.head_start import head_start
 from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.pipeline.stages.makers import MAKERS
+from fingerprint_dag.store import inputs
 from fingerprint_dag.store.inputs import remembered
 from fingerprint_dag.store.manifest import finished_stages, read_manifest
 from fingerprint_dag.store.plan import with_upstream
@@ -65,6 +66,14 @@ def test_between_it_and_the_job_each_piece_is_made_once(home, monkeypatch):
     fingerprint(home, "run", "--until", "labels")
     assert Counter(made) == dict.fromkeys(STAGES, 2)
     assert not is_working()
+
+
+def test_between_it_and_the_job_a_files_digest_is_taken_once(home, monkeypatch):
+    read, content_digest = [], inputs.content_digest
+    monkeypatch.setattr(inputs, "content_digest", lambda file: read.append(file.name) or content_digest(file))
+    write_recording(home.landing / "first.csv", 0)
+    fingerprint(home, "run", "--until", "trajectories")
+    assert read == ["first.csv"]
 
 
 def test_once_left_it_starts_no_further_stage(home, held):

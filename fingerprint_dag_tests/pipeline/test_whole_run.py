@@ -17,7 +17,7 @@ from fingerprint_dag import api
 from fingerprint_dag.models.names import MODELS
 from fingerprint_dag.pipeline import instance as instances
 from fingerprint_dag.pipeline.automation import ATTEMPTS, next_run
-from fingerprint_dag.pipeline.planning import current_inputs
+from fingerprint_dag.pipeline.planning import settled_stamps
 from fingerprint_dag.pipeline.resource import REFUSED_TAG
 from fingerprint_dag.sources.files import content_digest
 from fingerprint_dag.store import inputs as stored_inputs
@@ -221,7 +221,7 @@ class TestSensor:
         os.environ["FINGERPRINT_OVERRIDES"] = '{"settle_s": 600}'
         write_recording(trained.landing / "growing.csv", 1)
         assert "stop changing" in decide().skip_message
-        assert [file.name for file in current_inputs(trained, settle_s=600)] == ["landing/first.csv"]
+        assert list(settled_stamps(trained, settle_s=600)) == ["landing/first.csv"]
 
     def test_a_killed_run_is_started_again_but_not_for_ever(self, trained, decide, monkeypatch):
         monkeypatch.setattr(instances, "START_UP_S", 0)

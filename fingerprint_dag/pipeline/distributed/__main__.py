@@ -7,6 +7,7 @@ import typer
 
 from fingerprint_dag.errors import FingerprintError, UsageError, describe_os_error
 from fingerprint_dag.pipeline.distributed.environment import require_team
+from fingerprint_dag.runtime import tune_process
 from fingerprint_dag.store.configuration import parse_assignments
 from fingerprint_dag.store.home import Home
 
@@ -60,6 +61,7 @@ def check_worker(name: Name) -> None:
 
 
 def main() -> None:
+    tune_process()
     try:
         app()
     except (FingerprintError, OSError) as error:

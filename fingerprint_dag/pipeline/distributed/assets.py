@@ -9,9 +9,9 @@ import dagster as dg
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.pipeline.assets import READABLE, all_assets, check_specs, materialize, source_files_result
 from fingerprint_dag.pipeline.catalogue import BY_NAME, SOURCE_FILES, dependencies, stages_of
+from fingerprint_dag.pipeline.distributed.run import SharedRun
 from fingerprint_dag.pipeline.resource import RESOURCE, as_failure
-from fingerprint_dag.pipeline.run import Run
-from fingerprint_dag.store.plan import STAGES, source_piece, with_upstream
+from fingerprint_dag.store.plan import STAGES, with_upstream
 from fingerprint_dag.store.sources import parse
 
 Context = dg.OpExecutionContext
@@ -26,22 +26,21 @@ def distributed_assets() -> list[dg.AssetsDefinition]:
     return list((plain | {SOURCE_FILES: source_files} | by_recording).values())
 
 
-def _run(context: Context) -> Run:
+def _run(context: Context) -> SharedRun:
     return context.resources.settings
 
 
 def _unparsed_files(context: Context) -> Iterable[int]:
     run = _run(context)
-    pieces = {source_piece(file, run.settings): index for index, file in enumerate(run.inputs)}
-    return [index for piece, index in pieces.items() if not run.home.pieces.has(piece)]
+    return [index for index, name in enumerate(sorted(run.stamps)) if not run.is_parsed(name)]
 
 
 def _parse_file(context: Context, index: int) -> None:
     run = _run(context)
     # The plan decides what an unreadable file means. The slice is empty if a re-execution finds fewer files.
     with suppress(InputError):
-        for file in run.inputs[index : index + 1]:
-            parse(run.home, file, run.settings)
+        for name in sorted(run.stamps)[index : index + 1]:
+            parse(run.home, run.input(name), run.settings)
 
 
 def stages_in_one_step(first: str, selected: Iterable[str]) -> list[str]:

@@ -2,16 +2,21 @@
 
 from collections.abc import Collection
 from functools import cached_property
+from typing import Any
 
 import dagster as dg
+from pydantic import TypeAdapter
 
 from fingerprint_dag.pipeline.distributed.folder import RunFolder
-from fingerprint_dag.pipeline.resource import UNATTENDED_TAG, config_schema, standing_settings
+from fingerprint_dag.pipeline.planning import known_inputs
+from fingerprint_dag.pipeline.resource import UNATTENDED_TAG, settings_resource, standing_settings
 from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.inputs import Input
-from fingerprint_dag.store.plan import Plan
+from fingerprint_dag.store.inputs import Input, Stamp, identify
+from fingerprint_dag.store.plan import Plan, source_piece
+
+_STAMPS = TypeAdapter(dict[str, Stamp])
 
 
 class SharedRun(Run):
@@ -21,9 +26,29 @@ class SharedRun(Run):
         super().__init__(home, Settings(**values), unattended=UNATTENDED_TAG in dagster_run.tags)
 
     @cached_property
+    def stamps(self) -> dict[str, Stamp]:
+        found = self.folder.once("stamps", lambda: _STAMPS.dump_python(super(SharedRun, self).stamps))
+        return _STAMPS.validate_python(found)
+
+    @cached_property
     def inputs(self) -> list[Input]:
-        found = self.folder.once("inputs", lambda: [file.model_dump() for file in super(SharedRun, self).inputs])
-        return [Input(**file) for file in found]
+        return [self.input(name) for name in sorted(self.stamps)]
+
+    def input(self, name: str) -> Input:
+        """One file with its digests, which only the first step to ask has to take."""
+
+        def identified() -> dict[str, Any]:
+            return identify(self.home, {name: self.stamps[name]}, [])[0].model_dump()
+
+        return self._unchanged.get(name) or Input(**self.folder.once(f"input {name}", identified))
+
+    def is_parsed(self, name: str) -> bool:
+        """Whether that is known without reading the file."""
+        return name in self._unchanged and self.home.pieces.has(source_piece(self._unchanged[name], self.settings))
+
+    @cached_property
+    def _unchanged(self) -> dict[str, Input]:
+        return {name: file for name, file in known_inputs(self.home).items() if file.stamp == self.stamps.get(name)}
 
     @cached_property
     def plan(self) -> Plan:
@@ -43,7 +68,7 @@ class SharedRun(Run):
                 self.folder.mark("published")
 
 
-@dg.resource(config_schema=config_schema(), description="Settings for this run alone, over the home's settings.toml.")
+@settings_resource
 def shared_run_resource(context: dg.InitResourceContext) -> SharedRun:
     assert context.run is not None
     return SharedRun(Home.find(), context.run, context.resource_config)

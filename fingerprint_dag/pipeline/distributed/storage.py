@@ -22,7 +22,13 @@ class KeptStorage(DagsterPostgresStorage):
         storage: Any = cls(url, should_autocreate_tables=key not in _engines, inst_data=inst_data)
         if key not in _engines:
             _engines[key] = sqlalchemy.create_engine(
-                url, isolation_level="AUTOCOMMIT", pool_size=1, max_overflow=-1, pool_pre_ping=True
+                url,
+                isolation_level="AUTOCOMMIT",
+                pool_size=1,
+                max_overflow=-1,
+                pool_pre_ping=True,
+                # A power cut may lose the last events, but not the database.
+                connect_args={"options": "-c synchronous_commit=off"},
             )
         storage.run_storage._engine = storage.event_log_storage._engine = _engines[key]
         return storage

@@ -1,6 +1,7 @@
 """A Celery worker that runs each step once, however often it is delivered."""
 
 import importlib
+import os
 import socket
 from collections.abc import Sequence
 from typing import Any
@@ -66,6 +67,7 @@ def _load_definitions(**_: Any) -> None:
 
 def work(home: Home, name: str, queues: Sequence[str], concurrency: int) -> None:
     """Take steps until stopped."""
+    os.environ.setdefault("DAGSTER_EVENT_BATCH_SIZE", "100")  # an asset's partitions in one write
     settings = home.settings()
     app = celery_app(settings)
     create_task(app, base=Step, pause_s=settings.lost_worker_s / 2)
