@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fingerprint_dag.errors import FingerprintError, UsageError, describe_os_error
+from fingerprint_dag.errors import FingerprintError, describe, exit_status
 from fingerprint_dag.runtime import tune_process
 
 if TYPE_CHECKING:
@@ -52,8 +52,8 @@ def _command(folder: Path | None, assignments: list[str] | None) -> Iterator[tup
     except BrokenPipeError:
         raise
     except (FingerprintError, OSError) as error:
-        typer.echo(f"Error: {describe_os_error(error) if isinstance(error, OSError) else error}", err=True)
-        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+        typer.echo(f"Error: {describe(error)}", err=True)
+        raise typer.Exit(exit_status(error)) from None
 
 
 @app.command()

@@ -17,6 +17,10 @@ class InputError(FingerprintError):
     """A file cannot be read, or files cannot be used together."""
 
 
+class RefusedContentError(InputError):
+    """Reading the same bytes with the same settings would fail again."""
+
+
 class NoInputsError(InputError):
     """A home that once had inputs has none left."""
 
@@ -38,7 +42,13 @@ def unless_damaged(file: Path, advice: str) -> Iterator[None]:
         raise FingerprintError(f"{file} is damaged. {advice}") from error
 
 
-def describe_os_error(error: OSError) -> str:
+def exit_status(error: FingerprintError | OSError) -> int:
+    return 2 if isinstance(error, UsageError) else 1
+
+
+def describe(error: FingerprintError | OSError) -> str:
+    if isinstance(error, FingerprintError):
+        return str(error)
     where = f": {error.filename}" if error.filename else ""
     full = "No space left" in str(error)
     advice = " Free some space and run again; earlier results and finished work are kept." if full else ""

@@ -8,6 +8,8 @@ from pydantic import BaseModel
 FRAME_RATE_HZ = 10
 METRES_PER_FOOT = 0.3048
 SIMULATED_SITE = "simulated"
+# Frames are 32-bit, so a value that equals a limit in the file can land this share beyond it.
+ROUNDING = 1e-6
 
 VEHICLE_KEY = ["site", "recording", "vehicle_id"]
 SEGMENT_KEY = [*VEHICLE_KEY, "start_frame"]
@@ -60,6 +62,7 @@ class RecordingInfo(BaseModel, frozen=True):
     complete_traffic: bool = True  # false where the files hold only some of the vehicles on the road
     acceleration_derived: bool = False
     ramp_lanes: tuple[int, ...] = ()  # a move from or to one of these is forced by the road
+    own_road: str | None = None  # where the site does not say which road this is, what tells it from others
 
     def keyed(self, table: pl.DataFrame) -> pl.DataFrame:
         """The table with `site` and `recording` in front."""

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
+from fingerprint_dag.schema import FRAME_RATE_HZ, ROUNDING, Recording
 from fingerprint_dag.settings import Settings
 
 QUANTITIES = {
@@ -15,8 +15,6 @@ QUANTITIES = {
     "time_headway": "time_headway_s",
 }
 MOMENT_COLUMNS = [*QUANTITIES.values(), "lane_change", "length_m", "width_m", "frame"]  # all that is read of frames
-# Frames are 32-bit, so a value that equals a limit in the file can land just beyond it here.
-ROUNDING = 1e-6
 
 
 def window_moments(recording: Recording, windows: pl.DataFrame, settings: Settings) -> pl.DataFrame:

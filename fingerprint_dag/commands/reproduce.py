@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def reproduce(home: Home, overrides: Mapping[str, Any], full: bool) -> None:
     """Works from the home's current inputs, and leaves its tables as they are."""
-    run = Run(home, home.settings(overrides))
+    run = Run(home, home.settings(), [overrides])
     with home.create().exclusively():
         run.make_stage("labels")
         results = run.results

@@ -45,17 +45,18 @@ def bring_up_to_date(
     home: Home, overrides: Mapping[str, Any], until: str | None, add: Sequence[Path] = (), forget: Sequence[Path] = ()
 ) -> bool:
     """Materialize the tables down to `until`, and say whether that took a run."""
-    settings, assets = home.settings(overrides), selection(until)
+    assets = selection(until)
     revised_paths(home, add, forget)  # refuse bad paths before making a home or waiting for one
     with home.create().exclusively():
         before, paths = remembered(home), revised_paths(home, add, forget)
         list_inputs(home, paths)  # a remembered path that is missing must change nothing
-        unchanged = already_published(home, settings, paths, stages_of(assets))
+        work = Run(home, home.settings(), [overrides])
+        unchanged = already_published(home, work.settings, work.own_settings, paths, stages_of(assets))
         remember(home, paths)  # before the run, so that the next one resumes it after a kill
         if unchanged:
+            home.pieces.remove_attempts()
             return False
 
-        work = Run(home, settings)
         with nullcontext() if uses_workers() else head_start(work, stages_of(assets)):
             from fingerprint_dag.pipeline.execute import execute
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from fingerprint_dag.api import Model, load_model
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say
 from fingerprint_dag.commands.summary import print_findings
@@ -18,6 +17,7 @@ from fingerprint_dag.settings import result_values
 from fingerprint_dag.sources.files import content_digest, find_inputs
 from fingerprint_dag.store.export import check_destination, write_table
 from fingerprint_dag.store.home import Home
+from fingerprint_dag.tracking.model import Model, load_model
 
 
 def score_files(

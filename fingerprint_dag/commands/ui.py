@@ -44,9 +44,10 @@ def ui(home: Home, overrides: Mapping[str, Any]) -> None:
             raise FingerprintError(
                 f"Port {port} is in use. Stop what uses it, or choose another: --set {setting}={port + 1}."
             )
-    # Also where the caller ignores SIGINT, as a shell does for a command in the background.
+    # Also where the caller ignores SIGINT, as a shell does for a command in the background. But nohup is obeyed.
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, signal.default_int_handler)
+        if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, signal.default_int_handler)
     started: set[psutil.Process] = set()
     with lock:
         try:

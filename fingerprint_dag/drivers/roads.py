@@ -44,9 +44,8 @@ def place(observations: Observations, roads: Roads) -> pl.DataFrame:
 
 
 def _name(observations: Observations, direction: int) -> str:
-    # Two recordings of an unknown site need not show the same road.
     info = observations.info
-    return f"{info.site}/{info.name}/{direction}" if info.site == "unknown" else f"{info.site}/{direction}"
+    return f"{info.site}/{info.own_road}/{direction}" if info.own_road else f"{info.site}/{direction}"
 
 
 def _nearest(lines: NDArray, lateral: NDArray) -> tuple[NDArray, NDArray]:

@@ -10,6 +10,7 @@ from fingerprint_dag.drivers.profiler import Profile, Profiler
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 from fingerprint_dag.trajectories.load import load_recordings
 
 
@@ -27,24 +28,28 @@ def score(
     settings: Settings,
     on_profile: Callable[[Recording, Profile], None] = lambda recording, profile: None,
 ) -> Scored:
-    """Profile every studied vehicle, one recording at a time. `settings` say how to read and select the rows."""
-    drivers, quality, notes = [], [], []
-    simulated = False
-    for recording, findings in load_recordings(source, settings):
-        info = recording.info
-        simulated |= info.simulated
-        if profiler.simulated and not info.simulated and not settings.pool_simulated:
+    """Profile every studied vehicle, a few recordings at a time. `settings` say how to read and select the rows."""
+
+    def profiled(loaded: tuple[Recording, pl.DataFrame]) -> tuple[Recording, pl.DataFrame, Profile]:
+        recording, findings = loaded
+        if profiler.simulated and not recording.info.simulated and not settings.pool_simulated:
             raise InputError(
                 "This model was trained on simulated data, and these rows are real. Train on real files with "
                 "`fingerprint run FILE`, or ask for it with --set pool_simulated=true."
             )
+        return recording, findings, profiler.profile(recording)
+
+    drivers, quality, notes = [], [], []
+    simulated = False
+    for recording, findings, profile in map_ahead(profiled, load_recordings(source, settings), RECORDINGS_AT_ONCE):
+        info = recording.info
+        simulated |= info.simulated
         if info.acceleration_derived != profiler.acceleration_derived:
             kinds = {True: "derived from positions", False: "reported"}
             notes.append(
                 f"Acceleration is {kinds[info.acceleration_derived]} in {info.site} {info.name}, but was "
                 f"{kinds[profiler.acceleration_derived]} in training, so aggressive_probability is not comparable."
             )
-        profile = profiler.profile(recording)
         on_profile(recording, profile)
         drivers.append(profile.drivers)
         quality.append(findings)

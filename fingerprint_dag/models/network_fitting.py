@@ -53,13 +53,19 @@ def recipe_of(settings: Settings, segments: int) -> Recipe:
 
 
 def device_of(settings: Settings) -> str:
-    if settings.device != "cpu" and torch.cuda.is_available():
-        return "cuda"
-    if settings.device == "cuda":
-        raise UsageError(
-            "device is cuda, but PyTorch finds no CUDA device. Install its CUDA build, or set device=auto."
-        )
-    return "cpu"
+    if settings.device == "cpu":
+        return "cpu"
+    try:
+        torch.ones(1, device="cuda").add_(1).item()  # `is_available` is also true of a GPU too old for this build
+    except (AssertionError, RuntimeError) as error:
+        if settings.device == "cuda":
+            cause = str(error).splitlines()[0]
+            raise UsageError(
+                f"device is cuda, but PyTorch finds no CUDA device that it can use ({cause}). "
+                "Install a CUDA build that suits the GPU, or set device=auto."
+            ) from None
+        return "cpu"
+    return "cuda"
 
 
 def _prepared(name: str, dataset: Dataset, table: torch.Tensor, split: Split, settings: Settings) -> Fit:

@@ -1,4 +1,4 @@
-"""The sensor and the schedule. Both start a run only when the inputs or settings.toml have changed."""
+"""The sensor and the schedule. Both start a run only when the tables are unfinished or out of date."""
 
 import dagster as dg
 
@@ -46,6 +46,8 @@ def _is_current(home: Home, manifest: Manifest | None, stamps: dict[str, Stamp],
         return manifest is None or manifest.plan.uses_sample or not manifest.plan.sources
     if manifest is None or not manifest.complete or manifest.plan.home_settings != home_settings:
         return False
+    if any(source.problem and source.input.stamp != stamps.get(source.input.name) for source in manifest.plan.sources):
+        return False  # the problem may have been that it was touched while it was read
     if (inputs := same_inputs(home, stamps, manifest.plan)) is not None:
         note_stamps(home, manifest, inputs)
     return inputs is not None

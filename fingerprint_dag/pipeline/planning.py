@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Sequence
 from importlib.metadata import version
 
-from fingerprint_dag.errors import InputError
+from fingerprint_dag.errors import InputError, RefusedContentError
 from fingerprint_dag.settings import Settings, result_values
 from fingerprint_dag.sources.files import content_digest
 from fingerprint_dag.store.home import Home
@@ -26,19 +26,23 @@ def current_stamps(home: Home, manifest: Manifest | None, paths: Sequence[str] |
     return stamps
 
 
-def known_inputs(home: Home) -> dict[str, Input]:
-    """The inputs of the published tables, by name."""
+def known_sources(home: Home) -> dict[str, Source]:
+    """The sources of the published tables, by name."""
     manifest = read_manifest(home)
-    return {source.input.name: source.input for source in manifest.plan.sources} if manifest else {}
+    return {source.input.name: source for source in manifest.plan.sources} if manifest else {}
+
+
+def known_inputs(home: Home) -> list[Input]:
+    return [source.input for source in known_sources(home).values()]
 
 
 def settled_stamps(home: Home, settle_s: float) -> dict[str, Stamp]:
     """The current stamps. A file changed in the last `settle_s` counts as it was published, if at all."""
-    known, stamps = known_inputs(home), current_stamps(home, read_manifest(home))
+    known, stamps = known_sources(home), current_stamps(home, read_manifest(home))
     for name in [name for name, stamp in stamps.items() if is_settling(stamp, settle_s)]:
         del stamps[name]
         if name in known:
-            stamps[name] = known[name].stamp
+            stamps[name] = known[name].input.stamp
     return stamps
 
 
@@ -46,15 +50,14 @@ def is_settling(stamp: Stamp, settle_s: float) -> bool:
     return any(0 <= time.time() - changed / 1e9 < settle_s for changed in stamp.changed_ns)
 
 
-def make_plan(home: Home, settings: Settings, inputs: Sequence[Input]) -> Plan:
-    """Parse the files that have not been parsed, and find the recordings in them."""
-    manifest = read_manifest(home)
-    sources = [_source(home, file, settings, manifest) for file in inputs]
+def make_plan(home: Home, settings: Settings, own: Settings, inputs: Sequence[Input]) -> Plan:
+    """Parse the files that have not been parsed, and find the recordings in them. `own` is settings.toml alone."""
+    known = known_sources(home)
+    sources = [source_of(home, file, settings, known.get(file.name)) for file in inputs]
     files = source_files(home, sources)
     found = plan_recordings(files)
     real = [recording for recording in found if not recording.simulated]
     recordings = real if real and not settings.pool_simulated else found
-    own = home.settings()
     uses_sample = any(file.name == SAMPLE_NAME for file in inputs)
     return Plan(
         version=version("fingerprint-dag"),
@@ -73,17 +76,21 @@ def _for_promotion(settings: Settings) -> tuple[object, ...]:
     return result_values(settings), settings.pool_simulated, settings.promotion_margin
 
 
-def _source(home: Home, file: Input, settings: Settings, manifest: Manifest | None) -> Source:
-    try:
-        return parse(home, file, settings)
-    except InputError as error:
-        if not file.landed:
-            raise
-        problem = str(error).replace(f"{home.root}{os.sep}", "")  # so that it does not depend on where the home is
-        for last in manifest.plan.sources if manifest else []:
-            if last.input.name == file.name and last.piece and home.pieces.has(last.piece):
-                return Source(input=file, piece=last.piece, digest=last.digest, problem=problem)
-        return Source(input=file, problem=problem)
+def source_of(home: Home, file: Input, settings: Settings, last: Source | None) -> Source:
+    """The parsed file. One in landing/ that cannot be read keeps the rows that it had in `last`."""
+    reading = digest(version("fingerprint-dag"), source_piece(file, settings))
+    if last and last.refused == reading:
+        problem, lasting = last.problem, True
+    else:
+        try:
+            return parse(home, file, settings)
+        except InputError as error:
+            if not file.landed:
+                raise
+            problem = str(error).replace(f"{home.root}{os.sep}", "")  # so that it holds wherever the home is
+            lasting = isinstance(error, RefusedContentError) and stamp_of(path_of(home, file.name)) == file.stamp
+    rows = {"piece": last.piece, "digest": last.digest} if last and last.piece and home.pieces.has(last.piece) else {}
+    return Source(input=file, problem=problem, refused=reading if lasting else None, **rows)
 
 
 def same_inputs(home: Home, stamps: dict[str, Stamp], plan: Plan) -> list[Input] | None:
@@ -103,7 +110,9 @@ def note_stamps(home: Home, manifest: Manifest, inputs: Sequence[Input]) -> None
             publish(home, Manifest(plan=manifest.plan.model_copy(update={"sources": sources}), pieces=manifest.pieces))
 
 
-def already_published(home: Home, settings: Settings, paths: Sequence[str], stages: Collection[str]) -> bool:
+def already_published(
+    home: Home, settings: Settings, own: Settings, paths: Sequence[str], stages: Collection[str]
+) -> bool:
     """Whether a run of these stages would change nothing. Needs the home's lock."""
     if (manifest := read_manifest(home)) is None or not manifest.plan.recordings:
         return False
@@ -112,7 +121,7 @@ def already_published(home: Home, settings: Settings, paths: Sequence[str], stag
     readable = [source.input for source in manifest.plan.sources if not source.problem]
     if not all(home.pieces.has(source_piece(file, settings)) for file in readable):
         return False
-    plan = make_plan(home, settings, inputs)
+    plan = make_plan(home, settings, own, inputs)
     finished = finished_stages(home, plan)
     if any(stage not in finished or finished[stage] != manifest.pieces.get(stage) for stage in stages):
         return False

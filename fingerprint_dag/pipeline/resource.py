@@ -11,7 +11,7 @@ from typing import Any
 import dagster as dg
 from dagster._utils.schedules import is_valid_cron_schedule
 
-from fingerprint_dag.errors import FingerprintError, InputError, TooLittleDataError, UsageError, describe_os_error
+from fingerprint_dag.errors import FingerprintError, InputError, TooLittleDataError, UsageError, describe
 from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
@@ -23,8 +23,12 @@ REFUSED_TAG = "fingerprint/refused"  # the data was at fault, so trying again wo
 ERROR_KIND = "kind"
 
 
+def standing_overrides() -> dict[str, Any]:
+    return dict(json.loads(os.environ.get(OVERRIDES_VARIABLE, "{}")))
+
+
 def standing_settings(home: Home, *overrides: Mapping[str, Any]) -> Settings:
-    settings = home.settings(json.loads(os.environ.get(OVERRIDES_VARIABLE, "{}")), *overrides)
+    settings = home.settings(standing_overrides(), *overrides)
     if not is_valid_cron_schedule(settings.schedule_cron):  # checked here, since only Dagster can say
         raise UsageError(
             f"Bad setting: schedule_cron={settings.schedule_cron!r}: write five fields, as in '0 2 * * *'."
@@ -65,8 +69,7 @@ def as_failure(context: dg.AssetExecutionContext | dg.OpExecutionContext | None 
     except (FingerprintError, OSError) as error:
         if context and isinstance(error, InputError | TooLittleDataError):
             context.instance.add_run_tags(context.run.run_id, {REFUSED_TAG: "true"})
-        message = describe_os_error(error) if isinstance(error, OSError) else str(error)
-        raise dg.Failure(message, metadata={ERROR_KIND: type(error).__name__}, allow_retries=False) from None
+        raise dg.Failure(describe(error), metadata={ERROR_KIND: type(error).__name__}, allow_retries=False) from None
 
 
 def settings_resource(provide: Callable[[dg.InitResourceContext], Any]) -> dg.ResourceDefinition:
@@ -80,9 +83,11 @@ def settings_resource(provide: Callable[[dg.InitResourceContext], Any]) -> dg.Re
 def run_resource(context: dg.InitResourceContext) -> Iterator[Run]:
     with as_failure():
         home = Home.find().create()
-        settings = standing_settings(home, context.resource_config)
-    run = Run(home, settings, unattended=context.run is not None and UNATTENDED_TAG in context.run.tags)
+        standing_settings(home, context.resource_config)
+    unattended = context.run is not None and UNATTENDED_TAG in context.run.tags
     with home.exclusively():
+        with as_failure():
+            run = Run(home, home.settings(), [standing_overrides(), context.resource_config], unattended)
         home.pieces.remove_attempts()
         yield run
         run.tidy()

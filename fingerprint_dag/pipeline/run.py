@@ -1,31 +1,29 @@
 """One run's work: make the pieces that its plan calls for, then publish them together."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from fingerprint_dag.errors import FingerprintError, InputError, NoInputsError, TooLittleDataError
 from fingerprint_dag.pipeline.planning import known_inputs, make_plan, settled_stamps
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.store.configuration import build_settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Input, Stamp, identify
 from fingerprint_dag.store.manifest import Manifest, clean_up, finished_stages, publish, read_manifest
 from fingerprint_dag.store.pieces import Facts
 from fingerprint_dag.store.plan import STAGES, Plan, with_upstream
 from fingerprint_dag.store.results import Results
+from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 from fingerprint_dag.tracking.location import server_for
 
 if TYPE_CHECKING:
     from fingerprint_dag.models.dataset import Dataset
-
-# Each holds a recording in memory, so more would buy speed with memory.
-RECORDINGS_AT_ONCE = 4
 
 log = logging.getLogger(__name__)
 
@@ -56,10 +54,15 @@ class Task:
 @dataclass
 class Run:
     home: Home
-    settings: Settings
+    own_settings: Settings  # settings.toml, as it was when the run began
+    overrides: Sequence[Mapping[str, Any]] = ()
     unattended: bool = False
     too_little_data: bool = False
     _ready: set[str] = field(default_factory=set)
+
+    @cached_property
+    def settings(self) -> Settings:
+        return build_settings(self.own_settings.model_dump(), *self.overrides)
 
     @cached_property
     def stamps(self) -> dict[str, Stamp]:
@@ -67,11 +70,11 @@ class Run:
 
     @cached_property
     def inputs(self) -> list[Input]:
-        return identify(self.home, self.stamps, known_inputs(self.home).values())
+        return identify(self.home, self.stamps, known_inputs(self.home))
 
     @cached_property
     def plan(self) -> Plan:
-        return make_plan(self.home, self.settings, self.inputs)
+        return make_plan(self.home, self.settings, self.own_settings, self.inputs)
 
     @cached_property
     def results(self) -> Results:
@@ -163,11 +166,7 @@ class Run:
 
 
 def for_each_recording(make: Callable[[int], None], indices: Sequence[int]) -> None:
-    if len(indices) == 1:
-        make(indices[0])  # in this thread, which Ctrl-C interrupts
-    else:
-        with ThreadPoolExecutor(min(RECORDINGS_AT_ONCE, pl.thread_pool_size())) as pool:
-            list(pool.map(make, indices))
+    list(map_ahead(make, indices, RECORDINGS_AT_ONCE))
 
 
 def _maker(stage: str) -> Callable[[Task], Facts]:

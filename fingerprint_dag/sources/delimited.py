@@ -2,9 +2,7 @@
 
 import csv
 import io
-from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO
 
 import numpy as np
@@ -15,6 +13,7 @@ from fingerprint_dag.sources.containers import Member
 from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_header, note_excel_cut
 from fingerprint_dag.sources.numbers import BadCellError, convert, has_decimal_commas
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
+from fingerprint_dag.threads import map_ahead
 
 BLOCK_BYTES = 24 << 20
 _SAMPLE_LINES = 200
@@ -71,27 +70,13 @@ class TextTable:
         self._decimal_comma = has_decimal_commas(cells, in_doubt)
         lines = len(self._preamble)
         try:
-            for rows, repeated_headers in self._parsed(wanted, out):
+            for rows, repeated_headers in map_ahead(lambda block: self._parse(block, wanted), self._blocks(out), 2):
                 lines += rows.height
                 out.count("dropped_repeated_header", repeated_headers)
                 yield rows
         except BadCellError as error:
             raise error.at(f"line {lines + error.row + 1:,}") from None
         note_excel_cut(lines, out)
-
-    def _parsed(self, wanted: Wanted, out: PartWriter) -> Iterator[tuple[pl.DataFrame, int]]:
-        """Polars parses the next block while Python reads the one after it and hands on the one before."""
-        if pl.thread_pool_size() == 1:  # as on a worker that is given one core
-            yield from (self._parse(block, wanted) for block in self._blocks(out))
-            return
-        pending: deque[Future[tuple[pl.DataFrame, int]]] = deque()
-        with ThreadPoolExecutor(2) as pool:
-            for block in self._blocks(out):
-                pending.append(pool.submit(self._parse, block, wanted))
-                if len(pending) > 2:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
 
     def _blocks(self, out: PartWriter) -> Iterator[bytes]:
         with self._member.open() as stream:

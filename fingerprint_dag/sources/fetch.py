@@ -11,7 +11,7 @@ import requests
 import tenacity
 
 from fingerprint_dag.atomic import replacing
-from fingerprint_dag.errors import FingerprintError, UsageError, describe_os_error
+from fingerprint_dag.errors import FingerprintError, UsageError, describe
 from fingerprint_dag.schema import SIMULATED_SITE
 from fingerprint_dag.sources.sites import SITES, site_name
 
@@ -60,7 +60,7 @@ def fetch_ngsim(
             for name in wanted:
                 _download(api, name, counts[name], paths[name], advance)
     except OSError as error:
-        raise FingerprintError(f"Cannot save the download in {landing}: {describe_os_error(error)}") from error
+        raise FingerprintError(f"Cannot save the download in {landing}: {describe(error)}") from error
     return list(paths.values())
 
 

@@ -1,14 +1,16 @@
 """Which files are inputs, and what identifies their content. A sensor calls this often, so it stays light."""
 
+import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import xxhash
 
 from fingerprint_dag.errors import InputError
 
+TRUTH_FILE = "truth.csv"  # the simulator's planted values
 _TEMPORARY = re.compile(
     r"^(\.|~\$|__(MACOSX|pycache__)$)|(~|\.(part|partial|filepart|tmp|temp|crdownload|download|swp|bak))$", re.I
 )
@@ -47,24 +49,24 @@ def find_inputs(paths: Iterable[Path]) -> list[Path]:
     return sorted({path for path in found if not _COMPANION.search(path.name)} or found)
 
 
-def companions(path: Path) -> list[Path]:
+def companion_names(folder: Path) -> list[str]:
+    return list(filter(_COMPANION.search, os.listdir(folder)))  # noqa: PTH208
+
+
+def companions(path: Path, listing: Callable[[Path], list[str]] = companion_names) -> list[Path]:
     """The files beside `path` whose content changes how it is read."""
-    siblings = {other.name: other for other in path.parent.iterdir()}
+    siblings = listing(path.parent)
     names = highd_metadata(path.name, siblings).values()
     routes = sumo_routes(siblings)
-    return sorted(siblings[name] for name in [*names, *(routes if routes and _may_be_sumo(path) else [])])
+    return sorted(path.with_name(name) for name in [*names, *(routes if routes and _may_be_sumo(path) else [])])
 
 
 def content_digest(path: Path) -> str:
-    digest = xxhash.xxh3_128()
-    buffer = memoryview(bytearray(1 << 20))
     try:
-        with path.open("rb", buffering=0) as file:
-            while size := file.readinto(buffer):
-                digest.update(buffer[:size])
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
     except OSError as error:
         raise InputError(f"{path}: it cannot be opened ({error.strerror}). Check the path and its rights.") from None
-    return digest.hexdigest()
 
 
 def is_input_name(name: str) -> bool:

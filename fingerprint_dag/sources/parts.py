@@ -88,7 +88,6 @@ class PartWriter:
             raise BadContentError("it holds no rows with a vehicle and a time. Give a file with trajectories.")
         dropped = sum(count for measure, count in self._counts.items() if measure.startswith("dropped_"))
         return SourceReport(
-            format=", ".join(sorted({part.conventions.format for part in parts})),
             rows=sum(part.rows for part in parts) + int(dropped),
             simulated=all(part.conventions.simulated for part in parts),
             parts=parts,

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 import xxhash
 
-from fingerprint_dag.errors import InputError
+from fingerprint_dag.errors import InputError, RefusedContentError
 from fingerprint_dag.settings import SourceSettings
 from fingerprint_dag.sources import highd, mapped, ngsim, sumo, tgsim
 from fingerprint_dag.sources.containers import Member, file_member, unpack
@@ -84,7 +84,7 @@ def _reading(name: str, emit: Emit) -> Iterator[PartWriter]:
     try:
         yield PartWriter(watched)
     except BadContentError as refusal:
-        raise InputError(f"{name}: {refusal}") from None
+        raise RefusedContentError(f"{name}: {refusal}") from None
     except _DAMAGE as error:
         if own_failures:
             raise

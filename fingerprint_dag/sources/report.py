@@ -14,6 +14,7 @@ class Conventions(BaseModel, frozen=True):
     clock_s: float | None = None  # local seconds after midnight at frame 0, where metadata gives it
     dated: bool = False  # its times are dates, which give `clock_s` once their zone is known
     ramp_lanes: tuple[int, ...] = ()
+    stand_in_site: bool = False  # the site is the format's default, and names no one road
 
 
 class Clock(BaseModel, frozen=True):
@@ -47,7 +48,6 @@ class Finding(BaseModel, frozen=True):
 
 
 class SourceReport(BaseModel, frozen=True):
-    format: str
     rows: int  # rows read; those in no part are counted in the `dropped_*` findings
     simulated: bool
     parts: list[Part]

@@ -21,7 +21,7 @@ _FILLER_ACCEL_MPS2 = -20
 
 
 def read(source: Source) -> None:
-    conventions = Conventions(format=FORMAT, tick_s=TICK_S, centred=True)
+    conventions = Conventions(format=FORMAT, tick_s=TICK_S, centred=True, stand_in_site=not source.settings.site)
     part = Part(name=source.name, site=source.settings.site or "tgsim", conventions=conventions, recording=source.name)
     for batch in source.batches(_TYPES):
         rows = with_ticks(source.out.keyed(batch, "vehicle", "time"))

@@ -5,7 +5,7 @@ import logging
 import os
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -96,14 +96,18 @@ class Home:
     @contextmanager
     def exclusively(self) -> Iterator[None]:
         """Be the only run in this home, waiting for another if need be."""
-        if self.busy():
+        if not self.lock("run").is_locked and self.busy():
             log.warning("Another run is using %s. Waiting for it to end.", self.root)
-        with self.lock("run"):
+        lock = self.lock("run")
+        with nullcontext() if lock.is_locked else self.lock("waiting"):
+            held = lock.acquire()
+        with held:
             yield
 
     def busy(self) -> bool:
+        """Whether another run is using the home, or waiting for it."""
         try:
-            with self.lock("run").acquire(blocking=False):
+            with self.lock("run").acquire(blocking=False), self.lock("waiting").acquire(blocking=False):
                 return False
         except Timeout:
             return True

@@ -2,14 +2,15 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import InputError, UsageError, unless_damaged
-from fingerprint_dag.sources.files import companions, content_digest, find_inputs
+from fingerprint_dag.sources.files import companion_names, companions, content_digest, find_inputs
 from fingerprint_dag.store.home import Home
 
 SAMPLE_NAME = "built-in sample (simulated)"
@@ -80,9 +81,9 @@ def path_of(home: Home, name: str) -> Path:
     return home.root / name
 
 
-def stamp_of(path: Path) -> Stamp:
+def stamp_of(path: Path, listing: Callable[[Path], list[str]] = companion_names) -> Stamp:
     try:
-        stats = [file.stat() for file in (path, *companions(path))]
+        stats = [file.stat() for file in (path, *companions(path, listing))]
     except FileNotFoundError:
         stats = []
     return Stamp(sizes=[stat.st_size for stat in stats], changed_ns=[stat.st_ctime_ns for stat in stats])
@@ -98,20 +99,26 @@ def list_inputs(home: Home, paths: Sequence[str] | None = None) -> dict[str, Sta
                 f"Put it back, or drop it with {forget_command(root)}."
             )
     files = find_inputs([home.landing, *roots] if home.landing.is_dir() else roots)
-    return {name_of(home, file): stamp_of(file) for file in sorted(files)}
+    listing = cache(companion_names)  # or a folder would be listed once for each file in it
+    return {name_of(home, file): stamp_of(file, listing) for file in sorted(files)}
+
+
+def unchanged(stamps: dict[str, Stamp], known: Iterable[Input]) -> dict[str, Input]:
+    """By name, the known inputs that need not be read again."""
+    return {file.name: file for file in known if file.stamp == stamps.get(file.name)}
 
 
 def identify(home: Home, stamps: dict[str, Stamp], known: Iterable[Input]) -> list[Input]:
-    """The inputs in order of name, with their digests. Reads only the files whose stamps are not known."""
-    earlier = {file.name: file for file in known}
+    """The inputs in order of name, with their digests."""
+    same = unchanged(stamps, known)
+    return [
+        same.get(name) or Input(name=name, stamp=stamps[name], digests=_digests(path_of(home, name)))
+        for name in sorted(stamps)
+    ]
 
-    def digests(name: str, stamp: Stamp) -> list[str]:
-        if name in earlier and earlier[name].stamp == stamp:
-            return earlier[name].digests
-        path = path_of(home, name)
-        try:
-            return [content_digest(file) for file in (path, *companions(path))]
-        except (OSError, InputError):
-            return []
 
-    return [Input(name=name, stamp=stamp, digests=digests(name, stamp)) for name, stamp in sorted(stamps.items())]
+def _digests(path: Path) -> list[str]:
+    try:
+        return [content_digest(file) for file in (path, *companions(path))]
+    except (OSError, InputError):
+        return []

@@ -26,7 +26,7 @@ from fingerprint_dag.store.inputs import SAMPLE_NAME, Input
 from fingerprint_dag.store.pieces import digest
 from fingerprint_dag.trajectories.recordings import RecordingPlan
 
-SOURCE_VERSION = 1
+SOURCE_VERSION = 2
 
 
 class Source(BaseModel, frozen=True):
@@ -36,6 +36,7 @@ class Source(BaseModel, frozen=True):
     piece: str | None = None
     digest: str | None = None  # of the file that the piece was read from
     problem: str | None = None
+    refused: str | None = None  # a digest of the reading that met the problem, if repeating it is no use
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.sources.files import TRUTH_FILE
 from fingerprint_dag.sources.report import SourceReport
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Input, path_of, stamp_of
@@ -59,7 +60,7 @@ def source_files(home: Home, sources: list[Source]) -> list[SourceFile]:
 
 def truth_files(home: Home, files: list[SourceFile]) -> list[Path]:
     """Where the simulator left the planted values of these files' drivers."""
-    beside = {path_of(home, file.name).with_name("truth.csv") for file in files if file.report.simulated}
+    beside = {path_of(home, file.name).with_name(TRUTH_FILE) for file in files if file.report.simulated}
     return sorted(path for path in beside if path.is_file())
 
 

@@ -25,7 +25,6 @@ class Tracker:
 
     def __init__(self, home: Home, server: str | None) -> None:
         self.home = home
-        self.server = server
         self.uri = server or open_database(home)
         self.client = MlflowClient(self.uri, self.uri)
 

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.errors import InputError
-from fingerprint_dag.schema import FRAMES, VEHICLE_CLASS, Recording, RecordingInfo
+from fingerprint_dag.schema import FRAMES, ROUNDING, VEHICLE_CLASS, Recording, RecordingInfo
 from fingerprint_dag.settings import CleaningSettings
 from fingerprint_dag.sources import ngsim
 from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
+from fingerprint_dag.sources.sites import UNKNOWN_SITE
 from fingerprint_dag.trajectories.faults import compare_speed_with_positions, count_faults
 from fingerprint_dag.trajectories.lanes import number_lanes, settle_lanes
 from fingerprint_dag.trajectories.leaders import derive_headways, is_complete
@@ -23,8 +24,6 @@ from fingerprint_dag.trajectories.road import along_road
 from fingerprint_dag.trajectories.runs import Runs, changes, track_starts
 from fingerprint_dag.trajectories.selection import is_selected
 
-# Frames are 32-bit, so a value that equals a bound in the file can land just beyond it here.
-_ROUNDING = 1 + 1e-6
 _COLUMNS = {
     "position": "position_m",
     "lateral": "lateral_m",
@@ -63,6 +62,7 @@ def clean_recording(
         complete_traffic=complete,
         acceleration_derived=acceleration_derived,
         ramp_lanes=plan.conventions.ramp_lanes,
+        own_road=_own_road(plan, rows, vehicles),
     )
     frames = _frames(rows, names, len(vehicles), info, settings, tally)
     return Recording(info, frames), tally.table(plan.site, plan.name)
@@ -81,9 +81,19 @@ def _in_order(plan: RecordingPlan, parts: Sequence[pl.DataFrame], tally: Tally) 
     return separate_reused_ids(rows, names, tally) if may_be_mixed else (rows, names)
 
 
+def _own_road(plan: RecordingPlan, rows: pl.DataFrame, vehicles: Runs) -> str | None:
+    if plan.site != UNKNOWN_SITE and not plan.conventions.stand_in_site:
+        return None
+    if plan.dated:
+        return plan.name
+    # With no clock the name is a digest of the file, which the same rows in a table or a request do not share.
+    return f"{len(vehicles)} vehicles in {rows.height} rows to frame {rows['frame'].max()!s}"
+
+
 def _within_bounds(rows: pl.DataFrame, settings: CleaningSettings, tally: Tally) -> pl.DataFrame:
     speed, accel = pl.col("speed"), pl.col("accel").abs()
-    beyond = (speed < 0) | (speed > settings.max_speed_mps * _ROUNDING) | (accel > settings.max_accel_mps2 * _ROUNDING)
+    margin = 1 + ROUNDING
+    beyond = (speed < 0) | (speed > settings.max_speed_mps * margin) | (accel > settings.max_accel_mps2 * margin)
     outside = rows.select(beyond.fill_null(False)).to_series()
     many = outside.sum() > 0.01 * rows.height
     note = "Many rows are beyond max_speed_mps or max_accel_mps2. Check the units, or raise these settings."

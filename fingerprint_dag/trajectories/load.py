@@ -1,7 +1,7 @@
 """Files or raw rows to cleaned recordings, in memory and with no home."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -40,3 +40,13 @@ def load_recordings(
         recording, quality = clean_recording(plan, [pl.concat(batches.pop(key)) for key in plan.parts], settings, names)
         first_used = [file_quality(files.pop(digest)) for digest, _ in plan.parts if digest in files]
         yield recording, pl.concat([*first_used, quality])
+
+
+def unpooled(recordings: Iterable[Recording], settings: Settings) -> Iterator[Recording]:
+    """Refuses simulated beside real ones, since thresholds would be taken over both."""
+    kinds = set()
+    for recording in recordings:
+        kinds.add(recording.info.simulated)
+        if len(kinds) > 1 and not settings.pool_simulated:
+            raise InputError("Some of these rows are simulated and some real. Give one kind, or pool_simulated=True.")
+        yield recording

@@ -8,12 +8,14 @@ import torch
 
 from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.measure import measure, window_rows
+from fingerprint_dag.errors import UsageError
 from fingerprint_dag.models.classifier import load_classifier
 from fingerprint_dag.models.dataset import labels_of, model_inputs
 from fingerprint_dag.models.evaluation import fit_models
 from fingerprint_dag.models.folds import everything
 from fingerprint_dag.models.metrics import scores
 from fingerprint_dag.models.names import MODELS
+from fingerprint_dag.models.network_fitting import device_of
 from fingerprint_dag.schema import Recording
 from fingerprint_dag_tests.models.traffic import QUICK, changed, silent, traffic, without
 
@@ -131,3 +133,14 @@ def test_a_network_trained_on_cuda_learns_and_scores_on_the_cpu(dataset, unseen,
     fit_models(name, dataset, [everything(dataset, settings)], settings, silent)[0].save(tmp_path)
     loaded = load_classifier(tmp_path)
     assert scores(labels_of(unseen.segments, loaded.rule), loaded.probabilities(unseen))["f1"] > 0.9
+
+
+def test_a_gpu_that_this_build_cannot_use_is_passed_over_or_named(monkeypatch):
+    def too_old(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nSearch for it.")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", too_old)
+    assert device_of(changed(device="auto")) == "cpu"
+    with pytest.raises(UsageError, match="no kernel image"):
+        device_of(changed(device="cuda"))

@@ -1,19 +1,23 @@
 """`fingerprint run` as far as labels, while inputs and settings come, change and go."""
 
 import errno
+import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
 
+from fingerprint_dag.atomic import attempt_path
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE
 from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.pipeline.stages.makers import MAKERS
+from fingerprint_dag.sources import read
 from fingerprint_dag.sources.sample import SAMPLE
-from fingerprint_dag.store.inputs import remembered
+from fingerprint_dag.store.inputs import list_inputs, remembered
 from fingerprint_dag.store.results import Results
-from fingerprint_dag_tests.homes import assert_same_tables, fingerprint, quick_home, table, write_recording
+from fingerprint_dag_tests.homes import assert_same_tables, fingerprint, quick_home, table, wait_for, write_recording
 
 DATA_TABLES = ["trajectories", "segments", "segment_features", "sub_window_features", "labels"]
 
@@ -45,6 +49,13 @@ def labelled_once(tmp_path_factory):
 @pytest.fixture
 def home(labelled_once, tmp_path):
     return type(labelled_once)(shutil.copytree(labelled_once.root, tmp_path / "home [1]"))
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    paths, read_source = [], read.read_source
+    monkeypatch.setattr(read, "read_source", lambda path, *rest: paths.append(path) or read_source(path, *rest))
+    return paths
 
 
 def test_with_nothing_changed_no_run_starts_even_if_files_were_touched(home):
@@ -193,6 +204,55 @@ def test_an_unreadable_landed_file_fails_a_check_keeps_its_last_rows_and_holds_u
     [failed] = [evaluation for evaluation in evaluations if not evaluation.passed]
     assert "first.csv" in failed.description
     assert "Nothing has changed" in run(home)
+
+
+def test_a_refused_file_is_read_again_only_when_it_or_the_way_to_read_it_changes(home, parsed):
+    (broken := home.landing / "broken.csv").write_text("a,b\n1,2\n")
+    run(home)
+    assert "Nothing has changed" in run(home)
+    run(home, "--set", "accel_var_percentile=60")
+    assert parsed.count(broken) == 1
+    assert table(home, "quality").filter(measure="unreadable").height == 1
+    run(home, "--set", "ngsim_units=feet")
+    assert parsed.count(broken) == 2
+
+
+def test_a_file_that_failed_for_a_passing_reason_is_read_again(home, monkeypatch):
+    def fail(member):
+        raise OSError(errno.EIO, "Input/output error")
+
+    write_recording(home.landing / "second.csv", 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(read, "unpack", fail)
+        assert "Input/output error" in run(home)
+    run(home)
+    assert len(Results.published(home).indices) == 2
+
+
+def test_a_run_with_nothing_to_do_still_clears_away_a_killed_runs_attempts(home):
+    (attempt := attempt_path(home.pieces.path("source-killed"))).mkdir()
+    assert "Nothing has changed" in run(home)
+    assert not attempt.exists()
+
+
+def test_a_run_that_waits_for_the_home_counts_as_alive_to_the_one_that_has_it(home):
+    def wait():
+        with home.exclusively():
+            pass
+
+    with ThreadPoolExecutor() as pool, home.exclusively():
+        assert not home.busy()
+        pool.submit(wait)
+        wait_for(home.busy, 30)
+
+
+def test_a_folder_is_listed_once_however_many_files_it_has(home, monkeypatch):
+    for number in range(5):
+        (home.landing / f"{number}.csv").touch()
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda folder: listed.append(folder) or listdir(folder))
+    assert len(list_inputs(home)) == 6
+    assert listed == [home.landing]
 
 
 def test_a_full_disk_leaves_the_last_tables_and_the_next_run_resumes(home, labelled_once, monkeypatch):

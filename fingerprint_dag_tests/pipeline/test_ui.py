@@ -40,7 +40,7 @@ class Lab:
         self.instance = open_instance(self.home)
         self.output = folder / "output"
         with self.output.open("w") as output:
-            command = [EXECUTABLE, "ui", "--home", self.home.root]
+            command = ["nohup", EXECUTABLE, "ui", "--home", self.home.root]
             self.process = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
 
     def materialized_after(self, action, assets):
@@ -64,6 +64,7 @@ def lab(tmp_path_factory):
     try:
         wait_for(lambda: "Ctrl-C" in lab.output.read_text() or lab.process.poll() is not None)
         assert lab.process.poll() is None, lab.output.read_text()
+        lab.process.send_signal(signal.SIGHUP)  # every test then shows that it outlives its terminal
         yield lab
     finally:
         with suppress(ProcessLookupError):

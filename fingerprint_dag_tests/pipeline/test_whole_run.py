@@ -19,12 +19,15 @@ from fingerprint_dag.pipeline import instance as instances
 from fingerprint_dag.pipeline.automation import ATTEMPTS, next_run
 from fingerprint_dag.pipeline.planning import settled_stamps
 from fingerprint_dag.pipeline.resource import REFUSED_TAG
+from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.sources.files import content_digest
+from fingerprint_dag.sources.sample import SAMPLE
 from fingerprint_dag.store import inputs as stored_inputs
 from fingerprint_dag.store import manifest
+from fingerprint_dag.store.plan import STAGES
 from fingerprint_dag.store.results import TABLES, Results
 from fingerprint_dag.tracking.tracker import Tracker
-from fingerprint_dag_tests.homes import QUICK, fingerprint, quick_home, table, write_recording
+from fingerprint_dag_tests.homes import QUICK, fingerprint, quick_home, table, wait_for, write_recording
 
 
 def mlflow_runs(home):
@@ -149,8 +152,24 @@ def test_a_simulated_model_is_not_used_on_real_files_unasked(trained_once, tmp_p
 def test_scoring_refuses_a_setting_that_training_fixed_and_a_home_with_no_champion(trained_once, tmp_path):
     with pytest.raises(api.FingerprintError, match="trained with segment_frames=300"):
         api.load_model(home=trained_once.root, segment_frames=100)
+    with pytest.raises(api.FingerprintError, match="trained with min_lane_stay_frames=10"):
+        api.load_model(home=trained_once.root, min_lane_stay_frames=1)
+    assert api.load_model(home=trained_once.root, device="cpu", lanes=[2]).settings.lanes == [2]
     with pytest.raises(api.FingerprintError, match="no champion"):
         api.load_model(home=tmp_path)
+
+
+def test_several_recordings_are_scored_as_each_would_be_alone(trained_once, tmp_path):
+    files = [write_recording(tmp_path / f"{number}.csv", number, 8000) for number in range(4)]
+    model = api.load_model(home=trained_once.root)
+    alone = pl.concat(map(model.profile, files)).sort("site", "recording", maintain_order=True)
+    assert_frame_equal(model.profile(files), alone, check_exact=True)
+
+
+def test_the_api_pools_simulated_and_real_rows_only_on_request(trained_once):
+    with pytest.raises(api.FingerprintError, match="pool_simulated"):
+        api.features([SAMPLE, trained_once.landing])
+    assert api.features([SAMPLE, trained_once.landing], pool_simulated=True)["site"].n_unique() == 2
 
 
 def test_the_api_imports_no_dagster(trained_once):
@@ -215,6 +234,25 @@ class TestSensor:
         trained.settings_file.write_text(QUICK + "# a comment\n")
         assert isinstance(decide(), dg.SkipReason)
         (trained.landing / "first.csv").unlink()
+        assert isinstance(decide(), dg.RunRequest)
+
+    def test_a_setting_edited_while_a_run_reads_its_files_starts_another(self, trained, decide):
+        run = Run(trained, trained.settings())
+        trained.settings_file.write_text(QUICK + "seed = 1\n")
+        run.publish_when_done([])
+        assert manifest.read_manifest(trained).complete
+        assert not run.plan.one_off
+        assert isinstance(decide(), dg.RunRequest)
+
+    def test_a_file_that_was_touched_while_it_was_read_is_read_again(self, trained, decide):
+        file = write_recording(trained.landing / "second.csv", 1)
+        run = Run(trained, trained.settings())
+        assert len(run.inputs) == 2
+        wait_for(lambda: file.touch() or stored_inputs.stamp_of(file) != run.inputs[1].stamp)
+        for stage in STAGES:
+            run.make_stage(stage)
+        run.publish_when_done(STAGES)
+        assert "changed while it was being read" in Results.published(trained).plan.sources[1].problem
         assert isinstance(decide(), dg.RunRequest)
 
     def test_a_file_that_is_still_changing_is_neither_announced_nor_read(self, trained, decide):

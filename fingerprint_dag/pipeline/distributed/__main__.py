@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fingerprint_dag.errors import FingerprintError, UsageError, describe_os_error
+from fingerprint_dag.errors import FingerprintError, describe, exit_status
 from fingerprint_dag.pipeline.distributed.environment import require_team
 from fingerprint_dag.runtime import tune_process
 from fingerprint_dag.store.configuration import parse_assignments
@@ -65,8 +65,8 @@ def main() -> None:
     try:
         app()
     except (FingerprintError, OSError) as error:
-        typer.echo(f"Error: {describe_os_error(error) if isinstance(error, OSError) else error}", err=True)
-        raise SystemExit(2 if isinstance(error, UsageError) else 1) from None
+        typer.echo(f"Error: {describe(error)}", err=True)
+        raise SystemExit(exit_status(error)) from None
 
 
 if __name__ == "__main__":

@@ -10,9 +10,9 @@ from fingerprint_dag.errors import InputError
 from fingerprint_dag.pipeline.assets import READABLE, all_assets, check_specs, materialize, source_files_result
 from fingerprint_dag.pipeline.catalogue import BY_NAME, SOURCE_FILES, dependencies, stages_of
 from fingerprint_dag.pipeline.distributed.run import SharedRun
+from fingerprint_dag.pipeline.planning import known_sources, source_of
 from fingerprint_dag.pipeline.resource import RESOURCE, as_failure
 from fingerprint_dag.store.plan import STAGES, with_upstream
-from fingerprint_dag.store.sources import parse
 
 Context = dg.OpExecutionContext
 
@@ -40,7 +40,7 @@ def _parse_file(context: Context, index: int) -> None:
     # The plan decides what an unreadable file means. The slice is empty if a re-execution finds fewer files.
     with suppress(InputError):
         for name in sorted(run.stamps)[index : index + 1]:
-            parse(run.home, run.input(name), run.settings)
+            source_of(run.home, run.input(name), run.settings, known_sources(run.home).get(name))
 
 
 def stages_in_one_step(first: str, selected: Iterable[str]) -> list[str]:

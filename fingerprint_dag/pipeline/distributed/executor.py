@@ -32,7 +32,7 @@ from fingerprint_dag.pipeline.distributed.broker import (
 )
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
 from fingerprint_dag.pipeline.distributed.run import SharedRun
-from fingerprint_dag.pipeline.resource import ERROR_KIND, RESOURCE, as_failure
+from fingerprint_dag.pipeline.resource import ERROR_KIND, RESOURCE, as_failure, standing_settings
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.manifest import read_manifest
@@ -99,6 +99,7 @@ class TeamExecutor(CeleryExecutor):
             home.pieces.remove_attempts()
             with RunFolder(home, plan_context.run_id).opened():
                 with as_failure():
+                    standing_settings(home, overrides)
                     run = SharedRun(home, plan_context.dagster_run, overrides)
                     _choose_queues(execution_plan, run.settings)
                 for event in core_execution_loop.core_celery_execution_loop(plan_context, execution_plan, _send):

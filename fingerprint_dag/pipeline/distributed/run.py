@@ -9,11 +9,11 @@ from pydantic import TypeAdapter
 
 from fingerprint_dag.pipeline.distributed.folder import RunFolder
 from fingerprint_dag.pipeline.planning import known_inputs
-from fingerprint_dag.pipeline.resource import UNATTENDED_TAG, settings_resource, standing_settings
+from fingerprint_dag.pipeline.resource import UNATTENDED_TAG, settings_resource, standing_overrides
 from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.inputs import Input, Stamp, identify
+from fingerprint_dag.store.inputs import Input, Stamp, identify, unchanged
 from fingerprint_dag.store.plan import Plan, source_piece
 
 _STAMPS = TypeAdapter(dict[str, Stamp])
@@ -22,8 +22,9 @@ _STAMPS = TypeAdapter(dict[str, Stamp])
 class SharedRun(Run):
     def __init__(self, home: Home, dagster_run: dg.DagsterRun, overrides: dict[str, object]) -> None:
         self.folder = RunFolder(home, dagster_run.run_id)
-        values = self.folder.once("settings", lambda: standing_settings(home, overrides).model_dump())
-        super().__init__(home, Settings(**values), unattended=UNATTENDED_TAG in dagster_run.tags)
+        own = Settings(**self.folder.once("settings", lambda: home.settings().model_dump()))
+        layers = self.folder.once("overrides", lambda: [standing_overrides(), overrides])
+        super().__init__(home, own, layers, unattended=UNATTENDED_TAG in dagster_run.tags)
 
     @cached_property
     def stamps(self) -> dict[str, Stamp]:
@@ -48,7 +49,7 @@ class SharedRun(Run):
 
     @cached_property
     def _unchanged(self) -> dict[str, Input]:
-        return {name: file for name, file in known_inputs(self.home).items() if file.stamp == self.stamps.get(name)}
+        return unchanged(self.stamps, known_inputs(self.home))
 
     @cached_property
     def plan(self) -> Plan:

@@ -1,5 +1,6 @@
 """A Celery worker that runs each step once, however often it is delivered."""
 
+import gc
 import importlib
 import os
 import socket
@@ -7,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from celery import Task
-from celery.signals import worker_process_init
+from celery.signals import task_postrun, worker_process_init
 from dagster._grpc.types import ExecuteStepArgs
 from dagster._serdes import unpack_value
 from dagster_celery.tasks import create_task
@@ -63,6 +64,11 @@ def _load_definitions(**_: Any) -> None:
     # After the fork: Polars' threads would not survive it.
     for module in ("definitions", "pipeline.stages.makers", "sources.read"):
         importlib.import_module(f"fingerprint_dag.{module}")
+    gc.freeze()
+
+
+def _free_memory(**_: Any) -> None:
+    gc.collect()  # a step's tables can be left in a cycle, and the collector seldom runs by itself
 
 
 def work(home: Home, name: str, queues: Sequence[str], concurrency: int) -> None:
@@ -72,5 +78,6 @@ def work(home: Home, name: str, queues: Sequence[str], concurrency: int) -> None
     app = celery_app(settings)
     create_task(app, base=Step, pause_s=settings.lost_worker_s / 2)
     worker_process_init.connect(_load_definitions)
+    task_postrun.connect(_free_memory)
     options = ["--hostname", name, "--queues", ",".join(queues), "--concurrency", str(concurrency)]
     app.worker_main(["worker", *options, "--loglevel", "INFO", "--without-mingle", "--without-gossip"])

@@ -5,8 +5,9 @@ from pathlib import Path
 import polars as pl
 import pyarrow.parquet as pq
 
+from fingerprint_dag.sources.files import TRUTH_FILE
 from fingerprint_dag.sources.sample import SAMPLE
-from fingerprint_dag.sources.simulation.run import TRUTH_FILE, simulate_tables
+from fingerprint_dag.sources.simulation.run import simulate_tables
 
 VEHICLES = 780
 SEED = 0
