@@ -22,6 +22,8 @@ RELIABILITY_BOUNDS = (0.01, 0.95)
 TREND_SHRINKAGE = 10.0  # as if this many more drivers, 1 m/s from the mean, had shown no trend
 SPEED_MARGIN_MPS = 3.0  # further than this outside the reference's speeds, there is nobody to compare with
 
+Estimate = tuple[Column, Column]  # levels and their variances
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -95,8 +97,8 @@ class TraitModel(BaseModel, frozen=True):
     vehicles: int
 
     @classmethod
-    def fit(cls, trait: Trait, evidence: Evidence) -> tuple[Self, Column] | None:
-        """The model, and each vehicle's standard score in the two halves of its evidence (NaN with too little)."""
+    def fit(cls, trait: Trait, evidence: Evidence) -> tuple[Self, Column, Estimate] | None:
+        """The model, each vehicle's standard score in the halves of its evidence (NaN with too little), its level."""
         rows = np.flatnonzero(np.isfinite(evidence.columns[trait.name]) & np.isfinite(evidence.columns["speed"]))
         values, conditions = evidence.of(trait, rows)
         vehicle, weight = conditions["vehicle"], conditions["weight"]
@@ -131,17 +133,19 @@ class TraitModel(BaseModel, frozen=True):
         )
         standard = np.full((evidence.vehicles, 2), np.nan)
         standard[typical] = (halves - model.centre) / np.sqrt(variance)
-        return model, standard
+        return model, standard, model._shrink(residuals, conditions, evidence.vehicles)
 
-    def estimate(self, trait: Trait, evidence: Evidence) -> tuple[Column, Column]:
+    def estimate(self, trait: Trait, evidence: Evidence) -> Estimate:
         """Each driver's level, in standard deviations between drivers, and its variance; NaN and 1 without evidence."""
         speed = evidence.columns["speed"]
         covered = (speed >= self.speeds[0] - SPEED_MARGIN_MPS) & (speed <= self.speeds[1] + SPEED_MARGIN_MPS)
         values, conditions = evidence.of(trait, np.flatnonzero(np.isfinite(evidence.columns[trait.name]) & covered))
         residuals = np.clip(values - self.expectation.predict(conditions), -trait.limit, trait.limit)
-        residuals -= self.trend.predict(conditions) + self.centre
+        return self._shrink(residuals - self.trend.predict(conditions), conditions, evidence.vehicles)
+
+    def _shrink(self, residuals: Column, conditions: Conditions, vehicles: int) -> Estimate:
         vehicle, weight = conditions["vehicle"], conditions["weight"]
-        counts, sums = (np.bincount(vehicle, part, evidence.vehicles) for part in (weight, weight * residuals))
+        counts, sums = (np.bincount(vehicle, part, vehicles) for part in (weight, weight * (residuals - self.centre)))
         total = counts * self.driver_variance + self.sample_variance
         level = sums * np.sqrt(self.driver_variance) / total
         return np.where(counts > 0, level, np.nan), self.sample_variance / total

@@ -16,7 +16,7 @@ _KEPT = (
 )
 
 
-def take_samples(studied: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
+def take_samples(studied: pl.LazyFrame, changes: pl.DataFrame) -> pl.DataFrame:
     """Every fifth frame of each track. A chosen lane change belongs to the last sample before it."""
     track, spell, lateral = pl.col("track"), pl.col("spell"), pl.col("lateral_m")
     place = frames_since(track.ne_missing(track.shift()))
@@ -29,7 +29,7 @@ def take_samples(studied: pl.DataFrame, changes: pl.DataFrame) -> pl.DataFrame:
         place=place,
         behind_leader_s=(frames_since(new_leader) / FRAME_RATE_HZ).cast(pl.Float32),
         crossing=((lateral.last() - lateral.first()).abs() > CROSSING_M).over("sweep"),
-    )
+    ).collect()
     chosen = (
         changes.filter(~pl.col("forced"))
         .join(marked.select("vehicle_id", "frame", "place"), on=["vehicle_id", "frame"])

@@ -10,14 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from fingerprint_dag.trajectories.runs import Runs, changes
+
 FOLDS = 5
 KNOTS = 8
+NEAREST_KNOTS = 1e-3  # nearer quantiles, as at a standstill in noise-free data, differ only by rounding
 ROAD_CONDITIONS = ("road", "position_m", "lane")  # these mean something only on the road where they were learnt
 FEWEST_ROAD_VEHICLES = 15
 STIFFNESS = 10.0  # penalties, in units of one driver's samples: on a curve's bends,
 ROAD_SHRINKAGE = 2.0  # and on what is particular to a road
 
 Column = NDArray[np.float64]
+Rows = NDArray[np.intp] | slice
 Conditions = Mapping[str, NDArray]  # by name, a value for each sample; always `vehicle`, `fold`, `road` and `weight`
 
 
@@ -27,10 +31,9 @@ class Curve(BaseModel, frozen=True):
     knots: list[float]
     heights: list[list[float]] = []  # for each fold, at each knot
 
-    def locate(self, conditions: Conditions) -> Column:
-        """Each sample's place along the knots, as a fractional index; NaN where the curve does not apply."""
-        place = np.interp(conditions[self.condition], self.knots, np.arange(len(self.knots)))
-        return place if self.road is None else np.where(conditions["road"] == self.road, place, np.nan)
+    def locate(self, conditions: Conditions, rows: Rows) -> Column:
+        """These samples' places along the knots, as fractional indices; NaN where the condition is unknown."""
+        return np.interp(conditions[self.condition][rows], self.knots, np.arange(len(self.knots)))
 
 
 class Expectation(BaseModel, frozen=True):
@@ -41,62 +44,89 @@ class Expectation(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, values: Column, conditions: Conditions, names: Sequence[str]) -> Self:
-        curves = _place_knots(conditions, names)
-        bases = [_basis(curve, conditions) for curve in curves]
-        design = np.hstack([np.ones((len(values), 1)), *(basis for basis, _ in bases)])
+        # Only fitting needs these, and scoring should not wait for their import.
+        from scipy import sparse
+        from scipy.sparse.linalg import splu
+
+        roads, weight = _rows_by_road(conditions), conditions["weight"]
+        curves = _place_knots(conditions, names, roads)
         edges = np.cumsum([1, *(len(curve.knots) for curve in curves)])
-        spans = list(map(slice, edges[:-1], edges[1:]))
-        penalty = np.eye(edges[-1]) * 1e-6
-        for curve, span in zip(curves, spans, strict=True):
-            penalty[span, span] = _penalty(curve)
-        penalty *= conditions["weight"].sum() / len(np.unique(conditions["vehicle"]))
-        scale = np.sqrt(conditions["weight"])
-        design *= scale[:, None]
-        values = values * scale
-        folds = [conditions["fold"] == fold for fold in range(FOLDS)]
-        grams = np.array([(part := design[rows]).T @ part for rows in folds])
-        moments = np.array([values[rows] @ design[rows] for rows in folds])
-        solved = np.linalg.solve(grams.sum(0) - grams + penalty, (moments.sum(0) - moments)[..., None])[..., 0]
+        samples = np.arange(len(values))
+        # A sample touches two knots of each curve of its own road, so memory does not grow with the number of roads.
+        entries, centrings = [(np.ones(len(values)), samples, np.zeros_like(samples))], [np.eye(1)]
+        for curve, first in zip(curves, edges[:-1], strict=True):
+            shares, rows, knots = _hats(curve, conditions, samples[roads[curve.road]])
+            entries.append((shares, rows, first + knots))
+            # A road's curves keep their level, so that drivers are compared with others on the same road.
+            mean = np.bincount(knots, shares, len(curve.knots)) / shares.sum() if curve.road is None else 0
+            centrings.append(np.eye(len(curve.knots)) - mean)
+        shares, rows, knots = map(np.concatenate, zip(*entries, strict=True))
+        design = sparse.csr_array((shares * np.sqrt(weight)[rows], (rows, knots)), (len(values), edges[-1]))
+        centring = sparse.block_diag(centrings, "csr")
+        penalty = sparse.block_diag([np.eye(1) * 1e-6, *map(_penalty, curves)], "csr")
+        penalty *= weight.sum() / len(np.unique(conditions["vehicle"]))
+        folds = [np.flatnonzero(conditions["fold"] == fold) for fold in range(FOLDS)]
+        grams = [centring.T @ ((part := design[own]).T @ part) @ centring for own in folds]
+        moments = [centring.T @ ((values * np.sqrt(weight))[own] @ design[own]) for own in folds]
+        solved = np.empty((FOLDS, edges[-1]))
+        for fold in range(FOLDS):
+            gram, moment = (sum(parts[:fold] + parts[fold + 1 :]) for parts in (grams, moments))
+            # Positive definite, so it needs no pivoting, which would fill in the space between roads.
+            factors = splu(sparse.csc_array(gram + penalty), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+            solved[fold] = centring @ factors.solve(moment)
         fitted = [
-            curve.model_copy(update={"heights": (solved[:, span] - (solved[:, span] @ mean)[:, None]).tolist()})
-            for curve, span, (_, mean) in zip(curves, spans, bases, strict=True)
+            curve.model_copy(update={"heights": solved[:, first:end].tolist()})
+            for curve, first, end in zip(curves, edges[:-1], edges[1:], strict=True)
         ]
         return cls(intercepts=solved[:, 0].tolist(), curves=fitted)
 
     def predict(self, conditions: Conditions) -> Column:
-        fold = conditions["fold"]
+        fold, roads = conditions["fold"], _rows_by_road(conditions)
         expected = np.array(self.intercepts)[fold]
         for curve in self.curves:
+            if (rows := roads.get(curve.road)) is None:
+                continue
             # With the folds' curves laid end to end, one interpolation serves them all.
-            heights = np.ravel(curve.heights)
-            effect = np.interp(curve.locate(conditions) + fold * len(curve.knots), np.arange(len(heights)), heights)
-            np.add(expected, effect, out=expected, where=~np.isnan(effect))
+            heights, place = np.ravel(curve.heights), curve.locate(conditions, rows) + fold[rows] * len(curve.knots)
+            effect = np.interp(place, np.arange(len(heights)), heights)
+            expected[rows] += np.where(np.isnan(effect), 0, effect)
         return expected
 
 
-def _place_knots(conditions: Conditions, names: Sequence[str]) -> list[Curve]:
+def _rows_by_road(conditions: Conditions) -> dict[int | None, Rows]:
+    """The samples of each known road, and under None all of them."""
+    order = np.argsort(conditions["road"], kind="stable")
+    ordered = conditions["road"][order]
+    runs = Runs.starting(changes(ordered))
+    spans = zip(ordered[runs.starts].tolist(), runs.starts, runs.ends, strict=True)
+    return {None: slice(None), **{road: order[first : last + 1] for road, first, last in spans if road >= 0}}
+
+
+def _place_knots(conditions: Conditions, names: Sequence[str], roads: Mapping[int | None, Rows]) -> list[Curve]:
     curves = []
-    roads = [road for road in np.unique(conditions["road"]).tolist() if road >= 0]
     for name in names:
-        for road in roads if name in ROAD_CONDITIONS else [None]:
-            rows = ~np.isnan(conditions[name]) & (road is None or conditions["road"] == road)
-            if not rows.any() or (road is not None and len(set(conditions["vehicle"][rows])) < FEWEST_ROAD_VEHICLES):
+        for road, rows in roads.items():
+            if (name in ROAD_CONDITIONS) != (road is not None):
                 continue
-            values = conditions[name][rows]
+            known = ~np.isnan(conditions[name][rows])
+            values, vehicles = conditions[name][rows][known], conditions["vehicle"][rows][known]
+            if not len(values) or (road is not None and len(np.unique(vehicles)) < FEWEST_ROAD_VEHICLES):
+                continue
             knots = np.unique(
                 values if name in ("road", "lane") else np.quantile(values, np.linspace(0.005, 0.995, KNOTS))
             )
+            knots = knots[np.diff(knots, prepend=-np.inf) >= NEAREST_KNOTS]
             if len(knots) > 1 or name == "road":
                 curves.append(Curve(condition=name, road=road, knots=knots.tolist()))
     return curves
 
 
-def _basis(curve: Curve, conditions: Conditions) -> tuple[Column, Column]:
-    """The weight of each knot in each sample, less the mean that is returned beside it."""
-    hats = np.maximum(1 - np.abs(curve.locate(conditions)[:, None] - np.arange(len(curve.knots))), 0)
-    # A road's curves keep their level, so that drivers are compared with others on the same road.
-    mean = np.nanmean(hats, axis=0) if curve.road is None else np.zeros(len(curve.knots))
-    return np.nan_to_num(hats - mean), mean
+def _hats(curve: Curve, conditions: Conditions, rows: NDArray[np.intp]) -> tuple[Column, NDArray, NDArray]:
+    """The shares that the knots on either side have in each sample whose condition is known: share, sample, knot."""
+    place = curve.locate(conditions, rows)
+    rows, place = rows[~np.isnan(place)], place[~np.isnan(place)]
+    below, above = np.floor(place), np.ceil(place)
+    return np.r_[1 - (place - below), place - below], np.r_[rows, rows], np.r_[below, above].astype(np.intp)
 
 
 def _penalty(curve: Curve) -> Column:

@@ -12,6 +12,7 @@ from fingerprint_dag.behaviour.measure import Features
 from fingerprint_dag.drivers.events import EVENT_KINDS, EventKind
 from fingerprint_dag.drivers.reference import Reference
 from fingerprint_dag.drivers.traits import TRAITS
+from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.models.classifier import Classifier
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 
@@ -40,7 +41,7 @@ def score_sentences(driver: Row, events: Sequence[Row], reference: Reference) ->
     for trait in sorted(noticeable, key=lambda trait: -abs(points[trait.name])):
         size = max(round(abs(points[trait.name])), 1)
         sentences.append(
-            f"{'Raises' if points[trait.name] > 0 else 'Lowers'} it by {_counted(size, 'point')}: compared with others "
+            f"{'Raises' if points[trait.name] > 0 else 'Lowers'} it by {counted(size, 'point')}: compared with others "
             f"in the same conditions, this driver {trait.high if driver[trait.name] > 0 else trait.low}."
         )
     if not noticeable:
@@ -51,7 +52,7 @@ def score_sentences(driver: Row, events: Sequence[Row], reference: Reference) ->
         if own := [event for event in events if event["kind"] == kind.name and not event["forced"]]:
             sentences.append(_events_sentence(kind, own))
     if forced := sum(event["forced"] for event in events):
-        sentences.append(f"Not held against the driver: {_counted(forced, 'event')} forced by others or by the road.")
+        sentences.append(f"Not held against the driver: {counted(forced, 'event')} forced by others or by the road.")
     if not events:
         sentences.append("No safety event was recorded.")
     return sentences
@@ -62,13 +63,9 @@ def _events_sentence(kind: EventKind, events: Sequence[Row]) -> str:
     other = "" if worst["other_vehicle_id"] is None else f", with vehicle {worst['other_vehicle_id']}"
     total = "" if kind.name == "cut_in" else f", {sum(event['duration_s'] for event in events):.1f} s in all"
     return (
-        f"{kind.label.capitalize()}: {_counted(len(events), 'event')}{total}. The worst, from frame "
+        f"{kind.label.capitalize()}: {counted(len(events), 'event')}{total}. The worst, from frame "
         f"{worst['start_frame']}{other}, reached a {kind.measure} of {worst['peak']:.2f} {kind.unit}."
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 @dataclass(frozen=True)
@@ -93,7 +90,7 @@ def explain_verdict(classifier: Classifier, features: Features, vehicle_id: str)
     window_s = classifier.card.sub_window_frames / FRAME_RATE_HZ
     sentences = [
         f"The {classifier.card.model} gives a probability of {probabilities.mean():.2f} that the paper's rule calls "
-        f"this driving aggressive, over {_counted(len(probabilities), 'segment')}. The clearest starts at frame "
+        f"this driving aggressive, over {counted(len(probabilities), 'segment')}. The clearest starts at frame "
         f"{start}, with {probabilities[row]:.2f}."
     ]
     totals = shares.sum(axis=0)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from fingerprint_dag.drivers import idm
-from fingerprint_dag.drivers.observe import Observations, observe
+from fingerprint_dag.drivers.observe import Observations, mark_frames, observe_marked
 from fingerprint_dag.drivers.reference import Reference
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
 from fingerprint_dag.settings import ObservationSettings
@@ -45,14 +45,18 @@ def score_halves(
     long_enough = whole.vehicles.filter(pl.col("duration_s") >= SHORTEST_PASSAGE_S)
     # Consecutive vehicles, so that each keeps its rivals.
     chosen = long_enough.sort("first_frame", maintain_order=True).head(most)["vehicle_id"].to_list()
-    early, late = (observe(half, settings) for half in split_passages(recording, chosen))
+    halves = split_passages(recording, chosen)
+    marked = mark_frames(halves[0], settings)  # the two differ only in who is studied
+    early, late = (observe_marked(marked.with_columns(half.frames["studied"]), half.info, settings) for half in halves)
     first, second = (reference.score(half).hstack(_circumstances(half)) for half in (early, late))
     pooled = np.array(reference.pooled_idm)
     own = idm.fit_drivers(idm.Episodes.of(early.samples), first.height, pooled)[0]
     held_out = idm.Episodes.of(late.samples)
-    errors = {"own_idm_m": own, "pooled_idm_m": np.tile(pooled, (first.height, 1))}
+    errors = np.array([idm.gap_errors(held_out, values) for values in (own, np.tile(pooled, (first.height, 1)))])
+    errors[:, np.isnan(errors).any(axis=0)] = np.nan  # the two are compared over the same drivers
     return first, second.with_columns(
-        *(pl.Series(name, idm.gap_errors(held_out, values), nan_to_null=True) for name, values in errors.items()),
+        own_idm_m=pl.Series(errors[0], nan_to_null=True),
+        pooled_idm_m=pl.Series(errors[1], nan_to_null=True),
         leader_changed=_leader_changed(first, second, whole.following_episodes),
     )
 

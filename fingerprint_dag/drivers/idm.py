@@ -6,7 +6,7 @@ one banded triangular system. The same system gives each trajectory's sensitivit
 and parameters converge together.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dtbtrs
 
-from fingerprint_dag.drivers.evidence import SAMPLE_S
+from fingerprint_dag.drivers.evidence import SAMPLE_FRAMES, SAMPLE_S
+from fingerprint_dag.trajectories.runs import Runs, changes
 
 Array = NDArray[np.float64]
 
@@ -30,6 +31,7 @@ LARGEST_STEP = 0.4
 SMALLEST_GAP_M = 0.1
 STIFFEST = 2  # beyond 4, as in a long wait at a tiny gap, Newton's correction grows with every step until it overflows
 SOLVED_M = 0.01  # trajectories that Newton's method would move by less than this obey the model
+SETTLED_M = 1e-6  # a driver whose trajectory moves less than this needs no more iterations
 
 
 @dataclass(frozen=True)
@@ -44,14 +46,25 @@ class Episodes:
 
     @classmethod
     def of(cls, samples: pl.DataFrame) -> Self:
-        rows = samples.filter(pl.col("episode").is_not_null(), pl.col("closing_mps").is_not_null()).select(
-            "vehicle",
-            "position_m",
-            pl.col("gap_m").cast(pl.Float64),
-            (pl.col("speed_mps") - pl.col("closing_mps")).clip(0).cast(pl.Float64),
-            pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift(2)) for name in ("episode", "vehicle")),
+        known = (pl.col(name).is_not_null() for name in ("episode", "speed_mps", "closing_mps"))
+        another = (pl.col(name).ne_missing(pl.col(name).shift(2)) for name in ("episode", "vehicle"))
+        rows = (
+            samples.lazy()
+            .filter(known)
+            .select(
+                "vehicle",
+                "position_m",
+                pl.col("gap_m").cast(pl.Float64),
+                (pl.col("speed_mps") - pl.col("closing_mps")).clip(0).cast(pl.Float64),
+                # After samples of unknown motion, an episode starts afresh.
+                pl.any_horizontal(*another, pl.col("frame").diff(2) != 2 * SAMPLE_FRAMES),
+            )
         )
-        return cls(*(column.to_numpy() for column in rows))
+        return cls(*(column.to_numpy() for column in rows.collect()))
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> Self:
+        """The samples of some of the drivers."""
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
 def fit_pooled(episodes: Episodes) -> Array:
@@ -68,25 +81,32 @@ def fit_drivers(episodes: Episodes, drivers: int, pooled: Array) -> tuple[Array,
     present, group = np.unique(episodes.driver, return_inverse=True)
     logs, remaining, position = _fit(episodes, group, np.log(parameters[present]))
     parameters[present] = np.exp(logs)
-    unsolved = np.abs(_linearise(episodes, position, parameters[episodes.driver].T, ITERATIONS)[0]) > SOLVED_M
-    solved = np.bincount(episodes.driver, unsolved, drivers) == 0
     identified[present] = (remaining <= IDENTIFIED) & (logs > LOWEST) & (logs < HIGHEST)
-    return parameters, identified & solved[:, None], np.where(solved, _gap_errors(episodes, position, drivers), np.nan)
+    errors = _gap_errors(episodes, _where_solved(episodes, position, parameters), drivers)
+    return parameters, identified & ~np.isnan(errors)[:, None], errors
 
 
 def simulate(episodes: Episodes, parameters: Array) -> Array:
-    """The follower's position at every sample, given a row of parameters for each driver."""
-    position, own = episodes.position, parameters[episodes.driver].T
-    for iteration in range(4 * ITERATIONS if len(position) else 0):
-        move = _linearise(episodes, position, own, iteration)[0]
-        position = _keep_behind(episodes, position, move)
-        if iteration >= ROUGH_ITERATIONS and np.abs(move).max() < SOLVED_M:
-            break
-    return position
+    """The follower's position at every sample, given a row of parameters for each driver; NaN where none is found."""
+    position, rows = episodes.position.copy(), np.arange(len(episodes.driver))
+    for iteration in range(4 * ITERATIONS):
+        if not len(rows):
+            return position
+        unsettled = episodes[rows]
+        (move,) = _linearise(unsettled, position[rows], parameters.T.take(unsettled.driver, axis=1), iteration)
+        position[rows] = _keep_behind(unsettled, position[rows], move)
+        if iteration >= ROUGH_ITERATIONS:
+            rows = rows[np.bincount(unsettled.driver, np.abs(move) >= SETTLED_M)[unsettled.driver] > 0]
+    return _where_solved(episodes, position, parameters)
+
+
+def _where_solved(episodes: Episodes, position: Array, parameters: Array) -> Array:
+    (move,) = _linearise(episodes, position, parameters.T.take(episodes.driver, axis=1), ITERATIONS)
+    return np.where(np.abs(move) <= SOLVED_M, position, np.nan)
 
 
 def gap_errors(episodes: Episodes, parameters: Array) -> Array:
-    """Each driver's root mean square error in metres, over simulated episodes; NaN without any."""
+    """Each driver's root mean square error in metres, over simulated episodes; NaN if none, or one unsolved."""
     return _gap_errors(episodes, simulate(episodes, parameters), len(parameters))
 
 
@@ -98,14 +118,14 @@ def _gap_errors(episodes: Episodes, position: Array, drivers: int) -> Array:
 
 def _fit(episodes: Episodes, group: NDArray[np.integer], prior: Array) -> tuple[Array, Array, Array]:
     """Gauss-Newton on log parameters: them, the share of prior variance left in each, and the trajectories."""
-    starts = np.flatnonzero(np.r_[True, group[1:] != group[:-1]])
-    counts = np.diff(np.r_[starts, len(group)])
+    groups = Runs.starting(changes(group))
+    starts, counts = groups.starts, groups.lengths
     weight = 1 / (episodes.gap + 5)  # a metre matters more in a queue than at a distance
     logs, position = prior, episodes.position
     upper = np.triu_indices(len(TEXTBOOK))
     curvature = np.empty((len(starts), len(TEXTBOOK), len(TEXTBOOK)))
     for iteration in range(ITERATIONS):
-        solved = _linearise(episodes, position, np.exp(logs).T.take(group, axis=1), iteration)
+        solved = _linearise(episodes, position, np.exp(logs).T.take(group, axis=1), iteration, slopes=True)
         error, slopes = (position + solved[0] - episodes.position) * weight, solved[1:] * weight
         noise = MEMORY_SAMPLES * np.add.reduceat(error**2, starts) / counts + 1e-9
         pull = noise[:, None] / PRIOR_SPREAD**2
@@ -130,8 +150,8 @@ def _keep_behind(episodes: Episodes, position: Array, move: Array) -> Array:
     return position + np.clip(move, -(gap + 5), 0.75 * gap)
 
 
-def _linearise(episodes: Episodes, position: Array, parameters: Array, iteration: int) -> Array:
-    """Rows: the Newton correction to the positions, then their derivatives by each log parameter."""
+def _linearise(episodes: Episodes, position: Array, parameters: Array, iteration: int, slopes: bool = False) -> Array:
+    """Rows: the Newton correction to the positions, then with `slopes` their derivatives by each log parameter."""
     desired_speed, time_gap, jam_gap, accel, decel = parameters[:, 1:-1]
     before, now, after = position[:-2], position[1:-1], position[2:]
     leader_speed = episodes.leader_speed[1:-1]
@@ -158,12 +178,13 @@ def _linearise(episodes: Episodes, position: Array, parameters: Array, iteration
     bands[1, 0] = 0
     bands[1, 1:-1] = -(free + rolling * (1 + np.maximum(by_desired_gap * ratio * SAMPLE_S**2, -STIFFEST)))
     bands[2, :-2] = rolling + damping
-    sides = np.zeros((1 + len(TEXTBOOK), len(position)))
+    sides = np.zeros((1 + slopes * len(TEXTBOOK), len(position)))
     sides[0, 2:] = rolling * advance - free * (after - now)
-    sides[1, 2:] = 4 * accel * cube * relative
-    sides[2, 2:] = by_dynamic_gap * speed * time_gap
-    sides[3, 2:] = by_desired_gap * jam_gap
-    sides[5, 2:] = -0.5 * by_dynamic_gap * approach
-    sides[4, 2:] = model + sides[5, 2:]
-    sides[1:, 2:] *= rolling * SAMPLE_S**2
+    if slopes:
+        sides[1, 2:] = 4 * accel * cube * relative
+        sides[2, 2:] = by_dynamic_gap * speed * time_gap
+        sides[3, 2:] = by_desired_gap * jam_gap
+        sides[5, 2:] = -0.5 * by_dynamic_gap * approach
+        sides[4, 2:] = model + sides[5, 2:]
+        sides[1:, 2:] *= rolling * SAMPLE_S**2
     return dtbtrs(bands, sides.T, uplo="L", overwrite_b=True)[0].T

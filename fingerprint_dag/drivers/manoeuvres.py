@@ -31,7 +31,8 @@ def mark_manoeuvres(context: pl.DataFrame, settings: ObservationSettings) -> pl.
 def following_episodes(context: pl.DataFrame) -> pl.DataFrame:
     """One row for each unbroken spell of a studied vehicle behind one leader."""
     return (
-        context.filter("studied", pl.col("episode").is_not_null())
+        context.lazy()
+        .filter("studied", pl.col("episode").is_not_null())
         .group_by("episode", maintain_order=True)
         .agg(
             pl.col("vehicle_id").first(),
@@ -50,6 +51,7 @@ def following_episodes(context: pl.DataFrame) -> pl.DataFrame:
             min_ttc_s=pl.col("ttc_s").min(),
         )
         .drop("episode")
+        .collect()
     )
 
 
@@ -57,12 +59,14 @@ def lane_changes(context: pl.DataFrame, ramp_lanes: tuple[int, ...]) -> pl.DataF
     """One row for each lane change of a studied vehicle, with the gaps on its first frame in the new lane."""
     changes = context.with_columns(from_lane=pl.col("lane").shift()).filter("studied", "lane_change")
     followers = (
-        context.filter(pl.col("frame").is_in(changes["frame"].implode()))
+        context.lazy()
+        .filter(pl.col("frame").is_in(changes["frame"].implode()))
         .sort("spacing_m", nulls_last=True, maintain_order=True)
         .select(
             "frame", vehicle_id="leader_id", follower_id="vehicle_id", lag_gap_m="gap_m", lag_time_gap_s="time_gap_s"
         )
         .unique(["frame", "vehicle_id"], keep="first")
+        .collect()
     )
     ramps = pl.lit(list(ramp_lanes), pl.List(pl.Int16))
     return (

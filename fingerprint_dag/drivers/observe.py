@@ -25,16 +25,24 @@ class Observations:
 
 
 def observe(recording: Recording, settings: ObservationSettings) -> Observations:
-    context = mark_safety(mark_manoeuvres(frame_context(recording, settings), settings), settings)
-    changes = lane_changes(context, recording.info.ramp_lanes)
+    return observe_marked(mark_frames(recording, settings), recording.info, settings)
+
+
+def mark_frames(recording: Recording, settings: ObservationSettings) -> pl.DataFrame:
+    """The frames with their context, manoeuvres and safety measures, none of which depends on who is studied."""
+    return mark_safety(mark_manoeuvres(frame_context(recording, settings), settings), settings)
+
+
+def observe_marked(context: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> Observations:
+    changes = lane_changes(context, info.ramp_lanes)
     events = find_events(context, changes, settings)
-    studied = context.filter("studied").with_columns(vehicle=pl.col("vehicle_id").rle_id())
-    tables = (events, following_episodes(context), changes, _vehicles(studied, events, changes, recording.info))
-    keyed_events, episodes, keyed_changes, vehicles = map(recording.info.keyed, tables)
-    return Observations(recording.info, keyed_events, episodes, keyed_changes, vehicles, take_samples(studied, changes))
+    studied = context.lazy().filter("studied").with_columns(vehicle=pl.col("vehicle_id").rle_id())
+    tables = (events, following_episodes(context), changes, _vehicles(studied, events, changes, info))
+    keyed_events, episodes, keyed_changes, vehicles = map(info.keyed, tables)
+    return Observations(info, keyed_events, episodes, keyed_changes, vehicles, take_samples(studied, changes))
 
 
-def _vehicles(studied: pl.DataFrame, events: pl.DataFrame, changes: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame:
+def _vehicles(studied: pl.LazyFrame, events: pl.DataFrame, changes: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame:
     """Rates leave out what was forced, and are null where the data could not have shown the event."""
     speed = pl.col("speed_mps").cast(pl.Float64)
     exposure = studied.group_by("vehicle", maintain_order=True).agg(
@@ -71,7 +79,8 @@ def _vehicles(studied: pl.DataFrame, events: pl.DataFrame, changes: pl.DataFrame
         "lane_change": lanes,
     }
     return (
-        exposure.join(totals, on="vehicle_id", how="left", maintain_order="left")
+        exposure.collect()
+        .join(totals, on="vehicle_id", how="left", maintain_order="left")
         .with_columns(
             *(pl.when(visible[k] & (distance > 0)).then(pl.col(f"{k}_per_km").fill_null(0) / distance) for k in kinds),
             *(pl.when(visible[k]).then(pl.col(f"{k}_exposed_s").fill_null(0)) for k in lasting),

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from scipy.special import ndtr
 
 from fingerprint_dag.drivers import idm
-from fingerprint_dag.drivers.comparison import FEWEST_VEHICLES, Evidence, TraitModel
+from fingerprint_dag.drivers.comparison import FEWEST_VEHICLES, Estimate, Evidence, TraitModel
 from fingerprint_dag.drivers.expectation import Column
 from fingerprint_dag.drivers.observe import Observations
 from fingerprint_dag.drivers.roads import Roads, survey
@@ -21,8 +21,6 @@ from fingerprint_dag.drivers.weights import shared_noise, weigh
 from fingerprint_dag.errors import TooLittleDataError
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import ProfileSettings
-
-__all__ = ["TRAITS", "Reference", "fit_reference"]
 
 FILE = "reference.json"
 POOLED_IDM_VEHICLES = 1000
@@ -63,7 +61,10 @@ class Reference(BaseModel, frozen=True):
 
     def score(self, observations: Observations) -> pl.DataFrame:
         """For each studied vehicle: its key, the score with its interval, the style and the traits."""
-        levels, variances = _estimate(self.models, Evidence.gather([observations], self.roads, self.pooled_idm[0]))
+        evidence = Evidence.gather([observations], self.roads, self.pooled_idm[0])
+        measured = [trait for trait in TRAITS if trait.name in self.models]
+        estimates = {trait.name: self.models[trait.name].estimate(trait, evidence) for trait in measured}
+        levels, variances = _by_trait(estimates, evidence.vehicles)
         weights, vectors = np.array([self.weights[name] for name in TRAIT_NAMES]), np.nan_to_num(levels)
         middle = (vectors * weights).sum(axis=1)
         error = np.sqrt(self.noise_factor * (variances * weights**2).sum(axis=1))
@@ -105,7 +106,7 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
         evidence = Evidence.gather(observations, roads, pooled_idm[0])
         fits = {trait.name: fit for trait in TRAITS if (fit := TraitModel.fit(trait, evidence))}
     scored = {
-        trait.name: fits[trait.name]
+        trait.name: fits[trait.name][:2]
         for trait in TRAITS
         if trait.sign and trait.name in fits and fits[trait.name][0].reliability >= trait.least_reliability
     }
@@ -114,11 +115,11 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
             f"Drivers are scored against each other, which takes at least {FEWEST_VEHICLES} moving vehicles, and the "
             f"data has {vehicles} studied vehicles in all. Add more files, or score these with a saved model."
         )
-    models = {name: model for name, (model, _) in fits.items()}
+    models = {name: model for name, (model, _, _) in fits.items()}
     weighed = weigh(scored)
     noise_factor = shared_noise(scored, weighed)
     weights = np.array([weighed.get(name, 0) for name in TRAIT_NAMES])
-    levels, variances = _estimate(models, evidence)
+    levels, variances = _by_trait({name: estimate for name, (_, _, estimate) in fits.items()}, vehicles)
     vectors = np.nan_to_num(levels)
     return Reference(
         vehicles=vehicles,
@@ -133,12 +134,13 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
     )
 
 
-def _estimate(models: dict[str, TraitModel], evidence: Evidence) -> tuple[Column, Column]:
-    shape = (evidence.vehicles, len(TRAITS))
+def _by_trait(estimates: Mapping[str, Estimate], vehicles: int) -> Estimate:
+    """A row for each vehicle and a column for each trait, measured or not."""
+    shape = (vehicles, len(TRAITS))
     levels, variances = np.full(shape, np.nan), np.ones(shape)
-    for column, trait in enumerate(TRAITS):
-        if trait.name in models:
-            levels[:, column], variances[:, column] = models[trait.name].estimate(trait, evidence)
+    for name, estimate in estimates.items():
+        column = TRAIT_NAMES.index(name)
+        levels[:, column], variances[:, column] = estimate
     return levels, variances
 
 

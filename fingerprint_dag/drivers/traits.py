@@ -20,7 +20,6 @@ class Trait:
     styles: tuple[str, str] | None  # the names of styles that are high and low in it; None if it shapes no style
     value: pl.Expr  # of a sample; null where the sample is no evidence
     conditions: tuple[str, ...]
-    events: tuple[str, ...] = ()  # the kinds of event that bear on it
     weight: pl.Expr | None = None  # of a sample, up to 1
     limit: float = float("inf")  # a sample counts as no further than this from what is expected
     within: str = "road"  # position is learnt for each "road", or for each "line" of it
@@ -82,7 +81,6 @@ TRAITS = (
         closeness,
         # Not the closing speed: it is a consequence of the gap that the driver keeps.
         ("constrained_speed", "ambient_speed", "road"),
-        ("tailgating", "low_ttc", "high_drac"),
         weight=settled * in_lane * caught_up * rolling,
         limit=0.7,
     ),
@@ -106,7 +104,6 @@ TRAITS = (
         ("hard braker", "gentle braker"),
         pl.when(moving & (sustained < 0) & ~pl.col("provoked")).then(-sustained.clip(-3)),
         _FOLLOWING,
-        ("hard_braking",),
         weight=under_way,
     ),
     Trait(
@@ -142,7 +139,6 @@ TRAITS = (
         ("tight merger", "roomy merger"),
         -pl.col("accepted_gap_s").clip(0.1, 5).log(),
         ("speed", "density"),
-        ("cut_in",),
     ),
     Trait(
         "unsteady_speed",

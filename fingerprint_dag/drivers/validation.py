@@ -1,13 +1,13 @@
 """Measure, on the user's own data, whether the score describes drivers rather than traffic."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.drivers.comparison import measure_reliability
+from fingerprint_dag.drivers.comparison import FEWEST_VEHICLES, measure_reliability
 from fingerprint_dag.drivers.halves import SHORTEST_PASSAGE_S, recognition, rival_pairs, score_halves
 from fingerprint_dag.drivers.observe import Observations
 from fingerprint_dag.drivers.reference import Reference
@@ -26,7 +26,6 @@ VALIDATION = pl.Schema(
         "note": pl.String(),
     }
 )
-FEWEST_VEHICLES = 10
 MOST_HALVED_RECORDINGS = 3
 MOST_HALVED_VEHICLES = 2500  # of each recording
 Z = 1.96
@@ -36,7 +35,7 @@ Figure = tuple[str, float | None, float | None, float | None, int, str]
 
 
 def validate(
-    recordings: Callable[[], Iterable[Recording]],
+    recording: Callable[[int], Recording],
     observations: Sequence[Observations],
     reference: Reference,
     drivers: pl.DataFrame,
@@ -44,19 +43,29 @@ def validate(
     truth: pl.DataFrame | None,
     settings: ObservationSettings,
 ) -> pl.DataFrame:
-    """One row a figure. Where the data cannot give one, its value is null and its note says why."""
-    shares = labels.group_by(VEHICLE_KEY).agg(label=pl.col("aggressive").mean())
-    drivers = drivers.join(shares, on=VEHICLE_KEY, how="left", maintain_order="left")
+    """One row a figure. Where the data cannot give one, its value is null and its note says why.
+
+    `recording` loads the one at that index of `observations`.
+    """
+    drivers = with_label_and_speed(drivers, labels)
     figures = [
         *traffic_figures(drivers),
-        *half_figures(*halve(recordings, observations, reference, settings), reference),
+        *half_figures(*halve(recording, observations, reference, settings), reference),
         *_planted_figures(drivers, observations, truth),
     ]
     return pl.DataFrame(figures, VALIDATION, orient="row")
 
 
+def with_label_and_speed(drivers: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+    """Add `label`, the share of a driver's segments that are aggressive, and `speed`: the traffic's, else their own."""
+    shares = labels.group_by(VEHICLE_KEY).agg(label=pl.col("aggressive").mean())
+    return drivers.join(shares, on=VEHICLE_KEY, how="left", maintain_order="left").with_columns(
+        speed=pl.coalesce("traffic_speed_mps", "mean_speed_mps")
+    )
+
+
 def traffic_figures(drivers: pl.DataFrame) -> list[Figure]:
-    speed = drivers["traffic_speed_mps"].fill_null(drivers["mean_speed_mps"])
+    speed = drivers["speed"]
     against = "against the speed of the surrounding traffic, or the vehicle's own where that is unknown"
     return [
         _correlation("traffic_correlation", drivers[SCORE], speed, f"The score {against}"),
@@ -65,23 +74,22 @@ def traffic_figures(drivers: pl.DataFrame) -> list[Figure]:
 
 
 def halve(
-    recordings: Callable[[], Iterable[Recording]],
+    recording: Callable[[int], Recording],
     observations: Sequence[Observations],
     reference: Reference,
     settings: ObservationSettings,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """`score_halves` of the recordings that have the most long passages."""
 
-    def rank(one: Observations) -> tuple[int, str, str]:
+    def rank(index: int) -> tuple[int, str, str]:
+        one = observations[index]
         return -int((one.vehicles["duration_s"] >= SHORTEST_PASSAGE_S).sum()), one.info.site, one.info.name
 
-    chosen = {one.info: one for one in sorted(observations, key=rank)[:MOST_HALVED_RECORDINGS]}
-    halves = {
-        recording.info: score_halves(recording, chosen[recording.info], reference, settings, MOST_HALVED_VEHICLES)
-        for recording in recordings()
-        if recording.info in chosen
-    }
-    return pl.concat(halves[info][0] for info in chosen), pl.concat(halves[info][1] for info in chosen)
+    halves = [
+        score_halves(recording(index), observations[index], reference, settings, MOST_HALVED_VEHICLES)
+        for index in sorted(range(len(observations)), key=rank)[:MOST_HALVED_RECORDINGS]
+    ]
+    return pl.concat(first for first, _ in halves), pl.concat(second for _, second in halves)
 
 
 def half_figures(

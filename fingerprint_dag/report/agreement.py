@@ -1,17 +1,17 @@
 """How well the models agree with the paper's rule."""
 
-import numpy as np
 import polars as pl
 
-from fingerprint_dag.models.metrics import CALIBRATION_BINS, OUTCOMES
+from fingerprint_dag.drivers.wording import counted
+from fingerprint_dag.models.metrics import CALIBRATION_BINS
 from fingerprint_dag.models.names import PAPER_RESULTS
-from fingerprint_dag.report.blocks import Block, Table, counted, shown
+from fingerprint_dag.report.blocks import Block, Table, shown
+from fingerprint_dag.report.confusion import CLASSES, confusion_matrix
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import BLUE, GREY, SEQUENTIAL, axis, figure, marker, rows_axis
 
 MAIN_MODEL = "transformer"
 MEASURES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}
-CLASSES = ["normal", "aggressive"]
 FEWEST_OF_A_LABEL = 0.02
 
 
@@ -71,7 +71,7 @@ def _comparison_table(pooled: pl.DataFrame) -> Block:
 
 
 def _confusion(pooled: pl.DataFrame) -> Block:
-    counts = np.reshape(pooled.filter(model=MAIN_MODEL).select(OUTCOMES).row(0), (2, 2))
+    counts = confusion_matrix(pooled.filter(model=MAIN_MODEL).row(0, named=True))
     cells = {
         "type": "heatmap",
         "x": CLASSES,

@@ -29,7 +29,3 @@ class Block:
 
 def shown(value: float | None, pattern: str = ",.0f") -> str:
     return UNKNOWN if value is None else format(value, pattern).replace("-", "−")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

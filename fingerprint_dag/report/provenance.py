@@ -5,7 +5,8 @@ from pathlib import PurePath
 
 import polars as pl
 
-from fingerprint_dag.report.blocks import Block, Table, counted, shown
+from fingerprint_dag.drivers.wording import counted
+from fingerprint_dag.report.blocks import Block, Table, shown
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import BLUE, ORANGE, PALE_GREY, Figure, axis, figure, plain, rows_axis
 from fingerprint_dag.report.traces import RecordingTraces

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-CLASSES = ["normal", "aggressive"]
+from fingerprint_dag.report.confusion import CLASSES, confusion_matrix
 
 
 def save_training_figures(folder: Path, overall: Mapping[str, Any], curves: pl.DataFrame, simulated: bool) -> None:
@@ -19,9 +19,7 @@ def save_training_figures(folder: Path, overall: Mapping[str, Any], curves: pl.D
 
 
 def confusion_figure(counts: Mapping[str, Any], title: str) -> Figure:
-    matrix = np.array(
-        [[counts["true_negative"], counts["false_positive"]], [counts["false_negative"], counts["true_positive"]]]
-    )
+    matrix = confusion_matrix(counts)
     figure = Figure(figsize=(4.6, 3.2), layout="constrained")
     axes = figure.subplots()
     axes.imshow(matrix, cmap="Blues", vmin=0, aspect="auto")

@@ -3,14 +3,13 @@
 import polars as pl
 
 from fingerprint_dag.drivers.traits import TRAIT_NAMES
+from fingerprint_dag.drivers.validation import SCORE, Z, with_label_and_speed
 from fingerprint_dag.report.blocks import Block, Table, shown
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import axis, figure, marker
-from fingerprint_dag.schema import VEHICLE_KEY
 
 SPEED_BANDS = 5
 FEWEST_IN_BAND = 5
-Z = 1.96
 
 
 def validity_blocks(data: ReportData) -> list[Block]:
@@ -19,11 +18,10 @@ def validity_blocks(data: ReportData) -> list[Block]:
 
 def speed_bands(drivers: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     """The drivers that have a label, in equal groups by traffic speed: mean `label` (%) and `score`, with margins."""
-    shares = labels.group_by(VEHICLE_KEY).agg(label=100 * pl.col("aggressive").mean())
-    speed, measures = pl.coalesce("traffic_speed_mps", "mean_speed_mps"), pl.col("label", "score")
+    measures = pl.col("label", "score")
     return (
-        drivers.join(shares, on=VEHICLE_KEY, maintain_order="left")
-        .select("label", score="aggressiveness_score", speed=speed)
+        with_label_and_speed(drivers, labels)
+        .select("speed", pl.col("label") * 100, score=SCORE)
         .drop_nulls()
         .sort("speed", maintain_order=True)
         .group_by(band=pl.int_range(pl.len()) * SPEED_BANDS // pl.len(), maintain_order=True)

@@ -40,14 +40,13 @@ def frame_context(recording: Recording, settings: ObservationSettings) -> pl.Dat
         "lateral_speed_mps": smooth(lateral, track, window, 1) * FRAME_RATE_HZ,
         "gap_m": np.where((gap > 0) & (spacing > leader_length), gap, np.nan),
         "closing_mps": closing,
-        "leader_speed_mps": np.maximum(speed - closing, 0),
         "leader_accel_mps2": accel + smooth(spacing, spell, window, 2) * FRAME_RATE_HZ**2 * seen,
         "traffic_speed_mps": traffic_speed,
         "density_per_km": density,
     }
     return frames.with_columns(
         *(pl.Series(name, values.astype(np.float32), nan_to_null=True) for name, values in measured.items()),
-        position_m=pl.Series(np.where(np.isnan(speed), position, smooth(position, track, window))),
+        position_m=pl.Series(np.where(np.isnan(speed), position, smooth(position, track, window)), nan_to_null=True),
         spell=pl.Series(spell, dtype=pl.UInt32),
     ).with_columns(time_gap_s=pl.when(pl.col("speed_mps") >= MOVING_MPS).then(pl.col("gap_m") / pl.col("speed_mps")))
 
@@ -92,11 +91,13 @@ def _traffic(recording: Recording, speed: Column, reach: float) -> tuple[Column,
 
 
 def _sums_nearby(group: NDArray[np.integer], position: Column, values: Column, reach: float) -> Column:
-    """For each row of `values`, its sum over the other members of the group within reach."""
-    key = group * (position.max() + 2 * reach) + position
-    order = np.argsort(key)
+    """For each row of `values`, its sum over the other members of the group within reach; NaN without a position."""
+    key = group * (np.nanmax(position, initial=0) + 2 * reach) + position
+    order = np.argsort(key)[: np.count_nonzero(~np.isnan(key))]  # NaN sorts last
     key = key[order]
-    running = np.pad(values[:, order].cumsum(axis=1), ((0, 0), (1, 0)))
-    sums = np.empty_like(values)
-    sums[:, order] = running[:, key.searchsorted(key + reach, "right")] - running[:, key.searchsorted(key - reach)]
+    behind, ahead = key.searchsorted(key - reach), key.searchsorted(key + reach, "right")
+    sums = np.full_like(values, np.nan)
+    for total, own in zip(sums, values, strict=True):
+        running = np.r_[0, own[order].cumsum()]
+        total[order] = running[ahead] - running[behind]
     return sums - values

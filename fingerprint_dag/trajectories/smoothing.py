@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from fingerprint_dag.trajectories.runs import Runs, changes
+
 ORDER = 2
 
 
@@ -16,11 +18,8 @@ def smooth(values: NDArray[np.floating], track: NDArray[np.integer], window: int
     """
     values = values.astype(np.float64, copy=False)
     result = np.full(len(values), np.nan)
-    if not len(values):
-        return result
-    starts = np.flatnonzero(np.r_[True, track[1:] != track[:-1]])
-    lengths = np.diff(np.r_[starts, len(values)])
-    half = window // 2
+    tracks = Runs.starting(changes(track))
+    starts, lengths, half = tracks.starts, tracks.lengths, window // 2
     if (long := lengths >= window).any():
         weights = _weights(window, derivative)
         result[half : len(values) - half] = np.correlate(values, weights[half], mode="valid")

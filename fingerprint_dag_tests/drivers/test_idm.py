@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
+import polars as pl
 from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
 
 from fingerprint_dag.drivers import idm
 from fingerprint_dag.drivers.observe import observe
 from fingerprint_dag.settings import Settings
-from fingerprint_dag_tests.drivers.scenes import LENGTH_M, scene, seconds
+from fingerprint_dag_tests.drivers.scenes import LENGTH_M, pair, scene, seconds
 
 T = seconds(120)
 KNOWN = np.array([[26, 0.8, 1.5, 1.8, 2.4], [33, 1.6, 3.0, 0.9, 1.4], [24, 1.1, 2.5, 1.3, 1.0]])
@@ -69,3 +72,17 @@ def test_the_reported_error_of_real_drivers_is_that_of_a_fresh_simulation(us101)
     reported = ~np.isnan(error)
     assert reported.sum() >= 400
     assert_allclose(error[reported], idm.gap_errors(episodes, fitted)[reported], atol=0.05)
+
+
+def test_an_episode_starts_afresh_after_a_blank_position():
+    position = follow(KNOWN[0], waves)
+    recording = pair(position, waves(T)[0] - position - LENGTH_M)
+    frames = recording.frames.with_columns(pl.when(pl.col("frame") != 600).then("position_m"))
+    samples = observe(replace(recording, frames=frames), Settings(smoothing_frames=5)).samples
+    assert idm.gap_errors(idm.Episodes.of(samples), KNOWN[:1])[0] < 0.05
+
+
+def test_a_simulation_that_did_not_converge_has_no_gap_error(monkeypatch):
+    episodes = episodes_of(KNOWN, waves)
+    monkeypatch.setattr(idm, "_keep_behind", lambda part, position, move: position + move * (part.driver != 1))
+    assert np.isnan(idm.gap_errors(episodes, KNOWN[[0, 0, 2]])).tolist() == [False, True, False]

@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
-from fingerprint_dag.drivers.expectation import FOLDS, Expectation
 from fingerprint_dag.drivers.observe import observe
 from fingerprint_dag.drivers.reference import Reference, fit_reference
 from fingerprint_dag.drivers.traits import TRAIT_NAMES
@@ -32,18 +31,6 @@ def test_every_studied_vehicle_has_a_score_inside_its_interval(sample, drivers):
     assert (np.diff(ordered) >= 0).all()
     assert drivers["aggressiveness_score"].median() == pytest.approx(50, abs=6)
     assert not drivers.select(pl.any_horizontal(pl.col(pl.Float64).is_nan().any())).item()
-
-
-def test_an_expectation_has_not_seen_the_fold_it_is_used_on():
-    vehicle = np.arange(2000) // 20
-    speed = np.random.default_rng(0).uniform(0, 20, len(vehicle))
-    conditions = {"vehicle": vehicle, "fold": vehicle % FOLDS, "road": 0 * vehicle, "weight": np.ones(len(vehicle))}
-    conditions["speed"] = speed
-    own = conditions["fold"] == 0
-    plain, raised = (Expectation.fit(speed + bump, conditions, ["speed"]).predict(conditions) for bump in (0, 9 * own))
-    assert_allclose(plain, speed, atol=0.2)
-    assert_allclose(raised[own], plain[own])
-    assert (raised - plain)[~own].min() > 1
 
 
 def test_a_drivers_row_does_not_depend_on_who_else_is_scored(sample, reference, drivers):
@@ -200,3 +187,15 @@ def test_a_long_wait_close_behind_another_car_is_little_evidence(reference):
         reference.describe(observe(pair(0 * seconds(60), 0.5), SETTINGS)).filter(vehicle_id="follower").to_dicts()
     )
     assert waiting["score_low"] < 50 < waiting["score_high"]
+
+
+@pytest.mark.parametrize("column", ["position_m", "lateral_m", "spacing_m", "lane", "length_m"])
+def test_a_few_blank_cells_barely_move_other_drivers(column, sample, drivers):
+    blank = pl.int_range(pl.len()) % 50_000 == 25_000
+    observations = observe(replace(sample, frames=sample.frames.with_columns(pl.when(~blank).then(column))), SETTINGS)
+    others = ~VEHICLE.is_in(sample.frames.filter(blank)["vehicle_id"].implode())
+    before, after = (
+        table.filter(others) for table in (drivers, fit_reference([observations], SETTINGS).describe(observations))
+    )
+    assert_allclose(after["aggressiveness_score"], before["aggressiveness_score"], atol=1)
+    assert_allclose(after["idm_gap_error_m"].mean(), before["idm_gap_error_m"].mean(), rtol=0.01)

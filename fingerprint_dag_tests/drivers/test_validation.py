@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,7 +10,7 @@ from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.drivers.halves import recognition, rival_pairs, split_passages
 from fingerprint_dag.drivers.observe import observe
 from fingerprint_dag.drivers.reference import fit_reference
-from fingerprint_dag.drivers.validation import validate
+from fingerprint_dag.drivers.validation import halve, validate
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag_tests.drivers.scenes import pair, seconds
@@ -20,7 +22,7 @@ def figures_of(recording, reference=None, truth=None):
     observations, segments = observe(recording, SETTINGS), measure(recording, SETTINGS).segments
     reference = reference or fit_reference([observations], SETTINGS)
     labels, drivers = LabelRule.fit(segments, SETTINGS).table(segments), reference.describe(observations)
-    table = validate(lambda: [recording], [observations], reference, drivers, labels, truth, SETTINGS)
+    table = validate(lambda index: recording, [observations], reference, drivers, labels, truth, SETTINGS)
     return table.rows_by_key("measure", named=True, unique=True)
 
 
@@ -100,3 +102,10 @@ def test_a_tie_counts_as_half_a_recognition():
     second = np.array([[1.0], [2.0], [-1.0], [0.5]])
     shares = recognition(np.zeros((4, 1)), second, np.array([[0, 1], [0, 2], [0, 3], [3, 0]]))
     assert np.array_equal(shares, [0.5, np.nan, np.nan, 1], equal_nan=True)
+
+
+def test_only_the_recordings_with_most_long_passages_are_loaded(reference):
+    recordings = [pair(10 * seconds(duration), 20) for duration in (10, 40, 10, 40, 40)]
+    load = Mock(side_effect=recordings.__getitem__)
+    halve(load, [observe(one, SETTINGS) for one in recordings], reference, SETTINGS)
+    assert [call.args for call in load.call_args_list] == [(1,), (3,), (4,)]

@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
 from pydantic import ValidationError
 
 from fingerprint_dag.settings import Settings
@@ -19,7 +23,7 @@ def test_steady_acceleration_is_exact_to_the_ends_of_a_track():
     assert_allclose(context["speed_mps"], 10 + 0.8 * T, atol=1e-4)
     assert_allclose(context["accel_mps2"], 0.8, atol=1e-4)
     assert_allclose(context["gap_m"], 30 - 2 * T + 0.1 * T**2, atol=1e-4)
-    assert_allclose(context["leader_speed_mps"], 8 + T, atol=1e-4)
+    assert_allclose(context["speed_mps"] - context["closing_mps"], 8 + T, atol=1e-4)
     assert_allclose(context["leader_accel_mps2"], 1, atol=1e-4)
 
 
@@ -77,4 +81,13 @@ def test_surrounding_traffic_is_the_others_nearby_on_the_same_carriageway():
 def test_a_subset_has_leaders_but_no_surrounding_traffic():
     context = context_of(traffic(complete_traffic=False))
     assert context["traffic_speed_mps"].count() == context["density_per_km"].count() == 0
-    assert_allclose(context["leader_speed_mps"], 12, atol=1e-4)
+    assert_allclose(context["speed_mps"] - context["closing_mps"], 12, atol=1e-4)
+
+
+def test_a_blank_position_leaves_the_traffic_of_others_alone():
+    recording = traffic()
+    blank = (pl.col("vehicle_id") == "far ahead") & (pl.col("frame") == 50)
+    blanked = replace(recording, frames=recording.frames.with_columns(pl.when(~blank).then("position_m")))
+    assert_frame_equal(context_of(blanked), context_of(recording))
+    unknown = frame_context(blanked, Settings()).filter(blank)
+    assert unknown.select("position_m", "traffic_speed_mps", "density_per_km").row(0) == (None, None, None)

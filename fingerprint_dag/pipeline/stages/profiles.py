@@ -55,13 +55,14 @@ def drivers(task: Task) -> Facts:
 
 
 def validation(task: Task) -> Facts:
+    from fingerprint_dag.drivers.reference import Reference
     from fingerprint_dag.drivers.validation import validate
 
     results = task.results
     table = validate(
-        results.recordings,
+        results.recording,
         [results.observations(index) for index in results.indices],
-        results.profiler().reference,
+        Reference.load(results.folder("profiler") / "profiler"),  # without the network, which would import torch
         results.table("drivers"),
         results.table("labels"),
         _planted_truth(task),
