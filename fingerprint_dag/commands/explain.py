@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +50,9 @@ def explain(
         from fingerprint_dag.report.page import write_driver_page
         from fingerprint_dag.store.report_data import report_data
 
+        data = replace(report_data(results), recordings=lambda: [results.recording(index)])
         with replacing(report) as attempt:
-            write_driver_page(report_data(results), driver, verdict, attempt)
+            write_driver_page(data, driver, verdict, attempt)
         say(f"Wrote this driver's page to {report}.")
 
 

@@ -12,7 +12,7 @@ from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFo
 
 Element = tuple[str, dict[str, str]]
 
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 16
 _BATCH_ROWS = 50_000
 
 

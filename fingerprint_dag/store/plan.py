@@ -67,7 +67,7 @@ STAGES: dict[str, Stage] = {
         for name in MODELS
     },
     "cross_site": Stage(("labels",), (FoldSettings, NetworkSettings)),
-    "observations": Stage(("trajectories",), (ObservationSettings,), per_recording=True),
+    "observations": Stage(("trajectories",), (ObservationSettings,), per_recording=True, version=2),
     "reference": Stage(("observations",), (ProfileSettings,)),
     "profiler": Stage(("transformer", "reference")),
     "drivers": Stage(("profiler", "segment_features", "observations"), per_recording=True),
