@@ -1,6 +1,7 @@
 """The tables that packages hand to each other. Everything is in SI units at 10 Hz."""
 
 from dataclasses import dataclass
+from typing import Final
 
 import polars as pl
 from pydantic import BaseModel
@@ -10,6 +11,8 @@ METRES_PER_FOOT = 0.3048
 SIMULATED_SITE = "simulated"
 # Frames are 32-bit, so a value that equals a limit in the file can land this share beyond it.
 ROUNDING = 1e-6
+# For lazy queries on tables that are in memory already. Streaming costs a millisecond or more to start.
+ENGINE: Final = "in-memory"
 
 VEHICLE_KEY = ["site", "recording", "vehicle_id"]
 SEGMENT_KEY = [*VEHICLE_KEY, "start_frame"]

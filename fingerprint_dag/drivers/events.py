@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from fingerprint_dag.drivers.manoeuvres import SIDEWAYS_MPS, frames_since
-from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ
 from fingerprint_dag.settings import ObservationSettings
 
 SHARP_SHARE = 2 / 3  # a leader that brakes at this share of the hard-braking threshold forces its follower to react
@@ -78,7 +78,7 @@ def find_events(context: pl.DataFrame, changes: pl.DataFrame, settings: Observat
             shortest=pl.lit(seconds, pl.Float64),
         )
         for kind, measure, severity, within, excuse, seconds in rules
-    ).collect()
+    ).collect(engine=ENGINE)
     kind, within = pl.col("kind"), pl.col("within")
     starts = (pl.col("row").diff() != 1) | (kind != kind.shift()) | (within != within.shift())
     spells = (

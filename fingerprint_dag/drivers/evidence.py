@@ -3,7 +3,7 @@
 import polars as pl
 
 from fingerprint_dag.drivers.manoeuvres import frames_since
-from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ
 
 SAMPLE_FRAMES = 5
 SAMPLE_S = SAMPLE_FRAMES / FRAME_RATE_HZ
@@ -29,7 +29,7 @@ def take_samples(studied: pl.LazyFrame, changes: pl.DataFrame) -> pl.DataFrame:
         place=place,
         behind_leader_s=(frames_since(new_leader) / FRAME_RATE_HZ).cast(pl.Float32),
         crossing=((lateral.last() - lateral.first()).abs() > CROSSING_M).over("sweep"),
-    ).collect()
+    ).collect(engine=ENGINE)
     chosen = (
         changes.filter(~pl.col("forced"))
         .join(marked.select("vehicle_id", "frame", "place"), on=["vehicle_id", "frame"])

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy.linalg.lapack import dtbtrs
 
 from fingerprint_dag.drivers.evidence import SAMPLE_FRAMES, SAMPLE_S
+from fingerprint_dag.schema import ENGINE
 from fingerprint_dag.trajectories.runs import Runs, changes
 
 Array = NDArray[np.float64]
@@ -60,7 +61,7 @@ class Episodes:
                 pl.any_horizontal(*another, pl.col("frame").diff(2) != 2 * SAMPLE_FRAMES),
             )
         )
-        return cls(*(column.to_numpy() for column in rows.collect()))
+        return cls(*(column.to_numpy() for column in rows.collect(engine=ENGINE)))
 
     def __getitem__(self, rows: NDArray[np.intp]) -> Self:
         """The samples of some of the drivers."""

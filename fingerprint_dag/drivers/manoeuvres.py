@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ
 from fingerprint_dag.settings import ObservationSettings
 
 SIDEWAYS_MPS = 0.2  # a lane change lasts while the vehicle moves sideways faster than this
@@ -51,7 +51,7 @@ def following_episodes(context: pl.DataFrame) -> pl.DataFrame:
             min_ttc_s=pl.col("ttc_s").min(),
         )
         .drop("episode")
-        .collect()
+        .collect(engine=ENGINE)
     )
 
 
@@ -66,7 +66,7 @@ def lane_changes(context: pl.DataFrame, ramp_lanes: tuple[int, ...]) -> pl.DataF
             "frame", vehicle_id="leader_id", follower_id="vehicle_id", lag_gap_m="gap_m", lag_time_gap_s="time_gap_s"
         )
         .unique(["frame", "vehicle_id"], keep="first")
-        .collect()
+        .collect(engine=ENGINE)
     )
     ramps = pl.lit(list(ramp_lanes), pl.List(pl.Int16))
     return (

@@ -7,7 +7,7 @@ import polars as pl
 from fingerprint_dag.drivers.events import EVENT_KINDS, find_events, mark_safety
 from fingerprint_dag.drivers.evidence import take_samples
 from fingerprint_dag.drivers.manoeuvres import following_episodes, lane_changes, mark_manoeuvres
-from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, RecordingInfo
+from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, Recording, RecordingInfo
 from fingerprint_dag.settings import ObservationSettings
 from fingerprint_dag.trajectories.context import frame_context
 
@@ -79,7 +79,7 @@ def _vehicles(studied: pl.LazyFrame, events: pl.DataFrame, changes: pl.DataFrame
         "lane_change": lanes,
     }
     return (
-        exposure.collect()
+        exposure.collect(engine=ENGINE)
         .join(totals, on="vehicle_id", how="left", maintain_order="left")
         .with_columns(
             *(pl.when(visible[k] & (distance > 0)).then(pl.col(f"{k}_per_km").fill_null(0) / distance) for k in kinds),
