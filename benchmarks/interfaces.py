@@ -1,6 +1,7 @@
 """The whole default run, and then every way of using its home: commands, Python, serving, the sensor and the UI."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import polars as pl
 import requests
 
 from benchmarks.harness import FINGERPRINT, SMALL_ROWS, Bench, Cost, apart, call, median, process, show
@@ -20,27 +22,34 @@ LAUNCH = """mutation { launchRun(executionParams: {selector: {repositoryLocation
 repositoryName: "__repository__", jobName: "profile_drivers"}, executionMetadata: {tags: [
 {key: "dagster/asset_partition_range_start", value: "0"}, {key: "dagster/asset_partition_range_end", value: "15"}]}})
 { ... on LaunchRunSuccess { run { runId } } } }"""
+PATIENCE_S = 1800
 
 
 def small(bench: Bench) -> None:
     """Every interface at 150 vehicles, with default settings."""
     show("fingerprint --help", median(partial(process, FINGERPRINT, "--help"), 2 * bench.repeats + 1))
-    home = _commands(bench, bench.small)
-    simulation = bench.empty("simulation")
-    show("simulate, 150 vehicles", process(FINGERPRINT, "simulate", "--vehicles", 150, "--out", simulation))
-    _serving(home, bench.small, bench.repeats)
-    _unattended(home, bench.export("small_other.csv", recordings=1, rows_per_recording=SMALL_ROWS, first_recording=1))
+    other = bench.export("small_other.csv", recordings=1, rows_per_recording=SMALL_ROWS, first_recording=1)
+    _every_interface(bench, bench.small, other, vehicles=150, repeats=bench.repeats)
 
 
 def large(bench: Bench) -> None:
-    """The whole default run at NGSIM's size, and the commands on its home."""
-    _commands(bench, bench.large)
+    """Every interface at NGSIM's size, with default settings."""
+    other = bench.export("eleventh.csv", recordings=1, first_recording=10)
+    _every_interface(bench, bench.large, other, vehicles=15_000, repeats=1)
 
 
-def _commands(bench: Bench, file: Path) -> Home:
+def _every_interface(bench: Bench, file: Path, other: Path, vehicles: int, repeats: int) -> None:
+    home = _commands(bench, file, repeats)
+    simulate = ["simulate", "--vehicles", vehicles, "--out", bench.empty("simulation")]
+    show(f"simulate, {vehicles:,} vehicles", process(FINGERPRINT, *simulate))
+    apart(_serving, home, file, bench.tiny, repeats)
+    _unattended(home, other)
+
+
+def _commands(bench: Bench, file: Path, repeats: int) -> Home:
     home, out = Home(bench.empty(f"{file.stem}_home")), bench.empty("out")
 
-    def command(what: str, *arguments: object, repeats: int = bench.repeats if file == bench.small else 1) -> None:
+    def command(what: str, *arguments: object, repeats: int = repeats) -> None:
         show(what, median(partial(process, FINGERPRINT, *arguments, "--home", home.root), repeats))
 
     command("run: five models, drivers and report", "run", file, repeats=1)
@@ -53,7 +62,10 @@ def _commands(bench: Bench, file: Path) -> Home:
     site, recording, vehicle = apart(_a_driver, home)
     command("explain", "explain", vehicle, "--site", site, "--recording", recording)
     command("report", "report")
-    for what, cost in apart(_python_calls, home, file, bench.tiny, file == bench.small).items():
+    command("export model", "export", "model", out / "model", repeats=1)
+    command("settings", "settings")
+    command("reproduce", "reproduce", repeats=1)
+    for what, cost in apart(_python_calls, home, file, bench.tiny, repeats).items():
         show(what, cost)
     return home
 
@@ -80,21 +92,23 @@ def _a_driver(home: Home) -> tuple[str, ...]:
     return api.table("segments", home.root).row(0)[:3]
 
 
-def _python_calls(home: Home, file: Path, tiny: Path, is_small: bool) -> dict[str, Cost]:
-    import polars as pl
-
+def _python_calls(home: Home, file: Path, tiny: Path, repeats: int) -> dict[str, Cost]:
     from fingerprint_dag import api
 
-    costs = {f"api.{function.__name__}": call(partial(function, file)) for function in (api.read, api.features)}
-    if is_small:
-        costs["api.load_model, with its imports"] = call(lambda: api.load_model(home=home.root))
-        model, rows = api.load_model(home=home.root), pl.read_csv(tiny)
-        one = rows.filter(Vehicle_ID=rows.filter(v_Class=2)["Vehicle_ID"].mode().min())
-        costs["model.profile"] = median(partial(call, partial(model.profile, file)), 3)
-        costs[f"model.profile, one vehicle of {one.height} rows"] = median(
-            partial(call, partial(model.profile, one)), 21
-        )
+    readers = api.read, api.features, api.sub_window_features
+    costs = {f"api.{function.__name__}": call(partial(function, file)) for function in readers}
+    costs["api.table"] = call(partial(api.table, "segment_features", home.root))
+    costs["api.labels"] = call(partial(api.labels, api.table("segment_features", home.root)))
+    costs["api.load_model, with its imports"] = call(lambda: api.load_model(home=home.root))
+    model, one = api.load_model(home=home.root), _one_vehicle(tiny)
+    costs["model.profile"] = median(partial(call, partial(model.profile, file)), repeats)
+    costs[f"model.profile, one vehicle of {one.height} rows"] = median(partial(call, partial(model.profile, one)), 101)
     return costs
+
+
+def _one_vehicle(file: Path) -> pl.DataFrame:
+    rows = pl.read_csv(file)
+    return rows.filter(Vehicle_ID=rows.filter(v_Class=2)["Vehicle_ID"].mode().min())
 
 
 @contextmanager
@@ -121,16 +135,18 @@ def _server(url: str, *command: object, **environment: str) -> Iterator[None]:
         server.wait()
 
 
-def _serving(home: Home, file: Path, repeats: int) -> None:
+def _serving(home: Home, file: Path, tiny: Path, repeats: int) -> None:
     url = f"http://127.0.0.1:{(port := free_port())}"
     serve = ["models", "serve", "-m", "models:/driver-profiler@champion", "--env-manager", "local", "--port", port]
+    serve += ["--timeout", PATIENCE_S]
     store = f"sqlite:///{home.mlflow / 'mlflow.db'}"
 
     def request(body: bytes) -> None:
-        requests.post(f"{url}/invocations", body, headers={"Content-Type": "text/csv"}, timeout=120).raise_for_status()
+        requests.post(
+            f"{url}/invocations", body, headers={"Content-Type": "text/csv"}, timeout=PATIENCE_S
+        ).raise_for_status()
 
-    header, *lines = file.read_bytes().splitlines(keepends=True)
-    one = b"".join([header, *(line for line in lines if line.startswith(lines[0].partition(b",")[0] + b","))])
+    one = _one_vehicle(tiny).write_csv().encode()
     with _server(f"{url}/ping", FINGERPRINT.with_name("mlflow"), *serve, MLFLOW_TRACKING_URI=store):
         show("served request, the whole file", median(partial(call, partial(request, file.read_bytes())), repeats))
         show("served request, one vehicle", median(partial(call, partial(request, one)), 21))
@@ -149,10 +165,11 @@ def _unattended(home: Home, new_file: Path) -> None:
         wait_for(lambda: ask(query)["runOrError"]["status"] == "SUCCESS")
 
     def drop() -> None:
-        (home.landing / new_file.name).write_bytes(new_file.read_bytes())
-        wait_for(lambda: (manifest := read_manifest(home)) and len(manifest.plan.recordings) == 2, 900)
+        before = read_manifest(home)
+        shutil.copy(new_file, home.landing)
+        wait_for(lambda: read_manifest(home) != before, PATIENCE_S)
 
     with _server(f"{url}/server_info", FINGERPRINT, "ui", "--home", home.root, *ports):
         time.sleep(10)  # the other two servers are still starting
         show("UI-started run, with nothing changed", call(launch))
-        show("sensor: a second file dropped, to new tables", call(drop), "with 10 s of settling, and retraining")
+        show("sensor: one more recording, to new tables", call(drop), "with 10 s of settling, and retraining")

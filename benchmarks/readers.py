@@ -1,6 +1,7 @@
-"""Each reader, from the file to cleaned recordings, at 150 vehicles and at the size of a large file of its kind."""
+"""Each reader, from the file to cleaned recordings, at 150 vehicles, at one NGSIM period and at NGSIM's size."""
 
 import gzip
+import os
 import shutil
 import zipfile
 from functools import partial
@@ -14,7 +15,7 @@ from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests import scenes
 
 SECONDS = 44
-VEHICLES = (150, 2300)  # 66,000 rows at 10 Hz; and a million, which is one NGSIM period and Excel's limit
+VEHICLES = (150, 2300, 26_870)  # at 10 Hz, 66,000 rows, a million, and 11.85 million
 COLUMN_MAP = {"vehicle": "vehicle", "time": "time", "position": "position", "speed": "speed", "lane": "lane"}
 
 
@@ -24,9 +25,10 @@ def readers(bench: Bench) -> None:
         for name, path in apart(_write_formats, bench.empty("formats"), vehicles).items():
             show(
                 f"{name}, {vehicles:,} vehicles",
-                apart(_time_reading, path, bench.repeats),
+                apart(_time_reading, path, bench.repeats if vehicles < max(VEHICLES) else 1),
                 f"{path.stat().st_size / 1e6:.0f} MB",
             )
+    bench.empty("formats")
     files = [bench.export("large.csv"), bench.export("thousands.csv", thousands=True)]
     rounds = [[bench.to_labels(file) for file in files] for _ in range(bench.repeats)]
     plain, separated = (middle(list(costs)) for costs in zip(*rounds, strict=True))
@@ -65,4 +67,5 @@ def _write_formats(folder: Path, vehicles: int) -> dict[str, Path]:
     }
     if vehicles == min(VEHICLES):  # writing a million rows of it takes minutes
         ngsim.write_excel(files.setdefault("NGSIM xlsx", folder / "ngsim.xlsx"))
+    os.sync()  # or writing them back would be charged to the first reader
     return files
