@@ -16,10 +16,10 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from fingerprint_dag.models.encoders import positional_encoding
-from fingerprint_dag.models.network import CRITERIA, FEATURES, Network
-from fingerprint_dag.models.recipe import RECIPES, Recipe
-from fingerprint_dag.models.training import Examples, Fit, train
+from fingerprint_dag.models.networks.encoders import positional_encoding
+from fingerprint_dag.models.networks.network import CRITERIA, FEATURES, Network
+from fingerprint_dag.models.networks.recipe import RECIPES, Recipe
+from fingerprint_dag.models.networks.training import Examples, Fit, train
 
 PAPER = RECIPES["paper"]
 WINDOWS, FOLDS, EPOCHS = 12, 5, 50
@@ -102,7 +102,7 @@ def compare_one_fold(paths: list[Path], device: str, epochs: int) -> None:
     from fingerprint_dag.models.dataset import fill_values, labels_of
     from fingerprint_dag.models.folds import cross_validation
     from fingerprint_dag.models.metrics import scores
-    from fingerprint_dag.models.network_fitting import fit_networks
+    from fingerprint_dag.models.networks.fitting import fit_networks
     from fingerprint_dag.settings import Settings
 
     settings = Settings(device=device)

@@ -13,7 +13,7 @@ from fingerprint_dag.behaviour.measure import measure, segment_table, sub_window
 from fingerprint_dag.errors import FingerprintError, InputError
 from fingerprint_dag.schema import SEGMENT_KEY, Recording
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.sources.given import PathLike, Source, paths_or_rows
+from fingerprint_dag.sources.inputs import PathLike, Source, paths_or_rows
 from fingerprint_dag.store.configuration import build_settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results

@@ -1,6 +1,6 @@
 """The tables that packages hand to each other. Everything is in SI units at 10 Hz."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Final
 
 import polars as pl
@@ -42,6 +42,9 @@ FRAMES = pl.Schema(
     }
 )
 
+# One row is a vehicle of which more is known than its frames say. The `attributes` follow, each under its own name.
+VEHICLES = pl.Schema({"vehicle_id": pl.String(), "driver": pl.String(), "file": pl.String()})
+
 # One row is one count or share, for a file or for a recording.
 QUALITY = pl.Schema(
     {
@@ -64,6 +67,7 @@ class RecordingInfo(BaseModel, frozen=True):
     clock_s: float | None = None  # local seconds after midnight at frame 0
     complete_traffic: bool = True  # false where the files hold only some of the vehicles on the road
     acceleration_derived: bool = False
+    rate_hz: float = FRAME_RATE_HZ  # of the source; its frames are resampled from that
     ramp_lanes: tuple[int, ...] = ()  # a move from or to one of these is forced by the road
     own_road: str | None = None  # where the site does not say which road this is, what tells it from others
 
@@ -78,6 +82,7 @@ class Recording:
 
     info: RecordingInfo
     frames: pl.DataFrame  # FRAMES
+    vehicles: pl.DataFrame = field(default_factory=VEHICLES.to_frame)
 
     def table(self) -> pl.DataFrame:
         """The recording's rows of the `trajectories` table."""

@@ -7,7 +7,7 @@ import polars as pl
 from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.labels import CRITERIA, LabelRule
 from fingerprint_dag.schema import SEGMENT_KEY
-from fingerprint_dag.settings import LabelSettings
+from fingerprint_dag.settings.behaviour import LabelSettings
 
 TOLERANCE = 1e-4  # relative or absolute
 

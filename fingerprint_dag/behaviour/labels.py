@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from fingerprint_dag.schema import SEGMENT_KEY
-from fingerprint_dag.settings import LabelSettings
+from fingerprint_dag.settings.behaviour import LabelSettings
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import zlib
 import polars as pl
 
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
-from fingerprint_dag.settings import SegmentSettings
+from fingerprint_dag.settings.behaviour import SegmentSettings
 
 PARTITIONS = 16
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.measure import Features
-from fingerprint_dag.drivers.events import EVENT_KINDS, EventKind
-from fingerprint_dag.drivers.reference import Reference
-from fingerprint_dag.drivers.traits import TRAITS
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind
+from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.models.classifier import Classifier
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY

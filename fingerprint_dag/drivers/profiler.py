@@ -10,8 +10,8 @@ import polars as pl
 from safetensors import SafetensorError
 
 from fingerprint_dag.behaviour.measure import Features, measure
-from fingerprint_dag.drivers.observe import Observations, observe
-from fingerprint_dag.drivers.reference import Reference
+from fingerprint_dag.drivers.observation.observe import Observations, observe
+from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.models.classifier import Classifier, load_classifier
 from fingerprint_dag.schema import VEHICLE_KEY, Recording

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from fingerprint_dag.drivers.traits import TRAIT_NAMES
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.schema import VEHICLE_KEY
 

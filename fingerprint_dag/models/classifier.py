@@ -13,8 +13,8 @@ from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import Features, window_rows
 from fingerprint_dag.models.dataset import model_inputs
 from fingerprint_dag.models.names import NETWORKS
+from fingerprint_dag.models.networks.recipe import Recipe
 from fingerprint_dag.models.parallel import side_by_side
-from fingerprint_dag.models.recipe import Recipe
 from fingerprint_dag.settings import Settings
 
 CARD_FILE = "classifier.json"
@@ -91,7 +91,7 @@ def load_classifier(folder: Path) -> Classifier:
     """Load a saved model, importing only the library that it needs."""
     card = Card.model_validate_json((folder / CARD_FILE).read_bytes())
     if card.model in NETWORKS:
-        from fingerprint_dag.models.network_classifier import NetworkClassifier
+        from fingerprint_dag.models.networks.classifier import NetworkClassifier
 
         return NetworkClassifier.load(card, folder)
     from fingerprint_dag.models.baselines import Baseline

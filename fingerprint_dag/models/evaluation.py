@@ -50,7 +50,7 @@ def train_model(name: str, dataset: Dataset, settings: Settings, progress: Calla
     ]
     early, device = [], "cpu"
     if name in NETWORKS:
-        from fingerprint_dag.models.network_fitting import device_of
+        from fingerprint_dag.models.networks.fitting import device_of
 
         device = device_of(settings)
         window_s = settings.sub_window_frames / FRAME_RATE_HZ
@@ -80,7 +80,7 @@ def fit_models(
 ) -> list[Classifier]:
     """A model for each split. Only the library that it needs is imported."""
     if name in NETWORKS:
-        from fingerprint_dag.models.network_fitting import fit_networks
+        from fingerprint_dag.models.networks.fitting import fit_networks
 
         return fit_networks(name, dataset, splits, settings, progress)
     from fingerprint_dag.models.baselines import fit_baselines

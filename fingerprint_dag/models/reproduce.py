@@ -13,9 +13,9 @@ from fingerprint_dag.models.cross_site import cross_site
 from fingerprint_dag.models.dataset import Dataset, build_dataset, labels_of
 from fingerprint_dag.models.evaluation import fit_models, held_out_predictions, scores_of
 from fingerprint_dag.models.folds import Split, cross_validation
-from fingerprint_dag.models.margins import margins
 from fingerprint_dag.models.metrics import OUTCOMES, vehicle_interval
 from fingerprint_dag.models.names import MODELS, NETWORKS, PAPER_RESULTS
+from fingerprint_dag.models.networks.margins import margins
 from fingerprint_dag.models.parallel import side_by_side
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings

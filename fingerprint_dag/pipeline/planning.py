@@ -12,7 +12,7 @@ from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import SAMPLE_NAME, Input, Stamp, identify, list_inputs, path_of, stamp_of
 from fingerprint_dag.store.manifest import Manifest, finished_stages, publish, read_manifest
 from fingerprint_dag.store.pieces import digest
-from fingerprint_dag.store.plan import Plan, Source, source_piece
+from fingerprint_dag.store.plan import ParsedInput, Plan, source_piece
 from fingerprint_dag.store.sources import parse, source_files, truth_files
 from fingerprint_dag.tracking.location import server_for, store_identity
 from fingerprint_dag.trajectories.recordings import plan_recordings
@@ -26,7 +26,7 @@ def current_stamps(home: Home, manifest: Manifest | None, paths: Sequence[str] |
     return stamps
 
 
-def known_sources(home: Home) -> dict[str, Source]:
+def known_sources(home: Home) -> dict[str, ParsedInput]:
     """The sources of the published tables, by name."""
     manifest = read_manifest(home)
     return {source.input.name: source for source in manifest.plan.sources} if manifest else {}
@@ -76,7 +76,7 @@ def _for_promotion(settings: Settings) -> tuple[object, ...]:
     return result_values(settings), settings.pool_simulated, settings.promotion_margin
 
 
-def source_of(home: Home, file: Input, settings: Settings, last: Source | None) -> Source:
+def source_of(home: Home, file: Input, settings: Settings, last: ParsedInput | None) -> ParsedInput:
     """The parsed file. One in landing/ that cannot be read keeps the rows that it had in `last`."""
     reading = digest(version("fingerprint-dag"), source_piece(file, settings))
     if last and last.refused == reading:
@@ -90,7 +90,7 @@ def source_of(home: Home, file: Input, settings: Settings, last: Source | None) 
             problem = str(error).replace(f"{home.root}{os.sep}", "")  # so that it holds wherever the home is
             lasting = isinstance(error, RefusedContentError) and stamp_of(path_of(home, file.name)) == file.stamp
     rows = {"piece": last.piece, "digest": last.digest} if last and last.piece and home.pieces.has(last.piece) else {}
-    return Source(input=file, problem=problem, refused=reading if lasting else None, **rows)
+    return ParsedInput(input=file, problem=problem, refused=reading if lasting else None, **rows)
 
 
 def same_inputs(home: Home, stamps: dict[str, Stamp], plan: Plan) -> list[Input] | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fingerprint_dag.drivers.reference import Reference
+from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 

@@ -26,7 +26,7 @@ from fingerprint_dag.report.traces import RecordingTraces, trace_recording
 from fingerprint_dag.report.validity import validity_blocks
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 from fingerprint_dag.sources.fetch import CREDIT, PORTAL_SITES
-from fingerprint_dag.sources.sites import UNKNOWN_SITE
+from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 
 SCRIPTS = ("store.js", "elements.js", "plots.js", "table.js", "driver.js", "road.js", "main.js")
 

@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-from fingerprint_dag.drivers.events import EVENT_KINDS
 from fingerprint_dag.drivers.explain import score_sentences
-from fingerprint_dag.drivers.traits import TRAIT_NAMES, TRAITS
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import marker, plain
 from fingerprint_dag.report.population import NO_STYLE, style_markers

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.drivers.reference import Reference
+from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.similar import fingerprint_vectors
-from fingerprint_dag.drivers.traits import TRAITS
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.report.blocks import Block, Table, shown
 from fingerprint_dag.report.plotting import DIVERGING, GREY, axis, colour_bar, figure, marker, plain, rows_axis

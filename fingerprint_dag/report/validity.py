@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from fingerprint_dag.drivers.traits import TRAIT_NAMES
-from fingerprint_dag.drivers.validation import SCORE, Z, with_label_and_speed
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
+from fingerprint_dag.drivers.validation.validate import SCORE, Z, with_label_and_speed
 from fingerprint_dag.report.blocks import Block, Table, shown
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import axis, figure, marker

@@ -13,7 +13,7 @@ import tenacity
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.errors import FingerprintError, UsageError, describe
 from fingerprint_dag.schema import SIMULATED_SITE
-from fingerprint_dag.sources.sites import SITES, site_name
+from fingerprint_dag.sources.formats.sites import SITES, site_name
 
 PORTAL = "https://data.transportation.gov"
 DATA_SET = "8ect-6jqj"

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import polars as pl
 
-from fingerprint_dag.settings import SourceSettings
-from fingerprint_dag.sources.containers import Member
+from fingerprint_dag.settings.reading import SourceSettings
+from fingerprint_dag.sources.decoding.containers import Member
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
 
 EXCEL_ROWS = 1_048_576
@@ -30,7 +30,7 @@ class Table(Protocol):
 
 
 @dataclass(frozen=True)
-class Source:
+class MatchedTable:
     """One table, matched to a layout."""
 
     table: Table
@@ -51,7 +51,7 @@ class Layout:
     name: str
     spellings: Mapping[str, Sequence[str]]  # for each quantity, the column names it goes by, the usual one first
     required: Sequence[Sequence[str]]  # one quantity from each group
-    read: Callable[[Source], None] = field(default=lambda source: None)
+    read: Callable[[MatchedTable], None] = field(default=lambda source: None)
 
     def find(self, header: Sequence[str]) -> dict[str, int]:
         places = {plain_name(name): index for index, name in reversed(list(enumerate(header)))}

@@ -10,14 +10,14 @@ import polars as pl
 import xxhash
 
 from fingerprint_dag.errors import InputError, RefusedContentError
-from fingerprint_dag.settings import SourceSettings
-from fingerprint_dag.sources import highd, mapped, ngsim, sumo, tgsim
-from fingerprint_dag.sources.containers import Member, file_member, unpack
-from fingerprint_dag.sources.layout import Layout, Source, Table, find_header
-from fingerprint_dag.sources.opening import open_tables
+from fingerprint_dag.settings.reading import SourceSettings
+from fingerprint_dag.sources.decoding.containers import Member, file_member, unpack
+from fingerprint_dag.sources.decoding.sniff import open_tables
+from fingerprint_dag.sources.decoding.tables import frame_table
+from fingerprint_dag.sources.formats import highd, mapped, ngsim, sumo, tgsim
+from fingerprint_dag.sources.layout import Layout, MatchedTable, Table, find_header
 from fingerprint_dag.sources.parts import BadContentError, Emit, PartWriter, UnknownFormatError
 from fingerprint_dag.sources.report import SourceReport
-from fingerprint_dag.sources.tables import frame_table
 
 TABLE_NAME = "the table"
 _NAME_DIGITS = 12
@@ -66,7 +66,7 @@ def _layouts(settings: SourceSettings) -> Sequence[Layout]:
 def _read(
     table: Table, layout: Layout, name: str, settings: SourceSettings, out: PartWriter, member: Member | None
 ) -> None:
-    layout.read(Source(table, layout.find(table.columns), name, settings, out, member))
+    layout.read(MatchedTable(table, layout.find(table.columns), name, settings, out, member))
 
 
 @contextmanager

@@ -8,20 +8,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from fingerprint_dag.models.names import MODELS, NETWORKS
-from fingerprint_dag.settings import (
-    BaselineSettings,
-    CleaningSettings,
-    FeatureSettings,
-    FoldSettings,
-    Group,
-    LabelSettings,
-    NetworkSettings,
-    ObservationSettings,
-    ProfileSettings,
-    SegmentSettings,
-    Settings,
-    SourceSettings,
-)
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.settings.behaviour import FeatureSettings, LabelSettings, SegmentSettings
+from fingerprint_dag.settings.cleaning import CleaningSettings
+from fingerprint_dag.settings.group import Group
+from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.settings.profiles import ProfileSettings
+from fingerprint_dag.settings.reading import SourceSettings
+from fingerprint_dag.settings.training import BaselineSettings, FoldSettings, NetworkSettings
 from fingerprint_dag.store.inputs import SAMPLE_NAME, Input
 from fingerprint_dag.store.pieces import digest
 from fingerprint_dag.trajectories.recordings import RecordingPlan
@@ -29,7 +23,7 @@ from fingerprint_dag.trajectories.recordings import RecordingPlan
 SOURCE_VERSION = 2
 
 
-class Source(BaseModel, frozen=True):
+class ParsedInput(BaseModel, frozen=True):
     """An input, and the rows that stand for it: its own, or if it has become unreadable its last good ones."""
 
     input: Input
@@ -87,7 +81,7 @@ class Plan(BaseModel, frozen=True):
     settings: Settings
     home_settings: str  # a digest of settings.toml's values, by which the sensor sees an edit
     one_off: bool  # the results depend on settings that are not the home's own
-    sources: list[Source]
+    sources: list[ParsedInput]
     recordings: list[RecordingPlan]
     simulated_left_out: int = 0
     truth: list[str] = []  # digests of the files in which the simulator left its planted values

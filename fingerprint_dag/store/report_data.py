@@ -1,6 +1,6 @@
 """A home's tables, as the report takes them."""
 
-from fingerprint_dag.drivers.reference import Reference
+from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.store.results import TABLES, Results
 

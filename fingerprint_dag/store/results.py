@@ -19,7 +19,7 @@ from fingerprint_dag.store.pieces import Facts
 from fingerprint_dag.store.plan import Plan
 
 if TYPE_CHECKING:
-    from fingerprint_dag.drivers.observe import Observations
+    from fingerprint_dag.drivers.observation.observe import Observations
     from fingerprint_dag.drivers.profiler import Profiler
 
 # Each table and the stages whose pieces hold it, in the order that `--until` follows.
@@ -94,7 +94,7 @@ class Results:
         )
 
     def observations(self, index: int) -> "Observations":
-        from fingerprint_dag.drivers.observe import Observations
+        from fingerprint_dag.drivers.observation.observe import Observations
 
         names = [field.name for field in dataclasses.fields(Observations) if field.name != "info"]
         return Observations(info=self.info(index), **{name: self.read("observations", name, index) for name in names})

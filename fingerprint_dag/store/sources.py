@@ -14,20 +14,20 @@ from fingerprint_dag.sources.report import SourceReport
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Input, path_of, stamp_of
 from fingerprint_dag.store.pieces import Facts, digest
-from fingerprint_dag.store.plan import Source, source_piece
+from fingerprint_dag.store.plan import ParsedInput, source_piece
 from fingerprint_dag.trajectories.recordings import SourceFile
 
 log = logging.getLogger(__name__)
 
 
-def parse(home: Home, file: Input, settings: Settings) -> Source:
+def parse(home: Home, file: Input, settings: Settings) -> ParsedInput:
     """Make the file's piece, unless it exists."""
     path = path_of(home, file.name)
     if not file.digests:
         raise InputError(f"{path} cannot be opened. Check that it exists and may be read.")
     piece = source_piece(file, settings)
     home.pieces.make(piece, lambda folder: _fill(folder, path, file, settings))
-    return Source(input=file, piece=piece, digest=file.digests[0])
+    return ParsedInput(input=file, piece=piece, digest=file.digests[0])
 
 
 def _fill(folder: Path, path: Path, file: Input, settings: Settings) -> Facts:
@@ -49,7 +49,7 @@ def _fill(folder: Path, path: Path, file: Input, settings: Settings) -> Facts:
     return {"report": report.model_dump(mode="json")}
 
 
-def source_files(home: Home, sources: list[Source]) -> list[SourceFile]:
+def source_files(home: Home, sources: list[ParsedInput]) -> list[SourceFile]:
     """What was learned from each file that has rows."""
     return [
         SourceFile(source.input.name, source.digest, SourceReport(**home.pieces.facts(source.piece)["report"]))

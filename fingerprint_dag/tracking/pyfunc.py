@@ -13,7 +13,7 @@ from mlflow.pyfunc.model import PythonModel
 from fingerprint_dag.drivers.profiler import Profiler
 from fingerprint_dag.drivers.scoring import score
 from fingerprint_dag.errors import FingerprintError
-from fingerprint_dag.sources.given import from_pandas
+from fingerprint_dag.sources.inputs import from_pandas
 
 # MLflow runs this when it loads the model. A script, unlike a pickle, can be read before it is trusted.
 SCRIPT = """import mlflow

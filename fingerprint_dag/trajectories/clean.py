@@ -7,10 +7,10 @@ import polars as pl
 
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import FRAMES, ROUNDING, VEHICLE_CLASS, Recording, RecordingInfo
-from fingerprint_dag.settings import CleaningSettings
-from fingerprint_dag.sources import ngsim
+from fingerprint_dag.settings.cleaning import CleaningSettings
+from fingerprint_dag.sources.formats import ngsim
+from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
-from fingerprint_dag.sources.sites import UNKNOWN_SITE
 from fingerprint_dag.trajectories.faults import compare_speed_with_positions, count_faults
 from fingerprint_dag.trajectories.lanes import number_lanes, settle_lanes
 from fingerprint_dag.trajectories.leaders import derive_headways, is_complete

@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
-from fingerprint_dag.settings import ObservationSettings
+from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.smoothing import smooth
 
 MOVING_MPS = 1.0  # below this, a time gap means nothing

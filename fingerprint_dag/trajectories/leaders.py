@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.settings import CleaningSettings
+from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.trajectories.merge import NO_LEADER
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs, changes, row_keys

@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
-from fingerprint_dag.sources.ngsim_clock import FRAME_MS
+from fingerprint_dag.sources.formats.ngsim_clock import FRAME_MS
+from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.report import Clock, Conventions, Part, SourceReport
-from fingerprint_dag.sources.sites import UNKNOWN_SITE
 
 # NGSIM's periods begin 14 minutes or more apart. A clock that drifts moves frame 0 by seconds.
 _DRIFT_MS = 30_000

@@ -3,8 +3,8 @@
 import polars as pl
 
 from fingerprint_dag.schema import FRAME_RATE_HZ, RecordingInfo
-from fingerprint_dag.settings import CleaningSettings
-from fingerprint_dag.sources.sites import site_name
+from fingerprint_dag.settings.cleaning import CleaningSettings
+from fingerprint_dag.sources.formats.sites import site_name
 
 _DAY_S = 86_400
 

@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 from numpy.testing import assert_allclose
 
-from fingerprint_dag.drivers.expectation import FOLDS, Expectation
+from fingerprint_dag.drivers.reference.expectation import FOLDS, Expectation
 
 
 def conditions_of(**columns):

@@ -5,8 +5,8 @@ import polars as pl
 from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
 
-from fingerprint_dag.drivers import idm
-from fingerprint_dag.drivers.observe import observe
+from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.drivers.reference import idm
 from fingerprint_dag.settings import Settings
 from fingerprint_dag_tests.drivers.scenes import LENGTH_M, pair, scene, seconds
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fingerprint_dag.drivers.observe import observe
+from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings

@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
-from fingerprint_dag.drivers.observe import observe
-from fingerprint_dag.drivers.reference import Reference, fit_reference
-from fingerprint_dag.drivers.traits import TRAIT_NAMES
-from fingerprint_dag.drivers.weights import shared_noise
+from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.drivers.reference.population import Reference, fit_reference
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
+from fingerprint_dag.drivers.reference.weights import shared_noise
 from fingerprint_dag.errors import TooLittleDataError
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings

@@ -3,8 +3,8 @@
 import polars as pl
 import pytest
 
-from fingerprint_dag.drivers.observe import observe
-from fingerprint_dag.drivers.roads import place, survey
+from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.drivers.reference.roads import place, survey
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests.scenes import as_ngsim, as_sumo, as_tgsim, saved, scene

@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal, norm
 
+from fingerprint_dag.drivers.reference.styles import find_styles
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.drivers.similar import fingerprint_vectors, match_scores, nearest_rows, similar_drivers
-from fingerprint_dag.drivers.styles import find_styles
-from fingerprint_dag.drivers.traits import TRAIT_NAMES
 from fingerprint_dag.errors import UsageError
 
 

@@ -7,10 +7,10 @@ from polars.testing import assert_frame_equal
 
 from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import measure
-from fingerprint_dag.drivers.halves import recognition, rival_pairs, split_passages
-from fingerprint_dag.drivers.observe import observe
-from fingerprint_dag.drivers.reference import fit_reference
-from fingerprint_dag.drivers.validation import halve, validate
+from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.drivers.validation.halves import recognition, rival_pairs, split_passages
+from fingerprint_dag.drivers.validation.validate import halve, validate
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag_tests.drivers.scenes import pair, seconds

@@ -15,7 +15,7 @@ from fingerprint_dag.models.evaluation import fit_models
 from fingerprint_dag.models.folds import everything
 from fingerprint_dag.models.metrics import scores
 from fingerprint_dag.models.names import MODELS
-from fingerprint_dag.models.network_fitting import device_of
+from fingerprint_dag.models.networks.fitting import device_of
 from fingerprint_dag.schema import Recording
 from fingerprint_dag_tests.models.traffic import QUICK, changed, silent, traffic, without
 
@@ -117,7 +117,7 @@ def test_a_saved_model_gives_the_same_probabilities_and_holds_no_pickle(dataset,
 def test_loading_a_network_imports_no_scikit_learn_and_training_needs_no_polars(trained, tmp_path):
     trained.save(tmp_path)
     code = """
-import sys, pathlib, fingerprint_dag.models.training
+import sys, pathlib, fingerprint_dag.models.networks.training
 assert not {"polars", "pydantic"} & set(sys.modules)
 from fingerprint_dag.models.classifier import load_classifier
 load_classifier(pathlib.Path(sys.argv[1]))

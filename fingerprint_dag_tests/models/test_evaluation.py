@@ -14,7 +14,7 @@ from fingerprint_dag.models.dataset import labels_of
 from fingerprint_dag.models.evaluation import fit_models, held_out_predictions, scores_of, train_model
 from fingerprint_dag.models.folds import Split, cross_validation
 from fingerprint_dag.models.names import MODELS, NETWORKS
-from fingerprint_dag.models.network_fitting import recipe_of
+from fingerprint_dag.models.networks.fitting import recipe_of
 from fingerprint_dag.settings import Settings
 from fingerprint_dag_tests.models.traffic import QUICK, changed, dataset_of, silent, traffic
 

@@ -4,9 +4,9 @@ import pytest
 
 from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.labels import RULE_FEATURES, LabelRule
-from fingerprint_dag.models.examples import calibration_examples, training_examples
 from fingerprint_dag.models.folds import cross_validation
-from fingerprint_dag.models.margins import margins, site_offsets
+from fingerprint_dag.models.networks.examples import calibration_examples, training_examples
+from fingerprint_dag.models.networks.margins import margins, site_offsets
 from fingerprint_dag_tests.models.traffic import QUICK, changed
 
 RULE = LabelRule(

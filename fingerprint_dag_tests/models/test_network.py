@@ -6,11 +6,11 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 
-from fingerprint_dag.models.calibration import logistic_regression
-from fingerprint_dag.models.encoders import Block, Dropout
-from fingerprint_dag.models.network import Network
-from fingerprint_dag.models.recipe import RECIPES
-from fingerprint_dag.models.training import Examples, Fit, margin_loss, train
+from fingerprint_dag.models.networks.calibration import logistic_regression
+from fingerprint_dag.models.networks.encoders import Block, Dropout
+from fingerprint_dag.models.networks.network import Network
+from fingerprint_dag.models.networks.recipe import RECIPES
+from fingerprint_dag.models.networks.training import Examples, Fit, margin_loss, train
 
 PAPER = replace(RECIPES["paper"], train_steps=6, batch_size=16, dropout=0)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

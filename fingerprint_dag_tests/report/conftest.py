@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 from fingerprint_dag.behaviour.measure import measure
-from fingerprint_dag.drivers.observe import observe
+from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.profiler import Profiler
-from fingerprint_dag.drivers.reference import fit_reference
+from fingerprint_dag.drivers.reference.population import fit_reference
 from fingerprint_dag.models.dataset import build_dataset
 from fingerprint_dag.models.evaluation import train_model
 from fingerprint_dag.settings import Settings

@@ -12,7 +12,8 @@ import xlsxwriter
 
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.sources import delimited, layout, limits
+from fingerprint_dag.sources import layout, limits
+from fingerprint_dag.sources.decoding import delimited
 from fingerprint_dag.sources.read import read_source
 from fingerprint_dag_tests import scenes
 from fingerprint_dag_tests.scenes import as_ngsim, load_all, load_one, saved, scene

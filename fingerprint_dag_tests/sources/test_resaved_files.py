@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from fingerprint_dag.sources import delimited
+from fingerprint_dag.sources.decoding import delimited
 from fingerprint_dag_tests.scenes import as_ngsim, load_one, saved, scene
 
 TABLE = as_ngsim(scene(4, 20))

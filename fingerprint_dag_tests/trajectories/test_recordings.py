@@ -4,7 +4,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.sources import tables
+from fingerprint_dag.sources.decoding import tables
 from fingerprint_dag.sources.read import read_table
 from fingerprint_dag.sources.report import SourceReport
 from fingerprint_dag.trajectories.recordings import RecordingPlan, SourceFile, plan_recordings

@@ -13,7 +13,7 @@ from fingerprint_dag.tracking.location import PROVENANCE_FILE
 
 
 def observations(task: Task) -> Facts:
-    from fingerprint_dag.drivers.observe import observe
+    from fingerprint_dag.drivers.observation.observe import observe
 
     tables = vars(observe(task.results.recording(task.index), task.settings)).copy()
     del tables["info"]
@@ -22,7 +22,7 @@ def observations(task: Task) -> Facts:
 
 
 def reference(task: Task) -> Facts:
-    from fingerprint_dag.drivers.reference import fit_reference
+    from fingerprint_dag.drivers.reference.population import fit_reference
 
     fitted = fit_reference([task.results.observations(index) for index in task.results.indices], task.settings)
     fitted.save(task.folder / "reference")
@@ -31,7 +31,7 @@ def reference(task: Task) -> Facts:
 
 def profiler(task: Task) -> Facts:
     from fingerprint_dag.drivers.profiler import Profiler
-    from fingerprint_dag.drivers.reference import Reference
+    from fingerprint_dag.drivers.reference.population import Reference
     from fingerprint_dag.models.classifier import load_classifier
 
     results = task.results
@@ -55,8 +55,8 @@ def drivers(task: Task) -> Facts:
 
 
 def validation(task: Task) -> Facts:
-    from fingerprint_dag.drivers.reference import Reference
-    from fingerprint_dag.drivers.validation import validate
+    from fingerprint_dag.drivers.reference.population import Reference
+    from fingerprint_dag.drivers.validation.validate import validate
 
     results = task.results
     table = validate(

@@ -1,0 +1,1 @@
+"""What each driver did, before any comparison with others."""

@@ -1,0 +1,112 @@
+"""Surrogate safety measures for each frame, and the events in which they pass a threshold."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from fingerprint_dag.drivers.observation.manoeuvres import SIDEWAYS_MPS, frames_since
+from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ
+from fingerprint_dag.settings.observation import ObservationSettings
+
+SHARP_SHARE = 2 / 3  # a leader that brakes at this share of the hard-braking threshold forces its follower to react
+NEAR_S = 3.0  # and does so only within this time gap
+
+
+@dataclass(frozen=True)
+class EventKind:
+    name: str
+    label: str
+    measure: str  # what `peak` holds, in words
+    unit: str
+
+
+EVENT_KINDS = (
+    EventKind("tailgating", "tailgating", "time gap", "s"),
+    EventKind("low_ttc", "low time to collision", "time to collision", "s"),
+    EventKind("high_drac", "high deceleration needed to avoid a crash", "needed deceleration", "m/s²"),
+    EventKind("hard_braking", "hard braking", "deceleration", "m/s²"),
+    EventKind("cut_in", "cutting in", "time gap left to the follower", "s"),
+)
+
+
+def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
+    """Add time to collision, the deceleration needed to avoid a crash, and whether someone else forced the moment.
+
+    A gap that is steady or opening has no time to collision and needs no deceleration. An overlap has neither.
+    """
+    gap, closing, spacing, track = pl.col("gap_m"), pl.col("closing_mps"), pl.col("spacing_m"), pl.col("track")
+    reaction = settings.reaction_s * FRAME_RATE_HZ
+    nearer_leader = (
+        (pl.col("spell") != pl.col("spell").shift())
+        & (track == track.shift())
+        & (spacing < spacing.shift().fill_null(float("inf")))
+    )
+    own_move = pl.coalesce("lane_change", pl.col("lateral_speed_mps").abs() > 2 * SIDEWAYS_MPS, False)
+    leader_brakes = (pl.col("leader_accel_mps2") < -SHARP_SHARE * settings.hard_braking_mps2) & (
+        gap < NEAR_S * pl.col("speed_mps")
+    )
+    cut_off = (frames_since(nearer_leader & ~own_move) < reaction).fill_null(False)
+    return context.with_columns(
+        ttc_s=pl.when(closing > 0).then(gap / closing),
+        drac_mps2=closing.clip(0) ** 2 / (2 * gap),
+        cut_off=cut_off,
+        provoked=(frames_since(leader_brakes) < reaction).fill_null(False),
+    ).with_columns(pl.col("provoked") | pl.col("cut_off"))
+
+
+def find_events(context: pl.DataFrame, changes: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
+    """Every event of the studied vehicles. `severity` is how many times over its threshold the worst frame was."""
+    braking, shortest = -pl.col("accel_mps2"), settings.shortest_event_s
+    time_gap, ttc, drac = pl.col("time_gap_s"), pl.col("ttc_s"), pl.col("drac_mps2")
+    rules = [  # kind, measure, severity, what it cannot outlast, what excuses it, shortest duration
+        ("tailgating", time_gap, settings.tailgating_s / time_gap, "spell", "cut_off", settings.shortest_tailgating_s),
+        ("low_ttc", ttc, settings.low_ttc_s / ttc, "spell", "provoked", shortest),
+        ("high_drac", drac, drac / settings.high_drac_mps2, "spell", "provoked", shortest),
+        ("hard_braking", braking, braking / settings.hard_braking_mps2, "track", "provoked", shortest),
+    ]
+    beyond = pl.concat(
+        context.lazy()
+        .with_row_index("row")
+        .filter("studied", severity > 1)
+        .select(
+            *("row", "vehicle_id", "frame", "position_m", "lane", "speed_mps", "leader_id"),
+            kind=pl.lit(kind),
+            peak=measure,
+            severity=severity.cast(pl.Float32),
+            within=within,
+            forced=excuse,
+            shortest=pl.lit(seconds, pl.Float64),
+        )
+        for kind, measure, severity, within, excuse, seconds in rules
+    ).collect(engine=ENGINE)
+    kind, within = pl.col("kind"), pl.col("within")
+    starts = (pl.col("row").diff() != 1) | (kind != kind.shift()) | (within != within.shift())
+    spells = (
+        beyond.group_by(starts.fill_null(True).cum_sum().alias("event"), maintain_order=True)
+        .agg(
+            pl.col("vehicle_id", "kind", "position_m", "lane", "speed_mps", "shortest").first(),
+            pl.col("severity").max(),
+            pl.col("peak").get(pl.col("severity").arg_max()),
+            pl.col("forced").mean() >= 0.5,
+            start_frame=pl.col("frame").first(),
+            end_frame=pl.col("frame").last(),
+            duration_s=pl.len() / FRAME_RATE_HZ,
+            other_vehicle_id=pl.col("leader_id").first(),
+        )
+        .filter(pl.col("duration_s") >= pl.col("shortest") - 1e-9)
+    )
+    cut_ins = changes.filter(pl.col("lag_time_gap_s") < settings.cut_in_s).select(
+        "vehicle_id",
+        pl.lit("cut_in").alias("kind"),
+        pl.col("frame").alias("start_frame"),
+        pl.col("frame").alias("end_frame"),
+        pl.lit(1 / FRAME_RATE_HZ).alias("duration_s"),
+        "position_m",
+        pl.col("to_lane").alias("lane"),
+        "speed_mps",
+        (settings.cut_in_s / pl.col("lag_time_gap_s")).cast(pl.Float32).alias("severity"),
+        pl.col("lag_time_gap_s").alias("peak"),
+        "forced",
+        pl.col("follower_id").alias("other_vehicle_id"),
+    )
+    return pl.concat([spells.select(cut_ins.columns), cut_ins]).sort("vehicle_id", "start_frame", "kind")

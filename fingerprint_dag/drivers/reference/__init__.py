@@ -1,0 +1,1 @@
+"""The population that drivers are compared with: traits, the score and styles."""

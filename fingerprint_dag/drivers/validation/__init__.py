@@ -1,0 +1,1 @@
+"""Tests of the score on the user's own data."""

@@ -1,0 +1,1 @@
+"""The transformer and the LSTM, and their training."""

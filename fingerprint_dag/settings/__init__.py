@@ -1,0 +1,46 @@
+"""Every setting, defined once. `settings.toml`, `--set` and Dagster's launchpad all fill this model."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from fingerprint_dag.settings.behaviour import FeatureSettings, LabelSettings, SegmentSettings
+from fingerprint_dag.settings.cleaning import CleaningSettings
+from fingerprint_dag.settings.fingerprints import FingerprintSettings
+from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.settings.operation import OperationSettings
+from fingerprint_dag.settings.profiles import ProfileSettings
+from fingerprint_dag.settings.reading import SourceSettings
+from fingerprint_dag.settings.study import RatingSettings
+from fingerprint_dag.settings.training import BaselineSettings, FoldSettings, NetworkSettings
+
+# A released setting's old name, and its new one.
+RENAMED: dict[str, str] = {}
+
+
+class Settings(
+    OperationSettings,
+    RatingSettings,
+    FingerprintSettings,
+    ProfileSettings,
+    ObservationSettings,
+    BaselineSettings,
+    NetworkSettings,
+    FoldSettings,
+    LabelSettings,
+    FeatureSettings,
+    SegmentSettings,
+    CleaningSettings,
+    SourceSettings,
+):
+    """All groups as one flat model."""
+
+    @classmethod
+    def from_stored(cls, values: Mapping[str, Any]) -> Self:
+        """The settings of a manifest or a saved model, which another release may have written."""
+        renamed = {RENAMED.get(name, name): value for name, value in values.items()}
+        return cls(**{name: value for name, value in renamed.items() if name in cls.model_fields})
+
+
+def result_values(settings: Settings) -> dict[str, Any]:
+    """The settings that results depend on. They hold no address or password, so they can be published."""
+    return settings.model_dump(exclude=set(OperationSettings.model_fields))

@@ -1,0 +1,36 @@
+"""What counts as following, and as a safety event."""
+
+from pydantic import Field
+
+from fingerprint_dag.settings.group import Group, Window
+
+
+class ObservationSettings(Group):
+    """What episodes, lane changes and events depend on."""
+
+    smoothing_frames: Window = 21
+    """The odd length of the Savitzky-Golay window that gives traits and events their speed and acceleration."""
+    neighbourhood_m: float = Field(100, ge=10, le=1000)
+    """Vehicles this far ahead or behind are the surrounding traffic."""
+    assumed_length_m: float = Field(4.5, gt=0, le=30)
+    """The length of a leader whose own is unknown."""
+    following_gap_m: float = Field(100, gt=0)
+    """A vehicle follows its leader while the bumper gap is at most this."""
+    shortest_episode_s: float = Field(5, ge=1)
+    """Shorter spells behind one leader are not following episodes."""
+    tailgating_s: float = Field(0.6, gt=0)
+    """A time gap, bumper to bumper, under this is tailgating."""
+    low_ttc_s: float = Field(2, gt=0)
+    """A time to collision under this is an event."""
+    high_drac_mps2: float = Field(3.35, gt=0)
+    """Needing to decelerate harder than this to avoid a crash is an event."""
+    hard_braking_mps2: float = Field(3, gt=0)
+    """Smoothed deceleration beyond this is hard braking."""
+    cut_in_s: float = Field(0.6, gt=0)
+    """A lane change that leaves the new follower a time gap under this is a cut-in."""
+    shortest_event_s: float = Field(0.3, ge=0)
+    """Shorter spells of low time to collision, high needed deceleration or hard braking are not events."""
+    shortest_tailgating_s: float = Field(2, ge=0)
+    """Shorter spells of tailgating are not events."""
+    reaction_s: float = Field(3, ge=0, le=30)
+    """For this long after a leader cuts in or brakes sharply, what the follower does counts as forced."""

@@ -1,0 +1,30 @@
+"""How a home is run."""
+
+from pydantic import Field
+
+from fingerprint_dag.settings.group import Group
+
+
+class OperationSettings(Group):
+    """How a home is run. No table's numbers depend on these. Workers' addresses and passwords are not settings."""
+
+    pool_simulated: bool = False
+    """Allow simulated and real data in one set of tables, and a model from simulated data on real files."""
+    mlflow_uri: str | None = Field(None, pattern=r"^https?://")
+    """An MLflow server to use in place of the home's own database."""
+    promotion_margin: float = Field(0.02, ge=0, le=1)
+    """A new model becomes champion unless its out-of-fold F1 is more than this below the champion's."""
+    settle_s: float = Field(10, ge=0)
+    """The sensor waits until no input has changed for this long."""
+    schedule_cron: str = "0 2 * * *"
+    """When the schedule, once switched on, looks for changes (UTC)."""
+    dagster_port: int = Field(3000, ge=1, le=65535)
+    """Where `fingerprint ui` serves Dagster, on 127.0.0.1."""
+    mlflow_port: int = Field(5000, ge=1, le=65535)
+    """Where `fingerprint ui` serves MLflow, on 127.0.0.1."""
+    mlflow_browser_url: str | None = Field(None, pattern=r"^https?://")
+    """The MLflow server's address in links, where browsers reach it by another name than `mlflow_uri`."""
+    training_queue: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]+$")
+    """With workers: the queue for the steps that train networks, such as `gpu`. Without it, any worker takes them."""
+    lost_worker_s: int = Field(60, ge=2)
+    """With workers: a lost worker's step goes to another after this long. Workers read it when they start."""

@@ -1,0 +1,12 @@
+"""A researcher's own ratings."""
+
+from pydantic import Field
+
+from fingerprint_dag.settings.group import Group
+
+
+class RatingSettings(Group):
+    """What only the models of your own ratings depend on."""
+
+    ratings_file: str | None = Field(None, min_length=1)
+    """A table of `vehicle_id` and `rating`, or of `driver` and `rating`. A relative path starts at the home."""

@@ -1,0 +1,1 @@
+"""From bytes to rows and cells, whatever the format."""

@@ -1,0 +1,235 @@
+"""Text tables, parsed a block at a time and only in the columns that are wanted."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from fingerprint_dag.sources import limits
+from fingerprint_dag.sources.decoding.containers import Member
+from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas
+from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_header, note_excel_cut
+from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
+from fingerprint_dag.threads import map_ahead
+
+BLOCK_BYTES = 24 << 20
+_SAMPLE_LINES = 200
+_SPACES = " "
+_SURPLUS = "surplus"
+
+Wanted = Mapping[str, tuple[int, pl.DataType]]
+
+
+def open_text(
+    member: Member, layouts: Sequence[Layout], headerless: Mapping[int, list[str]]
+) -> tuple["TextTable", Layout]:
+    """The table in a text file. `headerless` gives the column names of bare numbers, by how many a line has."""
+    with member.open() as stream:
+        lines = [line for _ in range(HEADER_SEARCH_ROWS + _SAMPLE_LINES) if (line := _line(stream))]
+    texts = [line.decode("utf-8-sig", errors="replace").strip("\r\n") for line in lines]
+    if not any(text.strip() for text in texts):
+        raise UnknownFormatError("it is empty. Give a file with trajectories.")
+    if b"\0" in lines[0] or "\r" in texts[0]:
+        raise UnknownFormatError("it is not UTF-8 text with ordinary line ends, Parquet or xlsx. Save it as CSV UTF-8.")
+    separators = [_separator(text) for text in texts[:HEADER_SEARCH_ROWS]]
+    rows = [_cells(text, separator) for text, separator in zip(texts, separators, strict=False)]
+    try:
+        number, layout = find_header(rows, layouts)
+        columns, skipped = rows[number], number + 1
+    except UnknownFormatError:
+        bare = (n for n, row in enumerate(rows) if len(row) in headerless and _is_bare_ngsim(row))
+        if (number := next(bare, -1)) < 0:
+            raise
+        columns, skipped = headerless[len(rows[number])], number
+        layout = find_header([columns], layouts)[1]
+    sample = [_cells(text, separators[number]) for text in texts[skipped:]]
+    return TextTable(member, columns, separators[number], lines[:skipped], sample), layout
+
+
+class TextTable:
+    def __init__(
+        self, member: Member, columns: list[str], separator: str, preamble: list[bytes], sample: list[list[str]]
+    ) -> None:
+        self.columns = columns
+        self._member, self._separator, self._preamble = member, separator, preamble
+        self._sample = [row for row in sample if len(row) >= len(columns)]
+        self._decimal_comma = False
+        # Columns that Polars could not parse in some block. Only these pay for being read as text.
+        self._as_text: frozenset[int] = frozenset()
+
+    def sample(self, column: int) -> pl.Series:
+        return pl.Series(self.columns[column], [row[column] for row in self._sample], pl.String)
+
+    def batches(self, wanted: Wanted, out: PartWriter) -> Iterator[pl.DataFrame]:
+        numeric = [index for index, dtype in wanted.values() if dtype.is_numeric()]
+        cells = [row[index] for row in self._sample for index in numeric]
+        in_doubt = self._separator == ";" and any("," in cell for cell in cells)
+        self._decimal_comma = has_decimal_commas(cells, in_doubt)
+        lines = len(self._preamble)
+        try:
+            for rows, repeated_headers in map_ahead(lambda block: self._parse(block, wanted), self._blocks(out), 2):
+                lines += rows.height
+                out.count("dropped_repeated_header", repeated_headers)
+                yield rows
+        except BadCellError as error:
+            raise error.at(f"line {lines + error.row + 1:,}") from None
+        note_excel_cut(lines, out)
+
+    def _blocks(self, out: PartWriter) -> Iterator[bytes]:
+        with self._member.open() as stream:
+            stream.read(sum(map(len, self._preamble)))
+            while block := _whole_lines(stream, seekable=not self._member.packed):
+                if not block.endswith(b"\n") and self._is_cut(last := block[block.rfind(b"\n") + 1 :]):
+                    out.count("dropped_cut_line", 1, "The file ends in the middle of a line, so it is cut short.")
+                    block = block[: -len(last)]
+                if block and not block.isspace():
+                    yield block
+
+    def _is_cut(self, line: bytes) -> bool:
+        """Whether a last line with no line end lacks cells, or ends in part of a word, a number or a quotation."""
+        cells = _cells(line.decode(errors="replace").rstrip("\r"), self._separator)
+        if not any(cells):
+            return False
+        if len(cells) < len(self.columns) or line.count(b'"') % 2:
+            return True
+        last, usual = cells[-1], {row[-1] for row in self._sample[:-1]}
+        if last in usual or not usual:
+            return False
+        if last[:1].isalpha():
+            return any(word.startswith(last) for word in usual)
+        decimals = {len(cell.partition(".")[2]) for cell in usual}
+        lacks_decimals = len(usual) >= 20 and last != "0" and len(last.partition(".")[2]) < min(decimals)
+        return last in ("", "-") or last.endswith(".") or lacks_decimals
+
+    def _parse(self, block: bytes, wanted: Wanted) -> tuple[pl.DataFrame, int]:
+        if self._separator == _SPACES:
+            block = _single_spaced(block)
+        elif not self._decimal_comma and wanted.get("vehicle", (0, pl.String))[1].is_numeric() and b'"' in block:
+            block = _without_thousands(block)
+        as_text, repeated_headers = self._as_text, 0
+        types = {index: pl.String() for index, _ in wanted.values()}
+        # With decimal commas, Polars would also take the thousands separator in 1.234 for a decimal point.
+        typed = {} if self._decimal_comma and b"." in block else dict(wanted.values())
+        try:
+            cells = self._cells(block, types | {index: typed[index] for index in typed.keys() - as_text})
+        except pl.exceptions.ComputeError:
+            cells = self._cells(block, types)
+            first = min(types)
+            is_header = pl.col(str(first)).str.strip_chars("\ufeff ").eq_missing(self.columns[first].strip())
+            repeated_headers = cells.select(is_header.sum()).item()
+            cells = cells.select(pl.when(~is_header).then(pl.all()))
+            self._as_text |= {
+                index
+                for index, dtype in typed.items()
+                if cells[str(index)].cast(dtype, strict=False).null_count() > cells[str(index)].null_count()
+            }
+        if (surplus := cells[_SURPLUS]).null_count() < cells.height and (long := surplus.str.contains(r"\S")).any():
+            row = long.arg_true()[0]
+            raise BadCellError("the cell after the last column", row, surplus[row], "under any header")
+        columns = (
+            convert(cells[str(index)].alias(self.columns[index]), dtype, self._decimal_comma).alias(name)
+            for name, (index, dtype) in wanted.items()
+        )
+        return pl.DataFrame(columns), repeated_headers
+
+    def _cells(self, block: bytes, types: Mapping[int, pl.DataType]) -> pl.DataFrame:
+        # One column more than the header has shows the lines whose cells have slipped.
+        schema = {str(index): types.get(index, pl.String()) for index in range(len(self.columns))}
+        return pl.read_csv(
+            block,
+            has_header=False,
+            separator=self._separator,
+            schema=schema | {_SURPLUS: pl.String()},
+            columns=[*sorted(types), len(schema)],
+            decimal_comma=self._decimal_comma,
+            encoding="utf8-lossy",
+            missing_columns="insert",
+            extra_columns="ignore",
+            truncate_ragged_lines=True,
+        )
+
+
+def _line(stream: IO[bytes]) -> bytes:
+    line = stream.readline(limits.LINE_BYTES + 1)
+    if len(line) > limits.LINE_BYTES:
+        raise _line_too_long()
+    return line
+
+
+def _line_too_long() -> BadContentError:
+    return BadContentError(f"a line is longer than the limit of {limits.LINE_BYTES >> 20} MiB. Save the table as CSV.")
+
+
+def _whole_lines(stream: IO[bytes], seekable: bool) -> bytes:
+    if seekable:  # finding the end first saves copying the block
+        start, size = stream.tell(), stream.seek(0, 2)
+        stream.seek(min(start + BLOCK_BYTES, size))
+        _line(stream)
+        end = stream.tell()
+        stream.seek(start)
+        block = stream.read(end - start)
+    else:
+        block = stream.read(BLOCK_BYTES) + _line(stream)
+    start = 0
+    while start + limits.LINE_BYTES < len(block):
+        if not (start := block.rfind(b"\n", start, start + limits.LINE_BYTES + 1) + 1):
+            raise _line_too_long()
+    return block
+
+
+def _separator(line: str) -> str:
+    # A comma may be a decimal mark, so any other separator that the line has several of comes first.
+    return next((mark for least in (2, 1) for mark in "\t;|," if line.count(mark) >= least), _SPACES)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.strip(" ") if separator == _SPACES else line
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return []
+
+
+def _is_bare_ngsim(row: list[str]) -> bool:
+    """An id and a frame, then a clock of ten digits or more in the fourth place."""
+    clock = row[3]
+    return row[0].lstrip("\ufeff")[:1].isdigit() and clock[:1].isdigit() and (len(clock) >= 10 or "E+" in clock.upper())
+
+
+def _single_spaced(block: bytes) -> bytes:
+    """Without the spaces that lead a line or follow another."""
+    characters = np.frombuffer(block, np.uint8)
+    surplus = characters == ord(" ")
+    surplus[1:] &= characters[:-1] <= ord(" ")
+    return characters[~surplus].tobytes()
+
+
+def _without_thousands(block: bytes) -> bytes:
+    """Turns `"1,234.5"` into `"01234.5"`, which Polars parses as fast as any number.
+
+    The portal's export is full of these. Other separators are left to the slower reading as text.
+    """
+    copy = io.BytesIO(block + bytes(8))
+    with copy.getbuffer() as buffer:
+        _move_commas(buffer)
+    copy.truncate(len(block))
+    return copy.getvalue()
+
+
+def _move_commas(buffer: memoryview) -> None:
+    starts = np.flatnonzero(np.frombuffer(buffer, np.uint8) == ord('"'))[::2] + 1
+    # The eight bytes after each opening quote, read and written as one integer.
+    words_at = np.ndarray(len(buffer) - 7, "<u8", buffer, strides=(1,))
+    words = words_at[starts]
+    characters = words.view(np.uint8).reshape(-1, 8).T.copy()
+    is_digit = characters - np.uint8(ord("0")) < 10
+    for comma in (1, 2, 3):
+        after = characters[comma + 4]
+        is_number = (characters[comma] == ord(",")) & ((after == ord(".")) | (after == ord('"')))
+        is_number &= is_digit[:comma].all(0) & is_digit[comma + 1 : comma + 4].all(0) & (characters[0] != ord("0"))
+        chosen = np.flatnonzero(is_number)
+        word, moved = words[chosen], np.uint64((1 << 8 * (comma + 1)) - 1)
+        words_at[starts[chosen]] = word & ~moved | word << 8 & moved | ord("0")

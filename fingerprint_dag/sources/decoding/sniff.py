@@ -1,0 +1,27 @@
+"""Tells by its first bytes how a file stores its rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from fingerprint_dag.sources.decoding.containers import Member
+from fingerprint_dag.sources.decoding.delimited import open_text
+from fingerprint_dag.sources.decoding.markup import FloatingCarTable
+from fingerprint_dag.sources.decoding.tables import open_parquet, open_sheets
+from fingerprint_dag.sources.layout import Layout, Table, find_header
+
+
+def open_tables(
+    member: Member, layouts: Sequence[Layout], headerless: Mapping[int, list[str]]
+) -> Iterator[tuple[Table, Layout]]:
+    """Each table in the member, with the first of `layouts` that fits it. Read it before taking the next."""
+    head = member.head(64)
+    if head.startswith(b"PAR1"):
+        with member.seekable() as stream:
+            yield open_parquet(stream, member.size, layouts)
+    elif head.startswith(b"PK\x03\x04"):
+        with member.seekable() as stream:
+            yield from open_sheets(stream, layouts)
+    elif head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+        table = FloatingCarTable(member)
+        yield table, find_header([table.columns], layouts)[1]
+    else:
+        yield open_text(member, layouts, headerless)

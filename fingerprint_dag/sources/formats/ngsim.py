@@ -1,0 +1,125 @@
+"""NGSIM's layouts: the portal's export and API, per-period files, and the reconstructed I-80 data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from fingerprint_dag.schema import SIMULATED_SITE
+from fingerprint_dag.sources.formats.ngsim_clock import ORIGIN_BIN_MS, UNIX_MS, with_frames, with_origin
+from fingerprint_dag.sources.formats.ngsim_units import LENGTHS, unit_m
+from fingerprint_dag.sources.formats.sites import SITES, UNKNOWN_SITE, site_name, site_on
+from fingerprint_dag.sources.layout import Layout, MatchedTable
+from fingerprint_dag.sources.parts import plain_ids
+from fingerprint_dag.sources.report import Clock, Conventions, Part
+
+FORMAT = "NGSIM"
+_FIRST = ["Vehicle_ID", "Frame_ID", "Total_Frames", "Global_Time", "Local_X", "Local_Y", "Global_X", "Global_Y"]
+_VEHICLE = ["v_Length", "v_Width", "v_Class", "v_Vel", "v_Acc", "Lane_ID"]
+_ZONES = ["O_Zone", "D_Zone", "Int_ID", "Section_ID", "Direction", "Movement"]
+_LAST = ["Preceding", "Following", "Space_Headway", "Time_Headway"]
+HEADERLESS = {
+    18: [*_FIRST, *_VEHICLE, *_LAST],
+    24: [*_FIRST, *_VEHICLE, *_ZONES, *_LAST],
+    25: [*_FIRST, *_VEHICLE, *_ZONES, *_LAST, "Location"],
+}
+
+_TYPES: dict[str, type[pl.DataType]] = {
+    "frame": pl.Int32,
+    "clock": pl.Float64,
+    **dict.fromkeys((*LENGTHS, "time_headway"), pl.Float32),
+    "lane": pl.Int16,
+    "class": pl.Int8,
+    "location": pl.String,
+}
+
+
+def read(source: MatchedTable) -> None:
+    ids = source.table.sample(source.columns["vehicle"]).str.replace_all(r"[,.'\s]\d{3}\b|[.,]0*$|\s", "")
+    numeric_ids = 2 * ids.cast(pl.Int32, strict=False).null_count() <= ids.len() + (ids == "").sum()
+    types = dict.fromkeys(("vehicle", "leader"), pl.Int32 if numeric_ids else pl.String) | _TYPES
+    reader = None
+    for batch in source.batches(types):
+        rows = batch if numeric_ids else plain_ids(batch)
+        rows = source.out.keyed(rows, "vehicle", "frame" if "frame" in rows.columns else "clock")
+        if rows.height:
+            reader = reader or _Reader(source, unit_m(rows, source))
+            reader.write(rows)
+
+
+@dataclass
+class _Reader:
+    source: MatchedTable
+    unit_m: float
+
+    def write(self, rows: pl.DataFrame) -> None:
+        rows = rows.with_columns(pl.col(name) * self.unit_m for name in LENGTHS if name in rows.columns)
+        if "clock" not in rows.columns:
+            rows = rows.with_columns(clock=pl.lit(None, pl.Float64))
+        if "frame" in rows.columns:
+            rows = with_origin(rows)
+        else:
+            self.source.out.note("frames_derived", "There is no Frame_ID, so frames were counted on the clock.")
+            rows = self.source.out.keyed(with_frames(rows), "frame")
+        for group in rows.partition_by("bin", include_key=False):
+            for location, located in _by_location(group):
+                part = self._part(location, located.drop_in_place("origin"), located.drop_in_place("clock")[0])
+                self.source.out.write(part, located)
+
+    def _part(self, location: str, origins: pl.Series, first_clock: float | None) -> Part:
+        settings = self.source.settings
+        first, last, time = origins.min(), origins.max(), origins[0] or first_clock
+        dated = site_on(time) if time and UNIX_MS[0] < time < UNIX_MS[1] else None
+        site = site_name(location) or dated or site_name(settings.site or "") or UNKNOWN_SITE
+        known = SITES.get(site)
+        conventions = Conventions(
+            format=FORMAT, simulated=site == SIMULATED_SITE, ramp_lanes=known.ramp_lanes if known else ()
+        )
+        name = self.source.name
+        if not (isinstance(first, float) and isinstance(last, float)):
+            if time and time >= 1e9 and "frame" in self.source.columns:
+                self.source.out.note("clock_ruined", "Global_Time is ruined, as Excel ruins it, and is not used.")
+            return Part(name=f"{name} {site}", site=site, conventions=conventions, recording=name)
+        zoned = known or SITES.get(dated or "")
+        clock = Clock(
+            zone=zoned.zone if zoned else settings.time_zone,
+            numbered="frame" in self.source.columns,
+            origin_ms=round(first),
+            last_origin_ms=round(last),
+        )
+        return Part(name=f"{name} {site} {first // ORIGIN_BIN_MS:.0f}", site=site, conventions=conventions, clock=clock)
+
+
+def _by_location(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    if "location" not in rows.columns:
+        yield "", rows
+    elif rows["location"].eq_missing(first := rows["location"][0]).all():
+        rows.drop_in_place("location")
+        yield first or "", rows
+    else:
+        for (location,), group in rows.partition_by("location", as_dict=True, include_key=False).items():
+            yield location or "", group
+
+
+LAYOUT = Layout(
+    FORMAT,
+    spellings={
+        "vehicle": ["Vehicle_ID", "Veh_ID"],
+        "frame": ["Frame_ID"],
+        "clock": ["Global_Time", "Epoch_ms"],
+        "position": ["Local_Y"],
+        "lateral": ["Local_X"],
+        "speed": ["v_Vel", "Mean_Speed", "Vehicle_Velocity"],
+        "accel": ["v_Acc", "Mean_Accel", "Vehicle_Acceleration"],
+        "lane": ["Lane_ID", "Lane_Identification"],
+        "class": ["v_Class", "Vehicle_Class_ID", "Vehicle_Class"],
+        "length": ["v_Length", "Vehicle_Length"],
+        "width": ["v_Width", "Vehicle_Width"],
+        "leader": ["Preceding", "Preceeding", "Leader_ID", "Preceding_Vehicle"],
+        "spacing": ["Space_Headway", "Space_Hdwy", "Spacing"],
+        "time_headway": ["Time_Headway", "Time_Hdwy", "Headway"],
+        "location": ["Location"],
+    },
+    required=[["vehicle"], ["frame", "clock"], ["position", "speed"]],
+    read=read,
+)
