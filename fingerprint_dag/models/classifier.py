@@ -47,7 +47,6 @@ class Classifier(ABC):
 
     def __init__(self, card: Card) -> None:
         self.card = card
-        self.curve: dict[int, float] = {}  # the training loss by step, of a network that was just trained
 
     @property
     def rule(self) -> LabelRule:

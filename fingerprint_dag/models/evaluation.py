@@ -8,6 +8,7 @@ import polars as pl
 
 from fingerprint_dag.models.classifier import Classifier
 from fingerprint_dag.models.dataset import Dataset, labels_of
+from fingerprint_dag.models.device import device_for
 from fingerprint_dag.models.folds import Split, cross_validation, everything
 from fingerprint_dag.models.metrics import scores
 from fingerprint_dag.models.names import NETWORKS
@@ -33,26 +34,31 @@ class TrainingResult:
     classifier: Classifier  # fitted on all the data
 
 
-def train_model(name: str, dataset: Dataset, settings: Settings, progress: Callable[[str], None]) -> TrainingResult:
+def train_model(
+    name: str,
+    dataset: Dataset,
+    settings: Settings,
+    progress: Callable[[str], None],
+    on_loss: Callable[[str, int, float], None] = lambda *_: None,
+) -> TrainingResult:
+    """`on_loss(fold, step, loss)` is called on this thread for each point of a network's curves, as it trains."""
+    curves = []
+
+    def record(fold: str, step: int, loss: float) -> None:
+        curves.append((fold, step, loss))
+        on_loss(fold, step, loss)
+
     folds = cross_validation(dataset, settings)
     splits = [*folds, everything(dataset, settings)]
-    classifiers = fit_models(name, dataset, splits, settings, progress)
+    classifiers = fit_models(name, dataset, splits, settings, progress, record)
     predictions = held_out_predictions(dataset, folds, classifiers[:-1])
     parts = [*predictions.sort("fold", maintain_order=True).partition_by("fold"), predictions]
     metrics = pl.DataFrame(
         {"model": name, "fold": fold, **scores_of(part)}
         for fold, part in zip([*(fold.name for fold in folds), "all"], parts, strict=True)
     )
-    curves = [
-        (split.name, step, loss)
-        for split, classifier in zip(splits, classifiers, strict=True)
-        for step, loss in classifier.curve.items()
-    ]
-    early, device = [], "cpu"
+    early = []
     if name in NETWORKS:
-        from fingerprint_dag.models.networks.fitting import device_of
-
-        device = device_of(settings)
         window_s = settings.sub_window_frames / FRAME_RATE_HZ
         lengths = {int(seconds / window_s) for seconds in EARLY_CALLS_S} & set(range(1, settings.windows_per_segment))
         calls = {
@@ -63,9 +69,9 @@ def train_model(name: str, dataset: Dataset, settings: Settings, progress: Calla
     return TrainingResult(
         predictions=predictions.select(*SEGMENT_KEY, pl.lit(name).alias("model"), "fold", "probability", "aggressive"),
         metrics=metrics,
-        curves=pl.DataFrame(curves, CURVES, orient="row"),
+        curves=pl.DataFrame(curves, CURVES, orient="row").sort("fold", "step"),
         early=pl.DataFrame(early, EARLY),
-        device=device,
+        device=device_for(name, settings),
         checks={
             # NaN stands for null in the inputs, so one that reached a model would show in its output.
             "finite_model_input": not np.isinf(dataset.inputs).any() and predictions["probability"].is_finite().all(),
@@ -76,13 +82,18 @@ def train_model(name: str, dataset: Dataset, settings: Settings, progress: Calla
 
 
 def fit_models(
-    name: str, dataset: Dataset, splits: Sequence[Split], settings: Settings, progress: Callable[[str], None]
+    name: str,
+    dataset: Dataset,
+    splits: Sequence[Split],
+    settings: Settings,
+    progress: Callable[[str], None],
+    on_loss: Callable[[str, int, float], None] = lambda *_: None,
 ) -> list[Classifier]:
     """A model for each split. Only the library that it needs is imported."""
     if name in NETWORKS:
         from fingerprint_dag.models.networks.fitting import fit_networks
 
-        return fit_networks(name, dataset, splits, settings, progress)
+        return fit_networks(name, dataset, splits, settings, progress, on_loss)
     from fingerprint_dag.models.baselines import fit_baselines
 
     return fit_baselines(name, dataset, splits, settings, progress)

@@ -11,11 +11,11 @@ from fingerprint_dag.behaviour.measure import measure, window_rows
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.models.classifier import load_classifier
 from fingerprint_dag.models.dataset import labels_of, model_inputs
+from fingerprint_dag.models.device import device_for
 from fingerprint_dag.models.evaluation import fit_models
 from fingerprint_dag.models.folds import everything
 from fingerprint_dag.models.metrics import scores
 from fingerprint_dag.models.names import MODELS
-from fingerprint_dag.models.networks.fitting import device_of
 from fingerprint_dag.schema import Recording
 from fingerprint_dag_tests.models.traffic import QUICK, changed, silent, traffic, without
 
@@ -141,6 +141,6 @@ def test_a_gpu_that_this_build_cannot_use_is_passed_over_or_named(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", too_old)
-    assert device_of(changed(device="auto")) == "cpu"
+    assert device_for("lstm", changed(device="auto")) == "cpu"
     with pytest.raises(UsageError, match="no kernel image"):
-        device_of(changed(device="cuda"))
+        device_for("lstm", changed(device="cuda"))

@@ -12,6 +12,7 @@ from fingerprint_dag.behaviour.measure import window_rows
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.models.classifier import Card, Classifier
 from fingerprint_dag.models.dataset import Dataset, fill_values
+from fingerprint_dag.models.device import device_for
 from fingerprint_dag.models.folds import Split
 from fingerprint_dag.models.networks.calibration import calibrate
 from fingerprint_dag.models.networks.classifier import NetworkClassifier
@@ -31,14 +32,29 @@ CURVE_POINTS = 100
 
 
 def fit_networks(
-    name: str, dataset: Dataset, splits: Sequence[Split], settings: Settings, progress: Callable[[str], None]
+    name: str,
+    dataset: Dataset,
+    splits: Sequence[Split],
+    settings: Settings,
+    progress: Callable[[str], None],
+    on_loss: Callable[[str, int, float], None] = lambda *_: None,
 ) -> list[Classifier]:
     """A trained and calibrated network for each split."""
-    table = torch.from_numpy(dataset.inputs).to(device_of(settings))
+    table = torch.from_numpy(dataset.inputs).to(device_for(name, settings))
     progress(f"{name}: training {len(splits)} networks on {table.device.type}")
     with single_threaded():
         fits = [_prepared(name, dataset, table, split, settings) for split in splits]
-        train(fits, lambda share: progress(f"{name}: {share:.0%} trained"))
+        told = dict.fromkeys(fits, 0)
+
+        def report(share: float) -> None:
+            for fit, split in zip(fits, splits, strict=True):
+                for step, loss in _curve(fit)[told[fit] :]:
+                    on_loss(split.name, step, loss)
+                    told[fit] += 1
+            progress(f"{name}: {share:.0%} trained")
+
+        train(fits, report)
+        report(1)
         if not all(fit.losses.isfinite().all() for fit in fits):
             raise UsageError(f"Training the {name} diverged. Lower learning_rate, or leave it unset.")
         jobs = list(zip(fits, splits, strict=True))
@@ -50,22 +66,6 @@ def recipe_of(settings: Settings, segments: int) -> Recipe:
     recipe = RECIPES[settings.recipe]
     recipe = replace(recipe, **settings.model_dump(include=set(asdict(recipe)), exclude_none=True))
     return replace(recipe, train_steps=recipe.train_steps or -(-settings.paper_epochs * segments // recipe.batch_size))
-
-
-def device_of(settings: Settings) -> str:
-    if settings.device == "cpu":
-        return "cpu"
-    try:
-        torch.ones(1, device="cuda").add_(1).item()  # `is_available` is also true of a GPU too old for this build
-    except (AssertionError, RuntimeError) as error:
-        if settings.device == "cuda":
-            cause = str(error).splitlines()[0]
-            raise UsageError(
-                f"device is cuda, but PyTorch finds no CUDA device that it can use ({cause}). "
-                "Install a CUDA build that suits the GPU, or set device=auto."
-            ) from None
-        return "cpu"
-    return "cuda"
 
 
 def _prepared(name: str, dataset: Dataset, table: torch.Tensor, split: Split, settings: Settings) -> Fit:
@@ -96,8 +96,12 @@ def _finished(name: str, dataset: Dataset, fit: Fit, split: Split, settings: Set
         with single_threaded():
             stretches, offsets, met = map(torch.as_tensor, (features, examples.offsets, examples.targets > 0))
             calibrate(fit.network, stretches, offsets, met, split.train["vehicle"].n_unique())
-    classifier = NetworkClassifier(Card.of(name, split.rule, settings, fit.recipe), fit.network)
+    return NetworkClassifier(Card.of(name, split.rule, settings, fit.recipe), fit.network)
+
+
+def _curve(fit: Fit) -> list[tuple[int, float]]:
+    """The mean loss of each span of steps that is finished, by its last step."""
+    done = int(fit.done)
     spans = np.array_split(fit.losses.cpu().numpy(), min(CURVE_POINTS, len(fit.losses)))
     ends = np.cumsum([len(span) for span in spans]).tolist()
-    classifier.curve = {end: float(span.mean()) for end, span in zip(ends, spans, strict=True)}
-    return classifier
+    return [(end, float(span.mean())) for end, span in zip(ends, spans, strict=True) if end <= done]
