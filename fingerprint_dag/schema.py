@@ -17,7 +17,7 @@ ENGINE: Final = "in-memory"
 VEHICLE_KEY = ["site", "recording", "vehicle_id"]
 SEGMENT_KEY = [*VEHICLE_KEY, "start_frame"]
 
-VEHICLE_CLASS = pl.Enum(["motorcycle", "car", "truck"])
+VEHICLE_CLASS = pl.Enum(["motorcycle", "car", "truck", "other"])  # other: no motor vehicle
 
 # One row is one cleaned frame. A vehicle's rows are adjacent and in frame order; what is unknown is null, never NaN.
 FRAMES = pl.Schema(
