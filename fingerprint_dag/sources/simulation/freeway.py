@@ -1,6 +1,7 @@
 """Drive a population down a straight freeway in SUMO. A bottleneck beyond the study section sends waves back up it."""
 
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
@@ -14,8 +15,7 @@ LANES = 5
 LANE_WIDTH_M = 12 * METRES_PER_FOOT
 STUDY_LENGTH_M = 640  # that of US-101
 MARGIN_M = 25  # recorded at each end of the study section, for the smoothing to run in
-SPEED_LIMIT_MPS = 18.5
-RUSH_AND_LULL = np.repeat([2.4, 1.35], [360, 170])  # arrivals a second, for one vehicle after another
+RUSH_AND_LULL_VEHICLES = (360, 170)
 # Where each edge starts and ends.
 EDGES = {
     "approach": (-350, -MARGIN_M),
@@ -37,6 +37,22 @@ PERCEPTION = {
 }
 
 
+@dataclass(frozen=True)
+class Traffic:
+    """The conditions that a population is driven in."""
+
+    speed_limit_mps: float = 18.5
+    arrivals_per_s: tuple[float, float] = (2.4, 1.35)  # in a rush, and in the lull after it
+    # The bottleneck's speed limit cycles through four phases, each drawn between these. None leaves the road open.
+    bottleneck_mps: tuple[tuple[float, float], ...] | None = ((16, 20), (8, 13), (0.3, 1.5), (12, 16))
+
+
+STOP_AND_GO = Traffic()
+FREE = Traffic(arrivals_per_s=(0.9, 0.9), bottleneck_mps=None)
+CONGESTED = Traffic(arrivals_per_s=(2.4, 2.4), bottleneck_mps=((4, 7), (7, 11), (0.3, 1.5), (7, 11)))
+FAST = Traffic(speed_limit_mps=34, arrivals_per_s=(1.8, 1.1), bottleneck_mps=None)
+
+
 def sumo_programs() -> Path:
     """The folder of SUMO's executables."""
     try:
@@ -48,11 +64,11 @@ def sumo_programs() -> Path:
     return Path(sumo.SUMO_HOME) / "bin"
 
 
-def drive(population: pl.DataFrame, random: np.random.Generator, folder: Path) -> pl.DataFrame:
+def drive(population: pl.DataFrame, traffic: Traffic, random: np.random.Generator, folder: Path) -> pl.DataFrame:
     """Exact positions by `number` and `frame`: `along_m` from the start of the section, `across_m` from the left."""
-    _write_road(folder)
-    _write_arrivals(population, random, folder / "arrivals.xml")
-    _write_bottleneck(population.height, random, folder / "bottleneck.xml")
+    _write_road(traffic, folder)
+    _write_arrivals(population, traffic, random, folder / "arrivals.xml")
+    _write_bottleneck(population.height, traffic, random, folder / "bottleneck.xml")
     (folder / "recorded.txt").write_text("edge:study\n")
     _run(
         "sumo",
@@ -88,40 +104,43 @@ def drive(population: pl.DataFrame, random: np.random.Generator, folder: Path) -
     )
 
 
-def _write_road(folder: Path) -> None:
+def _write_road(traffic: Traffic, folder: Path) -> None:
     nodes, edges = Element("nodes"), Element("edges")
     for x in sorted({x for ends in EDGES.values() for x in ends}):
         _add(nodes, "node", id=x, x=x, y=0)
     for name, (start, end) in EDGES.items():
         ends = {"from": start, "to": end}
-        _add(edges, "edge", id=name, numLanes=LANES, width=LANE_WIDTH_M, speed=SPEED_LIMIT_MPS, **ends)
+        _add(edges, "edge", id=name, numLanes=LANES, width=LANE_WIDTH_M, speed=traffic.speed_limit_mps, **ends)
     ElementTree(nodes).write(folder / "nodes.xml")
     ElementTree(edges).write(folder / "edges.xml")
     files = {"node-files": "nodes.xml", "edge-files": "edges.xml", "output-file": "road.xml"}
     _run("netconvert", folder, {**files, "no-internal-links": "true", "offset.disable-normalization": "true"})
 
 
-def _write_arrivals(population: pl.DataFrame, random: np.random.Generator, path: Path) -> None:
+def _write_arrivals(population: pl.DataFrame, traffic: Traffic, random: np.random.Generator, path: Path) -> None:
     routes = Element("routes")
     _add(routes, "route", id="through", edges=" ".join(EDGES))
-    times = random.exponential(1 / np.resize(RUSH_AND_LULL, population.height)).cumsum().round(1)
+    rates = np.resize(np.repeat(traffic.arrivals_per_s, RUSH_AND_LULL_VEHICLES), population.height)
+    times = random.exponential(1 / rates).cumsum().round(1)
     for number, habits, time in zip(population["number"], population["vType"], times, strict=True):
         _add(routes, "vType", id=number, **EVERY_DRIVER, **habits)
         _add(routes, "vehicle", id=number, type=number, route="through", depart=time, **ENTRY)
     ElementTree(routes).write(path)
 
 
-def _write_bottleneck(vehicles: int, random: np.random.Generator, path: Path) -> None:
-    """Speed limits that cycle through flowing, dense, crawling and dense again, a little differently in each lane."""
-    cycles = vehicles // 100 + 1
-    seconds = random.uniform([70, 15, 15, 10], [130, 35, 35, 20], (cycles, 4)).ravel()
-    speeds = random.uniform([16, 8, 0.3, 12], [20, 13, 1.5, 16], (cycles, 4)).ravel()
-    starts = seconds.cumsum() - seconds
+def _write_bottleneck(vehicles: int, traffic: Traffic, random: np.random.Generator, path: Path) -> None:
+    """Speed limits that cycle through the traffic's phases, a little differently in each lane."""
     signs = Element("additional")
-    for lane in range(LANES):
-        sign = _add(signs, "variableSpeedSign", id=lane, lanes=f"bottleneck_{lane}")
-        for start, speed in zip(starts, speeds * random.uniform(0.8, 1.2, len(speeds)), strict=True):
-            _add(sign, "step", time=round(start + random.uniform(0, 10)), speed=round(speed, 2))
+    if traffic.bottleneck_mps:
+        cycles = vehicles // 100 + 1
+        seconds = random.uniform([70, 15, 15, 10], [130, 35, 35, 20], (cycles, 4)).ravel()
+        lowest, highest = np.transpose(traffic.bottleneck_mps)
+        speeds = random.uniform(lowest, highest, (cycles, 4)).ravel()
+        starts = seconds.cumsum() - seconds
+        for lane in range(LANES):
+            sign = _add(signs, "variableSpeedSign", id=lane, lanes=f"bottleneck_{lane}")
+            for start, speed in zip(starts, speeds * random.uniform(0.8, 1.2, len(speeds)), strict=True):
+                _add(sign, "step", time=round(start + random.uniform(0, 10)), speed=round(speed, 2))
     ElementTree(signs).write(path)
 
 

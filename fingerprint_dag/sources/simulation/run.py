@@ -13,7 +13,7 @@ from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT, SIMULATED_SITE
 from fingerprint_dag.sources.files import TRUTH_FILE
 from fingerprint_dag.sources.simulation.camera import observe
-from fingerprint_dag.sources.simulation.freeway import drive, sumo_programs
+from fingerprint_dag.sources.simulation.freeway import STOP_AND_GO, Traffic, drive, sumo_programs
 from fingerprint_dag.sources.simulation.headways import with_headways
 from fingerprint_dag.sources.simulation.population import draw_population
 
@@ -45,13 +45,15 @@ def simulate(vehicles: int, seed: int, out: Path, progress: Callable[[str], None
     return path
 
 
-def simulate_tables(vehicles: int, seed: int, progress: Callable[[str], None]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The trajectories in NGSIM's layout, and each driver's planted aggressiveness."""
-    people, traffic, noise = np.random.default_rng(seed).spawn(3)
+def simulate_tables(
+    vehicles: int, seed: int, progress: Callable[[str], None], traffic: Traffic = STOP_AND_GO
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The trajectories in NGSIM's layout, and each driver's planted aggressiveness, which the seed alone decides."""
+    people, road, noise = np.random.default_rng(seed).spawn(3)
     population = draw_population(vehicles, people).with_columns(Vehicle_ID=pl.col("number") + seed * IDS_PER_SEED)
     progress(f"Driving {vehicles:,} vehicles in SUMO")
     with tempfile.TemporaryDirectory() as folder:
-        exact = drive(population, traffic, Path(folder))
+        exact = drive(population, traffic, road, Path(folder))
     progress("Adding tracking noise")
     sizes = (pl.col("vType").struct.field("length", "width") / METRES_PER_FOOT).round(1)
     rows = observe(exact, noise).join(population.select("number", "Vehicle_ID", "v_Class", sizes), on="number")
