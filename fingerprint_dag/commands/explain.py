@@ -11,8 +11,9 @@ import polars as pl
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_unused_settings
-from fingerprint_dag.drivers.explain import explain_score, explain_verdict
+from fingerprint_dag.drivers.explain import explain_score
 from fingerprint_dag.drivers.similar import similar_drivers
+from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.store.export import check_destination

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fingerprint_dag.drivers.explain import Verdict
+from fingerprint_dag.drivers.verdict import Verdict
 from fingerprint_dag.report.blocks import Block
 from fingerprint_dag.report.plotting import DIVERGING, axis, colour_bar, figure, rows_axis
 

@@ -11,8 +11,8 @@ from typing import Any
 import jinja2
 import polars as pl
 
-from fingerprint_dag.drivers.explain import Verdict
 from fingerprint_dag.drivers.similar import nearest_rows
+from fingerprint_dag.drivers.verdict import Verdict
 from fingerprint_dag.report.agreement import agreement_blocks
 from fingerprint_dag.report.attributions import attribution_block
 from fingerprint_dag.report.blocks import Block

@@ -7,8 +7,9 @@ from polars.testing import assert_frame_equal
 
 from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.measure import measure, window_rows
-from fingerprint_dag.drivers.explain import explain_score, explain_verdict
+from fingerprint_dag.drivers.explain import explain_score
 from fingerprint_dag.drivers.profiler import Profiler
+from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.models.dataset import build_dataset, model_inputs
 from fingerprint_dag.models.evaluation import fit_models

@@ -12,7 +12,6 @@ from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.reference.population import Reference, fit_reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.drivers.reference.weights import shared_noise
-from fingerprint_dag.errors import TooLittleDataError
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings
@@ -121,7 +120,7 @@ def test_traits_that_err_together_widen_the_interval(reference, observations, dr
 
 def test_speeds_that_the_reference_never_saw_are_no_evidence(reference):
     row = follower(reference, 40, 38, 10)
-    assert row["aggressiveness_score"] == 50
+    assert row["aggressiveness_score"] is None
     assert row["style"] is row["close_following"] is None
 
 
@@ -153,21 +152,22 @@ def test_positions_alone_still_give_a_score(sample):
     assert described["close_following"].count() == described["idm_time_gap_s"].count() == 0
 
 
-def test_a_dozen_drivers_get_scores_but_no_styles_and_fewer_are_refused(sample, drivers):
+def test_a_dozen_drivers_get_scores_but_no_styles_and_fewer_get_neither(sample, drivers):
     dozen, five = (
         observe(studying(sample, VEHICLE.is_in(drivers["vehicle_id"][:n].implode())), SETTINGS) for n in (12, 5)
     )
     described = fit_reference([dozen], SETTINGS).describe(dozen)
     assert (described["aggressiveness_score"].count(), described["style"].count()) == (12, 0)
     for too_few in ([five], []):
-        with pytest.raises(TooLittleDataError, match="at least 10"):
-            fit_reference(too_few, SETTINGS)
+        described = fit_reference(too_few, SETTINGS).describe(five)
+        assert described["aggressiveness_score"].count() == 0
+        assert set(described["unscored_reason"]) == {"too few drivers to compare with"}
 
 
-def test_parked_cars_are_refused_rather_than_scored(sample):
+def test_parked_cars_are_not_scored(sample):
     parked = Recording(sample.info, without(sample, "spacing_m").frames.head(20_000).with_columns(position_m=0.0))
-    with pytest.raises(TooLittleDataError, match="moving"):
-        fit_reference([observe(parked, SETTINGS)], SETTINGS)
+    observations = observe(parked, SETTINGS)
+    assert fit_reference([observations], SETTINGS).score(observations)["aggressiveness_score"].count() == 0
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_other_sources_are_profiled_against_themselves_and_against_another_road(
     observations = [observe(one, SETTINGS) for one, _ in load_recordings([reference_data / name], SETTINGS)]
     for population in (reference, fit_reference(observations, SETTINGS)):
         described = pl.concat(population.describe(one) for one in observations)
-        assert described["aggressiveness_score"].is_between(0, 100).sum() == described.height
+        assert described["aggressiveness_score"].count() + described["unscored_reason"].count() == described.height
         assert np.abs(described.select(TRAIT_NAMES).fill_null(0).to_numpy()).max() < 8
         assert described["idm_gap_error_m"].median() < 5
 

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fingerprint_dag.behaviour.measure import measure
-from fingerprint_dag.drivers.explain import explain_verdict
+from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.report import thinning
 from fingerprint_dag.report.page import write_driver_page, write_report
 from fingerprint_dag.store.home import Home

@@ -6,8 +6,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from fingerprint_dag.behaviour.measure import measure
-from fingerprint_dag.drivers.explain import explain_score, explain_verdict
+from fingerprint_dag.drivers.explain import explain_score
 from fingerprint_dag.drivers.similar import similar_drivers
+from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.report import thinning
 from fingerprint_dag.report.page import write_driver_page, write_report
 from fingerprint_dag.schema import Recording

@@ -18,7 +18,6 @@ from fingerprint_dag.drivers.reference.roads import Roads, survey
 from fingerprint_dag.drivers.reference.styles import Style, Styles, find_styles
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
 from fingerprint_dag.drivers.reference.weights import shared_noise, weigh
-from fingerprint_dag.errors import TooLittleDataError
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.profiles import ProfileSettings
 
@@ -70,11 +69,15 @@ class Reference(BaseModel, frozen=True):
         error = np.sqrt(self.noise_factor * (variances * weights**2).sum(axis=1))
         margin = NormalDist().inv_cdf((1 + self.interval) / 2) * error
         scores = {"aggressiveness_score": middle, "score_low": middle - margin, "score_high": middle + margin}
+        unscored = np.isnan(levels[:, weights > 0]).all(axis=1)
+        scores = {name: np.where(unscored, np.nan, value) for name, value in scores.items()}
+        reason = "too little driving seen" if self.models else "too few drivers to compare with"
         styles = pl.Series("style", self.clustering.assign(vectors), pl.String)
         return observations.vehicles.select(VEHICLE_KEY).hstack(
             [
-                *(pl.Series(name, 100 * ndtr(value / self.spread)) for name, value in scores.items()),
-                styles.scatter(np.flatnonzero(np.isnan(levels).all(axis=1)), None),
+                *(pl.Series(name, 100 * ndtr(value / self.spread), nan_to_null=True) for name, value in scores.items()),
+                pl.Series("unscored_reason", [reason if one else None for one in unscored], pl.String),
+                styles.scatter(np.flatnonzero(unscored), None),
                 *_columns(TRAIT_NAMES, levels),
             ]
         )
@@ -111,9 +114,16 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
         if trait.sign and trait.name in fits and fits[trait.name][0].reliability >= trait.least_reliability
     }
     if not scored:
-        raise TooLittleDataError(
-            f"Drivers are scored against each other, which takes at least {FEWEST_VEHICLES} moving vehicles, and the "
-            f"data has {vehicles} studied vehicles in all. Add more files, or score these with a saved model."
+        return Reference(
+            vehicles=vehicles,
+            roads={},
+            models={},
+            weights=dict.fromkeys(TRAIT_NAMES, 0.0),
+            spread=1,
+            noise_factor=1,
+            interval=settings.score_interval,
+            clustering=Styles(),
+            pooled_idm=idm.TEXTBOOK.tolist(),
         )
     models = {name: model for name, (model, _, _) in fits.items()}
     weighed = weigh(scored)
