@@ -1,39 +1,40 @@
 """How well the models agree with the paper's rule."""
 
+from typing import Any
+
 import polars as pl
 
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.models.metrics import CALIBRATION_BINS
 from fingerprint_dag.models.names import PAPER_RESULTS
-from fingerprint_dag.report.blocks import Block, Table, shown
+from fingerprint_dag.report.blocks import Block, Table, present, shown
 from fingerprint_dag.report.confusion import CLASSES, confusion_matrix
 from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.report.plotting import BLUE, GREY, SEQUENTIAL, axis, figure, marker, rows_axis
+from fingerprint_dag.report.plotting import BLUE, GREY, SEQUENTIAL, axis, figure, marker, plain, rows_axis
 
-MAIN_MODEL = "transformer"
+PAPERS_MODEL = "transformer"
 MEASURES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}
 FEWEST_OF_A_LABEL = 0.02
 
 
 def agreement_blocks(data: ReportData) -> list[Block]:
-    if data.metrics is None or data.predictions is None:
-        reading = (
-            "These files were scored with a saved model. Nothing was trained or cross-validated on them, so there are "
-            "no model figures here; the report of the run that trained the model has them."
-        )
-        return [Block("untrained", "How do the models compare with the paper's?", reading, wide=True)]
+    """Details are of the transformer, or of the best model where no transformer was trained."""
+    if data.metrics is None or data.metrics.is_empty():
+        return []
     pooled = data.metrics.filter(fold="all")
-    return [
-        _comparison(data.metrics, pooled),
+    best = pooled.sort("f1", descending=True, nulls_last=True, maintain_order=True).row(0, named=True)
+    main = next((row for row in pooled.iter_rows(named=True) if row["model"] == PAPERS_MODEL), best)
+    return present(
+        _comparison(data.metrics, pooled, best),
         _comparison_table(pooled),
-        _cross_site(data.cross_site),
-        _confusion(pooled),
-        _calibration(data.predictions, pooled),
+        _confusion(main),
+        _calibration(data.predictions, main),
         _early_calls(data.early_calls),
-    ]
+        _cross_site(data.cross_site),
+    )
 
 
-def _comparison(metrics: pl.DataFrame, pooled: pl.DataFrame) -> Block:
+def _comparison(metrics: pl.DataFrame, pooled: pl.DataFrame, best: dict[str, Any]) -> Block:
     folds = metrics.filter(pl.col("fold") != "all")
     papers = pl.Series([model for model in pooled["model"] if model in PAPER_RESULTS])
     series = [
@@ -45,8 +46,8 @@ def _comparison(metrics: pl.DataFrame, pooled: pl.DataFrame) -> Block:
         {"type": "scatter", "mode": "markers", "name": name, "x": list(f1), "y": list(models), "marker": look}
         | {"hovertemplate": "%{y}: %{x:.3f}"}
         for name, models, f1, look in series
+        if len(models)
     ]
-    best = pooled.row(int(pooled["f1"].to_numpy().argmax()), named=True)
     reading = (
         f"The {best['model']} model agrees best with the rule, at an F1 of {best['f1']:.3f} over "
         f"{counted(best['segments'], 'segment')}. Every segment was called by a model that had not seen its vehicle."
@@ -70,8 +71,8 @@ def _comparison_table(pooled: pl.DataFrame) -> Block:
     return Block("model-table", "What are the exact figures?", reading, table=table)
 
 
-def _confusion(pooled: pl.DataFrame) -> Block:
-    counts = confusion_matrix(pooled.filter(model=MAIN_MODEL).row(0, named=True))
+def _confusion(metrics: dict[str, Any]) -> Block:
+    counts = confusion_matrix(metrics)
     cells = {
         "type": "heatmap",
         "x": CLASSES,
@@ -93,13 +94,15 @@ def _confusion(pooled: pl.DataFrame) -> Block:
     )
     x = axis("The model's call (segments)", showgrid=False, ticks="", showline=False)
     plot = figure([cells], x, rows_axis() | axis("The rule's label"))
-    return Block("confusion", f"Where does the {MAIN_MODEL} disagree with the rule?", reading, plot)
+    return Block("confusion", f"Where does the {metrics['model']} model disagree with the rule?", reading, plot)
 
 
-def _calibration(predictions: pl.DataFrame, pooled: pl.DataFrame) -> Block:
+def _calibration(predictions: pl.DataFrame | None, metrics: dict[str, Any]) -> Block | None:
+    if predictions is None or predictions.is_empty():
+        return None
     probability = pl.col("probability").cast(pl.Float64)
     bins = (
-        predictions.filter(model=MAIN_MODEL)
+        predictions.filter(model=metrics["model"])
         .group_by(bin=(probability * CALIBRATION_BINS).floor().clip(0, CALIBRATION_BINS - 1))
         .agg(probability.mean().round(4), pl.col("aggressive").mean().round(4), pl.len())
         .sort("bin")
@@ -108,7 +111,7 @@ def _calibration(predictions: pl.DataFrame, pooled: pl.DataFrame) -> Block:
     observed = {
         "type": "scatter",
         "mode": "lines+markers",
-        "name": MAIN_MODEL,
+        "name": f"{plain(metrics['model'])} (larger dots: more segments)",
         "x": bins["probability"].to_list(),
         "y": bins["aggressive"].to_list(),
         "text": bins["len"].to_list(),
@@ -118,18 +121,17 @@ def _calibration(predictions: pl.DataFrame, pooled: pl.DataFrame) -> Block:
     }
     reading = (
         "On the diagonal, a probability means what it says. Larger dots hold more segments; small ones stray by "
-        f"chance. The mean miss is {pooled.filter(model=MAIN_MODEL)['calibration_error'].item():.3f}."
+        f"chance. The mean miss is {metrics['calibration_error']:.3f}."
     )
     x, y = (axis(title, range=[-0.05, 1.05]) for title in ("Probability given (0 to 1)", "Share aggressive (0 to 1)"))
     plot = figure([perfect | {"line": {"color": GREY, "dash": "dot", "width": 1}}, observed], x, y)
     return Block("calibration", "Can its probabilities be taken at face value?", reading, plot)
 
 
-def _early_calls(calls: pl.DataFrame | None) -> Block:
-    title = "How early can a segment be called?"
-    if calls is None or calls["seconds"].n_unique() < 2:
-        return Block("early", title, "The segments are too short to call from their first seconds.")
-    models = sorted(calls["model"].unique(), key=lambda model: (model != MAIN_MODEL, model))
+def _early_calls(calls: pl.DataFrame | None) -> Block | None:
+    if calls is None or calls.is_empty() or calls["seconds"].n_unique() < 2:
+        return None
+    models = sorted(calls["model"].unique(), key=lambda model: (model != PAPERS_MODEL, model))
     lines = [
         {
             "type": "scatter",
@@ -142,20 +144,18 @@ def _early_calls(calls: pl.DataFrame | None) -> Block:
         }
         for number, model in enumerate(models)
     ]
-    first, *_, last = calls.filter(model=MAIN_MODEL).sort("seconds").to_dicts()
+    first, *_, last = calls.filter(model=models[0]).sort("seconds").to_dicts()
     reading = (
-        f"From the first {first['seconds']:g} s the {MAIN_MODEL} reaches an F1 of {first['f1']:.2f}, and from all "
+        f"From the first {first['seconds']:g} s the {models[0]} reaches an F1 of {first['f1']:.2f}, and from all "
         f"{last['seconds']:g} s, {last['f1']:.2f}. The label always belongs to the whole segment."
     )
     plot = figure(lines, axis("Time seen (s)", rangemode="tozero"), axis("Macro F1 (0 to 1)"))
-    return Block("early", title, reading, plot)
+    return Block("early", "How early can a segment be called?", reading, plot)
 
 
-def _cross_site(tests: pl.DataFrame | None) -> Block:
-    title = "Does it carry over to another site?"
+def _cross_site(tests: pl.DataFrame | None) -> Block | None:
     if tests is None or tests.is_empty():
-        reading = "There is no such test here: it takes two sites with segments, one of them large enough to train on."
-        return Block("cross-site", title, reading, wide=True)
+        return None
     one_sided = ~tests["always_normal_accuracy"].is_between(FEWEST_OF_A_LABEL, 1 - FEWEST_OF_A_LABEL)
     marked = pl.when(one_sided).then(pl.col("test_site") + " *").otherwise("test_site")
     figures = tests.select("train_site", marked, "f1", "accuracy", "always_normal_accuracy")
@@ -163,10 +163,10 @@ def _cross_site(tests: pl.DataFrame | None) -> Block:
         (trained, tested, *(shown(value, ".3f") for value in values)) for trained, tested, *values in figures.rows()
     ]
     reading = (
-        f"The {MAIN_MODEL} is trained on one site and tested on another, with the first site's thresholds. The last "
+        "The model is trained on one site and tested on another, with the first site's thresholds. The last "
         "column is the accuracy of calling everything normal."
     )
     if one_sided.any():
         reading += " Where those thresholds give nearly every segment one label (*), a row says little about the model."
     table = Table(["Trained on", "Tested on", "F1", "Accuracy", "All normal"], rows, numeric=(2, 3, 4))
-    return Block("cross-site", title, reading, table=table, wide=True)
+    return Block("cross-site", "Does it carry over to another site?", reading, table=table)

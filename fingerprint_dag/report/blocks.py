@@ -27,5 +27,10 @@ class Block:
     wide: bool = False
 
 
+def present(*blocks: Block | None) -> list[Block]:
+    """The blocks that there is data for."""
+    return [block for block in blocks if block]
+
+
 def shown(value: float | None, pattern: str = ",.0f") -> str:
     return UNKNOWN if value is None else format(value, pattern).replace("-", "−")

@@ -1,7 +1,8 @@
 """What a report is made from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -11,8 +12,17 @@ from fingerprint_dag.settings import Settings
 
 
 @dataclass(frozen=True)
+class ModelOrigin:
+    """The saved model that scored a report's files."""
+
+    name: str
+    simulated: bool  # trained on simulated data
+    provenance: Mapping[str, Any] | None  # the `version` and `inputs` of its training, where they were saved
+
+
+@dataclass(frozen=True)
 class ReportData:
-    """The public tables. Those from training are None in a report on files that were only scored."""
+    """The public tables. One that was not made is None, and the page leaves out what rests on it."""
 
     settings: Settings
     simulated: bool
@@ -21,9 +31,12 @@ class ReportData:
     quality: pl.DataFrame
     drivers: pl.DataFrame
     events: pl.DataFrame
-    labels: pl.DataFrame
+    labels: pl.DataFrame | None = None
     metrics: pl.DataFrame | None = None
     predictions: pl.DataFrame | None = None
     early_calls: pl.DataFrame | None = None
     cross_site: pl.DataFrame | None = None
     validation: pl.DataFrame | None = None
+    people: pl.DataFrame | None = None
+    fingerprints: pl.DataFrame | None = None
+    model: ModelOrigin | None = None  # None where the scores were fitted to this very data

@@ -45,8 +45,8 @@ def write_report(data: ReportData, path: Path) -> None:
     path.write_bytes(_render("report.html", data, recordings, sections, content, thinned=thinning.notes))
 
 
-def write_driver_page(data: ReportData, driver: Mapping[str, Any], verdict: Verdict, path: Path) -> None:
-    """One row of the drivers table, with every frame of its motion and the network's attributions."""
+def write_driver_page(data: ReportData, driver: Mapping[str, Any], verdict: Verdict | None, path: Path) -> None:
+    """One row of the drivers table, with every frame of its motion, and the network's attributions if there is one."""
     row = data.drivers.with_row_index("row").filter(**{name: driver[name] for name in VEHICLE_KEY})["row"].item()
     (similar,), _ = nearest_rows(data.drivers, rows=[row])
     drivers = data.drivers[[row, *similar.tolist()]].with_row_index("row")
@@ -54,7 +54,8 @@ def write_driver_page(data: ReportData, driver: Mapping[str, Any], verdict: Verd
     place = driver["site"], driver["recording"]
     recording = next(one for one in data.recordings() if (one.info.site, one.info.name) == place)
     recordings = [trace_recording(recording, drivers, step=1)]
-    sections = {"verdict": [attribution_block(verdict, data.settings.sub_window_frames / FRAME_RATE_HZ)]}
+    sub_window_s = data.settings.sub_window_frames / FRAME_RATE_HZ
+    sections = {"verdict": [attribution_block(verdict, sub_window_s)] if verdict else []}
     content = payload(data, drivers, [drivers["row"].to_list()[1:]], recordings)
     path.write_bytes(_render("driver.html", data, recordings, sections, content, driver=driver))
 

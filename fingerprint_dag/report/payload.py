@@ -33,7 +33,9 @@ def payload(
     own_events = events.filter("traced").rows_by_key("row", named=True)
     details = {
         driver["row"]: {
-            "sentences": score_sentences(driver, own_events[driver["row"]], data.reference),
+            "sentences": []
+            if driver["aggressiveness_score"] is None
+            else score_sentences(driver, own_events[driver["row"]], data.reference),
             "similar": rows,
         }
         for driver, rows in zip(traced.iter_rows(named=True), similar, strict=True)

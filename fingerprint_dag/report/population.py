@@ -46,7 +46,7 @@ def _scores(drivers: pl.DataFrame, groups: Groups, reference: Reference) -> Bloc
             "type": "bar",
             "name": plain(name),
             "x": (edges[:-1] + SCORE_BIN / 2).tolist(),
-            "y": np.histogram(members[SCORE].to_numpy(), edges)[0].tolist(),
+            "y": np.histogram(members[SCORE].drop_nulls().to_numpy(), edges)[0].tolist(),
             "marker": {"color": look["color"]},
             "hovertemplate": "%{y:,} drivers",
         }
@@ -82,7 +82,8 @@ def _map(drivers: pl.DataFrame, groups: Groups) -> Block:
             "y": places[mapped["row"].to_numpy(), 1].tolist(),
             "customdata": mapped["row"].to_list(),
             "text": [
-                f"Vehicle {plain(vehicle)}, score {score:.0f}" for vehicle, score in mapped["vehicle_id", SCORE].rows()
+                f"Vehicle {plain(vehicle)}, score {shown(score)}"
+                for vehicle, score in mapped["vehicle_id", SCORE].rows()
             ],
             "hovertemplate": "%{text}",
             "marker": look | {"size": 6 if drivers.height < 1000 else 4, "opacity": 0.7},

@@ -82,12 +82,10 @@ def _vehicles(data: ReportData) -> Block:
     counts = {
         "Read": total(data.quality, "vehicles"),
         "Selected and profiled": data.drivers.height,
-        f"With a whole {seconds:g} s segment": data.labels.n_unique(VEHICLE_KEY),
     }
-    reading = (
-        f"Vehicles that are not selected still count as traffic. The paper's label needs {seconds:g} s without a "
-        f"break, which gives {counted(data.labels.height, 'segment')}; the score does not."
-    )
+    reading = "Vehicles that are not selected still count as traffic."
+    if data.labels is not None and data.labels.height:
+        counts[f"With a whole {seconds:g} s segment"] = data.labels.n_unique(VEHICLE_KEY)
     steps = [(name, 0, count, f"{count:,}") for name, count in counts.items()]
     return Block("vehicles", "How many vehicles are profiled?", reading, _funnel(steps, "Vehicles"))
 

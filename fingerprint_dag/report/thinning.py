@@ -41,5 +41,5 @@ def thin(drivers: pl.DataFrame) -> Thinning:
     share = min(MOST_SAMPLES * step / frames, MOST_TRACED / drivers.height)
     entered_before = (pl.col("first_frame").rank("ordinal") - 1) / pl.len()
     early = drivers.select(entered_before.over("site", "recording") < share).to_series()
-    highest = drivers["aggressiveness_score"].rank("ordinal", descending=True) <= HIGHEST_SCORES
+    highest = (drivers["aggressiveness_score"].rank("ordinal", descending=True) <= HIGHEST_SCORES).fill_null(False)
     return Thinning(step, early | highest, early)

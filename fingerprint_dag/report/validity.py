@@ -4,7 +4,7 @@ import polars as pl
 
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.drivers.validation.validate import SCORE, Z, with_label_and_speed
-from fingerprint_dag.report.blocks import Block, Table, shown
+from fingerprint_dag.report.blocks import Block, Table, present, shown
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import axis, figure, marker
 
@@ -13,7 +13,7 @@ FEWEST_IN_BAND = 5
 
 
 def validity_blocks(data: ReportData) -> list[Block]:
-    return [_against_speed(speed_bands(data.drivers, data.labels)), _tests(data.validation)]
+    return present(_tests(data.validation), _against_speed(data.drivers, data.labels))
 
 
 def speed_bands(drivers: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
@@ -34,11 +34,12 @@ def speed_bands(drivers: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _against_speed(bands: pl.DataFrame) -> Block:
-    title, needed = "Do the label and the score follow the traffic?", SPEED_BANDS * FEWEST_IN_BAND
-    if (drivers := bands["drivers"].sum()) < needed:
-        reading = f"This takes {needed} drivers with a whole segment, and the data has {drivers}."
-        return Block("traffic", title, reading)
+def _against_speed(drivers: pl.DataFrame, labels: pl.DataFrame | None) -> Block | None:
+    if labels is None or labels.is_empty():
+        return None
+    bands = speed_bands(drivers, labels)
+    if bands["drivers"].sum() < SPEED_BANDS * FEWEST_IN_BAND:
+        return None
     names = {"score": "our score (0 to 100)", "label": "the paper's label (% aggressive)"}
     lines = [
         {
@@ -57,17 +58,17 @@ def _against_speed(bands: pl.DataFrame) -> Block:
     reading = (
         "A measure of the driver should stay level as traffic speeds up. From the slowest fifth of drivers to the "
         f"fastest, the paper's label goes from {slow['label']:.0f}% to {fast['label']:.0f}% aggressive, and the mean "
-        f"score from {slow['score']:.0f} to {fast['score']:.0f}. Bars are 95% intervals. Where the surrounding "
+        f"score from {slow['score']:.0f} to {fast['score']:.0f}. Where the surrounding "
         "traffic is unknown, the driver's own speed stands in."
     )
     y = axis("Mean score, or % aggressive", range=[0, 100])
-    return Block("traffic", title, reading, figure(lines, axis("Speed of the traffic (m/s)"), y))
+    plot = figure(lines, axis("Speed of the traffic (m/s)"), y, legend={"title": {"text": "Bars: 95% intervals"}})
+    return Block("traffic", "Do the label and the score follow the traffic?", reading, plot, wide=True)
 
 
-def _tests(validation: pl.DataFrame | None) -> Block:
-    title = "Does the score describe the driver?"
-    if validation is None:
-        return Block("validation", title, "These tests are made in a training run, and not when scoring.")
+def _tests(validation: pl.DataFrame | None) -> Block | None:
+    if validation is None or validation.is_empty():
+        return None
     rows = [
         (
             row["note"],
@@ -85,4 +86,4 @@ def _tests(validation: pl.DataFrame | None) -> Block:
         "halves of a passage. In picking between two passages, 0.5 is chance."
     )
     table = Table(["Test", "Result", "95% interval", "Drivers"], rows, numeric=(1, 2, 3))
-    return Block("validation", title, reading, table=table, wide=True)
+    return Block("validation", "Does the score describe the driver?", reading, table=table, wide=True)

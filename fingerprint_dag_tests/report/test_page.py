@@ -12,7 +12,7 @@ from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.report import thinning
 from fingerprint_dag.report.page import write_driver_page, write_report
 from fingerprint_dag.schema import Recording
-from fingerprint_dag_tests.report.pages import MARKUP, Page, bare, changed, first_vehicles, scored, with_markup
+from fingerprint_dag_tests.report.pages import MARKUP, Page, bare, changed, first_vehicles, scored, with_markup, without
 
 
 @pytest.fixture
@@ -104,12 +104,34 @@ def test_names_with_markup_stay_text(sample, profiler, report):
     assert not any("<" in label for label in labels)
 
 
-def test_each_part_with_no_data_behind_it_says_why(sample, profiler, report):
+def test_parts_with_no_data_behind_them_are_left_out(sample, profiler, report):
     page = report(scored(profiler, [bare(sample[0])]))
     assert "A map needs at least three drivers" in page.text
-    assert "Nothing was trained or cross-validated" in page.text
-    assert "This takes 25 drivers with a whole segment, and the data has 0" in page.text
     assert {"map", "models", "traffic"}.isdisjoint(page.content["figures"])
+
+
+def test_one_vehicle_with_no_position_score_label_or_classifier_has_both_pages(sample, profiler, report, tmp_path):
+    recording = bare(sample[0])
+    data = scored(profiler, [recording])
+    unknown = pl.col("aggressiveness_score", "score_low", "score_high", "aggressive_probability", "style")
+    data = dataclasses.replace(
+        data,
+        recordings=lambda: [without(recording, "position_m")],
+        drivers=data.drivers.with_columns(pl.when(False).then(unknown)),
+        labels=None,
+    )
+    page = report(data)
+    assert '<meta name="generator" content="fingerprint-dag">' in page.markup
+    assert page.content["drivers"]["aggressiveness_score"] == [None]
+    write_driver_page(data, data.drivers.row(0, named=True), None, tmp_path / "driver.html")
+    assert "paper's rule" not in Page(tmp_path / "driver.html").text
+
+
+def test_without_a_transformer_the_best_model_is_shown_in_detail(data, report):
+    only = {name: getattr(data, name).filter(model="logistic") for name in ("metrics", "predictions")}
+    page = report(dataclasses.replace(data, early_calls=data.early_calls.clear(), **only))
+    assert "Where does the logistic model disagree" in page.text
+    assert "early" not in page.content["figures"]
 
 
 def test_a_recording_with_no_studied_vehicle_is_listed_but_not_offered(data, sample, report):
