@@ -15,6 +15,11 @@ class Conventions(BaseModel, frozen=True):
     dated: bool = False  # its times are dates, which give `clock_s` once their zone is known
     ramp_lanes: tuple[int, ...] = ()
     stand_in_site: bool = False  # the site is the format's default, and names no one road
+    exact: bool = False  # a simulator's own output, with no flicker or jitter
+    whole_traffic: bool | None = None  # whether every vehicle on the road is there, where the format settles it
+    max_speed_mps: float = 100  # what no car does
+    rate_assumed: bool = False  # nothing in the file states `tick_s`, so the motion may correct it
+    trip: bool = False  # the rows are those of one vehicle, which is named after the file
 
 
 class Clock(BaseModel, frozen=True):

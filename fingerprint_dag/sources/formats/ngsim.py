@@ -14,6 +14,7 @@ from fingerprint_dag.sources.parts import plain_ids
 from fingerprint_dag.sources.report import Clock, Conventions, Part
 
 FORMAT = "NGSIM"
+_MAX_SPEED_MPS = 42.672  # the paper's 140 ft/s
 _FIRST = ["Vehicle_ID", "Frame_ID", "Total_Frames", "Global_Time", "Local_X", "Local_Y", "Global_X", "Global_Y"]
 _VEHICLE = ["v_Length", "v_Width", "v_Class", "v_Vel", "v_Acc", "Lane_ID"]
 _ZONES = ["O_Zone", "D_Zone", "Int_ID", "Section_ID", "Direction", "Movement"]
@@ -73,7 +74,10 @@ class _Reader:
         site = site_name(location) or dated or site_name(settings.site or "") or UNKNOWN_SITE
         known = SITES.get(site)
         conventions = Conventions(
-            format=FORMAT, simulated=site == SIMULATED_SITE, ramp_lanes=known.ramp_lanes if known else ()
+            format=FORMAT,
+            simulated=site == SIMULATED_SITE,
+            ramp_lanes=known.ramp_lanes if known else (),
+            max_speed_mps=_MAX_SPEED_MPS,
         )
         name = self.source.name
         if not (isinstance(first, float) and isinstance(last, float)):

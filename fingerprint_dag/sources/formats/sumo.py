@@ -39,7 +39,9 @@ def read(source: MatchedTable) -> None:
     vehicle_types = _vehicle_types(source)
     # The part's name has to change with the route files, since the same file then gives other rows.
     name = f"{source.name} {xxhash.xxh3_64_hexdigest(vehicle_types.write_csv().encode())}"
-    conventions = Conventions(format=FORMAT, simulated=True, tick_s=TICK_S, stand_in_site=not source.settings.site)
+    conventions = Conventions(
+        format=FORMAT, simulated=True, exact=True, tick_s=TICK_S, stand_in_site=not source.settings.site
+    )
     part = Part(name=name, site=source.settings.site or SIMULATED_SITE, conventions=conventions, recording=source.name)
     human_time = source.table.sample(source.columns["time"]).str.contains(":").any()
     for number, batch in enumerate(source.batches(_TYPES | ({"time": pl.String} if human_time else {}))):
