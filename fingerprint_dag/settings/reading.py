@@ -1,5 +1,6 @@
 """How files are read."""
 
+import re
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -10,7 +11,10 @@ from fingerprint_dag.settings.group import Group
 MAPPABLE = (
     *("vehicle", "frame", "time", "recording", "position", "lateral", "x", "y", "speed", "accel", "lane"),
     *("class", "length", "width", "leader", "spacing", "time_headway"),
+    *("driver", "gap", "leader_speed", "latitude", "longitude"),
 )
+NAME_FIELD = re.compile(r"\{([^{}/]+)\}")
+_TAKEN_NAMES = {"site", "recording", "vehicle_id", "file", "vehicle_class", "main_lane", "score", "style"}
 
 
 class SourceSettings(Group):
@@ -35,7 +39,11 @@ class SourceSettings(Group):
     map_reference: Literal["front", "centre"] = "front"
     """The point of the vehicle that mapped positions refer to."""
     map_classes: dict[str, str] = Field({})
-    """The values of the mapped class column, each with `motorcycle`, `car` or `truck`."""
+    """The values of the mapped class column, each with `motorcycle`, `car`, `truck` or `other` (no motor vehicle)."""
+    attributes: list[str] = Field([])
+    """Columns of the input that are carried to `drivers` as text, with one value for each vehicle."""
+    name_pattern: str | None = None
+    """How the names of folders and files give the `driver` and attributes, such as `{driver}/{condition}_*`."""
 
     @field_validator("time_zone")
     @classmethod
@@ -50,16 +58,39 @@ class SourceSettings(Group):
     def _complete_map(cls, columns: dict[str, str]) -> dict[str, str]:
         if unknown := sorted(set(columns) - set(MAPPABLE)):
             raise ValueError(f"{unknown[0]!r} cannot be mapped; the names are {', '.join(MAPPABLE)}")
-        timed, moving = {"frame", "time"} & set(columns), {"position", "x", "speed"} & set(columns)
-        if columns and not ("vehicle" in columns and timed and moving):
-            raise ValueError("map vehicle, then frame or time, then position, x and y, or speed")
-        if ("x" in columns) != ("y" in columns) or {"x", "position"} <= set(columns):
-            raise ValueError("map either position (along the road) or both x and y (in the plane)")
+        timed, moving = {"frame", "time"} & set(columns), {"position", "x", "latitude", "speed"} & set(columns)
+        if columns and not (timed and moving):
+            raise ValueError("map frame or time, and one of position, x and y, latitude and longitude, or speed")
+        places = {"position", "x", "y", "latitude", "longitude"} & set(columns)
+        if places not in (set(), {"position"}, {"x", "y"}, {"latitude", "longitude"}):
+            raise ValueError("map only one of position (along the road), both x and y, or both latitude and longitude")
         return columns
 
     @field_validator("map_classes")
     @classmethod
     def _known_classes(cls, classes: dict[str, str]) -> dict[str, str]:
-        if unknown := sorted(set(classes.values()) - {"motorcycle", "car", "truck"}):
-            raise ValueError(f"{unknown[0]!r} is not motorcycle, car or truck")
+        if unknown := sorted(set(classes.values()) - {"motorcycle", "car", "truck", "other"}):
+            raise ValueError(f"{unknown[0]!r} is not motorcycle, car, truck or other")
         return classes
+
+    @field_validator("attributes")
+    @classmethod
+    def _free_attributes(cls, names: list[str]) -> list[str]:
+        _require_free(names)
+        return names
+
+    @field_validator("name_pattern")
+    @classmethod
+    def _sound_pattern(cls, pattern: str | None) -> str | None:
+        if pattern is not None:
+            if not (names := NAME_FIELD.findall(pattern)) or set("{}") & set(NAME_FIELD.sub("", pattern)):
+                raise ValueError("put each name in braces, like {driver}/{condition}_*")
+            _require_free(names)
+        return pattern
+
+
+def _require_free(names: list[str]) -> None:
+    if taken := sorted(_TAKEN_NAMES & set(names)):
+        raise ValueError(f"{taken[0]!r} is a column of `drivers` already; spell it otherwise, as in capitals")
+    if len(set(names)) < len(names) or not all(map(str.strip, names)):
+        raise ValueError("give each name once, and none that is empty")

@@ -10,7 +10,8 @@ import polars as pl
 
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.decoding.containers import Member
-from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
+from fingerprint_dag.sources.parts import ATTRIBUTE, BadContentError, PartWriter, UnknownFormatError
+from fingerprint_dag.sources.report import Clock, Conventions, Part
 
 EXCEL_ROWS = 1_048_576
 HEADER_SEARCH_ROWS = 100
@@ -21,6 +22,8 @@ class Table(Protocol):
     """Rows under a header, however they are stored."""
 
     columns: list[str]
+    above: list[list[str]]  # the rows above the header
+    sheet: str
 
     def sample(self, column: int) -> pl.Series:
         """The first few cells of a column, as text."""
@@ -35,14 +38,31 @@ class MatchedTable:
 
     table: Table
     columns: dict[str, int]  # where each of the layout's quantities is, if the table has it
-    name: str  # for a recording that has no clock
     settings: SourceSettings
     out: PartWriter
     member: Member | None = None
+    number: int = 1  # among the tables of its file
+
+    def part(self, site: str, conventions: Conventions, variant: str = "", clock: Clock | None = None) -> Part:
+        """`variant` tells the part from others of this table, also from those that other metadata would give."""
+        return Part(
+            name=f"{self.number} {variant}",
+            site=site,
+            conventions=conventions,
+            clock=clock,
+            member=self.member.inner_path if self.member else "",
+            sheet=self.table.sheet,
+            table=self.number,
+        )
+
+    def header(self, quantity: str) -> str:
+        return self.table.columns[self.columns[quantity]]
 
     def batches(self, types: Mapping[str, type[pl.DataType]]) -> Iterator[pl.DataFrame]:
-        """Those of the quantities in `types` that the table has."""
+        """Those of the quantities in `types` that the table has, and the columns of the `attributes` setting."""
         wanted = {name: (self.columns[name], dtype()) for name, dtype in types.items() if name in self.columns}
+        attributes = Layout("", {ATTRIBUTE + name: [name] for name in self.settings.attributes}, [])
+        wanted |= {name: (index, pl.String()) for name, index in attributes.find(self.table.columns).items()}
         return self.table.batches(wanted, self.out)
 
 
@@ -64,7 +84,7 @@ class Layout:
 
     def missing(self, found: Mapping[str, int]) -> list[str]:
         groups = (group for group in self.required if not any(quantity in found for quantity in group))
-        return [" or ".join(self.spellings[quantity][0] for quantity in group) for group in groups]
+        return [" or ".join(self.spellings[quantity][0] for quantity in group[:3]) for group in groups]
 
 
 @lru_cache(maxsize=1024)
@@ -87,12 +107,13 @@ def find_header(rows: Sequence[Sequence[str]], layouts: Sequence[Layout]) -> tup
             found = layout.find(row)
             if not (missing := layout.missing(found)):
                 return number, layout
-            if len(found) > nearest[0] and 4 * len(found) >= len(row):
-                nearest = len(found), f"it looks like {layout.name}, but has no column {', and no '.join(missing)}."
+            if (shared := len(set(found.values()))) > nearest[0] and 2 * shared >= min(len(row), len(layout.spellings)):
+                lacks = ", and no ".join(missing)
+                nearest = shared, f"it shares {shared} column names with {layout.name}, but has no column {lacks}."
     remedy = "For a table of your own, name its columns in the column_map setting."
     if nearest[1]:
-        raise BadContentError(f"{nearest[1]} Export it again with that column. {remedy}")
-    raise UnknownFormatError(f"its columns are not those of NGSIM, highD, SUMO or TGSIM. {remedy}")
+        raise BadContentError(f"{nearest[1]} If it is in that format, export it again in full. {remedy}")
+    raise UnknownFormatError(f"its columns are not those of {', '.join(layout.name for layout in layouts)}. {remedy}")
 
 
 def note_excel_cut(lines: int, out: PartWriter) -> None:

@@ -13,5 +13,5 @@ LINE_BYTES = 1 << 20
 XML_DEPTH = 32
 PARTS_PER_FILE = 5_000
 ID_BYTES = 200
-# Sub-window variances and 1 s lane stays mean nothing below this.
-MIN_RATE_HZ = 5
+# Below this, a driver's response to the car ahead falls between two rows.
+MIN_RATE_HZ = 1

@@ -1,8 +1,14 @@
 """Where readers put their rows.
 
-A part has `vehicle` and `frame`, and whichever of these its source gives, in SI units: `position` and `lateral` or
-`x` and `y`, `speed`, `accel`, `lane`, `edge`, `class`, `length`, `width`, `leader`, `spacing` or `gap`, `time_headway`.
-A null is unknown. A `leader` or `spacing` of 0 says that there is no leader.
+A part has `vehicle` and `frame`, and whichever of these its source gives. Units are SI, and a null is unknown.
+
+- place: `position` and `lateral`, or `x` and `y`, or `latitude` and `longitude`; `heading`, anticlockwise from +x
+- motion: `speed`, `accel`
+- road: `lane`; or `edge`, with `lane` counted from its right and `edge_position` from its start; the flags
+  `junction`, `ramp` and `changes_lane`
+- leader: `leader`, `spacing` (front to front), `gap` (bumper to bumper), `time_headway`, `leader_speed`.
+  A `leader` or `spacing` of 0 says that there is none.
+- vehicle: `class`, `length`, `width`, `driver`, and `attribute:NAME` as text
 """
 
 from collections.abc import Callable, Mapping
@@ -19,7 +25,7 @@ Emit = Callable[[str, pl.DataFrame], None]
 
 # The `class` column holds NGSIM's codes.
 CLASS_CODES = {name: code for code, name in enumerate(VEHICLE_CLASS.categories, start=1)}
-_CHECKSUM_STEP = 61  # a prime, so that it does not always land on one vehicle
+ATTRIBUTE = "attribute:"
 
 
 class BadContentError(InputError):
@@ -45,7 +51,7 @@ class PartWriter:
         first, last = cast(int, rows["frame"].min()), cast(int, rows["frame"].max())
         count, clock = rows.height, part.clock
         before = self._parts.get(part.name)
-        checksum = 0 if clock else _checksum(rows, before or part)
+        checksum = 0 if clock else ((before or part).checksum + int(rows.hash_rows().sum())) % 2**64
         if before:
             count, first, last = count + before.rows, min(first, before.first_frame), max(last, before.last_frame)
             if clock and before.clock:
@@ -98,12 +104,6 @@ class PartWriter:
         )
 
 
-def _checksum(rows: pl.DataFrame, before: Part) -> int:
-    """It samples the same rows however a file falls into batches."""
-    sample = rows.slice(-before.rows % _CHECKSUM_STEP).gather_every(_CHECKSUM_STEP)
-    return (before.checksum + int(sample.hash_rows().sum())) % 2**64
-
-
 def class_codes(values: pl.Expr, classes: Mapping[str, str]) -> pl.Expr:
     """A source's own class names as codes. Those that `classes` lacks are unknown."""
     codes = {value.lower().removesuffix(".0"): CLASS_CODES[name] for value, name in classes.items()}
@@ -116,16 +116,18 @@ def class_codes(values: pl.Expr, classes: Mapping[str, str]) -> pl.Expr:
 
 
 def plain_ids(rows: pl.DataFrame) -> pl.DataFrame:
-    """Text ids without spaces around them, or the `.0` that pandas gives whole numbers in a column with gaps."""
-    ids = pl.col([name for name in ("vehicle", "leader") if name in rows.columns])
-    return rows.with_columns(ids.str.strip_chars().str.replace(r"^(-?\d+)\.0$", "$1")).with_columns(
-        pl.when(pl.col("vehicle") != "").then("vehicle")
-    )
+    """Text ids without spaces around them or the `.0` that pandas gives whole numbers in a column with gaps."""
+    rows = rows.with_columns(plain_text(pl.col(name)) for name in ("vehicle", "leader") if name in rows.columns)
+    return rows.with_columns(pl.when(pl.col("vehicle") != "").then("vehicle"))
+
+
+def plain_text(cells: pl.Expr) -> pl.Expr:
+    return cells.str.strip_chars().str.replace(r"^(-?\d+)\.0$", "$1")
 
 
 def require_rate(step_s: float) -> None:
     if step_s > 1.05 / limits.MIN_RATE_HZ:
         raise BadContentError(
-            f"it has a row every {step_s:g} s, which is too coarse: variances of acceleration and short stays in a "
-            f"lane need at least {limits.MIN_RATE_HZ} Hz. Export it at 10 Hz (in SUMO, with --step-length 0.1)."
+            f"it has a row every {step_s:g} s, which is too coarse: driving can be measured from "
+            f"{limits.MIN_RATE_HZ} Hz up. Check the unit of time, or export it again, best at 10 Hz."
         )

@@ -7,20 +7,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
-import xxhash
 
 from fingerprint_dag.errors import InputError, RefusedContentError
 from fingerprint_dag.settings.reading import SourceSettings
-from fingerprint_dag.sources.decoding.containers import Member, file_member, unpack
-from fingerprint_dag.sources.decoding.sniff import open_tables
+from fingerprint_dag.sources.decoding.containers import file_member, memory_member, unpack
+from fingerprint_dag.sources.decoding.sniff import open_tables, text_columns
 from fingerprint_dag.sources.decoding.tables import frame_table
-from fingerprint_dag.sources.formats import highd, mapped, ngsim, sumo, tgsim
-from fingerprint_dag.sources.layout import Layout, MatchedTable, Table, find_header
+from fingerprint_dag.sources.formats import highd, mapped, ngsim, openacc, sumo, tgsim
+from fingerprint_dag.sources.inputs import Upload
+from fingerprint_dag.sources.layout import Layout, MatchedTable, find_header
 from fingerprint_dag.sources.parts import BadContentError, Emit, PartWriter, UnknownFormatError
 from fingerprint_dag.sources.report import SourceReport
 
-TABLE_NAME = "the table"
-_NAME_DIGITS = 12
+TABLE_NAME = "table"
+LAYOUTS = [ngsim.LAYOUT, highd.LAYOUT, sumo.LAYOUT, tgsim.LAYOUT, openacc.LAYOUT]
 # What the libraries underneath raise for damaged bytes. pyarrow's errors derive from these built-in ones.
 _DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile),
@@ -29,19 +29,22 @@ _DAMAGE = (
 
 
 def read_source(path: Path, digest: str, settings: SourceSettings, emit: Emit) -> SourceReport:
-    """Stream a file, calling `emit(part, rows)` as often as needed. `digest` names the recordings with no clock."""
-    with _reading(str(path), emit) as out:
+    return read_file(path, settings, emit)
+
+
+def read_file(file: Path | Upload, settings: SourceSettings, emit: Emit) -> SourceReport:
+    """Stream a file, calling `emit(part, rows)` as often as needed."""
+    with _reading(file.name if isinstance(file, Upload) else str(file), emit) as out:
         tables, refusals = 0, []
-        for member in unpack(file_member(path)):
+        for member in unpack(memory_member(file.name, file.content) if isinstance(file, Upload) else file_member(file)):
             try:
                 for table, layout in open_tables(member, _layouts(settings), ngsim.HEADERLESS):
                     tables += 1
-                    name = digest[:_NAME_DIGITS] + (f"-{tables}" if tables > 1 else "")
-                    _read(table, layout, name, settings, out, member)
+                    layout.read(MatchedTable(table, layout.find(table.columns), settings, out, member, tables))
             except UnknownFormatError as refusal:
                 refusals.append(refusal)
             except BadContentError as refusal:
-                raise refusal if member.name == path.name else BadContentError(f"{member.name!r}: {refusal}") from None
+                raise BadContentError(f"{member.name!r}: {refusal}") if member.inner_path else refusal from None
         if refusals and not tables:
             raise refusals[0]
         out.count("members_skipped", len(refusals), "Files in the archive that are in no known format were skipped.")
@@ -49,24 +52,21 @@ def read_source(path: Path, digest: str, settings: SourceSettings, emit: Emit) -
 
 
 def read_table(table: pl.DataFrame, settings: SourceSettings, emit: Emit) -> SourceReport:
-    """Read raw rows that are already in memory, as the same rows in a file would be read."""
-    with _reading(TABLE_NAME, emit) as out:
+    """Read rows that are already in memory, as the same rows in a file would be read."""
+    with _reading(f"the {TABLE_NAME}", emit) as out:
         layout = find_header([table.columns], _layouts(settings))[1]
-        used = table[:, sorted(set(layout.find(table.columns).values()))]
-        digest = xxhash.xxh3_128_hexdigest(used.hash_rows().sort().to_numpy().tobytes())
-        _read(frame_table(table, table.columns), layout, digest[:_NAME_DIGITS], settings, out, None)
+        layout.read(MatchedTable(frame_table(table, table.columns), layout.find(table.columns), settings, out))
         return out.report()
 
 
+def read_columns(path: Path, layout: Layout) -> pl.DataFrame:
+    """Those of the layout's quantities that a small table of another kind has, as text, however it is saved."""
+    with _reading(str(path), lambda part, rows: None):
+        return pl.concat([text_columns(member, layout) for member in unpack(file_member(path))], how="diagonal")
+
+
 def _layouts(settings: SourceSettings) -> Sequence[Layout]:
-    known = [ngsim.LAYOUT, highd.LAYOUT, sumo.LAYOUT, tgsim.LAYOUT]
-    return [mapped.layout(settings), *known] if settings.column_map else known
-
-
-def _read(
-    table: Table, layout: Layout, name: str, settings: SourceSettings, out: PartWriter, member: Member | None
-) -> None:
-    layout.read(MatchedTable(table, layout.find(table.columns), name, settings, out, member))
+    return [mapped.layout(settings), *LAYOUTS] if settings.column_map else LAYOUTS
 
 
 @contextmanager

@@ -38,12 +38,14 @@ class Part(BaseModel, frozen=True):
     site: str
     conventions: Conventions
     clock: Clock | None = None
-    recording: str = ""  # the recording's name, where no clock can give one
-    run: str = ""  # what the table itself calls that recording
+    member: str = ""  # the path inside an archive
+    sheet: str = ""
+    table: int = 1  # counts the tables of the file
+    run: str = ""  # what the table itself calls the recording
     rows: int = 0
     first_frame: int = 0
     last_frame: int = 0
-    checksum: int = 0  # of a sample of its rows, where no clock can show that another part is a copy
+    checksum: int = 0  # of its rows, where no clock can show that another part is a copy
 
 
 class Finding(BaseModel, frozen=True):

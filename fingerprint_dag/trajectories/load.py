@@ -1,6 +1,5 @@
-"""Files or raw rows to cleaned recordings, in memory and with no home."""
+"""Files or rows to cleaned recordings, one at a time and with no home."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -10,36 +9,46 @@ from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.files import content_digest, find_inputs
-from fingerprint_dag.sources.parts import Emit
-from fingerprint_dag.sources.read import TABLE_NAME, read_source, read_table
+from fingerprint_dag.sources.inputs import Upload
+from fingerprint_dag.sources.read import TABLE_NAME, read_file, read_table
+from fingerprint_dag.sources.report import SourceReport
+from fingerprint_dag.sources.spool import Spool, open_spool
 from fingerprint_dag.trajectories.clean import clean_recording
 from fingerprint_dag.trajectories.quality import file_quality
 from fingerprint_dag.trajectories.recordings import SourceFile, plan_recordings
 
+Loadable = Sequence[Path] | pl.DataFrame | Upload
 
-def load_recordings(
-    source: Sequence[Path] | pl.DataFrame, settings: Settings
-) -> Iterator[tuple[Recording, pl.DataFrame]]:
-    """Each recording with its quality rows. A file's own rows come with the first recording that uses it."""
-    batches: dict[tuple[str, str], list[pl.DataFrame]] = defaultdict(list)
 
-    def keep(digest: str) -> Emit:
-        return lambda part, rows: batches[digest, part].append(rows)
+def load_recordings(source: Loadable, settings: Settings) -> Iterator[tuple[Recording, pl.DataFrame]]:
+    """Each recording with its quality rows. A file's own rows come with the first recording that uses it.
 
-    files: dict[str, SourceFile] = {}
+    Any file may add to any recording, so all are parsed first. Their rows wait on disk, unless they are few.
+    """
+    with open_spool() as spool:
+        files = _parsed(source, settings, spool)
+        unreported = {file.digest: file for file in reversed(files)}
+        names = {digest: file.name for digest, file in unreported.items()}
+        for plan in plan_recordings(files, settings):
+            recording, quality = clean_recording(plan, [spool.rows(*key) for key in plan.parts], settings, names)
+            first_used = [file_quality(unreported.pop(digest)) for digest, _ in plan.parts if digest in unreported]
+            yield recording, pl.concat([*first_used, quality])
+
+
+def _parsed(source: Loadable, settings: Settings, spool: Spool) -> list[SourceFile]:
     if isinstance(source, pl.DataFrame):
-        files[""] = SourceFile(TABLE_NAME, "", read_table(source, settings, keep("")))
-    else:
-        for path in find_inputs(source):
-            if (digest := content_digest(path)) not in files:
-                files[digest] = SourceFile(str(path), digest, read_source(path, digest, settings, keep(digest)))
-        if not files:
-            raise InputError(f"{', '.join(map(str, source)) or 'The input'}: there are no trajectory files in it.")
-    names = {digest: file.name for digest, file in files.items()}
-    for plan in plan_recordings(list(files.values())):
-        recording, quality = clean_recording(plan, [pl.concat(batches.pop(key)) for key in plan.parts], settings, names)
-        first_used = [file_quality(files.pop(digest)) for digest, _ in plan.parts if digest in files]
-        yield recording, pl.concat([*first_used, quality])
+        return [SourceFile(TABLE_NAME, "", read_table(source, settings, spool.emitter("")))]
+    if isinstance(source, Upload):
+        return [SourceFile(source.name, "", read_file(source, settings, spool.emitter("")))]
+    files = []
+    reports: dict[str, SourceReport] = {}
+    for path in find_inputs(source):
+        if (digest := content_digest(path)) not in reports:
+            reports[digest] = read_file(path, settings, spool.emitter(digest))
+        files.append(SourceFile(str(path.parent.resolve() / path.name), digest, reports[digest]))
+    if not files:
+        raise InputError(f"{', '.join(map(str, source)) or 'The input'}: there are no trajectory files in it.")
+    return files
 
 
 def unpooled(recordings: Iterable[Recording], settings: Settings) -> Iterator[Recording]:

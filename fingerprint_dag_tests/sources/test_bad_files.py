@@ -69,8 +69,7 @@ REFUSALS = {
     "DOCTYPE": lambda: b'<!DOCTYPE a [<!ENTITY b "c">]><fcd-export>&b;</fcd-export>',
     "element is longer": lambda: b'<fcd-export><a b="' + b"c" * (4 << 20),
     "'net' and not SUMO's fcd-export": lambda: b"<net/>",
-    "every 1 s, which is too coarse": lambda: scenes.as_sumo(scene(3, 20, rate_hz=1)).write_csv().encode(),
-    "every 0.5 s": lambda: TABLE.filter(pl.col("Frame_ID") % 5 == 0).write_csv().encode(),
+    "every 2 s, which is too coarse": lambda: scenes.as_sumo(scene(3, 20, rate_hz=0.5)).write_csv().encode(),
 }
 
 

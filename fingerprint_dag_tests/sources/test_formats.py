@@ -43,7 +43,7 @@ def test_highd_in_either_direction(towards_minus_x, expected, tmp_path):
     recording, counts = load_one(tmp_path)
     assert_same_features(recording, expected)
     assert (recording.info.site, recording.info.clock_s) == ("highd-2", 8 * 3600 + 38 * 60)
-    assert recording.info.name.startswith("01 ")
+    assert recording.info.name == "01_tracks"
     assert counts["dropped_by_resampling"] == 6 * (1001 - 401)
     assert recording.frames["direction"].unique().to_list() == [-1 if towards_minus_x else 1]
 
@@ -103,12 +103,6 @@ def test_a_ring_road_keeps_reported_leaders_and_has_no_lateral_position():
     assert recording.frames["lateral_m"].is_null().all()
     assert counts["no_single_road"] == 1
     assert not recording.info.complete_traffic
-
-
-def test_longitudes_are_not_taken_for_metres():
-    recording, counts = load_one(as_sumo(ROWS).with_columns(pl.col("vehicle_x", "vehicle_y") / 111_000))
-    assert counts["positions_unusable"] == 1
-    assert recording.frames["spacing_m"].is_null().all()
 
 
 @pytest.mark.parametrize(("heading", "radius"), [(0, None), (90, None), (200, None), (30, 1200), (250, -900)])

@@ -122,13 +122,12 @@ def test_ids_may_be_text_or_large():
 
 def test_without_sizes_the_lanes_tell_the_unit():
     _, counts = load_one(as_ngsim(ROWS, unit_m=1).drop("v_Length", "v_Width"))
-    assert (counts["file:read_as_metres"], counts["speed_disagrees_with_position"]) == (1, 0)
+    assert counts["file:read_as_metres"] == 1
 
 
-def test_a_file_converted_only_in_part_is_refused_or_reported():
+def test_a_file_converted_only_in_part_is_refused():
     with pytest.raises(InputError, match=r"sizes are in feet.*ngsim_units"):
         load_all(as_ngsim(ROWS, unit_m=1).with_columns(TABLE["v_Length", "v_Width"]))
-    assert load_one(TABLE.with_columns(pl.col("v_Vel") * 0.6818))[1]["speed_disagrees_with_position"] == 1
 
 
 def test_peachtrees_clock_ruined_by_excel_does_not_shatter_it():
@@ -143,16 +142,3 @@ def test_a_unit_in_the_header_counts():
         load_all(TABLE.drop("v_Vel").with_columns(table["v_Vel [m/s]"]))
     with pytest.raises(InputError, match=r"is in kilometres.*column_map"):
         load_all(table.rename({"v_Vel [m/s]": "v_Vel (km/h)"}))
-
-
-def test_spacings_in_metres_beside_sizes_in_feet_are_a_finding():
-    def note(table):
-        return load_all(table)[0][1].filter(measure="overlapping_rows")["note"].item()
-
-    close = TABLE.with_columns(Space_Headway=pl.col("Space_Headway").clip(0, 40))
-    assert note(close) is None
-    assert "one unit" in note(close.with_columns(pl.col("Local_Y", "v_Vel", "Space_Headway") * 0.3048))
-
-
-def test_a_speed_column_of_zeros_is_a_finding():
-    assert load_one(TABLE.with_columns(v_Vel=0.0))[1]["speed_disagrees_with_position"] == 1

@@ -18,12 +18,12 @@ def source_file(name, digest, table):
     return SourceFile(name, digest, SourceReport.model_validate_json(report.model_dump_json()))
 
 
-def test_a_plan_ignores_file_names_their_order_and_unrelated_files():
+def test_a_plan_ignores_the_order_of_files_copies_and_unrelated_files():
     first, second = source_file("a", "1", TABLE[:30]), source_file("b", "2", TABLE[30:])
     later = source_file("c", "0", as_ngsim(scene(3, 2), US101_ORIGIN_MS + 863_100))
     clockless = source_file("d", "3", TABLE.drop("Global_Time"))
     (alone,) = plan_recordings([first, second])
-    plans = plan_recordings([clockless, second, later, SourceFile("renamed", "1", first.report)])
+    plans = plan_recordings([clockless, second, later, SourceFile("a copy", "1", first.report), first])
     assert len(plans) == 3
     assert RecordingPlan.model_validate_json(alone.model_dump_json()) in plans
     assert [digest for digest, _ in alone.parts] == ["1", "2"]

@@ -5,7 +5,7 @@ import io
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -25,6 +25,7 @@ class Member:
     size: int  # of the file on disk that holds it
     siblings: Callable[[], dict[str, "Member"]]
     packed: bool = False
+    inner_path: str = ""  # where it lies in the archive, if it is in one
 
     def head(self, size: int) -> bytes:
         with self.open() as stream:
@@ -52,7 +53,7 @@ class Member:
             with self.open() as packed, gzip.open(packed) as stream:
                 yield io.BufferedReader(_Bounded(stream, self.size))
 
-        return Member(self.name, unpack, self.size, self.siblings, packed=True)
+        return replace(self, open=unpack, packed=True)
 
 
 def file_member(path: Path) -> Member:
@@ -60,6 +61,10 @@ def file_member(path: Path) -> Member:
         return {other.name: file_member(other) for other in files.companions(path)}
 
     return Member(path.name, lambda: path.open("rb"), path.stat().st_size, siblings)
+
+
+def memory_member(name: str, content: bytes) -> Member:
+    return Member(name, lambda: io.BytesIO(content), len(content), dict)
 
 
 def unpack(member: Member, depth: int = 0) -> Iterator[Member]:
@@ -85,7 +90,8 @@ def unpack(member: Member, depth: int = 0) -> Iterator[Member]:
             def siblings() -> dict[str, Member]:
                 return {other.name: inner(other) for other in entries if other.parent == path.parent}
 
-            return Member(path.name, partial(archive.open, entries[path]), member.size, siblings, packed=True)
+            inner_path = f"{member.inner_path}/{path}".lstrip("/")
+            return Member(path.name, partial(archive.open, entries[path]), member.size, siblings, True, inner_path)
 
         for path in sorted(entries):
             if files.is_input_name(path.name) and not any(map(files.is_hidden_name, set(path.parts) - {".."})):

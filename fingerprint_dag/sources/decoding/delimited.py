@@ -46,14 +46,20 @@ def open_text(
         columns, skipped = headerless[len(rows[number])], number
         layout = find_header([columns], layouts)[1]
     sample = [_cells(text, separators[number]) for text in texts[skipped:]]
-    return TextTable(member, columns, separators[number], lines[:skipped], sample), layout
+    return TextTable(member, columns, separators[number], lines[:skipped], rows[:number], sample), layout
 
 
 class TextTable:
     def __init__(
-        self, member: Member, columns: list[str], separator: str, preamble: list[bytes], sample: list[list[str]]
+        self,
+        member: Member,
+        columns: list[str],
+        separator: str,
+        preamble: list[bytes],
+        above: list[list[str]],
+        sample: list[list[str]],
     ) -> None:
-        self.columns = columns
+        self.columns, self.above, self.sheet = columns, above, ""
         self._member, self._separator, self._preamble = member, separator, preamble
         self._sample = [row for row in sample if len(row) >= len(columns)]
         self._decimal_comma = False

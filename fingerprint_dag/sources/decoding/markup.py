@@ -74,7 +74,8 @@ class FloatingCarTable:
             )
         if not (first := next(self._rows(), None)):
             raise BadContentError("it holds no vehicles. Give a file with trajectories.")
-        self._first = first
+        self._first, self.sheet = first, ""
+        self.above: list[list[str]] = []
         self._attributes = list(first)
         self.columns = [name if name == "timestep_time" else f"vehicle_{name}" for name in first]
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import polars as pl
+
 from fingerprint_dag.sources.decoding.containers import Member
 from fingerprint_dag.sources.decoding.delimited import open_text
 from fingerprint_dag.sources.decoding.markup import FloatingCarTable
 from fingerprint_dag.sources.decoding.tables import open_parquet, open_sheets
 from fingerprint_dag.sources.layout import Layout, Table, find_header
+from fingerprint_dag.sources.parts import PartWriter
 
 
 def open_tables(
@@ -25,3 +28,13 @@ def open_tables(
         yield table, find_header([table.columns], layouts)[1]
     else:
         yield open_text(member, layouts, headerless)
+
+
+def text_columns(member: Member, layout: Layout) -> pl.DataFrame:
+    """All rows of a small table, such as metadata, in those of the layout's quantities that it has."""
+    batches = []
+    for table, _ in open_tables(member, [layout], {}):
+        wanted = {name: (index, pl.String()) for name, index in layout.find(table.columns).items()}
+        batches += [pl.DataFrame(schema=dict.fromkeys(wanted, pl.String))]
+        batches += table.batches(wanted, PartWriter(lambda part, rows: None))
+    return pl.concat(batches, how="diagonal")

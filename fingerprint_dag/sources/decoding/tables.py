@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import IO
 
 import polars as pl
@@ -24,7 +24,8 @@ _FAR_CELL = re.compile(rb"""r=["'](?:[A-Za-z]{2,8}\d|[A-Za-z]\d{8})""")
 class TypedTable:
     columns: list[str]
     slices: Callable[[list[int], int], Iterable[pl.DataFrame]]  # those columns, so many rows at a time
-    rows_above: int = 0
+    above: list[list[str]] = field(default_factory=list)
+    sheet: str = ""
 
     def sample(self, column: int) -> pl.Series:
         for rows in self.slices([column], _SAMPLE_ROWS):
@@ -36,7 +37,7 @@ class TypedTable:
 
     def batches(self, wanted: Mapping[str, tuple[int, pl.DataType]], out: PartWriter) -> Iterator[pl.DataFrame]:
         indices = sorted({index for index, _ in wanted.values()})
-        done, decimal_comma = self.rows_above, None
+        done, decimal_comma = len(self.above) + 1 if self.sheet else 0, None
         for rows in self.slices(indices, BATCH_ROWS):
             cells = {name: rows.to_series(indices.index(index)) for name, (index, _) in wanted.items()}
             if decimal_comma is None:
@@ -51,11 +52,11 @@ class TypedTable:
             except BadCellError as error:
                 raise error.at(f"row {done + error.row + 1:,}") from None
             done += rows.height
-        note_excel_cut(done if self.rows_above else done + 1, out)
+        note_excel_cut(done if self.sheet else done + 1, out)
 
 
-def frame_table(frame: pl.DataFrame, columns: list[str], rows_above: int = 0) -> TypedTable:
-    return TypedTable(columns, lambda indices, size: frame[:, indices].iter_slices(size), rows_above)
+def frame_table(frame: pl.DataFrame, columns: list[str]) -> TypedTable:
+    return TypedTable(columns, lambda indices, size: frame[:, indices].iter_slices(size))
 
 
 def open_parquet(stream: IO[bytes], size: int, layouts: Sequence[Layout]) -> tuple[TypedTable, Layout]:
@@ -95,7 +96,7 @@ def open_sheets(stream: IO[bytes], layouts: Sequence[Layout]) -> Iterator[tuple[
             except BadContentError as refusal:
                 refusals.append(refusal)
             else:
-                yield frame_table(cells.slice(number + 1), top[number], number + 1), layout
+                yield replace(frame_table(cells.slice(number + 1), top[number]), above=top[:number], sheet=name), layout
     except fastexcel.FastExcelError as error:
         raise ValueError(str(error)) from None
     if len(refusals) == len(workbook.sheet_names):

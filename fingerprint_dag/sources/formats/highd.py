@@ -1,6 +1,7 @@
 """highD, and AD4CHE, which borrows its column names: boxes in a drone's picture, in SI units."""
 
 import re
+from pathlib import PurePath
 
 import polars as pl
 import xxhash
@@ -9,7 +10,7 @@ from fingerprint_dag.sources.decoding.sniff import open_tables
 from fingerprint_dag.sources.files import highd_metadata
 from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, class_codes, require_rate
-from fingerprint_dag.sources.report import Conventions, Part
+from fingerprint_dag.sources.report import Conventions
 
 _TYPES: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("vehicle", "frame", "leader"), pl.Int32),
@@ -48,8 +49,7 @@ def read(source: MatchedTable) -> None:
     site = f"{name.lower()}-{facts['location']}" if facts.get("location") else source.settings.site or name.lower()
     # The part's name has to change with the metadata, since the same tracks then give other rows.
     version = xxhash.xxh3_64_hexdigest(vehicles.write_csv().encode())
-    numbered = f"{facts['number'].strip().zfill(2)} {source.name}" if facts.get("number") else source.name
-    part = Part(name=f"{source.name} {version}", site=site, conventions=conventions, recording=numbered)
+    part = source.part(site, conventions, version)
     for batch in source.batches(_TYPES):
         rows = source.out.keyed(batch, "vehicle", "frame")
         if not is_ad4che:  # highD gives the box's top left corner
@@ -58,6 +58,13 @@ def read(source: MatchedTable) -> None:
             classes = vehicles.unique("vehicle", keep="first").with_columns(class_codes(pl.col("class"), _CLASSES))
             rows = rows.join(classes, on="vehicle", how="left", maintain_order="left")
         source.out.write(part, rows)
+
+
+def scene_site(path: PurePath, conventions: Conventions) -> str | None:
+    """AD4CHE says which road a recording shows only by its folders: `<scene>/DJI_0009/09_tracks.csv`."""
+    in_scene = len(path.parts) > 2 and path.parent.name.upper().startswith("DJI_")
+    is_unplaced = conventions.format == "AD4CHE" and conventions.stand_in_site
+    return f"ad4che-{path.parts[-3]}" if in_scene and is_unplaced else None
 
 
 def _metadata(source: MatchedTable, kind: str, layout: Layout) -> pl.DataFrame:
@@ -69,9 +76,7 @@ def _metadata(source: MatchedTable, kind: str, layout: Layout) -> pl.DataFrame:
     try:
         for table, _ in open_tables(siblings[name].gunzipped(), [layout], {}):
             unreported = PartWriter(lambda part, rows: None)
-            batches += MatchedTable(table, layout.find(table.columns), name, source.settings, unreported).batches(
-                _META_TYPES
-            )
+            batches += MatchedTable(table, layout.find(table.columns), source.settings, unreported).batches(_META_TYPES)
     except BadContentError as refusal:
         raise BadContentError(f"its companion {name!r} cannot be used: {refusal}") from None
     return pl.concat(batches).drop_nulls(layout.required[0]) if batches else pl.DataFrame()

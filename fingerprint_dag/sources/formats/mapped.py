@@ -1,93 +1,134 @@
-"""Any other table, described by the `column_map` setting."""
+"""Any other table, described by the `column_map` setting. With no `vehicle` column, it is the log of one trip."""
 
+from collections.abc import Iterator
 from datetime import datetime
+from typing import cast
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from fingerprint_dag.schema import METRES_PER_FOOT
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.decoding.numbers import EMPTY_CELLS
+from fingerprint_dag.sources.formats import units
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
-from fingerprint_dag.sources.formats.timed import TICK_S, require_fine_steps, runs_of, with_ticks
+from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, runs_of, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable
-from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError, class_codes, plain_ids, require_rate
-from fingerprint_dag.sources.report import Conventions, Part
+from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError, class_codes, plain_ids, plain_text, require_rate
+from fingerprint_dag.sources.report import Conventions
 
-FORMAT = "the column map"
 _PLACES = ("position", "lateral", "x", "y")
-_LENGTHS = ("accel", "length", "width", "spacing")
+_DISTANCES = ("length", "width", "spacing", "gap")
+_SPEEDS = ("speed", "leader_speed")
 _TYPES: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(("vehicle", "leader", "class", "recording"), pl.String),
-    **dict.fromkeys(("time", *_PLACES), pl.Float64),
-    **dict.fromkeys(("speed", "time_headway", *_LENGTHS), pl.Float32),
+    **dict.fromkeys(("vehicle", "leader", "class", "recording", "driver"), pl.String),
+    **dict.fromkeys(("time", "latitude", "longitude", *_PLACES), pl.Float64),
+    **dict.fromkeys(("accel", "time_headway", *_SPEEDS, *_DISTANCES), pl.Float32),
     "frame": pl.Int32,
     "lane": pl.Int16,
 }
-_METRES = {"metres": 1.0, "feet": METRES_PER_FOOT}
-_METRES_PER_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "ft/s": METRES_PER_FOOT, "mph": 0.44704}
-_SECONDS = {"s": 1.0, "ms": 0.001}
+# A sensor that sees no leader writes 0, -1, or a number beyond its range such as 999.
+_SENSOR_RANGE_M = 250
 _UNIX_S = (1e8, 1e10)
 _ISO = "%Y-%m-%d %H:%M:%S%.f"
+_CLOCK = r"^\s*\d+:\d\d:\d\d([.,]\d+)?\s*$"
 _DATE_OR_CLOCK = r"\d-\d\d-|\d:\d\d"
 
 
 def layout(settings: SourceSettings) -> Layout:
     """It fits only the tables that have every mapped column, so other formats can share a home with it."""
-    columns = settings.column_map
-    return Layout(FORMAT, {name: [column] for name, column in columns.items()}, [[name] for name in columns], read)
+    spellings = {name: [column] for name, column in settings.column_map.items()}
+    return Layout("the column map", spellings, [[name] for name in spellings], read)
 
 
 def read(source: MatchedTable) -> None:
-    settings, timed = source.settings, "time" in source.columns
+    settings, timed, trip = source.settings, "time" in source.columns, "vehicle" not in source.columns
     if not timed:
         require_rate(1 / settings.map_rate_hz)
+    conventions = Conventions(
+        format="mapped",
+        tick_s=TICK_S if timed else 1 / settings.map_rate_hz,
+        centred=settings.map_reference == "centre",
+        signed=not trip or "position" in source.columns,
+        trip=trip,
+        whole_traffic=False if trip else None,
+    )
+    table = source.part(settings.site or UNKNOWN_SITE, conventions)
+    midnights: dict[str, float | None] = {}
+    for batch in _batches(source):
+        for part, rows in runs_of(batch, table):
+            if timed:
+                if part.run not in midnights:
+                    midnights[part.run] = _midnight_s(cast(float, rows["time"].head(9).median()), settings)
+                rows = with_ticks(rows.with_columns(pl.col("time") - (midnights[part.run] or 0)))
+            if midnights.get(part.run):
+                dated = conventions.model_copy(update={"dated": True, "clock_s": 0 if settings.time_zone else None})
+                part = part.model_copy(update={"conventions": dated})
+            source.out.write(part, rows)
+
+
+def _batches(source: MatchedTable) -> Iterator[pl.DataFrame]:
+    """Rows in SI units, each with a vehicle, a time or frame, and the `run` that it belongs to."""
+    timed, trip = "time" in source.columns, "vehicle" not in source.columns
     types = {name: dtype for name, dtype in _TYPES.items() if not (timed and name == "frame")}
-    dated = timed and source.table.sample(source.columns["time"]).str.contains(_DATE_OR_CLOCK).any()
-    part, midnight_s = None, None
-    for batch in source.batches(types | ({"time": pl.String} if dated else {})):
-        rows = batch.with_columns(time=_unix_time(batch["time"], settings)) if dated else batch
-        rows = _in_si_units(source.out.keyed(plain_ids(rows), "vehicle", "time" if timed else "frame"), settings)
+    times = source.table.sample(source.columns["time"]) if timed else pl.Series(dtype=pl.String)
+    is_text, is_clock = times.str.contains(_DATE_OR_CLOCK).any(), times.str.contains(_CLOCK).any()
+    factors = _factors(source) | ({"time": 1.0} if is_text else {})
+    driver = None
+    for rows in source.batches(types | ({"time": pl.String} if is_text else {})):
+        if is_text:
+            rows = rows.with_columns(
+                time=clock_seconds(pl.col("time")) if is_clock else _unix_time(rows["time"], source.settings)
+            )
+        keys = ["time" if timed else "frame", *([] if trip else ["vehicle"])]
+        rows = source.out.keyed(rows if trip else plain_ids(rows), *keys).rename({"recording": "run"}, strict=False)
         if rows.is_empty():
             continue
-        if timed:
-            midnight_s = midnight_s if part else _midnight_s(rows["time"].sort()[0], settings)
-            rows = with_ticks(rows.with_columns(pl.col("time") - (midnight_s or 0)))
-            if not part:
-                require_fine_steps(rows)
-        conventions = Conventions(
-            format="mapped",
-            tick_s=TICK_S if timed else 1 / settings.map_rate_hz,
-            centred=settings.map_reference == "centre",
-            signed=True,
-            clock_s=0 if midnight_s and settings.time_zone else None,
-            dated=midnight_s is not None,
-        )
-        part = Part(
-            name=source.name, site=settings.site or UNKNOWN_SITE, conventions=conventions, recording=source.name
-        )
-        for run in runs_of(rows.rename({"recording": "run"}, strict=False), part):
-            source.out.write(*run)
+        if trip:
+            rows = rows.with_columns(vehicle=pl.lit(""))
+        if trip and "driver" in rows.columns:  # each driver in the file made a trip, and may be named only at its start
+            named = plain_text(pl.col("driver")).replace("", None).forward_fill().fill_null(pl.lit(driver, pl.String))
+            run = plain_text(pl.selectors.by_name("run", require_all=False))
+            rows = rows.with_columns(named).with_columns(
+                run=pl.concat_str(run, "driver", separator=" ", ignore_nulls=True)
+            )
+            driver = rows["driver"][-1]
+        yield _interpreted(rows.with_columns(pl.col(name) * size for name, size in factors.items()), source.settings)
 
 
-def _in_si_units(rows: pl.DataFrame, settings: SourceSettings) -> pl.DataFrame:
-    metres = _METRES[settings.map_length_unit]
-    factors = dict.fromkeys((*_PLACES, *_LENGTHS), metres) | {
-        "speed": _METRES_PER_SECOND.get(settings.map_speed_unit or "", metres),
-        "time": _SECONDS[settings.map_time_unit],
+def _factors(source: MatchedTable) -> dict[str, float]:
+    """What turns each column into SI units. A unit in the column's own name wins over the settings."""
+    settings = source.settings
+    metres = units.LENGTH[settings.map_length_unit]
+    kinds = {
+        **dict.fromkeys((*_PLACES, *_DISTANCES), (units.LENGTH, metres)),
+        **dict.fromkeys(_SPEEDS, (units.SPEED, units.SPEED.get(settings.map_speed_unit or "", metres))),
+        "accel": (units.ACCELERATION, metres),
+        "time": (units.TIME, units.TIME[settings.map_time_unit]),
     }
-    rows = rows.with_columns(pl.col(name) * factor for name, factor in factors.items() if name in rows.columns)
-    if "class" in rows.columns:
-        rows = rows.with_columns(
-            class_codes(pl.col("class"), {name: name for name in CLASS_CODES} | settings.map_classes)
-        )
-    if "leader" in rows.columns:
-        rows = rows.with_columns(pl.col("leader").fill_null(""))
-    return rows
+    return {
+        name: units.stated_size(source.header(name), known) or usual
+        for name, (known, usual) in kinds.items()
+        if name in source.columns
+    }
+
+
+def _interpreted(rows: pl.DataFrame, settings: SourceSettings) -> pl.DataFrame:
+    """With class codes, and with null where a logger wrote a stand-in for "nothing"."""
+    has_fix = (pl.col("latitude") != 0) | (pl.col("longitude") != 0)
+    sees_leader = pl.col("gap").is_between(0, _SENSOR_RANGE_M, closed="none") if "gap" in rows.columns else pl.lit(True)
+    meanings = {
+        "class": class_codes(pl.col("class"), {name: name for name in CLASS_CODES} | settings.map_classes),
+        "leader": pl.col("leader").fill_null(""),
+        "latitude": pl.when(has_fix).then("latitude"),
+        "longitude": pl.when(has_fix).then("longitude"),
+        "gap": pl.when(sees_leader).then("gap"),
+        "leader_speed": pl.when(sees_leader.fill_null(True)).then("leader_speed"),
+    }
+    return rows.with_columns(**{name: meaning for name, meaning in meanings.items() if name in rows.columns})
 
 
 def _unix_time(text: pl.Series, settings: SourceSettings) -> pl.Series:
-    """ISO dates and times, in the map's unit. Those with no offset are in `time_zone`."""
+    """ISO dates and times, in seconds. Those with no offset are in `time_zone`."""
     iso, zone = text.str.strip_chars().str.replace("T", " ", literal=True), settings.time_zone or "UTC"
     local = iso.str.to_datetime(_ISO, time_zone=zone, strict=False, ambiguous="null")
     others = iso.set(local.is_not_null(), None)
@@ -97,7 +138,7 @@ def _unix_time(text: pl.Series, settings: SourceSettings) -> pl.Series:
             f"its time {text.filter(bad)[0][:40]!r} is not one certain moment. Write times as numbers, or like "
             "2024-05-31 17:45:00.1, with an offset such as +02:00 in the hour that repeats when the clocks go back."
         )
-    return times.dt.epoch("ms") / 1000 / _SECONDS[settings.map_time_unit]
+    return times.dt.epoch("ms") / 1000
 
 
 def _midnight_s(first_s: float, settings: SourceSettings) -> float | None:

@@ -79,11 +79,10 @@ class _Reader:
             ramp_lanes=known.ramp_lanes if known else (),
             max_speed_mps=_MAX_SPEED_MPS,
         )
-        name = self.source.name
         if not (isinstance(first, float) and isinstance(last, float)):
             if time and time >= 1e9 and "frame" in self.source.columns:
                 self.source.out.note("clock_ruined", "Global_Time is ruined, as Excel ruins it, and is not used.")
-            return Part(name=f"{name} {site}", site=site, conventions=conventions, recording=name)
+            return self.source.part(site, conventions, site)
         zoned = known or SITES.get(dated or "")
         clock = Clock(
             zone=zoned.zone if zoned else settings.time_zone,
@@ -91,7 +90,7 @@ class _Reader:
             origin_ms=round(first),
             last_origin_ms=round(last),
         )
-        return Part(name=f"{name} {site} {first // ORIGIN_BIN_MS:.0f}", site=site, conventions=conventions, clock=clock)
+        return self.source.part(site, conventions, f"{site} {first // ORIGIN_BIN_MS:.0f}", clock)
 
 
 def _by_location(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:

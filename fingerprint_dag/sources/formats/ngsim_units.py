@@ -49,7 +49,7 @@ def unit_m(rows: pl.DataFrame, source: MatchedTable) -> float:
 
 
 def _by_header(source: MatchedTable) -> dict[str, str | None]:
-    names = (source.table.columns[source.columns[quantity]] for quantity in LENGTHS if quantity in source.columns)
+    names = (source.header(quantity) for quantity in LENGTHS if quantity in source.columns)
     return {f"its column {name[:40]!r} is in": _STATED_UNITS.get(stated_unit(name).split("/")[0]) for name in names}
 
 

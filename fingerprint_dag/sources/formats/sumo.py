@@ -6,10 +6,10 @@ import xxhash
 from fingerprint_dag.schema import SIMULATED_SITE
 from fingerprint_dag.sources.decoding.markup import elements
 from fingerprint_dag.sources.files import sumo_routes
-from fingerprint_dag.sources.formats.timed import TICK_S, require_fine_steps, with_ticks
+from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, require_fine_steps, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
-from fingerprint_dag.sources.report import Conventions, Part
+from fingerprint_dag.sources.report import Conventions
 
 FORMAT = "SUMO"
 _TYPES: dict[str, type[pl.DataType]] = {
@@ -38,15 +38,15 @@ _VEHICLE_TYPES = pl.Schema({"type": pl.String(), "class": pl.Int8(), "length": p
 def read(source: MatchedTable) -> None:
     vehicle_types = _vehicle_types(source)
     # The part's name has to change with the route files, since the same file then gives other rows.
-    name = f"{source.name} {xxhash.xxh3_64_hexdigest(vehicle_types.write_csv().encode())}"
+    version = xxhash.xxh3_64_hexdigest(vehicle_types.write_csv().encode())
     conventions = Conventions(
         format=FORMAT, simulated=True, exact=True, tick_s=TICK_S, stand_in_site=not source.settings.site
     )
-    part = Part(name=name, site=source.settings.site or SIMULATED_SITE, conventions=conventions, recording=source.name)
+    part = source.part(source.settings.site or SIMULATED_SITE, conventions, version)
     human_time = source.table.sample(source.columns["time"]).str.contains(":").any()
     for number, batch in enumerate(source.batches(_TYPES | ({"time": pl.String} if human_time else {}))):
         rows = batch.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-        rows = rows.with_columns(time=_seconds(pl.col("time"))) if human_time else rows
+        rows = rows.with_columns(time=clock_seconds(pl.col("time"))) if human_time else rows
         rows = with_ticks(source.out.keyed(rows, "vehicle", "time", usual=True))
         if number == 0:
             require_fine_steps(rows)
@@ -59,14 +59,6 @@ def read(source: MatchedTable) -> None:
             rows = rows.with_columns(pl.col("type").str.replace("@.*", ""))
             rows = rows.join(vehicle_types, on="type", how="left", maintain_order="left").drop("type")
         source.out.write(part, rows)
-
-
-def _seconds(time: pl.Expr) -> pl.Expr:
-    """From `[days:]hours:minutes:seconds`."""
-    fields = time.str.split(":").cast(pl.List(pl.Float64), strict=False).list
-    days = pl.when(fields.len() > 3).then(fields.first()).otherwise(0)
-    hours, minutes, seconds = (fields.get(place, null_on_oob=True) for place in (-3, -2, -1))
-    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
 def _vehicle_types(source: MatchedTable) -> pl.DataFrame:

@@ -2,31 +2,38 @@
 
 import polars as pl
 
+from fingerprint_dag.sources.formats.plane import with_speed_along_path
 from fingerprint_dag.sources.formats.timed import TICK_S, runs_of, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable
-from fingerprint_dag.sources.parts import class_codes
-from fingerprint_dag.sources.report import Conventions, Part
+from fingerprint_dag.sources.parts import ATTRIBUTE, class_codes, plain_text
+from fingerprint_dag.sources.report import Conventions
 
-FORMAT = "TGSIM"
 _TYPES: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(("class", "run"), pl.String),
+    **dict.fromkeys(("class", "run", "automated"), pl.String),
     "vehicle": pl.Int32,
     **dict.fromkeys(("time", "x", "y"), pl.Float64),
-    **dict.fromkeys(("speed", "accel", "length", "width"), pl.Float32),
+    **dict.fromkeys(("speed", "accel", "vx", "vy", "ax", "ay", "length", "width"), pl.Float32),
     "lane": pl.Int16,
 }
-# The numbers are those of I-395: car, truck, bus and automated car.
-_CLASSES = {"small-vehicle": "car", "large-vehicle": "truck", "1": "car", "2": "truck", "3": "truck", "4": "car"}
+_NAMED_CLASSES = {"small-vehicle": "car", "large-vehicle": "truck"}
+# Two sites number their classes, each in its own way. Only Foggy Bottom gives speeds by axis.
+_I395_CLASSES = {"1": "car", "2": "truck", "3": "truck", "4": "car"}
+_FOGGY_BOTTOM_CLASSES = dict(
+    zip("01234567", ("other", "other", "other", "car", "car", "motorcycle", "truck", "truck"), strict=True)
+)
+_AUTOMATED_CLASS = "4"
+_FLAGS = {"yes": "yes", "true": "yes", "1": "yes", "no": "no", "false": "no", "0": "no"}
 _FILLER_ACCEL_MPS2 = -20
 
 
 def read(source: MatchedTable) -> None:
-    conventions = Conventions(format=FORMAT, tick_s=TICK_S, centred=True, stand_in_site=not source.settings.site)
-    part = Part(name=source.name, site=source.settings.site or "tgsim", conventions=conventions, recording=source.name)
+    conventions = Conventions(format="TGSIM", tick_s=TICK_S, centred=True, stand_in_site=not source.settings.site)
+    part = source.part(source.settings.site or "tgsim", conventions)
+    classes = _NAMED_CLASSES | (_FOGGY_BOTTOM_CLASSES if "vx" in source.columns else _I395_CLASSES)
     for batch in source.batches(_TYPES):
-        rows = with_ticks(source.out.keyed(batch, "vehicle", "time"))
+        rows = _with_automation(with_speed_along_path(with_ticks(source.out.keyed(batch, "vehicle", "time"))))
         if "class" in rows.columns:
-            rows = rows.with_columns(class_codes(pl.col("class"), _CLASSES))
+            rows = rows.with_columns(class_codes(pl.col("class"), classes))
         if "accel" in rows.columns:  # I-395 repeats some rows with these values
             real = rows.remove((pl.col("speed") == 0) & (pl.col("accel") == _FILLER_ACCEL_MPS2))
             source.out.count("dropped_filler", rows.height - real.height)
@@ -35,8 +42,20 @@ def read(source: MatchedTable) -> None:
             source.out.write(*run)
 
 
+def _with_automation(rows: pl.DataFrame) -> pl.DataFrame:
+    """With the attribute `automated`, from the file's flag or else from a numbered class."""
+    if "automated" in rows.columns:
+        flag = plain_text(pl.col("automated")).str.to_lowercase().replace_strict(_FLAGS, default=None)
+    elif "class" in rows.columns:
+        flags = dict.fromkeys(_FOGGY_BOTTOM_CLASSES, "no") | {_AUTOMATED_CLASS: "yes"}
+        flag = plain_text(pl.col("class")).replace_strict(flags, default=None)
+    else:
+        return rows
+    return rows.with_columns(flag.alias(f"{ATTRIBUTE}automated")).drop("automated", strict=False)
+
+
 LAYOUT = Layout(
-    FORMAT,
+    "TGSIM",
     spellings={
         "vehicle": ["id"],
         "time": ["time"],
@@ -45,11 +64,16 @@ LAYOUT = Layout(
         "lane": ["lane_kf"],
         "speed": ["speed_kf"],
         "accel": ["acceleration_kf"],
+        "vx": ["speed_kf_x"],
+        "vy": ["speed_kf_y"],
+        "ax": ["acceleration_kf_x"],
+        "ay": ["acceleration_kf_y"],
         "length": ["length_smoothed"],
         "width": ["width_smoothed"],
         "class": ["type_most_common"],
+        "automated": ["av", "acc"],
         "run": ["run_index"],
     },
-    required=[["vehicle"], ["time"], ["x"], ["y"], ["speed"]],
+    required=[["vehicle"], ["time"], ["x"], ["y"], ["speed", "vx"], ["speed", "vy"]],
     read=read,
 )

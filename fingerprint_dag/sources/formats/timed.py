@@ -16,6 +16,14 @@ def with_ticks(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.drop("time").with_columns(frame=ticks)
 
 
+def clock_seconds(time: pl.Expr) -> pl.Expr:
+    """From `[days:]hours:minutes:seconds`."""
+    fields = time.str.strip_chars().str.replace(",", ".").str.split(":").cast(pl.List(pl.Float64), strict=False).list
+    days = pl.when(fields.len() > 3).then(fields.first()).otherwise(0)
+    hours, minutes, seconds = (fields.get(place, null_on_oob=True) for place in (-3, -2, -1))
+    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+
+
 def require_fine_steps(rows: pl.DataFrame) -> None:
     """Refuses coarse data at its first batch, where every time lies on one coarse grid."""
     steps = rows["frame"].unique().sort().diff().drop_nulls()
@@ -33,6 +41,4 @@ def runs_of(rows: pl.DataFrame, part: Part) -> list[tuple[Part, pl.DataFrame]]:
 
 
 def _of_run(part: Part, run: str) -> Part:
-    return part.model_copy(
-        update={"name": f"{part.name} run {run}", "recording": f"{part.recording} run {run}", "run": run}
-    )
+    return part.model_copy(update={"name": f"{part.name} run {run}", "run": run})

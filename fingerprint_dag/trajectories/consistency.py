@@ -1,0 +1,104 @@
+"""Files whose columns contradict each other: read right where the evidence settles it, and otherwise refused.
+
+Each check is a median over a sample, so that bad cells and jumps, which are dealt with later, do not sway it.
+"""
+
+import numpy as np
+import polars as pl
+
+from fingerprint_dag.schema import METRES_PER_FOOT
+from fingerprint_dag.sources.geodesy import east_north
+from fingerprint_dag.sources.parts import BadContentError
+from fingerprint_dag.sources.report import Conventions
+from fingerprint_dag.trajectories.headway_checks import reconcile_headways
+from fingerprint_dag.trajectories.links import chain_links
+from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.stretches import Stretches
+
+# The nearest wrong units are 1.2 (25 Hz for 30 Hz) and 1.47 (mph for ft/s) apart. Speedometers err by under a tenth.
+_AGREEING = (0.87, 1.15)
+# Tracking and accelerometers are rough, but feet, g and the wrong sign are further off than this.
+_AGREEING_ACCEL = (0.45, 2.2)
+_USUAL_RATES_HZ = (1, 2, 2.5, 4, 5, 10, 12.5, 15, 20, 24, 25, 30, 50, 60)
+_MIX_UPS = {
+    1 / 3.6: "speeds were in km/h",
+    0.44704: "speeds were in mph",
+    METRES_PER_FOOT / 0.44704: "speeds in ft/s were taken for mph",
+    0.44704 / METRES_PER_FOOT: "speeds in mph were taken for ft/s",
+    METRES_PER_FOOT: "positions were in metres and speeds in feet",
+    1 / METRES_PER_FOOT: "positions were in feet and speeds in metres",
+    3.6: "speeds in m/s were taken for km/h",
+}
+# No road fits into this many metres, and no recording spans as many degrees.
+_DEGREES_EXTENT = 1
+
+
+def reconcile(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> tuple[pl.DataFrame, Conventions]:
+    """Rows in order of vehicle and frame, now in metres and agreeing with themselves, and the rate that fits them."""
+    rows = chain_links(_projected(rows, conventions, tally), conventions.tick_s)
+    stretches = Stretches(rows, conventions.tick_s)
+    ratio = stretches.covered_over_driven()
+    if ratio is not None and not _AGREEING[0] < ratio < _AGREEING[1]:
+        conventions = _with_evident_rate(conventions, ratio, tally)
+        stretches = Stretches(rows, conventions.tick_s)
+    if conventions.exact:
+        return rows, conventions
+    gain = stretches.reported_over_actual_speed_change()
+    if gain is not None and not _AGREEING_ACCEL[0] < gain < _AGREEING_ACCEL[1]:
+        note = f"Acceleration is {gain:.2f} times what the speeds show, so it is not used. Check its unit and sign."
+        tally.add("accel_contradicts_speed", 1, note)
+        rows = rows.drop("accel")
+    return reconcile_headways(rows, conventions, ratio is not None, tally), conventions
+
+
+def _projected(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> pl.DataFrame:
+    """With `x` and `y` in metres, where the file gives degrees under any name."""
+    if {"latitude", "longitude"} <= set(rows.columns):
+        if not _are_degrees(rows["latitude"], rows["longitude"]):
+            raise BadContentError("its latitudes and longitudes are not degrees. If they are metres, map x and y.")
+        return _in_metres(rows, "latitude", "longitude")
+    rows = rows.drop("latitude", "longitude", strict=False)
+    if not {"x", "y"} <= set(rows.columns):
+        return rows
+    ratio = Stretches(rows, conventions.tick_s).covered_over_driven()
+    orders = [order for order in (("y", "x"), ("x", "y")) if _are_degrees(*rows.select(order))]
+    if orders and "speed" not in rows.columns and 0 < _extent(rows["x"]) + _extent(rows["y"]) < _DEGREES_EXTENT:
+        raise BadContentError("its x and y barely change, as if they were degrees. Map them as longitude and latitude.")
+    if not orders or ratio is None or ratio > 0.001:
+        return rows
+    candidates = [_in_metres(rows, *order) for order in orders]
+    errors = [abs((Stretches(each, conventions.tick_s).covered_over_driven() or 0) - 1) for each in candidates]
+    tally.add("read_as_degrees", 1, "The speeds show that x and y are longitude and latitude, which were projected.")
+    # Longitude is x by custom, so the other order has to fit clearly better.
+    return candidates[-1] if errors[-1] < errors[0] - 0.02 else candidates[0]
+
+
+def _are_degrees(latitude: pl.Series, longitude: pl.Series) -> bool:
+    return 2 * ((latitude.abs() <= 90) & (longitude.abs() <= 360)).sum() > latitude.count()
+
+
+def _extent(values: pl.Series) -> float:
+    return float(np.ptp(np.nanquantile(values.to_numpy(), [0.01, 0.99])))
+
+
+def _in_metres(rows: pl.DataFrame, latitude: str, longitude: str) -> pl.DataFrame:
+    east, north = east_north(rows[latitude].to_numpy(), rows[longitude].to_numpy())
+    x, y = pl.Series(east, nan_to_null=True), pl.Series(north, nan_to_null=True)
+    return rows.drop(latitude, longitude).with_columns(x=x, y=y)
+
+
+def _with_evident_rate(conventions: Conventions, ratio: float, tally: Tally) -> Conventions:
+    """Positions and speeds disagree by `ratio`. That is settled only if a guessed rate is to blame."""
+    assumed_hz = 1 / conventions.tick_s
+    usual = (rate for rate in _USUAL_RATES_HZ if abs(rate * ratio / assumed_hz - 1) < 0.02)
+    if conventions.rate_assumed and (rate := next(usual, None)):
+        tally.add("rate_from_motion", rate, f"Positions and speeds show a rate of {rate:g} Hz, which is used.")
+        return conventions.model_copy(update={"tick_s": 1 / rate})
+    cause = next((f", as if {cause}" for size, cause in _MIX_UPS.items() if abs(ratio / size - 1) < 0.04), "")
+    amount = f"cover {ratio:.2f} times the road that their speeds imply" if ratio < 100 else "move at a speed of 0"
+    remedy = (
+        "Check map_speed_unit, map_length_unit, and map_time_unit or map_rate_hz."
+        if conventions.format == "mapped"
+        else "Give all columns in the format's units and rate, or remove the one that is wrong."
+    )
+    raise BadContentError(f"positions contradict speeds: vehicles {amount}{cause}. {remedy}")

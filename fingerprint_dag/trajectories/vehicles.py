@@ -1,0 +1,69 @@
+"""What holds for a vehicle as a whole: its driver, its file and its attributes."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from fingerprint_dag.schema import VEHICLES
+from fingerprint_dag.sources.parts import ATTRIBUTE, plain_text
+from fingerprint_dag.trajectories.naming import Origin
+from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.recordings import RecordingPlan
+
+# A value on this share of a vehicle's rows is the vehicle's, so that a stray cell changes nothing.
+_SETTLED_SHARE = 0.9
+
+
+def split_vehicle_facts(
+    plan: RecordingPlan, parts: Iterable[pl.DataFrame], tally: Tally
+) -> tuple[list[pl.DataFrame], pl.DataFrame]:
+    """The parts without `driver` and attributes, and the recording's `vehicles` table."""
+    stripped, described = [], []
+    for part, origin in zip(parts, plan.origins or [Origin(file="")] * len(plan.parts), strict=True):
+        if plan.conventions.trip:
+            part = part.with_columns(vehicle=pl.lit(plan.name))
+        columns = [name for name in part.columns if name == "driver" or name.startswith(ATTRIBUTE)]
+        described.append(_described(part, columns, origin))
+        stripped.append(part.drop(columns))
+    facts = pl.concat(described, how="diagonal")
+    vehicles = facts.select("vehicle_id", "file").unique("vehicle_id", keep="first", maintain_order=True)
+    changing = []
+    for name in [name for name in facts.columns if name not in ("vehicle_id", "file", "_rows")]:
+        values = _settled(facts, name)
+        changing += [name] * values[name].has_nulls()
+        vehicles = vehicles.join(values, on="vehicle_id", how="left", maintain_order="left")
+    absent = [name for name in plan.attributes if name not in vehicles.columns]
+    _report(plan, changing, absent, tally)
+    empty = (pl.lit(None, pl.String).alias(name) for name in {"driver", *absent} - set(vehicles.columns))
+    vehicles = vehicles.with_columns(empty)
+    return stripped, vehicles.select(*VEHICLES, *sorted(set(vehicles.columns) - set(VEHICLES)))
+
+
+def _described(part: pl.DataFrame, columns: list[str], origin: Origin) -> pl.DataFrame:
+    """How many rows each vehicle has with each combination of values. A cell wins over the file's name."""
+    if columns:
+        counts = part.group_by("vehicle", *columns).len("_rows").sort("vehicle")
+    else:
+        counts = part.select(pl.col("vehicle").unique().sort()).with_columns(_rows=pl.lit(1, pl.UInt32))
+    values = {name: pl.lit(value, pl.String) for name, value in origin.facts.items()}
+    for column in columns:
+        name, cells = column.removeprefix(ATTRIBUTE), plain_text(pl.col(column)).replace("", None)
+        values[name] = pl.coalesce(cells, values[name]) if name in values else cells
+    return counts.select("_rows", vehicle_id=pl.col("vehicle").cast(pl.String), file=pl.lit(origin.file), **values)
+
+
+def _settled(facts: pl.DataFrame, name: str) -> pl.DataFrame:
+    """For each vehicle that has any value, the one that nearly all its rows have, or null."""
+    counts = facts.drop_nulls(name).group_by("vehicle_id", name).agg(pl.col("_rows").sum())
+    is_settled = pl.col("_rows") >= _SETTLED_SHARE * pl.col("_rows").sum()
+    return counts.group_by("vehicle_id").agg(pl.col(name).filter(is_settled).first())
+
+
+def _report(plan: RecordingPlan, changing: list[str], absent: list[str], tally: Tally) -> None:
+    if changing:
+        note = f"Null for the vehicles whose value changes on the way: {', '.join(changing)}."
+        tally.add("attributes_changing", len(changing), note)
+    if absent:
+        tally.add("attributes_absent", len(absent), f"There is no column for the attributes {', '.join(absent)}.")
+    if unmatched := sum(None in origin.facts.values() for origin in plan.origins):
+        tally.add("names_unmatched", unmatched, "The file's name does not fit name_pattern, so its fields are null.")
