@@ -1,0 +1,48 @@
+"""Where adjusting the traits for road and traffic takes away the very contrast that was asked for."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
+from fingerprint_dag.study.units import codes
+
+ADJUSTED = ("aggressiveness_score", *TRAIT_NAMES)
+LEAST_OVERLAP = 0.5  # of the two groups' distributions over roads or lanes
+LARGEST_SPEED_GAP = 1.0  # between the groups' traffic, in standard deviations within a group
+
+
+def adjustment_notes(rows: pl.DataFrame, in_group: NDArray[np.bool_]) -> dict[str, str]:
+    """By measure, why it would hide a difference between these groups."""
+    causes: dict[str, list[str]] = {}
+    for cause, measures in _absorbed(rows, in_group):
+        for measure in measures:
+            causes.setdefault(measure, []).append(cause)
+    return {
+        measure: f"The groups differ in {' and in '.join(found)}, which this measure is adjusted for, so it hides "
+        "part or all of the difference. The raw measures and event rates are not adjusted."
+        for measure, found in causes.items()
+    }
+
+
+def _absorbed(rows: pl.DataFrame, in_group: NDArray[np.bool_]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    def apart(*columns: str) -> bool:
+        values = codes(*rows.select(columns))
+        shares = [np.bincount(values[side], minlength=values.max() + 1) / side.sum() for side in (in_group, ~in_group)]
+        return np.minimum(*shares).sum() < LEAST_OVERLAP
+
+    if apart("site"):
+        yield "road", ADJUSTED
+    elif apart("site", "recording"):
+        yield "recording (a road of its own, unless the files or the `site` setting name one)", ADJUSTED
+    if "main_lane" in rows.columns and apart("main_lane"):
+        yield "lane", tuple(trait.name for trait in TRAITS if "lane" in trait.conditions or trait.within == "line")
+    if speeds := [name for name in ("traffic_speed_mps", "mean_speed_mps") if name in rows.columns]:
+        speed = rows.select(pl.coalesce(speeds).cast(pl.Float64)).to_series().to_numpy()
+        group, baseline = (speed[side & np.isfinite(speed)] for side in (in_group, ~in_group))
+        if min(len(group), len(baseline)) > 1:
+            spread = np.sqrt((group.var() + baseline.var()) / 2)
+            if abs(group.mean() - baseline.mean()) > LARGEST_SPEED_GAP * spread:
+                yield "the speed of the traffic", ADJUSTED

@@ -1,0 +1,156 @@
+"""Groups of the `drivers` table against a baseline, measure by measure."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+from fingerprint_dag.errors import TooLittleDataError, UsageError
+from fingerprint_dag.study.comparison.adjustment import ADJUSTED, adjustment_notes
+from fingerprint_dag.study.comparison.design import Design, in_both
+from fingerprint_dag.study.comparison.estimate import Estimate, estimate, simultaneous_miss
+from fingerprint_dag.study.units import codes
+
+MISS = 0.05
+MOST_GROUPS = 50
+RAW = ("mean_speed_mps", "traffic_speed_mps", "median_time_gap_s", "idm_time_gap_s", "aggressive_probability")
+COMPARISON = pl.Schema(
+    dict.fromkeys(("measure", "group", "baseline"), pl.String())
+    | dict.fromkeys(("difference", "low", "high", "effect_size"), pl.Float64())
+    | {"units": pl.Int64(), "unit": pl.String()}
+    | dict.fromkeys(("single_low", "single_high", "effect_low", "effect_high"), pl.Float64())
+    | dict.fromkeys(("group_mean", "baseline_mean"), pl.Float64())
+    | dict.fromkeys(("design", "note"), pl.String())
+)
+
+
+def compare(
+    drivers: pl.DataFrame,
+    by: str,
+    baseline: object = None,
+    pair: str | None = None,
+    groups: Sequence[object] = (),
+    measures: Sequence[str] = (),
+) -> pl.DataFrame:
+    """A row for each measure and each group other than the baseline. `low` and `high` hold for all rows at once."""
+    by, pair = _column(drivers, by), pair and _column(drivers, pair)
+    if by == pair:
+        raise UsageError(f"{by} cannot give both the groups and the pairs: a pair has vehicles in both groups.")
+    for name in ("site", "recording"):
+        _column(drivers, name)
+    measures = _measures(drivers, measures, by)
+    drivers = drivers.drop_nulls(pair or [])
+    labels = _labels(drivers[by])
+    reference, others = _groups(labels, by, baseline, groups)
+    # Šidák's correction shares the chance of a miss between the groups.
+    miss = 1 - (1 - MISS) ** (1 / len(others))
+    rows = []
+    for group in others:
+        chosen = labels.is_in([reference, group]).fill_null(False)
+        both, in_group = drivers.filter(chosen), (labels.filter(chosen) == group).to_numpy()
+        if pair and not in_both(codes(both[pair]), in_group).any():
+            raise TooLittleDataError(
+                f"No {pair} occurs with both {by} {group} and {by} {reference}, so they make no pair. "
+                "Pair by another column, name the groups to compare, or compare without pairs."
+            )
+        design, notes = Design.of(both, in_group, pair), adjustment_notes(both, in_group)
+        estimates = {
+            name: estimate(both[name].cast(pl.Float64).to_numpy(), design, rare=name.endswith("_per_km"))
+            for name in measures
+        }
+        each = simultaneous_miss([one for one in estimates.values() if one], miss)
+        shared = {"group": group, "baseline": reference, "unit": design.unit, "design": design.description}
+        rows += [
+            {"measure": name, **shared, "note": one and notes.get(name), **_numbers(one, each)}
+            for name, one in estimates.items()
+        ]
+    return pl.DataFrame(rows, COMPARISON).fill_nan(None)
+
+
+def _numbers(one: Estimate | None, miss: float) -> dict[str, Any]:
+    if one is None:
+        return {"units": 0}
+    difference, margin, single = one.difference, one.margin(miss), one.margin(MISS)
+    deviation = one.deviation or float("nan")
+    return {
+        "difference": difference,
+        "low": difference - margin,
+        "high": difference + margin,
+        "effect_size": difference / deviation,
+        "units": one.units,
+        "single_low": difference - single,
+        "single_high": difference + single,
+        "effect_low": (difference - margin) / deviation,
+        "effect_high": (difference + margin) / deviation,
+        "group_mean": one.group_mean,
+        "baseline_mean": one.baseline_mean,
+    }
+
+
+def _measures(drivers: pl.DataFrame, asked: Sequence[str], by: str) -> list[str]:
+    numeric = drivers.select(cs.numeric() | cs.boolean()).columns
+    if not asked:
+        usual = [*ADJUSTED, *RAW, *(name for name in numeric if name.endswith("_per_km"))]
+        if not (found := [name for name in usual if name in numeric and name != by]):
+            raise UsageError("The table has none of the measures of a `drivers` table. Name the columns to compare.")
+        return found
+    chosen = list(dict.fromkeys(_column(drivers, name) for name in asked))
+    if text := [name for name in chosen if name not in numeric]:
+        raise UsageError(f"{text[0]} is not a column of numbers, so it has no mean to compare.")
+    return chosen
+
+
+def _labels(column: pl.Series) -> pl.Series:
+    """Groups as text, with null for an empty cell."""
+    text = column.fill_nan(None) if column.dtype.is_float() else column
+    return text.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)\.0$", "$1").replace("", None)
+
+
+def _groups(labels: pl.Series, by: str, baseline: object, asked: Sequence[object]) -> tuple[str, list[str]]:
+    """The baseline, and the other groups. Numbers sort as numbers."""
+    values = labels.drop_nulls().unique().sort()
+    if not (numbers := values.cast(pl.Float64, strict=False)).has_nulls():
+        values = values.gather(numbers.arg_sort())
+    known = values.to_list()
+
+    def find(value: object) -> str:
+        if found := _match(str(value).strip().removesuffix(".0"), known) or _match(str(value), known):
+            return found
+        raise UsageError(f"No vehicle has {by} {str(value)!r}. Its values are {_some(known)}.")
+
+    chosen = [value for value in known if value in set(map(find, asked))] if asked else known
+    reference = find(baseline) if baseline is not None else (chosen if len(chosen) > 1 else known or [""])[0]
+    others = [value for value in chosen if value != reference]
+    if not others:
+        has = f"only the value {reference!r}" if known else "no values"
+        raise TooLittleDataError(f"A comparison needs two groups, and {by} has {has} among the vehicles compared.")
+    if len(others) >= MOST_GROUPS:
+        raise UsageError(
+            f"{by} has {len(chosen):,} values, and at most {MOST_GROUPS} groups are compared. "
+            "Name the groups that you want, or choose a column with fewer values."
+        )
+    return reference, others
+
+
+def _column(drivers: pl.DataFrame, name: str) -> str:
+    if found := _match(name, drivers.columns):
+        return found
+    close = difflib.get_close_matches(name.lower(), drivers.columns, n=1)
+    kinds = drivers.select(~cs.float()).columns
+    hint = f"Did you mean {close[0]}?" if close else f"Those that can make groups are {_some(kinds)}."
+    raise UsageError(
+        f"The drivers table has no column {name!r}. {hint} The `attributes` setting carries columns of your files to it."
+    )
+
+
+def _match(text: str, choices: Sequence[str]) -> str | None:
+    """The choice that is this text or, failing that, the only one that differs from it in case."""
+    alike = [choice for choice in choices if choice.casefold() == text.casefold()]
+    return text if text in alike else alike[0] if len(alike) == 1 else None
+
+
+def _some(values: Iterable[str], most: int = 20) -> str:
+    values = list(values)
+    return ", ".join(values[:most]) + (f" and {len(values) - most:,} more" if len(values) > most else "")

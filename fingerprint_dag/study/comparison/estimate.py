@@ -1,0 +1,143 @@
+"""A difference of means, its multiway cluster-jackknife variance, and a level for simultaneous intervals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtr, stdtrit
+
+from fingerprint_dag.study.comparison.design import Design, in_both
+from fingerprint_dag.study.units import Codes, codes, count, equal_shares
+
+SIGN_DRAWS = 4000
+_DRAWS_AT_ONCE = 100
+
+Values = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    group_mean: float
+    baseline_mean: float
+    deviation: float  # between the vehicles of a group, pooled
+    units: int
+    error: float  # the standard error of the difference; NaN where the data cannot give one
+    freedom: float  # its degrees of freedom
+    influence: Values  # what leaving out each of the design's clusters does to the difference
+
+    @property
+    def difference(self) -> float:
+        return self.group_mean - self.baseline_mean
+
+    def margin(self, miss: float) -> float:
+        """Half the width of the interval that misses the truth with this probability."""
+        return self.error * stdtrit(self.freedom, 1 - miss / 2)
+
+
+def estimate(values: Values, whole: Design, rare: bool = False) -> Estimate | None:
+    """None where no block has a value in both groups. `rare` is for events that most vehicles never have."""
+    used = np.isfinite(values)
+    used[used] = in_both(whole.blocks[used], whole.in_group[used])
+    if not used.any():
+        return None
+    design, values = whole.keeping(used), values[used]
+    group = design.in_group.astype(np.intp)
+    weights = equal_shares(codes(design.blocks if design.paired else design.clusters[design.unit], group))
+    sizes = _sums(design.blocks, group, weights)
+    importance = _importance(sizes, design.paired)
+    shares = weights * (importance[:, None] / importance.sum() / sizes)[design.blocks, group]  # 1 in each group
+    means = np.bincount(group, shares * values)
+    residuals = values - means[group]
+    deviation = np.sqrt((residuals**2).sum() / max(len(values) - 2, 1)) if np.ptp(values) else 0.0
+
+    parts = [_jackknife(values, weights, shares, design, clusters) for clusters in design.clusters.values()]
+    variances, freedoms = np.array([(change @ change, freedom) for change, freedom in parts]).T
+    variance = variances.sum()
+    if len(parts) > 1:
+        # Each source of chance counts the noise of single trips again (Cameron, Gelbach and Miller).
+        noise = _jackknife(values, weights, shares, design, codes(*design.clusters.values()))[0]
+        variance = np.fmax(variance - (len(parts) - 1) * noise @ noise, variances.max())
+    if rare and not design.paired:
+        # A small group that happened to have no event would otherwise seem to be known exactly.
+        variance = np.maximum(variance, deviation**2 * (shares**2).sum())
+    known = variance > 1e-20 * np.mean(values**2)
+    freedom = variance**2 / (variances**2 / freedoms).sum() if known and len(parts) > 1 else freedoms[0]
+
+    influences = [np.zeros(clusters.max() + 1) for clusters in whole.clusters.values()]
+    for influence, clusters, (change, _) in zip(influences, whole.clusters.values(), parts, strict=True):
+        influence[np.unique(clusters[used])] = change
+    return Estimate(
+        group_mean=means[1],
+        baseline_mean=means[0],
+        deviation=deviation,
+        units=count(design.clusters[design.unit]),
+        error=np.sqrt(variance) if known else np.nan,
+        freedom=float(np.clip(freedom, freedoms.min(), freedoms.max())),
+        influence=np.concatenate(influences),
+    )
+
+
+def simultaneous_miss(estimates: Sequence[Estimate], miss: float) -> float:
+    """How often each interval may miss, for any of them to miss with probability `miss`.
+
+    This is the max-t method, with random signs on the clusters' influence. Measures that move together cost less
+    than under Bonferroni's correction.
+    """
+    usable = [one.influence for one in estimates if one.error > 0 and one.influence.any()]
+    if len(usable) < 2:
+        return miss
+    influence = np.column_stack(usable)
+    influence = (influence / np.linalg.norm(influence, axis=0)).astype(np.float32)
+    # A stable order, so that the order of the table's rows does not change the draws.
+    influence = influence[np.argsort(influence.sum(axis=1), kind="stable")]
+    sizes, random = np.maximum(np.count_nonzero(influence, axis=0), 2), np.random.default_rng(0)
+    signs = (
+        random.integers(2, size=(_DRAWS_AT_ONCE, len(influence)), dtype=np.int8) * 2 - 1
+        for _ in range(SIGN_DRAWS // _DRAWS_AT_ONCE)
+    )
+    squares = np.concatenate([(some @ influence) ** 2 for some in signs])
+    t = np.sqrt(squares * (sizes - 1) / np.maximum(sizes - squares, 1e-6))
+    smallest = 2 * stdtr(sizes - 1, -t).min(axis=1)
+    # A few clusters have too few patterns of signs to say more than Bonferroni does.
+    return float(
+        np.clip(np.quantile(smallest, miss), miss / len(usable), miss if sizes.max() > 9 else miss / len(usable))
+    )
+
+
+def _sums(cells: Codes, group: Codes, values: Values) -> Values:
+    """[cells, 2]: the baseline's sum, and the group's."""
+    return np.bincount(2 * cells + group, values, 2 * (cells.max() + 1)).reshape(-1, 2)
+
+
+def _importance(sizes: Values, paired: bool) -> Values:
+    """Each block's weight: equal for pairs, and else as in a regression with a fixed effect for each block."""
+    whole = (sizes > 1e-9).all(axis=1)
+    return whole * (1.0 if paired else sizes.prod(axis=1) / np.where(whole, sizes.sum(axis=1), 1))
+
+
+def _jackknife(
+    values: Values, weights: Values, shares: Values, design: Design, clusters: Codes
+) -> tuple[Values, float]:
+    """The change in the difference without each cluster, and the degrees of freedom of its sum of squares.
+
+    Changes are scaled so that independent groups get Welch's variance, and pairs that of the paired t-test.
+    """
+
+    def weighted(sizes: Values, totals: Values) -> tuple[Values, Values]:
+        importance = _importance(sizes, design.paired)
+        return importance * ((totals / np.maximum(sizes, 1e-9)) @ [-1, 1]), importance
+
+    group, cells = design.in_group.astype(np.intp), codes(clusters, design.blocks)
+    leverage = _sums(clusters, group, shares).max(axis=1)
+    if leverage.max() > 1 - 1e-9:
+        return np.full(len(leverage), np.nan), 1
+    first = np.unique(cells, return_index=True)[1]
+    block, cluster = design.blocks[first], clusters[first]
+    sizes, totals = _sums(design.blocks, group, weights), _sums(design.blocks, group, weights * values)
+    before = weighted(sizes, totals)
+    after = weighted(sizes[block] - _sums(cells, group, weights), totals[block] - _sums(cells, group, weights * values))
+    top, bottom = (old.sum() + np.bincount(cluster, new - old[block]) for old, new in zip(before, after, strict=True))
+    change = top / bottom - before[0].sum() / before[1].sum()
+    # Satterthwaite's approximation from the design alone, as Bell and McCaffrey advise for few clusters.
+    return change * np.sqrt(1 - leverage), (leverage**2).sum() ** 2 / (leverage**4 / (1 - leverage)).sum()

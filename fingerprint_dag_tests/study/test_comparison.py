@@ -1,0 +1,184 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from scipy import stats
+
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
+from fingerprint_dag.errors import TooLittleDataError, UsageError
+from fingerprint_dag.study.comparison.compare import compare
+from fingerprint_dag.study.comparison.figure import comparison_figure
+
+SMOOTH = ["aggressiveness_score", *TRAIT_NAMES[:6], "mean_speed_mps"]
+
+
+def drivers(seed, side, driver=None, recording=None, recording_spread=0.0):
+    """Correlated, skewed and rare measures, of which a person keeps a part from trip to trip. No group differs."""
+    random, size = np.random.default_rng(seed), len(side)
+    person = np.arange(size) if driver is None else np.asarray(driver)
+    recording = np.zeros(size, int) if recording is None else np.asarray(recording)
+
+    def draw(rows):
+        return 0.6 * random.normal(size=(rows, 1)) + 0.8 * random.normal(size=(rows, len(SMOOTH) + 2))
+
+    values = draw(size)[person] + 0.6 * draw(size) + recording_spread * draw(size)[recording]
+    return pl.DataFrame(
+        {
+            "site": "road",
+            "recording": recording.astype(str),
+            "driver": pl.Series([None] * size if driver is None else person.astype(str), dtype=pl.String),
+            "side": side,
+            **dict(zip(SMOOTH, values.T, strict=False)),
+            "median_time_gap_s": np.exp(0.3 * values[:, -2]),
+            "hard_braking_per_km": random.poisson(0.1 * np.exp(0.5 * values[:, -1])) / 0.6,
+        }
+    )
+
+
+def row(table, measure="aggressiveness_score"):
+    return table.filter(measure=measure).row(0, named=True)
+
+
+trips, platoons = np.arange(160), np.arange(16 * 10)
+DESIGNS = {
+    "vehicles": ({"side": trips % 2}, None),
+    "a small group": ({"side": np.arange(300) < 15}, None),
+    "four trips a person": ({"side": trips // 4 % 2, "driver": trips // 4, "recording": trips}, None),
+    "people in both groups": ({"side": trips % 2, "driver": trips // 4, "recording": trips}, None),
+    "pairs": ({"side": trips[:48] % 2, "driver": trips[:48] // 4, "recording": trips[:48]}, "driver"),
+    "recordings": ({"side": trips // 20 % 2, "recording": trips // 20, "recording_spread": 0.7}, None),
+    "groups mixed unevenly in recordings": (
+        {"side": trips % 4 < 1 + 2 * (trips // 80), "recording": trips // 80, "recording_spread": 2},
+        None,
+    ),
+    "the same cars in every recording": (
+        {"side": platoons // 10 % 2, "driver": platoons % 10, "recording": platoons // 10, "recording_spread": 0.7},
+        "driver",
+    ),
+}
+
+
+def miss_rates(design, seeds):
+    """The share of comparisons in which any simultaneous interval misses 0, and of single intervals that do."""
+    layout, pair = DESIGNS[design]
+    tables = [compare(drivers(seed, **layout), "side", pair=pair) for seed in range(seeds)]
+    any_missed = np.mean([(table["low"] * table["high"] > 0).any() for table in tables])
+    return any_missed, pl.concat(tables).select((pl.col("single_low") * pl.col("single_high") > 0).mean()).item()
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        name if name in ("vehicles", "four trips a person") else pytest.param(name, marks=pytest.mark.acceptance)
+        for name in DESIGNS
+    ],
+)
+def test_with_no_true_difference_the_intervals_miss_as_often_as_they_say(design):
+    any_missed, single_missed = miss_rates(design, 200)
+    assert 0.02 <= any_missed <= 0.08
+    assert 0.02 <= single_missed <= 0.08
+
+
+def test_independent_groups_get_welchs_interval_and_cohens_d():
+    table = drivers(0, ["a", "b"] * 30)
+    a, b = (table.filter(side=side)["aggressiveness_score"].to_numpy() for side in "ab")
+    found = row(compare(table, "side"))
+    expected = stats.ttest_ind(b, a).confidence_interval()  # with equal sizes, Welch's variance is the pooled one
+    assert (found["single_low"], found["single_high"]) == pytest.approx(tuple(expected))
+    assert found["effect_size"] == pytest.approx((b.mean() - a.mean()) / np.sqrt((a.var(ddof=1) + b.var(ddof=1)) / 2))
+    assert found["low"] < found["single_low"]
+    assert (found["group"], found["baseline"], found["units"], found["unit"]) == ("b", "a", 60, "vehicles")
+
+
+def test_pairs_get_the_paired_t_interval_and_a_lone_trip_is_left_out():
+    table = drivers(1, ["a", "b"] * 12 + ["a"], driver=np.arange(25) // 2)
+    a, b = (table.head(24).filter(side=side)["aggressiveness_score"].to_numpy() for side in "ab")
+    found = row(compare(table, "side", pair="driver"))
+    assert (found["single_low"], found["single_high"]) == pytest.approx(stats.ttest_rel(b, a).confidence_interval())
+    assert (found["units"], found["unit"]) == (12, "pairs")
+
+
+def test_repeating_a_persons_trips_adds_no_certainty():
+    once = drivers(2, ["a", "b"] * 15, driver=range(30)).drop("hard_braking_per_km")
+    often = pl.concat([once, *[once.head(7)] * 5])
+    columns = ["difference", "single_low", "single_high", "units"]
+    assert_frame_equal(compare(often, "side").select(columns), compare(once, "side").select(columns))
+
+
+def test_groups_that_share_recordings_are_compared_within_them():
+    side = ["a"] * 18 + ["b"] * 2 + ["a"] * 2 + ["b"] * 18
+    table = drivers(3, side, recording=np.arange(40) // 20).with_columns(
+        mean_speed_mps=10.0 + 20 * (pl.col("recording") == "1") + (pl.col("side") == "b")
+    )
+    assert row(compare(table, "side"), "mean_speed_mps")["difference"] == pytest.approx(1)
+
+
+def test_a_group_that_is_one_recording_is_said_to_be():
+    found = row(compare(drivers(4, np.arange(40) // 20, recording=np.arange(40) // 20), "recording"))
+    assert found["unit"] == "vehicles"
+    assert "A group is one recording" in found["design"]
+
+
+def test_the_order_of_rows_changes_nothing():
+    table = drivers(5, trips % 2, driver=trips // 3)
+    assert_frame_equal(compare(table.sample(fraction=1, shuffle=True, seed=1), "side"), compare(table, "side"))
+
+
+def test_a_real_difference_is_found_and_the_others_are_not():
+    table = drivers(6, trips % 2).with_columns(pl.col("median_time_gap_s") + 0.5 * pl.col("side"))
+    assert compare(table, "side").filter(pl.col("low") * pl.col("high") > 0)["measure"].to_list() == [
+        "median_time_gap_s"
+    ]
+
+
+def test_what_is_unknown_is_null():
+    table = drivers(7, ["a"] * 20 + ["b"] * 20 + ["c"]).with_columns(
+        hard_braking_per_km=0.0, mean_speed_mps=pl.when(side="a").then("mean_speed_mps")
+    )
+    found = compare(table, "side")
+    unseen, constant = (row(found, name) for name in ("mean_speed_mps", "hard_braking_per_km"))
+    assert (unseen["difference"], unseen["units"]) == (None, 0)
+    assert (constant["difference"], constant["low"], constant["effect_size"]) == (0, None, None)
+    assert found.filter(group="c")["low"].is_null().all()
+    assert len(comparison_figure(found, "$\\nosuch{$").canvas.figure.axes) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"site": pl.col("side")}, "road"),
+        ({"traffic_speed_mps": pl.col("mean_speed_mps") + 9 * (pl.col("side") == "b")}, "speed of the traffic"),
+    ],
+)
+def test_a_contrast_that_the_adjustment_absorbs_is_noted_on_the_adjusted_measures(change, cause):
+    table = drivers(8, ["a", "b"] * 30)
+    assert compare(table, "side")["note"].is_null().all()
+    found = compare(table.with_columns(**change), "side")
+    assert cause in row(found)["note"]
+    assert row(found, "median_time_gap_s")["note"] is None
+
+
+def test_groups_sort_as_numbers_and_are_named_in_any_case():
+    table = drivers(9, ["10", "2", "9", None] * 10).with_columns(mode=pl.col("side").replace({"2": "Manual"}))
+    assert compare(table, "SIDE").select("group", "baseline").unique(maintain_order=True).rows() == [
+        ("9", "2"),
+        ("10", "2"),
+    ]
+    chosen = compare(table, "mode", baseline="manual", groups=[10], measures=["Mean_Speed_mps"])
+    assert chosen.select("measure", "group", "baseline").rows() == [("mean_speed_mps", "10", "Manual")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"by": "sid"}, UsageError, "Did you mean side"),
+        ({"by": "site"}, TooLittleDataError, "only the value 'road'"),
+        ({"by": "mean_speed_mps"}, UsageError, "at most 50 groups"),
+        ({"by": "side", "baseline": "z"}, UsageError, "Its values are a, b"),
+        ({"by": "side", "pair": "driver"}, TooLittleDataError, "make no pair"),
+        ({"by": "side", "measures": ["driver"]}, UsageError, "not a column of numbers"),
+    ],
+)
+def test_a_comparison_that_cannot_be_made_says_why(arguments, error, message):
+    with pytest.raises(error, match=message):
+        compare(drivers(10, ["a", "b"] * 30, driver=range(60)), **arguments)
