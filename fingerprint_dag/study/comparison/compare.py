@@ -56,10 +56,7 @@ def compare(
                 "Pair by another column, name the groups to compare, or compare without pairs."
             )
         design, notes = Design.of(both, in_group, pair), adjustment_notes(both, in_group)
-        estimates = {
-            name: estimate(both[name].cast(pl.Float64).to_numpy(), design, rare=name.endswith("_per_km"))
-            for name in measures
-        }
+        estimates = {name: estimate(both[name].cast(pl.Float64).to_numpy(), design) for name in measures}
         each = simultaneous_miss([one for one in estimates.values() if one], miss)
         shared = {"group": group, "baseline": reference, "unit": design.unit, "design": design.description}
         rows += [
@@ -141,7 +138,7 @@ def _column(drivers: pl.DataFrame, name: str) -> str:
     kinds = drivers.select(~cs.float()).columns
     hint = f"Did you mean {close[0]}?" if close else f"Those that can make groups are {_some(kinds)}."
     raise UsageError(
-        f"The drivers table has no column {name!r}. {hint} The `attributes` setting carries columns of your files to it."
+        f"The drivers table has no column {name!r}. {hint} The `attributes` setting adds your own columns."
     )
 
 

@@ -10,6 +10,7 @@ from scipy.special import stdtr, stdtrit
 from fingerprint_dag.study.comparison.design import Design, in_both
 from fingerprint_dag.study.units import Codes, codes, count, equal_shares
 
+SKEWED = 0.5
 SIGN_DRAWS = 4000
 _DRAWS_AT_ONCE = 100
 
@@ -35,8 +36,8 @@ class Estimate:
         return self.error * stdtrit(self.freedom, 1 - miss / 2)
 
 
-def estimate(values: Values, whole: Design, rare: bool = False) -> Estimate | None:
-    """None where no block has a value in both groups. `rare` is for events that most vehicles never have."""
+def estimate(values: Values, whole: Design) -> Estimate | None:
+    """None where no block has a value in both groups."""
     used = np.isfinite(values)
     used[used] = in_both(whole.blocks[used], whole.in_group[used])
     if not used.any():
@@ -58,9 +59,8 @@ def estimate(values: Values, whole: Design, rare: bool = False) -> Estimate | No
         # Each source of chance counts the noise of single trips again (Cameron, Gelbach and Miller).
         noise = _jackknife(values, weights, shares, design, codes(*design.clusters.values()))[0]
         variance = np.fmax(variance - (len(parts) - 1) * noise @ noise, variances.max())
-    if rare and not design.paired:
-        # A small group that happened to have no event would otherwise seem to be known exactly.
-        variance = np.maximum(variance, deviation**2 * (shares**2).sum())
+    if not design.paired:
+        variance = np.maximum(variance, _skewed_floor(values, shares, design))
     known = variance > 1e-20 * np.mean(values**2)
     freedom = variance**2 / (variances**2 / freedoms).sum() if known and len(parts) > 1 else freedoms[0]
 
@@ -103,6 +103,22 @@ def simultaneous_miss(estimates: Sequence[Estimate], miss: float) -> float:
     return float(
         np.clip(np.quantile(smallest, miss), miss / len(usable), miss if sizes.max() > 9 else miss / len(usable))
     )
+
+
+def _skewed_floor(values: Values, shares: Values, design: Design) -> float:
+    """For a skewed measure, the variance if both groups spread alike; otherwise 0.
+
+    A small group that happens to lack the rare large values has a low mean and a low spread together. Judged by its
+    own spread, it would differ far too often.
+    """
+    cells = codes(design.blocks, design.in_group)
+    units = codes(design.clusters[design.unit], cells)
+    residuals = values - (np.bincount(cells, shares * values) / np.bincount(cells, shares))[cells]
+    unit_shares = np.bincount(units, shares)
+    residuals = np.bincount(units, shares * residuals) / unit_shares
+    if abs(np.mean(residuals**3)) <= SKEWED * np.mean(residuals**2) ** 1.5:
+        return 0
+    return (residuals @ residuals) / max(len(residuals) - count(cells), 1) * (unit_shares @ unit_shares)
 
 
 def _sums(cells: Codes, group: Codes, values: Values) -> Values:
