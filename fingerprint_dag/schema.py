@@ -7,7 +7,11 @@ import polars as pl
 from pydantic import BaseModel
 
 FRAME_RATE_HZ = 10
+DAY_S = 86_400
 METRES_PER_FOOT = 0.3048
+# A source's rate must reach these to show how acceleration varies, and moments of danger that last under a second.
+ACCELERATION_RATE_HZ = 5
+BRIEF_EVENT_RATE_HZ = 2
 SIMULATED_SITE = "simulated"
 # Frames are 32-bit, so a value that equals a limit in the file can land this share beyond it.
 ROUNDING = 1e-6
@@ -39,6 +43,10 @@ FRAMES = pl.Schema(
         "leader_id": pl.String(),
         "spacing_m": pl.Float32(),  # front to front; null with no leader
         "time_headway_s": pl.Float32(),  # null with no leader, and when standing still
+        "gap_m": pl.Float32(),  # bumper to bumper, only where the source measures it
+        "leader_speed_mps": pl.Float32(),  # only where the source measures it
+        "on_ramp": pl.Boolean(),  # null where no ramp is known
+        "traffic_complete": pl.Boolean(),  # it is on the road, and every vehicle around it is in the data
     }
 )
 
@@ -65,11 +73,15 @@ class RecordingInfo(BaseModel, frozen=True):
     name: str
     simulated: bool = False
     clock_s: float | None = None  # local seconds after midnight at frame 0
-    complete_traffic: bool = True  # false where the files hold only some of the vehicles on the road
+    complete_traffic: bool = True  # false where the files lack some vehicles; `traffic_complete` says where and when
     acceleration_derived: bool = False
     rate_hz: float = FRAME_RATE_HZ  # of the source; its frames are resampled from that
     ramp_lanes: tuple[int, ...] = ()  # a move from or to one of these is forced by the road
     own_road: str | None = None  # where the site does not say which road this is, what tells it from others
+
+    def is_sampled_at(self, rate_hz: float) -> bool:
+        """Whether the source has this rate or more, allowing for a logger that runs a little slow."""
+        return self.rate_hz >= 0.95 * rate_hz
 
     def keyed(self, table: pl.DataFrame) -> pl.DataFrame:
         """The table with `site` and `recording` in front."""
@@ -86,4 +98,14 @@ class Recording:
 
     def table(self) -> pl.DataFrame:
         """The recording's rows of the `trajectories` table."""
-        return self.info.keyed(self.frames.filter("studied").drop("studied"))
+        clock_s = pl.lit(self.info.clock_s, pl.Float64) + pl.col("frame") / FRAME_RATE_HZ
+        rows = with_all_columns(self.frames).filter("studied").drop("studied")
+        drivers = self.vehicles.select("vehicle_id", "driver")
+        return self.info.keyed(
+            rows.with_columns(time_of_day_s=clock_s % DAY_S).join(drivers, "vehicle_id", "left", maintain_order="left")
+        )
+
+
+def with_all_columns(frames: pl.DataFrame) -> pl.DataFrame:
+    """The frames with null for each column that they lack, as those stored by an earlier release do."""
+    return frames.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in FRAMES.items() if name not in frames)

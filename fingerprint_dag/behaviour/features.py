@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.schema import DAY_S, FRAME_RATE_HZ
 
 
 def _ratio(part: str, whole: str) -> pl.Expr:
@@ -54,14 +54,16 @@ FEATURES = {
     "time_headway_var": _var("time_headway"),
     "time_headway_std": _std("time_headway"),
     "time_headway_min": pl.col("time_headway_min"),
-    "critical_headway_pct": 100 * _ratio("critical_frames", "space_headway_frames"),
+    "critical_headway_pct": 100 * _ratio("critical_frames", "leader_frames"),
     "vehicle_length": pl.col("first_length"),
     "vehicle_width": pl.col("first_width"),
-    "time_of_day": pl.col("first_clock_s") / 86_400 % 1,
+    "time_of_day": pl.col("first_clock_s") / DAY_S % 1,
 }
 FEATURE_NAMES = list(FEATURES)
 
 
 def features_of(moments: pl.DataFrame, names: list[str] = FEATURE_NAMES) -> pl.DataFrame:
     """The named features of each row of moments, be it a sub-window's or a whole segment's."""
+    if "leader_frames" not in moments:  # stored by the first release
+        moments = moments.with_columns(leader_frames=pl.max_horizontal("space_headway_frames", "time_headway_frames"))
     return moments.select(FEATURES[name].cast(pl.Float64).alias(name) for name in names)

@@ -32,5 +32,9 @@ class ObservationSettings(Group):
     """Shorter spells of low time to collision, high needed deceleration or hard braking are not events."""
     shortest_tailgating_s: float = Field(2, ge=0)
     """Shorter spells of tailgating are not events."""
+    shortest_exposure_s: float = Field(5, ge=0)
+    """A vehicle that is seen for less than this has no event rates."""
+    shortest_exposure_m: float = Field(50, gt=0)
+    """A vehicle that drives less than this has no event rates."""
     reaction_s: float = Field(3, ge=0, le=30)
     """For this long after a leader cuts in or brakes sharply, what the follower does counts as forced."""

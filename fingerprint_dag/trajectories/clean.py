@@ -141,6 +141,10 @@ def _frames(
         leader_id=names.gather(rows["leader"]),
         track=pl.Series(Runs.starting(starts_track | changes(flags)).numbers()),
         studied=studied,
+        gap_m=pl.when(pl.col("gap") > 0).then("gap").cast(pl.Float32) if "gap" in rows else pl.lit(None, pl.Float32),
+        leader_speed_mps=pl.col("leader_speed") if "leader_speed" in rows else pl.lit(None, pl.Float32),
+        on_ramp=pl.lit(None, pl.Boolean),
+        traffic_complete=pl.lit(info.complete_traffic),
     ).select(FRAMES.names())
 
 

@@ -1,103 +1,126 @@
 """Smoothed motion, and what surrounds each frame: the leader's motion and the local traffic."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
+from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, with_all_columns
 from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
+from fingerprint_dag.trajectories.steps import odd_steps
+from fingerprint_dag.trajectories.traffic import surrounding_traffic
+from fingerprint_dag.trajectories.travel import Column, distance_driven, smoothed_motion
 
 MOVING_MPS = 1.0  # below this, a time gap means nothing
-LEADER_JUMP_M = 1.5  # where leaders have no ids, a step in spacing this large in one frame is a new leader
-SHORTEST_SPELL_FRAMES = 10  # a shorter look at a leader says nothing about its motion
-
-Column = NDArray[np.float64]
+JUMP_M = 1.5  # a step this large in one frame is not motion: in the gap it is a new leader, sideways a new lane
+SHORTEST_LOOK_FRAMES = 10  # a shorter look at a vehicle says nothing about how its speed changes
+# A gap may close faster than the follower drives by this much, through noise. Beyond it, no leader is being followed.
+CLOSING_MARGIN_MPS = 3.0
 
 
 def frame_context(recording: Recording, settings: ObservationSettings) -> pl.DataFrame:
     """The recording's frames, row for row, with smoothed motion in place of the reported, and their context.
 
     `spell` numbers the stretches of a track behind one leader, or behind none. `gap_m` is bumper to bumper, and null
-    where vehicles overlap, which is a tracking fault. `traffic_speed_mps` and `density_per_km` need complete traffic.
+    where vehicles overlap, which is a tracking fault. `gap_m` and `leader_speed_mps` are given whether the source
+    measures them or not. With no position in the source, `position_m` is the distance driven.
     """
-    frames, window = recording.frames, settings.smoothing_frames
-    track, position = frames["track"].to_numpy(), frames["position_m"].to_numpy()
-    lateral, spacing = frames["lateral_m"].to_numpy(), frames["spacing_m"].to_numpy()
-    spell = _spells(frames)
-    speed = np.maximum(smooth(position, track, window, 1) * FRAME_RATE_HZ, 0)
-    accel = smooth(position, track, window, 2) * FRAME_RATE_HZ**2
-    # The leader's motion comes from the spacing, so it is known even where the leader is not in the files.
-    seen = np.where(np.bincount(spell)[spell] >= SHORTEST_SPELL_FRAMES, 1, np.nan)
-    closing = -smooth(spacing, spell, window, 1) * FRAME_RATE_HZ * seen
-    leader_length = _leader_lengths(frames).fill_null(settings.assumed_length_m).to_numpy()
-    gap = np.where(np.isnan(closing), spacing, smooth(spacing, spell, window)) - leader_length
-    traffic_speed, density = _traffic(recording, speed, settings.neighbourhood_m)
-    measured = {
-        "speed_mps": speed,
-        "accel_mps2": accel,
-        "lateral_m": smooth(lateral, track, window),
-        "lateral_speed_mps": smooth(lateral, track, window, 1) * FRAME_RATE_HZ,
-        "gap_m": np.where((gap > 0) & (spacing > leader_length), gap, np.nan),
-        "closing_mps": closing,
-        "leader_accel_mps2": accel + smooth(spacing, spell, window, 2) * FRAME_RATE_HZ**2 * seen,
-        "traffic_speed_mps": traffic_speed,
-        "density_per_km": density,
+    return pl.concat(context_blocks(recording, settings), rechunk=True)
+
+
+def context_blocks(recording: Recording, settings: ObservationSettings) -> Iterator[pl.DataFrame]:
+    """`frame_context` in blocks of whole vehicles, so that a long recording's is never in memory at once."""
+    frames, window = with_all_columns(recording.frames), settings.smoothing_frames
+    frames = frames.with_columns(pl.col("traffic_complete").fill_null(recording.info.complete_traffic))
+    vehicles = Runs.of(frames["vehicle_id"])
+    lengths = frames.select(leader_id="vehicle_id", leader_length="length_m")[vehicles.starts]
+    blocks = vehicles.blocks()
+    motion = pl.concat(_motion(frames[block], window) for block in blocks)
+    frames = frames.with_columns(*motion, *surrounding_traffic(frames, motion["speed_mps"], settings.neighbourhood_m))
+    for block in blocks:
+        rows = frames[block]
+        leader_length = rows.select("leader_id").join(lengths, "leader_id", "left", maintain_order="left")[:, 1]
+        gap = rows["gap_m"].fill_null(rows["spacing_m"] - leader_length.fill_null(settings.assumed_length_m))
+        spell = _spells(rows, gap)
+        yield rows.with_columns(
+            *_single_precision(_sideways(rows, window) | _leader_motion(rows, gap.to_numpy(), spell, window)),
+            position_m=pl.Series(_position(rows, window), nan_to_null=True),
+            spell=pl.Series(spell + block.start, dtype=pl.UInt32),
+        ).with_columns(
+            time_gap_s=pl.when(pl.col("speed_mps") >= MOVING_MPS).then(pl.col("gap_m") / pl.col("speed_mps")),
+            leader_speed_mps=pl.col("speed_mps") - pl.col("closing_mps"),
+        )
+
+
+def _single_precision(columns: dict[str, Column]) -> list[pl.Series]:
+    return [pl.Series(name, values.astype(np.float32), nan_to_null=True) for name, values in columns.items()]
+
+
+def _motion(rows: pl.DataFrame, window: int) -> pl.DataFrame:
+    position, measured, track = (rows[name].to_numpy() for name in ("position_m", "speed_mps", "track"))
+    speed, accel = smoothed_motion(position, measured, track, window)
+    return pl.DataFrame(_single_precision({"speed_mps": speed, "accel_mps2": accel * _looked_at(track)}))
+
+
+def _looked_at(run: NDArray[np.integer]) -> Column:
+    """1 in the runs that are long enough to show a change of speed, and NaN in the others."""
+    runs = Runs.starting(changes(run))
+    return runs.spread(np.where(runs.lengths >= SHORTEST_LOOK_FRAMES, 1, np.nan))
+
+
+def _position(rows: pl.DataFrame, window: int) -> Column:
+    position, track = rows["position_m"].to_numpy(), rows["track"].to_numpy()
+    if rows["position_m"].null_count() == rows.height:
+        driven = distance_driven(rows["speed_mps"].to_numpy(), Runs.starting(changes(track)))
+        vehicles = Runs.of(rows["vehicle_id"])
+        return driven - vehicles.spread(driven[vehicles.starts])
+    smoothed = smooth(position, track, window)
+    return np.where(np.isnan(smoothed), position, smoothed)
+
+
+def _sideways(rows: pl.DataFrame, window: int) -> dict[str, Column]:
+    lateral = rows["lateral_m"].to_numpy()
+    stretch = _split_at_jumps(lateral, rows["frame"].to_numpy(), changes(rows["track"].to_numpy()))
+    return {
+        "lateral_m": smooth(lateral, stretch, window),
+        "lateral_speed_mps": smooth(lateral, stretch, window, 1) * FRAME_RATE_HZ,
     }
-    return frames.with_columns(
-        *(pl.Series(name, values.astype(np.float32), nan_to_null=True) for name, values in measured.items()),
-        position_m=pl.Series(np.where(np.isnan(speed), position, smooth(position, track, window)), nan_to_null=True),
-        spell=pl.Series(spell, dtype=pl.UInt32),
-    ).with_columns(time_gap_s=pl.when(pl.col("speed_mps") >= MOVING_MPS).then(pl.col("gap_m") / pl.col("speed_mps")))
 
 
-def _spells(frames: pl.DataFrame) -> NDArray[np.uint32]:
-    leader, spacing = pl.col("leader_id"), pl.col("spacing_m")
-    new_leader = pl.coalesce(leader != leader.shift(), spacing.diff().abs() > LEADER_JUMP_M, False)
-    starts = (pl.col("track") != pl.col("track").shift()) | (spacing.is_null() != spacing.is_null().shift())
-    return frames.select((starts | new_leader).fill_null(False).cum_sum()).to_series().to_numpy()
+def _spells(rows: pl.DataFrame, gap: pl.Series) -> NDArray[np.intp]:
+    leader = rows["leader_id"]
+    starts = changes(rows["track"].to_numpy()) | changes(gap.is_null().to_numpy())
+    starts |= (leader != leader.shift()).fill_null(False).to_numpy()
+    return _split_at_jumps(gap.to_numpy(), rows["frame"].to_numpy(), starts)
 
 
-def _leader_lengths(frames: pl.DataFrame) -> pl.Series:
-    vehicles = frames.select("vehicle_id", "length_m").drop_nulls().filter(pl.col("vehicle_id").is_first_distinct())
-    leaders = frames.select(vehicle_id="leader_id")
-    return leaders.join(vehicles, on="vehicle_id", how="left", maintain_order="left")["length_m"]
+def _split_at_jumps(values: NDArray, frame: NDArray[np.integer], starts: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Numbers for the runs that begin at `starts` or at a jump."""
+    starts[odd_steps(values, frame, Runs.starting(starts), JUMP_M).rows] = True
+    return starts.cumsum() - 1
 
 
-def _traffic(recording: Recording, speed: Column, reach: float) -> tuple[Column, Column]:
-    """The mean speed of the others on the carriageway, and their density in the vehicle's own lane."""
-    frames = recording.frames
-    unknown = np.full(frames.height, np.nan)
-    if not recording.info.complete_traffic or frames.is_empty():
-        return unknown, unknown
-    moment = pl.col("frame").cast(pl.Int64) * 256 + pl.col("direction").fill_null(0)
-    position = pl.col("position_m") - pl.col("position_m").min().over("direction")
-    places = frames.select(
-        position,
-        road=moment.rank("dense"),
-        lane=(moment * 65_536 + pl.col("lane").fill_null(-1)).rank("dense"),
-        # Near the ends of the filmed road, part of the neighbourhood is out of sight.
-        visible=position.clip(None, reach) + (position.max().over("direction") - position).clip(None, reach),
-        lane_known=pl.col("lane").is_not_null(),
-    )
-    along, road, lane, visible, lane_known = (column.to_numpy() for column in places)
-    known = ~np.isnan(speed)
-    count, total = _sums_nearby(road, along, np.stack([known, np.where(known, speed, 0)]), reach)
-    (in_lane,) = _sums_nearby(lane, along, np.ones((1, len(along))), reach)
-    return (
-        np.divide(total, count, out=unknown.copy(), where=count > 0),
-        np.divide(1000 * in_lane, visible, out=unknown.copy(), where=lane_known & (visible > 0)),
-    )
-
-
-def _sums_nearby(group: NDArray[np.integer], position: Column, values: Column, reach: float) -> Column:
-    """For each row of `values`, its sum over the other members of the group within reach; NaN without a position."""
-    key = group * (np.nanmax(position, initial=0) + 2 * reach) + position
-    order = np.argsort(key)[: np.count_nonzero(~np.isnan(key))]  # NaN sorts last
-    key = key[order]
-    behind, ahead = key.searchsorted(key - reach), key.searchsorted(key + reach, "right")
-    sums = np.full_like(values, np.nan)
-    for total, own in zip(sums, values, strict=True):
-        running = np.r_[0, own[order].cumsum()]
-        total[order] = running[ahead] - running[behind]
-    return sums - values
+def _leader_motion(rows: pl.DataFrame, gap: NDArray, spell: NDArray[np.intp], window: int) -> dict[str, Column]:
+    """Unless the leader's speed is measured, it comes from the gap, so the leader need not be in the files."""
+    speed, accel, leader_speed = (rows[name].to_numpy() for name in ("speed_mps", "accel_mps2", "leader_speed_mps"))
+    seen = _looked_at(spell)
+    closing = -smooth(gap, spell, window, 1) * FRAME_RATE_HZ * seen
+    leader_accel = accel + smooth(gap, spell, window, 2) * FRAME_RATE_HZ**2 * seen
+    impossible = closing > speed + CLOSING_MARGIN_MPS
+    smoothed = np.where(np.isnan(closing), gap, smooth(gap, spell, window))
+    if rows["leader_speed_mps"].null_count() < rows.height:
+        unplaced = np.full(rows.height, np.nan)
+        measured_speed, measured_accel = smoothed_motion(unplaced, leader_speed, spell, window) * seen
+        closing = np.where(np.isnan(measured_speed), closing, speed - measured_speed)
+        leader_accel = np.where(np.isnan(measured_accel), leader_accel, measured_accel)
+    spells = Runs.starting(changes(spell))
+    # One or two frames between two jumps are a bad cell.
+    believed = np.where(impossible | spells.spread(spells.lengths < 3), np.nan, 1)
+    return {
+        "gap_m": np.where((smoothed > 0) & (gap > 0), smoothed, np.nan) * believed,
+        "closing_mps": np.where(closing > speed, speed, closing) * believed,
+        "leader_accel_mps2": leader_accel * believed,
+    }

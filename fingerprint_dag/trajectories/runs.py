@@ -1,10 +1,14 @@
 """Runs of adjacent rows, such as a vehicle's or a track's. Working on these is far cheaper than grouping."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+
+# Work that needs many temporary columns takes this many rows at a time, which bounds its memory.
+BLOCK_ROWS = 500_000
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,10 @@ class Runs:
 
     @classmethod
     def of(cls, values: pl.Series) -> "Runs":
-        return cls.starting(changes(values.to_numpy()))
+        if values.dtype.is_integer() and not values.has_nulls():
+            return cls.starting(changes(values.to_numpy()))
+        lengths = values.rle().struct.field("len").to_numpy().astype(np.intp)
+        return cls(lengths.cumsum() - lengths, lengths)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -38,6 +45,20 @@ class Runs:
 
     def count(self, flags: NDArray[np.bool_]) -> NDArray[np.intp]:
         return np.add.reduceat(flags, self.starts, dtype=np.intp)
+
+    def sum(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        """Each run's sum, in which NaN counts as 0."""
+        return np.add.reduceat(np.where(np.isnan(values), 0, values), self.starts, dtype=np.float64)
+
+    def holding(self, rows: NDArray[np.integer]) -> NDArray[np.intp]:
+        """The number of the run in which each of these rows lies."""
+        return np.searchsorted(self.starts, rows, side="right") - 1
+
+    def blocks(self) -> list[slice]:
+        """Whole runs, about `BLOCK_ROWS` rows at a time. With no rows there is one empty block."""
+        total = int(self.lengths.sum())
+        cuts = [0, *np.unique(self.starts[self.holding(np.arange(BLOCK_ROWS, total, BLOCK_ROWS))]).tolist()]
+        return [slice(start, stop) for start, stop in pairwise([*dict.fromkeys(cuts), total])]
 
 
 def changes(values: NDArray) -> NDArray[np.bool_]:

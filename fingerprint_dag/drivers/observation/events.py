@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from fingerprint_dag.drivers.observation.manoeuvres import SIDEWAYS_MPS, frames_since
-from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ
+from fingerprint_dag.schema import BRIEF_EVENT_RATE_HZ, ENGINE, FRAME_RATE_HZ, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
 
 SHARP_SHARE = 2 / 3  # a leader that brakes at this share of the hard-braking threshold forces its follower to react
 NEAR_S = 3.0  # and does so only within this time gap
+CLOSING_MPS = 0.5  # the jitter of two standing vehicles closes a gap more slowly than this
 
 
 @dataclass(frozen=True)
@@ -18,15 +19,21 @@ class EventKind:
     label: str
     measure: str  # what `peak` holds, in words
     unit: str
+    brief: bool = False  # it can come and go within a second, so a source with few samples misses it
 
 
 EVENT_KINDS = (
     EventKind("tailgating", "tailgating", "time gap", "s"),
-    EventKind("low_ttc", "low time to collision", "time to collision", "s"),
-    EventKind("high_drac", "high deceleration needed to avoid a crash", "needed deceleration", "m/s²"),
-    EventKind("hard_braking", "hard braking", "deceleration", "m/s²"),
+    EventKind("low_ttc", "low time to collision", "time to collision", "s", brief=True),
+    EventKind("high_drac", "high deceleration needed to avoid a crash", "needed deceleration", "m/s²", brief=True),
+    EventKind("hard_braking", "hard braking", "deceleration", "m/s²", brief=True),
     EventKind("cut_in", "cutting in", "time gap left to the follower", "s"),
 )
+
+
+def unobservable_kinds(info: RecordingInfo) -> list[str]:
+    """The kinds of event that the source's rate cannot show."""
+    return [kind.name for kind in EVENT_KINDS if kind.brief and not info.is_sampled_at(BRIEF_EVENT_RATE_HZ)]
 
 
 def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
@@ -34,12 +41,13 @@ def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.Data
 
     A gap that is steady or opening has no time to collision and needs no deceleration. An overlap has neither.
     """
-    gap, closing, spacing, track = pl.col("gap_m"), pl.col("closing_mps"), pl.col("spacing_m"), pl.col("track")
+    gap, track = pl.col("gap_m"), pl.col("track")
+    closing = pl.col("closing_mps") * (pl.col("closing_mps") > CLOSING_MPS)
     reaction = settings.reaction_s * FRAME_RATE_HZ
     nearer_leader = (
         (pl.col("spell") != pl.col("spell").shift())
         & (track == track.shift())
-        & (spacing < spacing.shift().fill_null(float("inf")))
+        & (gap < gap.shift().fill_null(float("inf")))
     )
     own_move = pl.coalesce("lane_change", pl.col("lateral_speed_mps").abs() > 2 * SIDEWAYS_MPS, False)
     leader_brakes = (pl.col("leader_accel_mps2") < -SHARP_SHARE * settings.hard_braking_mps2) & (
@@ -48,14 +56,14 @@ def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.Data
     cut_off = (frames_since(nearer_leader & ~own_move) < reaction).fill_null(False)
     return context.with_columns(
         ttc_s=pl.when(closing > 0).then(gap / closing),
-        drac_mps2=closing.clip(0) ** 2 / (2 * gap),
+        drac_mps2=closing**2 / (2 * gap),
         cut_off=cut_off,
         provoked=(frames_since(leader_brakes) < reaction).fill_null(False),
     ).with_columns(pl.col("provoked") | pl.col("cut_off"))
 
 
-def find_events(context: pl.DataFrame, changes: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
-    """Every event of the studied vehicles. `severity` is how many times over its threshold the worst frame was."""
+def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> pl.DataFrame:
+    """The studied vehicles' spells beyond a threshold. `severity` is how many times over it the worst frame was."""
     braking, shortest = -pl.col("accel_mps2"), settings.shortest_event_s
     time_gap, ttc, drac = pl.col("time_gap_s"), pl.col("ttc_s"), pl.col("drac_mps2")
     rules = [  # kind, measure, severity, what it cannot outlast, what excuses it, shortest duration
@@ -78,10 +86,11 @@ def find_events(context: pl.DataFrame, changes: pl.DataFrame, settings: Observat
             shortest=pl.lit(seconds, pl.Float64),
         )
         for kind, measure, severity, within, excuse, seconds in rules
+        if kind not in unobservable_kinds(info)
     ).collect(engine=ENGINE)
     kind, within = pl.col("kind"), pl.col("within")
     starts = (pl.col("row").diff() != 1) | (kind != kind.shift()) | (within != within.shift())
-    spells = (
+    return (
         beyond.group_by(starts.fill_null(True).cum_sum().alias("event"), maintain_order=True)
         .agg(
             pl.col("vehicle_id", "kind", "position_m", "lane", "speed_mps", "shortest").first(),
@@ -95,6 +104,10 @@ def find_events(context: pl.DataFrame, changes: pl.DataFrame, settings: Observat
         )
         .filter(pl.col("duration_s") >= pl.col("shortest") - 1e-9)
     )
+
+
+def all_events(lasting: pl.DataFrame, changes: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
+    """The `events` table: the lasting events, and the lane changes that cut somebody off."""
     cut_ins = changes.filter(pl.col("lag_time_gap_s") < settings.cut_in_s).select(
         "vehicle_id",
         pl.lit("cut_in").alias("kind"),
@@ -109,4 +122,4 @@ def find_events(context: pl.DataFrame, changes: pl.DataFrame, settings: Observat
         "forced",
         pl.col("follower_id").alias("other_vehicle_id"),
     )
-    return pl.concat([spells.select(cut_ins.columns), cut_ins]).sort("vehicle_id", "start_frame", "kind")
+    return pl.concat([lasting.select(cut_ins.columns), cut_ins]).sort("vehicle_id", "start_frame", "kind")

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ
+from fingerprint_dag.schema import BRIEF_EVENT_RATE_HZ, ENGINE, FRAME_RATE_HZ, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
 
 SIDEWAYS_MPS = 0.2  # a lane change lasts while the vehicle moves sideways faster than this
@@ -18,13 +18,13 @@ def frames_since(happened: pl.Expr) -> pl.Expr:
 def mark_manoeuvres(context: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
     """Add `episode`, null outside following episodes, and `sweep`, which numbers spells of steady sideways motion."""
     following = (pl.col("gap_m") <= settings.following_gap_m).fill_null(False)
-    sideways = pl.col("lateral_speed_mps")
+    sideways, change, track = pl.col("lateral_speed_mps"), pl.col("lane_change"), pl.col("track")
     heading = pl.when(sideways.abs() > SIDEWAYS_MPS).then(sideways.sign().cast(pl.Int64)).otherwise(0)
     long_enough = pl.len().over("episode") >= settings.shortest_episode_s * FRAME_RATE_HZ
     return context.with_columns(
         episode=(pl.col("spell").cast(pl.Int64) * 2 + following).rle_id(),
-        sweep=(pl.col("track").cast(pl.Int64) * 3 + heading).rle_id(),
-        lane_change=pl.col("lane_change") & (pl.col("track") == pl.col("track").shift()).fill_null(False),
+        sweep=(track.cast(pl.Int64) * 3 + heading).rle_id(),
+        lane_change=pl.when(change.is_not_null()).then(change & track.eq_missing(track.shift())),
     ).with_columns(episode=pl.when(following & long_enough).then("episode"))
 
 
@@ -55,40 +55,43 @@ def following_episodes(context: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def lane_changes(context: pl.DataFrame, ramp_lanes: tuple[int, ...]) -> pl.DataFrame:
-    """One row for each lane change of a studied vehicle, with the gaps on its first frame in the new lane."""
-    changes = context.with_columns(from_lane=pl.col("lane").shift()).filter("studied", "lane_change")
-    followers = (
-        context.lazy()
-        .filter(pl.col("frame").is_in(changes["frame"].implode()))
-        .sort("spacing_m", nulls_last=True, maintain_order=True)
-        .select(
+def own_lane_changes(context: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame:
+    """One row for each lane change of a studied vehicle, with the gap ahead on its first frame in the new lane."""
+    on_ramp = pl.col("on_ramp") | pl.col("lane").is_in(pl.lit(list(info.ramp_lanes), pl.List(pl.Int16)))
+    changes = context.with_columns(
+        from_lane=pl.col("lane").shift(), forced=(on_ramp | on_ramp.shift()).fill_null(False)
+    ).filter("studied", "lane_change")
+    return changes.join(_sweep_durations(context, changes["sweep"]), "sweep", "left", maintain_order="left").select(
+        "vehicle_id",
+        "frame",
+        "position_m",
+        "from_lane",
+        pl.col("lane").alias("to_lane"),
+        "forced",
+        pl.when(info.is_sampled_at(BRIEF_EVENT_RATE_HZ)).then("duration_s"),
+        "speed_mps",
+        "leader_id",
+        "traffic_complete",
+        lead_gap_m="gap_m",
+        lead_time_gap_s="time_gap_s",
+    )
+
+
+def followers(context: pl.DataFrame, moments: pl.DataFrame) -> pl.DataFrame:
+    """Who is behind each `vehicle_id` of `moments` at its `frame`, and how far."""
+    return (
+        context.select(
             "frame", vehicle_id="leader_id", follower_id="vehicle_id", lag_gap_m="gap_m", lag_time_gap_s="time_gap_s"
         )
-        .unique(["frame", "vehicle_id"], keep="first")
-        .collect(engine=ENGINE)
+        .filter(pl.col("frame").is_in(moments["frame"].implode()))
+        .join(moments, ["vehicle_id", "frame"], "semi", maintain_order="left")
     )
-    ramps = pl.lit(list(ramp_lanes), pl.List(pl.Int16))
-    return (
-        changes.join(followers, on=["frame", "vehicle_id"], how="left", maintain_order="left")
-        .join(_sweep_durations(context, changes["sweep"]), on="sweep", how="left", maintain_order="left")
-        .select(
-            "vehicle_id",
-            "frame",
-            "position_m",
-            "from_lane",
-            pl.col("lane").alias("to_lane"),
-            (pl.col("from_lane").is_in(ramps) | pl.col("lane").is_in(ramps)).alias("forced"),
-            "duration_s",
-            "speed_mps",
-            "leader_id",
-            pl.col("gap_m").alias("lead_gap_m"),
-            pl.col("time_gap_s").alias("lead_time_gap_s"),
-            "follower_id",
-            "lag_gap_m",
-            "lag_time_gap_s",
-        )
-    )
+
+
+def with_followers(changes: pl.DataFrame, behind: pl.DataFrame) -> pl.DataFrame:
+    """The lane changes with the nearest of their `followers`. One that overlaps has no gap, and is the nearest."""
+    nearest = behind.sort("lag_gap_m", maintain_order=True).unique(["frame", "vehicle_id"], keep="first")
+    return changes.join(nearest, ["frame", "vehicle_id"], "left", maintain_order="left")
 
 
 def _sweep_durations(context: pl.DataFrame, sweeps: pl.Series) -> pl.DataFrame:

@@ -1,9 +1,11 @@
-"""The compact record of a passage that traits and car-following models are fitted to."""
+"""The compact record of each vehicle that traits and car-following models are fitted to."""
 
+import numpy as np
 import polars as pl
 
 from fingerprint_dag.drivers.observation.manoeuvres import frames_since
 from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ
+from fingerprint_dag.trajectories.runs import row_keys
 
 SAMPLE_FRAMES = 5
 SAMPLE_S = SAMPLE_FRAMES / FRAME_RATE_HZ
@@ -16,32 +18,40 @@ _KEPT = (
 )
 
 
-def take_samples(studied: pl.LazyFrame, changes: pl.DataFrame) -> pl.DataFrame:
-    """Every fifth frame of each track. A chosen lane change belongs to the last sample before it."""
+def take_samples(studied: pl.LazyFrame) -> pl.DataFrame:
+    """Every fifth frame of each track."""
     track, spell, lateral = pl.col("track"), pl.col("spell"), pl.col("lateral_m")
-    place = frames_since(track.ne_missing(track.shift()))
     new_leader = (spell != spell.shift()) & (track == track.shift())
-    marked = studied.select(
-        *_KEPT,
-        pl.col("direction").fill_null(0),
-        "vehicle_id",
-        "frame",
-        place=place,
-        behind_leader_s=(frames_since(new_leader) / FRAME_RATE_HZ).cast(pl.Float32),
-        crossing=((lateral.last() - lateral.first()).abs() > CROSSING_M).over("sweep"),
-    ).collect(engine=ENGINE)
-    chosen = (
-        changes.filter(~pl.col("forced"))
-        .join(marked.select("vehicle_id", "frame", "place"), on=["vehicle_id", "frame"])
-        .group_by("vehicle_id", (pl.col("frame") - pl.col("place") % SAMPLE_FRAMES).cast(pl.Int32))
-        .agg(
-            chosen_changes=pl.len().cast(pl.UInt8),
-            accepted_gap_s=pl.min_horizontal("lead_time_gap_s", "lag_time_gap_s").min(),
-        )
-    )
     return (
-        marked.filter(pl.col("place") % SAMPLE_FRAMES == 0)
-        .join(chosen, on=["vehicle_id", "frame"], how="left", maintain_order="left")
-        .with_columns(pl.when(pl.col("lane").is_not_null()).then(pl.col("chosen_changes").fill_null(0)))
-        .drop("vehicle_id", "place")
+        studied.select(
+            *_KEPT,
+            pl.col("direction").fill_null(0),
+            "frame",
+            lanes_known=pl.col("lane_change").is_not_null(),
+            place=frames_since(track.ne_missing(track.shift())),
+            behind_leader_s=(frames_since(new_leader) / FRAME_RATE_HZ).cast(pl.Float32),
+            crossing=((lateral.last() - lateral.first()).abs() > CROSSING_M).over("sweep"),
+        )
+        .filter(pl.col("place") % SAMPLE_FRAMES == 0)
+        .drop("place")
+        .collect(engine=ENGINE)
     )
+
+
+def with_chosen_changes(samples: pl.DataFrame, changes: pl.DataFrame, vehicles: pl.DataFrame) -> pl.DataFrame:
+    """With the lane changes that no ramp forced. Each belongs to the last sample before it."""
+    chosen = changes.filter(~pl.col("forced")).join(
+        vehicles.select("vehicle_id").with_row_index("vehicle"), "vehicle_id"
+    )
+    sample_keys, change_keys = (
+        row_keys(one["vehicle"].to_numpy(), one["frame"].to_numpy()) for one in (samples, chosen)
+    )
+    totals = chosen.group_by(row=pl.Series(np.searchsorted(sample_keys, change_keys, side="right") - 1)).agg(
+        count=pl.len(), gap=pl.min_horizontal("lead_time_gap_s", "lag_time_gap_s").min()
+    )
+    count, gap = np.zeros(samples.height, dtype=np.uint8), np.full(samples.height, np.nan, dtype=np.float32)
+    rows = totals["row"].to_numpy()
+    count[rows], gap[rows] = totals["count"].to_numpy(), totals["gap"].to_numpy()
+    return samples.with_columns(
+        chosen_changes=pl.when("lanes_known").then(pl.Series(count)), accepted_gap_s=pl.Series(gap, nan_to_null=True)
+    ).drop("lanes_known")

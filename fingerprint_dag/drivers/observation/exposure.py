@@ -1,0 +1,81 @@
+"""One row for each studied vehicle: who it is, how much of its driving was seen, and its rates of events."""
+
+import polars as pl
+
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS, unobservable_kinds
+from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, RecordingInfo
+from fingerprint_dag.settings.observation import ObservationSettings
+
+
+def exposure(studied: pl.LazyFrame) -> pl.DataFrame:
+    """What each vehicle's frames add up to. The `saw_` columns say which events they could have shown."""
+    speed = pl.col("speed_mps").cast(pl.Float64)
+    return (
+        studied.group_by("vehicle", maintain_order=True)
+        .agg(
+            pl.col("vehicle_id").first(),
+            pl.col("vehicle_class").first().cast(pl.String),
+            main_lane=pl.col("lane").drop_nulls().mode().min(),
+            first_frame=pl.col("frame").first(),
+            last_frame=pl.col("frame").last(),
+            duration_s=pl.len() / FRAME_RATE_HZ,
+            distance_km=pl.when(speed.count() > 0).then(speed.sum() / FRAME_RATE_HZ / 1000),
+            following_s=pl.col("episode").count() / FRAME_RATE_HZ,
+            mean_speed_mps=speed.mean(),
+            traffic_speed_mps=pl.col("traffic_speed_mps").cast(pl.Float64).mean(),
+            median_time_gap_s=pl.col("time_gap_s").median().cast(pl.Float64),
+            saw_leader=pl.col("gap_m").count() > 0,
+            saw_lanes=pl.col("lane_change").count() > 0,
+            saw_accel=pl.col("accel_mps2").count() > 0,
+        )
+        .drop("vehicle")
+        .collect(engine=ENGINE)
+    )
+
+
+def with_rates(
+    vehicles: pl.DataFrame,
+    events: pl.DataFrame,
+    changes: pl.DataFrame,
+    info: RecordingInfo,
+    settings: ObservationSettings,
+) -> pl.DataFrame:
+    """Rates leave out what was forced. They are null where the data could not show the event, or is too short."""
+    own = pl.concat(
+        [
+            events.select("vehicle_id", "kind", "duration_s", "forced"),
+            changes.select("vehicle_id", kind=pl.lit("lane_change"), duration_s=0.0, forced="forced"),
+        ]
+    ).filter(~pl.col("forced"))
+    kinds = [*(kind.name for kind in EVENT_KINDS), "lane_change"]
+    lasting = [kind for kind in kinds if kind not in ("cut_in", "lane_change")]
+    totals = own.group_by("vehicle_id").agg(
+        *((pl.col("kind") == kind).sum().alias(f"{kind}_per_km") for kind in kinds),
+        *(((pl.col("kind") == kind) * pl.col("duration_s")).sum().alias(f"{kind}_exposed_s") for kind in lasting),
+    )
+    lanes, distance = pl.col("saw_lanes"), pl.col("distance_km")
+    # Where vehicles are missing, a lane change with no follower in the files may still have cut somebody off.
+    unwitnessed = changes.filter(pl.col("follower_id").is_null(), ~pl.col("traffic_complete"))["vehicle_id"]
+    visible = {
+        **dict.fromkeys(kinds, pl.col("saw_leader")),
+        "hard_braking": pl.col("saw_accel"),
+        "cut_in": lanes & ~pl.col("vehicle_id").is_in(unwitnessed.implode()),
+        "lane_change": lanes,
+        **dict.fromkeys(unobservable_kinds(info), pl.lit(False)),
+    }
+    enough = (pl.col("duration_s") >= settings.shortest_exposure_s) & (distance >= settings.shortest_exposure_m / 1000)
+    return (
+        vehicles.join(totals, on="vehicle_id", how="left", maintain_order="left")
+        .with_columns(
+            *(pl.when(visible[k] & enough).then(pl.col(f"{k}_per_km").fill_null(0) / distance) for k in kinds),
+            *(pl.when(visible[k]).then(pl.col(f"{k}_exposed_s").fill_null(0)) for k in lasting),
+        )
+        .drop("saw_leader", "saw_lanes", "saw_accel")
+    )
+
+
+def with_facts(vehicles: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
+    """With `driver` and `file` after the id, and the attributes last. One that has a column's name gets a suffix."""
+    joined = vehicles.join(facts, "vehicle_id", "left", suffix="_attribute", maintain_order="left")
+    first = ["vehicle_id", "driver", "file"]
+    return joined.select(*first, pl.exclude(first))

@@ -1,0 +1,70 @@
+"""The speed and density of the traffic around each frame."""
+
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fingerprint_dag.trajectories.runs import BLOCK_ROWS
+
+Column = NDArray[np.float64]
+_SAMPLE_STEP = 101
+
+
+def surrounding_traffic(frames: pl.DataFrame, speed: pl.Series, reach: float) -> pl.DataFrame:
+    """Row for row, the mean speed of the others on the carriageway, and their density in the vehicle's own lane.
+
+    Only rows with `traffic_complete` count, and only they are given values.
+    """
+    found = np.full((2, frames.height), np.nan, dtype=np.float32)
+    counted = frames["traffic_complete"] & frames["position_m"].is_not_null()
+    places = frames.select("frame", "direction", "lane", "position_m", speed=speed)
+    for direction in frames["direction"].filter(counted).unique():
+        ours = counted & (frames["direction"] == direction)
+        position = pl.col("position_m").filter(ours)
+        ends = places.select(start=position.min(), end=position.max()).row(0)
+        for first, last in _periods(frames["frame"].filter(ours)):
+            rows = (ours & frames["frame"].is_between(first, last, closed="left")).arg_true()
+            found[:, rows.to_numpy()] = _in_one_period(places[rows], ends, reach)
+    return pl.DataFrame({"traffic_speed_mps": found[0], "density_per_km": found[1]}, nan_to_null=True)
+
+
+def _periods(frame: pl.Series) -> list[tuple[int, int]]:
+    """Ranges of frames that hold about `BLOCK_ROWS` rows each."""
+    cuts = frame.gather_every(_SAMPLE_STEP).sort().gather_every(max(BLOCK_ROWS // _SAMPLE_STEP, 1))[1:].to_list()
+    values = frame.to_numpy()
+    return list(pairwise(sorted({int(values.min()), *cuts, int(values.max()) + 1})))
+
+
+def _in_one_period(places: pl.DataFrame, ends: tuple[float, float], reach: float) -> tuple[Column, Column]:
+    position, speed = places["position_m"].to_numpy() - ends[0], places["speed"].to_numpy()
+    moment = places["frame"].to_numpy().astype(np.int64)
+    moment -= moment.min()
+    lane = places["lane"].fill_null(-1)
+    lanes = lane.unique().sort().to_numpy()
+    known = ~np.isnan(speed)
+    count, total = _sums_nearby(moment, position, np.stack([known, np.where(known, speed, 0.0)], dtype=float), reach)
+    in_lane_then = moment * len(lanes) + np.searchsorted(lanes, lane.to_numpy())
+    (in_lane,) = _sums_nearby(in_lane_then, position, np.ones((1, len(position))), reach)
+    # Near the ends of the filmed road, part of the neighbourhood is out of sight.
+    visible = np.minimum(position, reach) + np.minimum(ends[1] - ends[0] - position, reach)
+    unknown = np.full(len(position), np.nan)
+    has_lane = places["lane"].is_not_null().to_numpy()
+    return (
+        np.divide(total, count, out=unknown.copy(), where=count > 0),
+        np.divide(1000 * in_lane, visible, out=unknown, where=has_lane & (visible > 0)),
+    )
+
+
+def _sums_nearby(group: NDArray[np.integer], position: Column, values: Column, reach: float) -> Column:
+    """For each row of `values`, its sum over the other members of the group within reach."""
+    key = group * (position.max() + 2 * reach) + position
+    order = np.argsort(key)
+    key = key[order]
+    behind, ahead = key.searchsorted(key - reach), key.searchsorted(key + reach, "right")
+    sums = np.empty_like(values)
+    for total, own in zip(sums, values, strict=True):
+        running = np.r_[0, own[order].cumsum()]
+        total[order] = running[ahead] - running[behind]
+    return sums - values
