@@ -11,6 +11,7 @@ from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.sources.formats import ngsim
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
+from fingerprint_dag.trajectories.consistency import reconcile
 from fingerprint_dag.trajectories.faults import compare_speed_with_positions, count_faults
 from fingerprint_dag.trajectories.lanes import number_lanes, settle_lanes
 from fingerprint_dag.trajectories.leaders import derive_headways, is_complete
@@ -23,6 +24,7 @@ from fingerprint_dag.trajectories.reused_ids import separate_reused_ids
 from fingerprint_dag.trajectories.road import along_road
 from fingerprint_dag.trajectories.runs import Runs, changes, track_starts
 from fingerprint_dag.trajectories.selection import is_selected
+from fingerprint_dag.trajectories.vehicles import split_vehicle_facts
 
 _COLUMNS = {
     "position": "position_m",
@@ -44,6 +46,7 @@ def clean_recording(
     """The recording and its quality rows. `parts` are the rows of `plan.parts`; `file_names` serve error messages."""
     tally = Tally()
     try:
+        parts, facts = split_vehicle_facts(plan, parts, tally)
         rows, names = _in_order(plan, parts, tally)
     except BadContentError as refusal:
         files = ", ".join(sorted({file_names.get(digest, digest) for digest, _ in plan.parts}))
@@ -65,7 +68,7 @@ def clean_recording(
         own_road=_own_road(plan, rows, vehicles),
     )
     frames = _frames(rows, names, len(vehicles), info, settings, tally)
-    return Recording(info, frames), tally.table(plan.site, plan.name)
+    return Recording(info, frames, facts), tally.table(plan.site, plan.name)
 
 
 def _in_order(plan: RecordingPlan, parts: Sequence[pl.DataFrame], tally: Tally) -> tuple[pl.DataFrame, pl.Series]:
@@ -77,7 +80,8 @@ def _in_order(plan: RecordingPlan, parts: Sequence[pl.DataFrame], tally: Tally) 
         note = "The time zone is unknown (see time_zone)" if dated else "There is no clock"
         tally.add("no_clock", 1, f"{note}, so the time of day is unknown.")
     may_be_mixed = plan.conventions.format == ngsim.FORMAT and not (plan.dated and plan.numbered)
-    rows = resample(merge_rows(rows, may_be_mixed, tally), plan.conventions.tick_s, tally)
+    rows, conventions = reconcile(merge_rows(rows, may_be_mixed, tally), plan.conventions, tally)
+    rows = resample(rows, conventions.tick_s, tally)
     return separate_reused_ids(rows, names, tally) if may_be_mixed else (rows, names)
 
 
