@@ -1,5 +1,7 @@
 """A researcher's own ratings."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from fingerprint_dag.settings.group import Group
@@ -10,3 +12,5 @@ class RatingSettings(Group):
 
     ratings_file: str | None = Field(None, min_length=1)
     """A table of `vehicle_id` and `rating`, or of `driver` and `rating`. A relative path starts at the home."""
+    rating_kind: Literal["auto", "classes", "numbers"] = "auto"
+    """With `auto`, ratings are numbers if they all are and take over two values, and otherwise classes."""

@@ -1,0 +1,97 @@
+"""Cross-validate the models of a rating, then fit the one that is saved."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.study.ratings import statistics
+from fingerprint_dag.study.ratings.inputs import BLOCKS, block_of, enough_known
+from fingerprint_dag.study.ratings.model import RatingModel
+from fingerprint_dag.study.units import Codes, count, person_codes
+
+SAVED = "combined"
+FEWEST_PEOPLE = 10
+METRIC_NAMES = ("accuracy", "balanced_accuracy", "mean_absolute_error", "rank_correlation")
+METRICS = pl.Schema(
+    {"model": pl.String(), "fold": pl.String(), "units": pl.Int64(), "vehicles": pl.Int64()}
+    | {f"{name}{end}": pl.Float64() for name in METRIC_NAMES for end in ("", "_low", "_high")}
+)
+PREDICTIONS = pl.Schema(
+    dict.fromkeys((*VEHICLE_KEY, "model"), pl.String())
+    | {"fold": pl.Int8(), "rating": pl.String(), "predicted": pl.String()}  # the last two are floats for numbers
+)
+
+
+@dataclass(frozen=True)
+class RatingResult:
+    predictions: pl.DataFrame = field(default_factory=PREDICTIONS.to_frame)
+    metrics: pl.DataFrame = field(default_factory=METRICS.to_frame)
+    model: RatingModel | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def train_rating_models(
+    rated: pl.DataFrame, inputs: pl.DataFrame, folds: int, seed: int, excluded: Collection[str] = ()
+) -> RatingResult:
+    """`rated` is `Ratings.vehicles`, `inputs` those of `rating_inputs`, and `excluded` names features."""
+    from fingerprint_dag.study.ratings.fitting import fit_rating_model, stratified_folds
+
+    rows = rated.join(inputs, VEHICLE_KEY, maintain_order="left")
+    left_out = {*VEHICLE_KEY, *(f"features:{name}" for name in excluded)}
+    names = [name for name in inputs.columns if name not in left_out and rows[name].drop_nulls().n_unique() > 1]
+    rows = rows.filter(enough_known(rows, names)) if names else rows.clear()
+    notes = []
+    if unknown := rated.height - rows.height:
+        notes.append(f"{unknown:,} rated vehicles were seen too briefly for the models, which leave them out.")
+    ratings, people = rows["rating"], person_codes(rows)
+    if count(people) < FEWEST_PEOPLE or ratings.n_unique() < 2:
+        reason = (
+            f"No model of the rating was trained: that takes {FEWEST_PEOPLE} rated vehicles or people and two "
+            f"different ratings, and there are {count(people)} and {ratings.n_unique()}."
+        )
+        return RatingResult(notes=[*notes, reason])
+
+    blocks = {block: [name for name in names if block_of(name) == block] for block in BLOCKS}
+    models: dict[str, list[str]] = {"mean" if ratings.dtype.is_numeric() else "majority": []}
+    models |= {block: columns for block, columns in blocks.items() if columns} | {SAVED: names}
+    fold = stratified_folds(ratings, people, min(folds, count(people)), seed)
+    keyed = rows.select(*VEHICLE_KEY, fold=pl.Series(fold, dtype=pl.Int8), rating="rating", person=people)
+    predictions, metrics = [], []
+    for name, columns in models.items():
+        parts = []
+        for number in range(fold.max() + 1):
+            train, test = fold != number, fold == number
+            model = fit_rating_model(rows.filter(train).select(columns), ratings.filter(train), people[train], seed)
+            parts.append(
+                keyed.filter(test).with_columns(model=pl.lit(name), predicted=model.best_guess(rows.filter(test)))
+            )
+            metrics.append({"model": name, "fold": str(number), **_scores(parts[-1], bool(columns))})
+        predictions.append(pl.concat(parts).sort(VEHICLE_KEY))
+        metrics.append({"model": name, "fold": "all", **_scores(predictions[-1], bool(columns), seed)})
+    return RatingResult(
+        pl.concat(predictions).select(PREDICTIONS.names()),
+        pl.DataFrame(metrics, METRICS).fill_nan(None),
+        fit_rating_model(rows.select(names), ratings, people, seed),
+        notes,
+    )
+
+
+def _scores(predictions: pl.DataFrame, ranks: bool, seed: int | None = None) -> dict[str, Any]:
+    """With a seed, intervals too. A baseline `ranks` nobody: its predictions differ only between folds."""
+    rating, predicted = predictions["rating"], predictions["predicted"]
+    people: Codes = predictions["person"].to_numpy()
+    if rating.dtype.is_numeric():
+        chosen = {"mean_absolute_error": statistics.mean((rating - predicted).abs().to_numpy())}
+        chosen |= {"rank_correlation": statistics.rank_correlation(rating, predicted)} if ranks else {}
+    else:
+        right = (rating == predicted).to_numpy()
+        chosen = {"accuracy": statistics.mean(right), "balanced_accuracy": statistics.balanced_accuracy(rating, right)}
+    scores: dict[str, Any] = {"units": count(people), "vehicles": predictions.height}
+    for name, statistic in chosen.items():
+        scores[name] = statistics.value_of(statistic, predictions.height)
+        if seed is not None:
+            scores[f"{name}_low"], scores[f"{name}_high"] = statistics.interval(statistic, people, seed)
+    return scores

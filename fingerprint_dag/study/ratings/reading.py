@@ -1,0 +1,140 @@
+"""From `ratings_file` to a rating for each vehicle that it names."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from fingerprint_dag.errors import InputError
+from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.settings.study import RatingSettings
+from fingerprint_dag.sources.decoding.numbers import EMPTY_CELLS, BadCellError, convert, has_decimal_commas
+from fingerprint_dag.sources.layout import Layout
+from fingerprint_dag.sources.read import read_columns
+
+MOST_CLASSES = 20
+MOST_LISTED = 5
+IDS = (*VEHICLE_KEY, "driver")
+LAYOUT = Layout(
+    "a table of ratings",
+    {
+        "site": ["site"],
+        "recording": ["recording"],
+        "vehicle_id": ["vehicle_id", "vehicle"],
+        "driver": ["driver", "driver_id"],
+        "rating": ["rating"],
+    },
+    required=[["vehicle_id", "driver"], ["rating"]],
+)
+
+
+@dataclass(frozen=True)
+class Ratings:
+    vehicles: pl.DataFrame  # the key, `driver`, `of_person` and `rating`, which is text for classes
+    unmatched: list[str]  # the rows that name no studied vehicle
+
+
+def read_ratings(path: Path, settings: RatingSettings) -> pl.DataFrame:
+    """The rows that have a rating: the columns of IDS, null where not given, and `rating`."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. Check the ratings_file setting.")
+    cells = read_columns(path, LAYOUT)
+    # Our own CSV exports put an apostrophe before text that looks like a formula.
+    text = pl.all().str.strip_chars().str.replace(r"^'([=+\-@])", "$1").replace("", None)
+    rows = cells.select(text).with_columns(pl.lit(None, pl.String).alias(name) for name in IDS if name not in cells)
+    rows = rows.filter(~pl.col("rating").str.to_lowercase().is_in([cell for cell in EMPTY_CELLS if cell != "none"]))
+    if rows.is_empty():
+        raise InputError(f"{path}: no row has a rating. Fill in some, or unset ratings_file.")
+    if (nameless := rows.filter(pl.col("vehicle_id").is_null(), pl.col("driver").is_null())).height:
+        raise InputError(
+            f"{path}: the rating {nameless['rating'][0]!r} is in a row with no vehicle_id or driver. "
+            "Complete that row, or delete it."
+        )
+    return rows.select(*IDS, _typed(rows["rating"], settings, path))
+
+
+def match_ratings(rows: pl.DataFrame, drivers: pl.DataFrame, name: str) -> Ratings:
+    """Give each row's rating to the vehicle that it names or, with no `vehicle_id`, to all trips of its driver."""
+    rows = rows.with_row_index("row").with_columns(of_person=pl.col("vehicle_id").is_null())
+    known = drivers.select(name if name in drivers else pl.lit(None, pl.String).alias(name) for name in IDS)
+    found = pl.concat(
+        _candidates(rows.filter(of_person=of_person), known, key)
+        for key, of_person in (("vehicle_id", False), ("driver", True))
+    )
+    named = pl.when("of_person").then(pl.col("driver").n_unique().over("row")).otherwise(pl.len().over("row"))
+    if (ambiguous := found.filter(named > 1).sort("row", *VEHICLE_KEY)).height:
+        first = ambiguous.filter(row=ambiguous["row"][0])
+        raise InputError(
+            f"{name}: {_named(rows.filter(row=first['row'][0]))[0]} could be any of {first.height} vehicles "
+            f"({listed(_named(first))}). Give each such row its `site` and `recording`, as `drivers` has them."
+        )
+    if (disputed := found.filter(pl.col("rating").n_unique().over(VEHICLE_KEY) > 1).sort("row")).height:
+        first = disputed.join(disputed.head(1), VEHICLE_KEY, "semi", maintain_order="left")
+        values = " and ".join(map(str, first["rating"].unique(maintain_order=True)))
+        raise InputError(
+            f"{name}: {_named(rows.filter(row=first['row'][0]))[0]} is rated {values}. "
+            "Keep one rating for each, such as the raters' mean."
+        )
+    unmatched = _named(rows.join(found, "row", "anti").sort("row"))
+    if found.is_empty():
+        key = "driver" if rows["of_person"].all() else "vehicle_id"
+        have = known[key].drop_nulls().unique(maintain_order=True).to_list()
+        raise InputError(
+            f"{name}: none of its rows ({listed(unmatched)}) names a studied vehicle. "
+            + (f"In `drivers`, {key} is {listed(have)}." if have else "The trajectory files name no drivers.")
+        )
+    vehicles = found.sort(*VEHICLE_KEY, "row").unique(VEHICLE_KEY, keep="first", maintain_order=True)
+    return Ratings(vehicles.drop("row"), unmatched)
+
+
+def listed(values: list[str]) -> str:
+    more = f" and {len(values) - MOST_LISTED:,} more" if len(values) > MOST_LISTED else ""
+    return "; ".join(values[:MOST_LISTED]) + more
+
+
+def _candidates(rows: pl.DataFrame, known: pl.DataFrame, key: str) -> pl.DataFrame:
+    """Each row with the vehicles that fit all that it gives. Letter case counts only where it tells them apart."""
+
+    def plain(column: str) -> pl.Expr:
+        return pl.col(column).str.to_lowercase().str.replace(r"^(-?\d+)\.0$", "$1")
+
+    parts = []
+    places = {place: pl.col(place).is_not_null() for place in ("site", "recording")}
+    for given, some in rows.group_by(**places):
+        on = [plain(name) for name in (key, *(place for place, has in zip(places, given, strict=True) if has))]
+        parts.append(known.join(some, on=on, suffix="_given"))
+    if not parts:
+        return known.clear().hstack(rows.clear().select("row", "of_person", "rating"))
+    exact = pl.col(key) == pl.col(f"{key}_given")
+    return pl.concat(parts).filter(exact | ~exact.any().over("row")).select(*IDS, "row", "of_person", "rating")
+
+
+def _named(rows: pl.DataFrame) -> list[str]:
+    who = pl.coalesce("vehicle " + pl.col("vehicle_id"), "driver " + pl.col("driver"))
+    where = pl.concat_str("site", "recording", separator=" ", ignore_nulls=True).replace("", None)
+    return rows.select(pl.concat_str(who, where, separator=" in ", ignore_nulls=True)).to_series().to_list()
+
+
+def _typed(cells: pl.Series, settings: RatingSettings, path: Path) -> pl.Series:
+    """Numbers or classes. Two distinct numbers, such as 0 and 1, are two classes."""
+    try:
+        numbers = convert(cells, pl.Float64(), has_decimal_commas(cells, in_doubt=False))
+    except BadCellError as error:
+        mostly_numbers = cells.str.contains(r"^[-+−]?[\d.,]+$").sum() > len(cells) / 2
+        if settings.rating_kind == "numbers" or (settings.rating_kind == "auto" and mostly_numbers):
+            raise InputError(f"{path}: {error} If the ratings are classes, set rating_kind=classes.") from None
+        # A class keeps its commonest spelling.
+        spelling = pl.col("rating").mode().max().over(pl.col("rating").str.to_lowercase())
+        classes = cells.to_frame().select(spelling).to_series()
+    else:
+        if numbers.has_nulls():
+            raise InputError(f"{path}: the rating {cells.filter(numbers.is_null())[0]!r} is no finite number.")
+        if settings.rating_kind == "numbers" or (settings.rating_kind == "auto" and numbers.n_unique() > 2):
+            return numbers
+        classes = convert(numbers, pl.String())
+    if classes.n_unique() > MOST_CLASSES:
+        raise InputError(
+            f"{path}: the ratings are {classes.n_unique():,} different texts, and at most {MOST_CLASSES} classes "
+            "are learnt. Merge some, or give numbers."
+        )
+    return classes
