@@ -1,8 +1,10 @@
 """Which files are inputs, and what identifies their content. A sensor calls this often, so it stays light."""
 
+import gzip
 import hashlib
 import os
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -16,17 +18,20 @@ _TEMPORARY = re.compile(
 )
 _NOT_DATA = re.compile(
     r"^(readme|licen[cs]e|notice|changelog)(\.|$)|^(thumbs\.db|desktop\.ini)$"
+    r"|[_ ](boundaries|data[_ ]dictionary\b.*)\.(csv|txt)$"
     r"|\.(md|rst|pdf|docx?|pptx?|html?|png|jpe?g|gif|tiff?|tfw|svg|avi|mp4|dwg|dxf|shp|shx|dbf|prj|sbn|sbx"
-    r"|log|json|toml|ya?ml|py|ipynb|sh|sha256|md5|lock|sumocfg|netccfg)$",
+    r"|log|json|toml|ya?ml|py|ipynb|sh|bat|sha256|md5|lock|(sumo|netc|poly|duar)cfg|osm|osm_xy|xodr"
+    r"|inpx|inp0|layx|sig|err|att|rsr|mer|lsa|ldp)$",
     re.I,
 )
 _COMPANION = re.compile(
-    r"(^truth\.csv|_(tracks|recording)Meta\.(csv|parquet|xlsx)|\.(rou|net|add|nod|edg|con|trips|lanechanges)\.xml)"
-    r"(\.gz)?$",
+    r"(^truth\.csv|_(tracks|recording)Meta\.(csv|parquet|xlsx)|-geometry-with-ramps\.csv"
+    r"|\.(rou|net|add|nod|edg|con|trips|lanechanges)\.xml)(\.gz)?$",
     re.I,
 )
-_HIGHD_TRACKS = re.compile(r"(.*)_tracks\.", re.I)
-_SUMO_TYPES = re.compile(r"\.(rou|add)\.xml(\.gz)?$", re.I)
+_DRONE_TRACKS = re.compile(r"(.*)_tracks(_pixel)?\.", re.I)
+_SUMO_TYPES = re.compile(r"(^|[._-])(rou|routes?|add|additional|trips|flows?|v?types?)\.xml(\.gz)?$", re.I)
+_TGSIM_LINES = re.compile(r"Run_(\d+)-geometry-with-ramps\.csv(\.gz)?$", re.I)
 _XML_ROOT = re.compile(rb"<!--.*?(?:-->|\Z)|<([A-Za-z][\w.-]*)[\s/>]", re.S)
 _PEEK_BYTES = 1 << 16
 
@@ -50,15 +55,18 @@ def find_inputs(paths: Iterable[Path]) -> list[Path]:
 
 
 def companion_names(folder: Path) -> list[str]:
-    return list(filter(_COMPANION.search, os.listdir(folder)))  # noqa: PTH208
+    return [name for name in os.listdir(folder) if _COMPANION.search(name) or _SUMO_TYPES.search(name)]  # noqa: PTH208
 
 
 def companions(path: Path, listing: Callable[[Path], list[str]] = companion_names) -> list[Path]:
     """The files beside `path` whose content changes how it is read."""
     siblings = listing(path.parent)
-    names = highd_metadata(path.name, siblings).values()
-    routes = sumo_routes(siblings)
-    return sorted(path.with_name(name) for name in [*names, *(routes if routes and _may_be_sumo(path) else [])])
+    names = list(drone_metadata(path.name, siblings).values())
+    if (routes := sumo_routes(siblings)) and _may_hold(path, b"timestep", b"<?xml"):
+        names += routes
+    if (lines := tgsim_centre_lines(siblings)) and _may_hold(path, b"xloc"):
+        names += lines
+    return sorted(path.with_name(name) for name in names if name != path.name)
 
 
 def content_digest(path: Path) -> str:
@@ -78,9 +86,9 @@ def is_hidden_name(name: str) -> bool:
     return bool(_TEMPORARY.search(name))
 
 
-def highd_metadata(name: str, siblings: Iterable[str]) -> dict[str, str]:
-    """The names of the `tracks` and `recording` metadata that belong to a highD tracks file."""
-    if not (stem := _HIGHD_TRACKS.match(name)):
+def drone_metadata(name: str, siblings: Iterable[str]) -> dict[str, str]:
+    """The names of the `tracks` and `recording` metadata of a tracks file from highD or its relatives."""
+    if not (stem := _DRONE_TRACKS.match(name)):
         return {}
     pattern = re.compile(re.escape(stem[1]) + r"_(tracks|recording)Meta\.(csv|parquet|xlsx)(\.gz)?", re.I)
     return {match[1].lower(): other for other in sorted(siblings) if (match := pattern.fullmatch(other))}
@@ -89,6 +97,13 @@ def highd_metadata(name: str, siblings: Iterable[str]) -> dict[str, str]:
 def sumo_routes(siblings: Iterable[str]) -> list[str]:
     """The names of the files that may define SUMO's vehicle types."""
     return sorted(name for name in siblings if _SUMO_TYPES.search(name) and not is_hidden_name(name))
+
+
+def tgsim_centre_lines(siblings: Iterable[str]) -> dict[str, str]:
+    """The names of TGSIM's files of lane geometry, each with its run."""
+    return {
+        name: match[1] for name in sorted(siblings) if (match := _TGSIM_LINES.search(name)) and not is_hidden_name(name)
+    }
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
@@ -108,20 +123,21 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 def _peek(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             return file.read(_PEEK_BYTES)
-    except OSError:
+    except (OSError, EOFError, zlib.error):
         return b""  # reading it will say why
 
 
 def _is_other_xml(path: Path) -> bool:
     """SUMO's logs and inputs take any name, so they are told from its trajectories by their root element."""
-    if path.suffix.lower() != ".xml":
+    if not path.name.lower().endswith((".xml", ".xml.gz")):
         return False
     root = next((match[1] for match in _XML_ROOT.finditer(_peek(path)) if match[1]), None)
     return root not in (None, b"fcd-export")
 
 
-def _may_be_sumo(path: Path) -> bool:
+def _may_hold(path: Path, *words: bytes) -> bool:
     head = _peek(path).lower()
-    return head.startswith((b"par1", b"pk", b"\x1f\x8b")) or b"timestep" in head or b"<?xml" in head
+    is_opaque = not head or head.startswith((b"par1", b"pk", b"\x1f\x8b", b"\xff\xfe", b"\xfe\xff"))
+    return is_opaque or any(word in head for word in words)

@@ -55,6 +55,10 @@ class MatchedTable:
             table=self.number,
         )
 
+    def companions(self) -> dict[str, Member]:
+        """The files beside this one, by name. On disk, these are only the ones that `files.companions` names."""
+        return self.member.siblings() if self.member else {}
+
     def header(self, quantity: str) -> str:
         return self.table.columns[self.columns[quantity]]
 
@@ -72,8 +76,11 @@ class Layout:
     spellings: Mapping[str, Sequence[str]]  # for each quantity, the column names it goes by, the usual one first
     required: Sequence[Sequence[str]]  # one quantity from each group
     read: Callable[[MatchedTable], None] = field(default=lambda source: None)
+    comment: str | None = None  # what starts a line that is no header, though it may list the columns
 
     def find(self, header: Sequence[str]) -> dict[str, int]:
+        if self.comment and header and header[0].startswith(self.comment):
+            return {}
         places = {plain_name(name): index for index, name in reversed(list(enumerate(header)))}
         exact = {name.strip(): index for index, name in reversed(list(enumerate(header)))}
         found = {

@@ -11,7 +11,7 @@ A part has `vehicle` and `frame`, and whichever of these its source gives. Units
 - vehicle: `class`, `length`, `width`, `driver`, and `attribute:NAME` as text
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import cast
 
 import polars as pl
@@ -102,17 +102,6 @@ class PartWriter:
                 for measure, count in sorted(self._counts.items())
             ],
         )
-
-
-def class_codes(values: pl.Expr, classes: Mapping[str, str]) -> pl.Expr:
-    """A source's own class names as codes. Those that `classes` lacks are unknown."""
-    codes = {value.lower().removesuffix(".0"): CLASS_CODES[name] for value, name in classes.items()}
-    return (
-        values.str.strip_chars()
-        .str.strip_suffix(".0")
-        .str.to_lowercase()
-        .replace_strict(codes, default=None, return_dtype=pl.Int8)
-    )
 
 
 def plain_ids(rows: pl.DataFrame) -> pl.DataFrame:

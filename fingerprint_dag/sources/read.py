@@ -13,14 +13,14 @@ from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.decoding.containers import file_member, memory_member, unpack
 from fingerprint_dag.sources.decoding.sniff import open_tables, text_columns
 from fingerprint_dag.sources.decoding.tables import frame_table
-from fingerprint_dag.sources.formats import highd, mapped, ngsim, openacc, sumo, tgsim
+from fingerprint_dag.sources.formats import highd, interaction, levelx, mapped, ngsim, openacc, sumo, tgsim, vissim
 from fingerprint_dag.sources.inputs import Upload
 from fingerprint_dag.sources.layout import Layout, MatchedTable, find_header
 from fingerprint_dag.sources.parts import BadContentError, Emit, PartWriter, UnknownFormatError
 from fingerprint_dag.sources.report import SourceReport
 
 TABLE_NAME = "table"
-LAYOUTS = [ngsim.LAYOUT, highd.LAYOUT, sumo.LAYOUT, tgsim.LAYOUT, openacc.LAYOUT]
+LAYOUTS = [each.LAYOUT for each in (ngsim, highd, levelx, interaction, sumo, vissim, tgsim, openacc)]
 # What the libraries underneath raise for damaged bytes. pyarrow's errors derive from these built-in ones.
 _DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile),

@@ -51,7 +51,7 @@ def recording_names(parts: Sequence[tuple[PurePath, Part]]) -> list[str]:
 
     def name(path: PurePath, part: Part) -> str:
         sheet = f" {part.sheet}" if len(sheets[path]) > 1 else ""
-        run = f" run {part.run}" if part.run and (len(runs[path]) > 1 or not part.conventions.trip) else ""
+        run = f" run {part.run}" if part.run and len(runs[path]) > 1 else ""
         return endings[stems[path]] + sheet + run
 
     return [name(path, part) for path, part in parts]

@@ -59,7 +59,7 @@ REFUSALS = {
     "line 52, Vehicle_ID is 'car'": lambda: with_cell("Vehicle_ID", "car"),
     "line 52, Frame_ID is '1.5', which is not a whole number": lambda: with_cell("Frame_ID", "1.5"),
     "line 52, the cell after the last column": lambda: with_cell("Total_Frames", "1|156").replace(b"|", b","),
-    "not UTF-8": lambda: CSV.decode().encode("utf-16"),
+    "not Parquet, xlsx, or text": lambda: CSV + b"\x81\x9d\n",
     "damaged": lambda: gzip.compress(CSV)[:-40],
     "line is longer than the limit": lambda: CSV * 5 + b"9" * (limits.LINE_BYTES + 1) + b"\n" + CSV,
     "unpacks to more than": lambda: zipped(bytes(40 << 20)),

@@ -1,7 +1,6 @@
 """Text tables, parsed a block at a time and only in the columns that are wanted."""
 
 import csv
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from typing import IO
 
@@ -11,6 +10,7 @@ import polars as pl
 from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import Member
 from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas
+from fingerprint_dag.sources.decoding.text import as_utf8, not_text
 from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_header, note_excel_cut
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
 from fingerprint_dag.threads import map_ahead
@@ -29,11 +29,11 @@ def open_text(
     """The table in a text file. `headerless` gives the column names of bare numbers, by how many a line has."""
     with member.open() as stream:
         lines = [line for _ in range(HEADER_SEARCH_ROWS + _SAMPLE_LINES) if (line := _line(stream))]
-    texts = [line.decode("utf-8-sig", errors="replace").strip("\r\n") for line in lines]
+    texts = [text.strip("\r") for text in as_utf8(b"".join(lines)).decode("utf-8-sig").split("\n")[: len(lines)]]
     if not any(text.strip() for text in texts):
         raise UnknownFormatError("it is empty. Give a file with trajectories.")
-    if b"\0" in lines[0] or "\r" in texts[0]:
-        raise UnknownFormatError("it is not UTF-8 text with ordinary line ends, Parquet or xlsx. Save it as CSV UTF-8.")
+    if b"\0" in lines[0]:
+        raise not_text()
     separators = [_separator(text) for text in texts[:HEADER_SEARCH_ROWS]]
     rows = [_cells(text, separator) for text, separator in zip(texts, separators, strict=False)]
     try:
@@ -92,7 +92,7 @@ class TextTable:
                     out.count("dropped_cut_line", 1, "The file ends in the middle of a line, so it is cut short.")
                     block = block[: -len(last)]
                 if block and not block.isspace():
-                    yield block
+                    yield as_utf8(block)
 
     def _is_cut(self, line: bytes) -> bool:
         """Whether a last line with no line end lacks cells, or ends in part of a word, a number or a quotation."""
@@ -113,8 +113,6 @@ class TextTable:
     def _parse(self, block: bytes, wanted: Wanted) -> tuple[pl.DataFrame, int]:
         if self._separator == _SPACES:
             block = _single_spaced(block)
-        elif not self._decimal_comma and wanted.get("vehicle", (0, pl.String))[1].is_numeric() and b'"' in block:
-            block = _without_thousands(block)
         as_text, repeated_headers = self._as_text, 0
         types = {index: pl.String() for index, _ in wanted.values()}
         # With decimal commas, Polars would also take the thousands separator in 1.234 for a decimal point.
@@ -151,7 +149,6 @@ class TextTable:
             schema=schema | {_SURPLUS: pl.String()},
             columns=[*sorted(types), len(schema)],
             decimal_comma=self._decimal_comma,
-            encoding="utf8-lossy",
             missing_columns="insert",
             extra_columns="ignore",
             truncate_ragged_lines=True,
@@ -211,31 +208,3 @@ def _single_spaced(block: bytes) -> bytes:
     surplus = characters == ord(" ")
     surplus[1:] &= characters[:-1] <= ord(" ")
     return characters[~surplus].tobytes()
-
-
-def _without_thousands(block: bytes) -> bytes:
-    """Turns `"1,234.5"` into `"01234.5"`, which Polars parses as fast as any number.
-
-    The portal's export is full of these. Other separators are left to the slower reading as text.
-    """
-    copy = io.BytesIO(block + bytes(8))
-    with copy.getbuffer() as buffer:
-        _move_commas(buffer)
-    copy.truncate(len(block))
-    return copy.getvalue()
-
-
-def _move_commas(buffer: memoryview) -> None:
-    starts = np.flatnonzero(np.frombuffer(buffer, np.uint8) == ord('"'))[::2] + 1
-    # The eight bytes after each opening quote, read and written as one integer.
-    words_at = np.ndarray(len(buffer) - 7, "<u8", buffer, strides=(1,))
-    words = words_at[starts]
-    characters = words.view(np.uint8).reshape(-1, 8).T.copy()
-    is_digit = characters - np.uint8(ord("0")) < 10
-    for comma in (1, 2, 3):
-        after = characters[comma + 4]
-        is_number = (characters[comma] == ord(",")) & ((after == ord(".")) | (after == ord('"')))
-        is_number &= is_digit[:comma].all(0) & is_digit[comma + 1 : comma + 4].all(0) & (characters[0] != ord("0"))
-        chosen = np.flatnonzero(is_number)
-        word, moved = words[chosen], np.uint64((1 << 8 * (comma + 1)) - 1)
-        words_at[starts[chosen]] = word & ~moved | word << 8 & moved | ord("0")

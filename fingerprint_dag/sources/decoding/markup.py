@@ -1,23 +1,15 @@
-"""XML as a stream of elements, and SUMO's floating-car XML as a table."""
+"""XML as a stream of elements."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from xml.parsers import expat
-
-import polars as pl
 
 from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import Member
-from fingerprint_dag.sources.decoding.numbers import BadCellError, convert
-from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
+from fingerprint_dag.sources.parts import BadContentError
 
 Element = tuple[str, dict[str, str]]
 
 _BLOCK_BYTES = 1 << 16
-_BATCH_ROWS = 50_000
-
-
-class CutShortError(BadContentError):
-    """The document ends before its root element does."""
 
 
 def elements(member: Member) -> Iterator[Element]:
@@ -52,64 +44,13 @@ def elements(member: Member) -> Iterator[Element]:
                 parser.Parse(block, not block)
             except (expat.ExpatError, LookupError) as error:
                 yield from found
-                refusal = BadContentError if block else CutShortError
-                raise refusal(f"its XML is damaged ({error}). Write it again.") from None
+                raise BadContentError(f"its XML is damaged ({error}). Write it again.") from None
             silent_bytes = 0 if found else silent_bytes + len(block)
             if silent_bytes > limits.LINE_BYTES:
-                raise BadContentError(
-                    f"an XML element is longer than the limit of {limits.LINE_BYTES >> 20} MiB. Write it again."
-                )
+                raise element_too_long()
             yield from found
             found.clear()
 
 
-class FloatingCarTable:
-    """One row a `vehicle` element, under the column names of SUMO's CSV output."""
-
-    def __init__(self, member: Member) -> None:
-        self._member = member
-        if (root := next(elements(member))[0]) != "fcd-export":
-            raise UnknownFormatError(
-                f"it is XML, but {root[:40]!r} and not SUMO's fcd-export. Give the --fcd-output file."
-            )
-        if not (first := next(self._rows(), None)):
-            raise BadContentError("it holds no vehicles. Give a file with trajectories.")
-        self._first, self.sheet = first, ""
-        self.above: list[list[str]] = []
-        self._attributes = list(first)
-        self.columns = [name if name == "timestep_time" else f"vehicle_{name}" for name in first]
-
-    def sample(self, column: int) -> pl.Series:
-        return pl.Series([self._first[self._attributes[column]]])
-
-    def batches(self, wanted: Mapping[str, tuple[int, pl.DataType]], out: PartWriter) -> Iterator[pl.DataFrame]:
-        rows: list[dict[str, str]] = []
-        try:
-            for row in self._rows():
-                rows.append(row)
-                if len(rows) == _BATCH_ROWS:
-                    yield self._typed(rows, wanted)
-                    rows.clear()
-        except CutShortError:
-            out.note("cut_short", "The XML ends before its last element is closed, so the file is cut short.")
-        yield self._typed(rows, wanted)
-
-    def _rows(self) -> Iterator[dict[str, str]]:
-        time = ""
-        for tag, attributes in elements(self._member):
-            if tag == "vehicle":
-                attributes["timestep_time"] = time
-                yield attributes
-            elif tag == "timestep":
-                time = attributes.get("time", "")
-
-    def _typed(self, rows: list[dict[str, str]], wanted: Mapping[str, tuple[int, pl.DataType]]) -> pl.DataFrame:
-        def cells(attribute: str) -> pl.Series:
-            return pl.Series(attribute, [row.get(attribute) or None for row in rows], pl.String)
-
-        try:
-            return pl.DataFrame(
-                convert(cells(self._attributes[index]), dtype).alias(name) for name, (index, dtype) in wanted.items()
-            )
-        except BadCellError as error:
-            raise error.at(f"the step at {rows[error.row]['timestep_time'][:20]!r}") from None
+def element_too_long() -> BadContentError:
+    return BadContentError(f"an XML element is longer than the limit of {limits.LINE_BYTES >> 20} MiB. Write it again.")

@@ -16,6 +16,8 @@ _LARGEST_QUANTITY = 1e9
 _LARGEST_TIME_OR_PLACE = 4e18
 _POINT = r"^[-+]?(\d*|[1-9]\d{0,2}([, '’\u00a0\u202f]\d{3})+)(\.\d*)?([eE][-+]?\d+)?$"
 _COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}([. '’\u00a0\u202f]\d{3})+)(,\d*)?([eE][-+]?\d+)?$"
+# Excel rewrites long numbers so, with the decimal mark of its own locale. Either mark can mean nothing else here.
+_SCIENTIFIC = r"^([-+]?\d)[.,](\d+[eE][-+]\d+)$"
 
 
 class BadCellError(Exception):
@@ -76,6 +78,7 @@ def _numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     repaired = _without_separators(odd, decimal_comma)
     if repaired.has_nulls():
         odd = odd.str.strip_chars().str.replace("−", "-", literal=True)
+        odd = odd.str.replace(_SCIENTIFIC, "${1},${2}" if decimal_comma else "${1}.${2}")
         repaired = _without_separators(odd, decimal_comma)
         bad = repaired.is_null() & ~odd.str.to_lowercase().is_in(EMPTY_CELLS)
         if bad.any():

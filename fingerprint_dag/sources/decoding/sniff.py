@@ -6,8 +6,9 @@ import polars as pl
 
 from fingerprint_dag.sources.decoding.containers import Member
 from fingerprint_dag.sources.decoding.delimited import open_text
-from fingerprint_dag.sources.decoding.markup import FloatingCarTable
+from fingerprint_dag.sources.decoding.floating_cars import FloatingCarTable
 from fingerprint_dag.sources.decoding.tables import open_parquet, open_sheets
+from fingerprint_dag.sources.decoding.text import with_plain_lines
 from fingerprint_dag.sources.layout import Layout, Table, find_header
 from fingerprint_dag.sources.parts import PartWriter
 
@@ -23,11 +24,11 @@ def open_tables(
     elif head.startswith(b"PK\x03\x04"):
         with member.seekable() as stream:
             yield from open_sheets(stream, layouts)
-    elif head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+    elif (text := with_plain_lines(member)).head(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
         table = FloatingCarTable(member)
         yield table, find_header([table.columns], layouts)[1]
     else:
-        yield open_text(member, layouts, headerless)
+        yield open_text(text, layouts, headerless)
 
 
 def text_columns(member: Member, layout: Layout) -> pl.DataFrame:

@@ -10,10 +10,11 @@ import polars as pl
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.decoding.numbers import EMPTY_CELLS
 from fingerprint_dag.sources.formats import units
+from fingerprint_dag.sources.formats.classes import class_codes
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, runs_of, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable
-from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError, class_codes, plain_ids, plain_text, require_rate
+from fingerprint_dag.sources.parts import BadContentError, plain_ids, plain_text, require_rate
 from fingerprint_dag.sources.report import Conventions
 
 _PLACES = ("position", "lateral", "x", "y")
@@ -117,7 +118,7 @@ def _interpreted(rows: pl.DataFrame, settings: SourceSettings) -> pl.DataFrame:
     has_fix = (pl.col("latitude") != 0) | (pl.col("longitude") != 0)
     sees_leader = pl.col("gap").is_between(0, _SENSOR_RANGE_M, closed="none") if "gap" in rows.columns else pl.lit(True)
     meanings = {
-        "class": class_codes(pl.col("class"), {name: name for name in CLASS_CODES} | settings.map_classes),
+        "class": class_codes(pl.col("class"), settings.map_classes),
         "leader": pl.col("leader").fill_null(""),
         "latitude": pl.when(has_fix).then("latitude"),
         "longitude": pl.when(has_fix).then("longitude"),

@@ -6,9 +6,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from fingerprint_dag.schema import SIMULATED_SITE
-from fingerprint_dag.sources.formats.ngsim_clock import ORIGIN_BIN_MS, UNIX_MS, with_frames, with_origin
+from fingerprint_dag.sources.formats.ngsim_clock import (
+    ORIGIN_BIN_MS,
+    UNIX_MS,
+    frames_keep_time,
+    with_frames,
+    with_origin,
+)
 from fingerprint_dag.sources.formats.ngsim_units import LENGTHS, unit_m
-from fingerprint_dag.sources.formats.sites import SITES, UNKNOWN_SITE, site_name, site_on
+from fingerprint_dag.sources.formats.sites import JUNCTIONS, SITES, TURN_BAYS, UNKNOWN_SITE, site_name, site_on
 from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.parts import plain_ids
 from fingerprint_dag.sources.report import Clock, Conventions, Part
@@ -44,7 +50,9 @@ def read(source: MatchedTable) -> None:
         rows = batch if numeric_ids else plain_ids(batch)
         rows = source.out.keyed(rows, "vehicle", "frame" if "frame" in rows.columns else "clock")
         if rows.height:
-            reader = reader or _Reader(source, unit_m(rows, source))
+            reader = reader or _Reader(
+                source, unit_m(rows, source), frames_keep_time(rows), _has_junctions(source, rows)
+            )
             reader.write(rows)
 
 
@@ -52,20 +60,26 @@ def read(source: MatchedTable) -> None:
 class _Reader:
     source: MatchedTable
     unit_m: float
+    frames_keep_time: bool
+    has_junctions: bool  # for a site that is not known
 
     def write(self, rows: pl.DataFrame) -> None:
         rows = rows.with_columns(pl.col(name) * self.unit_m for name in LENGTHS if name in rows.columns)
         if "clock" not in rows.columns:
             rows = rows.with_columns(clock=pl.lit(None, pl.Float64))
-        if "frame" in rows.columns:
+        if self.frames_keep_time:
             rows = with_origin(rows)
         else:
-            self.source.out.note("frames_derived", "There is no Frame_ID, so frames were counted on the clock.")
+            cause = "Frame_ID contradicts Global_Time" if "frame" in rows.columns else "There is no Frame_ID"
+            self.source.out.note("frames_derived", f"{cause}, so frames were counted on the clock.")
             rows = self.source.out.keyed(with_frames(rows), "frame")
         for group in rows.partition_by("bin", include_key=False):
             for location, located in _by_location(group):
                 part = self._part(location, located.drop_in_place("origin"), located.drop_in_place("clock")[0])
-                self.source.out.write(part, located)
+                self.source.out.write(part, _with_junctions(located) if self._is_arterial(part.site) else located)
+
+    def _is_arterial(self, site: str) -> bool:
+        return SITES[site].arterial if site in SITES else self.has_junctions
 
     def _part(self, location: str, origins: pl.Series, first_clock: float | None) -> Part:
         settings = self.source.settings
@@ -76,21 +90,35 @@ class _Reader:
         conventions = Conventions(
             format=FORMAT,
             simulated=site == SIMULATED_SITE,
-            ramp_lanes=known.ramp_lanes if known else (),
+            ramp_lanes=known.ramp_lanes if known else TURN_BAYS * self.has_junctions,
+            rate_assumed=first is None,
             max_speed_mps=_MAX_SPEED_MPS,
         )
         if not (isinstance(first, float) and isinstance(last, float)):
-            if time and time >= 1e9 and "frame" in self.source.columns:
+            if time and time >= 1e9 and self.frames_keep_time:
                 self.source.out.note("clock_ruined", "Global_Time is ruined, as Excel ruins it, and is not used.")
             return self.source.part(site, conventions, site)
         zoned = known or SITES.get(dated or "")
         clock = Clock(
             zone=zoned.zone if zoned else settings.time_zone,
-            numbered="frame" in self.source.columns,
+            numbered=self.frames_keep_time,
             origin_ms=round(first),
             last_origin_ms=round(last),
         )
         return self.source.part(site, conventions, f"{site} {first // ORIGIN_BIN_MS:.0f}", clock)
+
+
+def _has_junctions(source: MatchedTable, rows: pl.DataFrame) -> bool:
+    """Only the arterials' files give a direction, or the lane 9999."""
+    directions = source.table.sample(source.columns["direction"]) if "direction" in source.columns else pl.Series([""])
+    return directions.str.contains("^[1-4]").any() or ("lane" in rows.columns and (rows["lane"] == JUNCTIONS[-1]).any())
+
+
+def _with_junctions(rows: pl.DataFrame) -> pl.DataFrame:
+    if "lane" not in rows.columns:
+        return rows
+    junction = pl.col("lane").is_in(JUNCTIONS).fill_null(False)
+    return rows.with_columns(pl.when(~junction).then("lane"), junction=junction)
 
 
 def _by_location(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
@@ -122,6 +150,7 @@ LAYOUT = Layout(
         "spacing": ["Space_Headway", "Space_Hdwy", "Spacing"],
         "time_headway": ["Time_Headway", "Time_Hdwy", "Headway"],
         "location": ["Location"],
+        "direction": ["Direction"],
     },
     required=[["vehicle"], ["frame", "clock"], ["position", "speed"]],
     read=read,

@@ -8,7 +8,9 @@ from fingerprint_dag.schema import SIMULATED_SITE
 
 UNKNOWN_SITE = "unknown"
 _PACIFIC = "America/Los_Angeles"
-_JUNCTIONS_AND_TURN_BAYS = (0, 11, 12, 31, 101, 9999)
+# On the arterials: the codes of lanes that only turning traffic uses, and the codes that stand for no lane.
+TURN_BAYS = (11, 12, 31, 101)
+JUNCTIONS = (0, 9999)
 
 
 @dataclass(frozen=True)
@@ -16,14 +18,15 @@ class Site:
     day: date | None
     ramp_lanes: tuple[int, ...]
     zone: str = _PACIFIC
+    arterial: bool = False
 
 
 SITES = {
     "us-101": Site(date(2005, 6, 15), (7, 8)),
     "i-80": Site(date(2005, 4, 13), (7,)),
-    "lankershim": Site(date(2005, 6, 16), _JUNCTIONS_AND_TURN_BAYS),
+    "lankershim": Site(date(2005, 6, 16), TURN_BAYS, arterial=True),
     # It lies in Atlanta, but its clock gives the documented periods only when read as Pacific time.
-    "peachtree": Site(date(2006, 11, 8), _JUNCTIONS_AND_TURN_BAYS),
+    "peachtree": Site(date(2006, 11, 8), TURN_BAYS, arterial=True),
     SIMULATED_SITE: Site(None, (7, 8)),
 }
 

@@ -1,48 +1,42 @@
-"""SUMO's floating-car data: front bumpers in the plane, in SI units. Sizes and classes are in its route files."""
+"""SUMO's floating-car data: front bumpers in the plane, in SI units."""
 
 import polars as pl
 import xxhash
 
 from fingerprint_dag.schema import SIMULATED_SITE
-from fingerprint_dag.sources.decoding.markup import elements
-from fingerprint_dag.sources.files import sumo_routes
+from fingerprint_dag.sources.formats.sumo_types import VehicleType, defined_types, type_table
 from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, require_fine_steps, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable
-from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
+from fingerprint_dag.sources.parts import CLASS_CODES
 from fingerprint_dag.sources.report import Conventions
 
-FORMAT = "SUMO"
 _TYPES: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(("vehicle", "leader", "type", "lane"), pl.String),
-    **dict.fromkeys(("time", "x", "y"), pl.Float64),
-    **dict.fromkeys(("speed", "accel", "gap"), pl.Float32),
+    **dict.fromkeys(("vehicle", "leader", "type", "lane", "walkway"), pl.String),
+    **dict.fromkeys(("time", "x", "y", "edge_position"), pl.Float64),
+    **dict.fromkeys(("speed", "accel", "heading", "gap", "leader_speed"), pl.Float32),
 }
-# For each vClass that is not sized like a car: our class, and SUMO's default length and width.
-_PASSENGER = ("car", 5.0, 1.8)
-_VCLASSES = {
-    "delivery": ("truck", 6.5, 2.16),
-    "emergency": ("truck", 6.5, 2.16),
-    "truck": ("truck", 7.1, 2.4),
-    "trailer": ("truck", 16.5, 2.55),
-    "bus": ("truck", 12.0, 2.5),
-    "coach": ("truck", 14.0, 2.6),
-    "tram": ("truck", 22.0, 2.4),
-    "motorcycle": ("motorcycle", 2.2, 0.9),
-    "moped": ("motorcycle", 2.1, 0.78),
-    "bicycle": ("motorcycle", 1.6, 0.65),
-    "scooter": ("motorcycle", 1.2, 0.5),
+_ATTRIBUTES = {
+    "vehicle": "id",
+    "x": "x",
+    "y": "y",
+    "heading": "angle",
+    "type": "type",
+    "speed": "speed",
+    "accel": "acceleration",
+    "lane": "lane",
+    "walkway": "edge",
+    "edge_position": "pos",
+    "leader": "leaderID",
+    "gap": "leaderGap",
+    "leader_speed": "leaderSpeed",
 }
-_VEHICLE_TYPES = pl.Schema({"type": pl.String(), "class": pl.Int8(), "length": pl.Float32(), "width": pl.Float32()})
+_PERSON_TYPES = ["DEFAULT_PEDTYPE", "DEFAULT_CONTAINERTYPE"]
 
 
 def read(source: MatchedTable) -> None:
-    vehicle_types = _vehicle_types(source)
-    # The part's name has to change with the route files, since the same file then gives other rows.
-    version = xxhash.xxh3_64_hexdigest(vehicle_types.write_csv().encode())
-    conventions = Conventions(
-        format=FORMAT, simulated=True, exact=True, tick_s=TICK_S, stand_in_site=not source.settings.site
-    )
-    part = source.part(source.settings.site or SIMULATED_SITE, conventions, version)
+    site, types = source.settings.site, defined_types(source)
+    conventions = Conventions(format="SUMO", simulated=True, exact=True, tick_s=TICK_S, stand_in_site=not site)
+    part = source.part(site or SIMULATED_SITE, conventions, xxhash.xxh3_64_hexdigest(repr(types).encode()))
     human_time = source.table.sample(source.columns["time"]).str.contains(":").any()
     for number, batch in enumerate(source.batches(_TYPES | ({"time": pl.String} if human_time else {}))):
         rows = batch.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
@@ -50,55 +44,48 @@ def read(source: MatchedTable) -> None:
         rows = with_ticks(source.out.keyed(rows, "vehicle", "time", usual=True))
         if number == 0:
             require_fine_steps(rows)
-        if "lane" in rows.columns:  # `<edge>_<index>`, and the index counts from the right
-            pieces = pl.col("lane").str.extract_groups(r"^(?<edge>.*)_(?<lane>\d{1,3})$").struct
-            rows = rows.with_columns(pieces.field("edge"), pieces.field("lane").cast(pl.Int16))
-        if "leader" in rows.columns:
-            rows = rows.with_columns(pl.col("leader").fill_null(""))
-        if "type" in rows.columns:  # a type that was changed for one vehicle is `<type>@<vehicle>`
-            rows = rows.with_columns(pl.col("type").str.replace("@.*", ""))
-            rows = rows.join(vehicle_types, on="type", how="left", maintain_order="left").drop("type")
-        source.out.write(part, rows)
+        source.out.write(part, _interpreted(_vehicles(rows, types, source)))
 
 
-def _vehicle_types(source: MatchedTable) -> pl.DataFrame:
-    """The types that the route files beside the source define. One that they define in two ways is unknown."""
-    siblings = source.member.siblings() if source.member else {}
-    defined: dict[str, set[tuple[int, float, float]]] = {}
-    for name in sumo_routes(siblings):
-        try:
-            for tag, attributes in elements(siblings[name].gunzipped()):
-                if tag == "vType":
-                    defined.setdefault(attributes.get("id", ""), set()).add(_class_and_size(attributes))
-        except (BadContentError, ValueError) as refusal:
-            raise BadContentError(f"its route file {name!r} cannot be used: {refusal}") from None
-    defined.setdefault("DEFAULT_VEHTYPE", {_class_and_size({})})
-    defined.setdefault("DEFAULT_BIKETYPE", {_class_and_size({"vClass": "bicycle"})})
-    known = [(name, *next(iter(ways))) for name, ways in sorted(defined.items()) if len(ways) == 1]
-    note = "The route files in this folder define a vehicle type in two ways, so its size and class are unknown."
-    source.out.count("vehicle_types_ambiguous", len(defined) - len(known), note)
-    return pl.DataFrame(known, _VEHICLE_TYPES, orient="row")
+def _vehicles(rows: pl.DataFrame, types: dict[str, VehicleType], source: MatchedTable) -> pl.DataFrame:
+    """With class and size, and without the persons that SUMO's tables mix in. A person has an edge but no lane."""
+    is_person = (
+        pl.col("lane").is_null() & pl.col("walkway").is_not_null()
+        if {"lane", "walkway"} <= {*rows.columns}
+        else pl.lit(False)
+    )
+    if "type" in rows.columns:
+        known = type_table(rows["type"].drop_nulls().unique(), types, source.settings.map_classes)
+        rows = rows.join(known, on="type", how="left", maintain_order="left")
+        is_person &= (pl.col("class") == CLASS_CODES["other"]).fill_null(True)
+        is_person |= pl.col("type").is_in(_PERSON_TYPES).fill_null(False)
+    vehicles = rows.remove(is_person)
+    source.out.count("dropped_person", rows.height - vehicles.height)
+    return vehicles.drop("type", "walkway", strict=False)
 
 
-def _class_and_size(attributes: dict[str, str]) -> tuple[int, float, float]:
-    kind, length, width = _VCLASSES.get(attributes.get("vClass", ""), _PASSENGER)
-    return CLASS_CODES[kind], float(attributes.get("length", length)), float(attributes.get("width", width))
+def _interpreted(rows: pl.DataFrame) -> pl.DataFrame:
+    if "lane" in rows.columns:  # `<edge>_<index>`, and the index counts from the right
+        names = rows["lane"].unique()
+        pieces = names.str.extract_groups(r"^(?<edge>.*)_(?<index>\d{1,3})$").struct
+        lane = pl.col("lane")
+        rows = rows.with_columns(
+            edge=lane.replace_strict(names, pieces.field("edge")),
+            lane=lane.replace_strict(names, pieces.field("index").cast(pl.Int16)),
+        )
+    meanings = {
+        "heading": (90 - pl.col("heading")).radians(),  # from degrees clockwise from north
+        "leader": pl.col("leader").fill_null(""),
+        "leader_speed": pl.when(pl.col("leader_speed") >= 0).then("leader_speed"),
+    }
+    return rows.with_columns(**{name: meaning for name, meaning in meanings.items() if name in rows.columns})
 
 
 LAYOUT = Layout(
-    FORMAT,
-    spellings={
-        "time": ["timestep_time"],
-        "vehicle": ["vehicle_id"],
-        "x": ["vehicle_x"],
-        "y": ["vehicle_y"],
-        "type": ["vehicle_type"],
-        "speed": ["vehicle_speed"],
-        "accel": ["vehicle_acceleration"],
-        "lane": ["vehicle_lane"],
-        "leader": ["vehicle_leaderID"],
-        "gap": ["vehicle_leaderGap"],
-    },
+    "SUMO",
+    # A table's columns are named after whatever came first in the simulation.
+    spellings={"time": ["timestep_time"]}
+    | {name: [f"{first}_{each}" for first in ("vehicle", "person", "container")] for name, each in _ATTRIBUTES.items()},
     required=[["time"], ["vehicle"], ["x", "speed"], ["y", "speed"]],
     read=read,
 )

@@ -2,10 +2,12 @@
 
 import polars as pl
 
+from fingerprint_dag.sources.formats.classes import class_codes
 from fingerprint_dag.sources.formats.plane import with_speed_along_path
+from fingerprint_dag.sources.formats.tgsim_ramps import CentreLines
 from fingerprint_dag.sources.formats.timed import TICK_S, runs_of, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable
-from fingerprint_dag.sources.parts import ATTRIBUTE, class_codes, plain_text
+from fingerprint_dag.sources.parts import ATTRIBUTE, plain_text
 from fingerprint_dag.sources.report import Conventions
 
 _TYPES: dict[str, type[pl.DataType]] = {
@@ -28,7 +30,8 @@ _FILLER_ACCEL_MPS2 = -20
 
 def read(source: MatchedTable) -> None:
     conventions = Conventions(format="TGSIM", tick_s=TICK_S, centred=True, stand_in_site=not source.settings.site)
-    part = source.part(source.settings.site or "tgsim", conventions)
+    lines = CentreLines(source.companions())
+    table = source.part(source.settings.site or "tgsim", conventions, lines.version)
     classes = _NAMED_CLASSES | (_FOGGY_BOTTOM_CLASSES if "vx" in source.columns else _I395_CLASSES)
     for batch in source.batches(_TYPES):
         rows = _with_automation(with_speed_along_path(with_ticks(source.out.keyed(batch, "vehicle", "time"))))
@@ -38,8 +41,8 @@ def read(source: MatchedTable) -> None:
             real = rows.remove((pl.col("speed") == 0) & (pl.col("accel") == _FILLER_ACCEL_MPS2))
             source.out.count("dropped_filler", rows.height - real.height)
             rows = real
-        for run in runs_of(rows, part):
-            source.out.write(*run)
+        for part, run in runs_of(rows, table):
+            source.out.write(part, lines.with_ramps(run, part.run))
 
 
 def _with_automation(rows: pl.DataFrame) -> pl.DataFrame:
