@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,7 @@ from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.page import write_report
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.report_data import report_data
-from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.results import Results, reference_in
 
 QUICK = "train_steps=20\nfolds=2\nforest_trees=5\nboosting_rounds=5\n"
 TARGETS = {"build (s)": 20, "size (MB)": 25, "open (s)": 3}
@@ -95,7 +95,10 @@ def main() -> None:
             Path(folder, "settings.toml").write_text(QUICK)
             command = [Path(sys.executable).with_name("fingerprint"), "run", "--home", folder]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        data = report_data(Results.published(Home.find(options.home or folder)))
+        results = Results.published(Home.find(options.home or folder))
+        tables = {each.name: results.table(each.name) for each in fields(ReportData) if each.name in results.pieces}
+        reference = reference_in(results.piece("driver_reference"))
+        data = ReportData(results.plan.settings, results.plan.simulated, results.recordings, reference, **tables)
         data = repeated(data, -(-options.vehicles // data.drivers.height))
         path = options.out or Path(folder, "report.html")
         started, cpu_started = time.perf_counter(), time.process_time()

@@ -3,6 +3,7 @@
 A source is a path, several paths, or a table of raw rows. Keyword arguments are settings.
 """
 
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.inputs import PathLike, Source, paths_or_rows
 from fingerprint_dag.store.configuration import build_settings
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.results import Results, outdated_note
 from fingerprint_dag.tracking.model import Model, load_model
 from fingerprint_dag.trajectories.load import load_recordings, unpooled
 
@@ -52,7 +53,13 @@ def labels(segment_features: pl.DataFrame, **settings: Any) -> pl.DataFrame:
 
 def table(name: str, home: PathLike | None = None) -> pl.DataFrame:
     """One of a home's current tables."""
-    return Results.published(Home.find(home)).table(name)
+    return _checked(Results.with_table(Home.find(home), name), name)
+
+
+def _checked(results: Results, name: str) -> pl.DataFrame:
+    if results.outdated:
+        warnings.warn(outdated_note(name), stacklevel=3)
+    return results.table(name)
 
 
 def _recordings(source: Source, settings: Settings) -> Iterator[Recording]:

@@ -59,7 +59,10 @@ def _command(folder: Path | None, assignments: list[str] | None) -> Iterator[tup
 @app.command()
 def run(
     paths: Annotated[list[Path] | None, typer.Argument(help="Files or folders to add to the home's inputs.")] = None,
-    until: Annotated[str | None, typer.Option(metavar="TABLE", help="Stop after this table, such as labels.")] = None,
+    until: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TABLE", help="Make only this, such as labels, and what it needs. Repeatable."),
+    ] = None,
     forget: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Drop a path given earlier.")] = None,
     home: HomeOption = None,
     settings: SetOption = None,
@@ -68,7 +71,7 @@ def run(
     with _command(home, settings) as context:
         from fingerprint_dag.commands.run import run
 
-        run(*context, paths or [], forget or [], until)
+        run(*context, paths or [], forget or [], until or [])
 
 
 @app.command()

@@ -1,5 +1,13 @@
 """Dagster's entry point. The home is $FINGERPRINT_HOME, or ./fingerprint_home."""
 
-from fingerprint_dag.pipeline.repository import build_definitions
+import dagster as dg
 
-defs = build_definitions()
+from fingerprint_dag.pipeline.job import JOB_NAME
+from fingerprint_dag.pipeline.repository import home_definitions
+
+defs = home_definitions()
+
+
+def whole_job() -> dg.JobDefinition:
+    """How workers find the job of a run that the command line started."""
+    return defs.resolve_job_def(JOB_NAME)

@@ -25,7 +25,11 @@ class NoInputsError(InputError):
     """A home that once had inputs has none left."""
 
 
-class TooLittleDataError(FingerprintError):
+class NotMadeError(FingerprintError):
+    """Says why an optional asset, such as a classifier, is left out. The run goes on without it."""
+
+
+class TooLittleDataError(NotMadeError):
     """The data is readable, but a model cannot be fitted to it."""
 
 

@@ -1,5 +1,6 @@
 """Small homes, and the command line run on them."""
 
+import functools
 import socket
 import sys
 import time
@@ -11,7 +12,8 @@ from typer.testing import CliRunner
 from benchmarks.export import write_export
 from fingerprint_dag.cli import app
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.results import TABLES, Results
+from fingerprint_dag.store.manifest import latest_publication
+from fingerprint_dag.store.results import Results
 
 EXECUTABLE = str(Path(sys.executable).with_name("fingerprint"))
 QUICK = "train_steps = 30\nfolds = 2\nforest_trees = 5\nboosting_rounds = 10\n"
@@ -21,6 +23,11 @@ def quick_home(root, settings=""):
     home = Home(root).create()
     home.settings_file.write_text(QUICK + settings)
     return home
+
+
+def replace_function(monkeypatch, asset, function):
+    """Have a declared asset call this function, with the same arguments."""
+    monkeypatch.setitem(vars(asset), "function", functools.wraps(asset.function)(function))
 
 
 def write_recording(path, number, rows=40_000):
@@ -37,11 +44,15 @@ def fingerprint(home, *arguments, status=0):
 
 
 def table(home, name):
-    return Results.published(home).table(name)
+    return Results.with_table(home, name).table(name)
 
 
-def assert_same_tables(home, other, names=TABLES):
-    for name in names:
+def table_names(home):
+    return latest_publication(home).tables
+
+
+def assert_same_tables(home, other, names=None):
+    for name in names or table_names(other):
         assert_frame_equal(table(home, name), table(other, name), rel_tol=0, abs_tol=1e-6)
 
 

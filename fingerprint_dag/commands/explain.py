@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import polars as pl
 
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say, show_table
-from fingerprint_dag.commands.summary import note_unused_settings
+from fingerprint_dag.commands.summary import note_how_made
 from fingerprint_dag.drivers.explain import explain_score
 from fingerprint_dag.drivers.similar import similar_drivers
 from fingerprint_dag.drivers.verdict import explain_verdict
@@ -18,7 +17,7 @@ from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.store.export import check_destination
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.results import Results, profiler_in
 
 MOST_LISTED = 12
 
@@ -28,19 +27,19 @@ def explain(
 ) -> None:
     if report:
         check_destination(home, report, (".html",))
-    results = Results.published(home)
-    note_unused_settings(results, overrides)
-    drivers, profiler = results.table("drivers"), results.profiler()
+    results = Results.published(home, "drivers")
+    note_how_made(results, "drivers", overrides)
+    drivers, profiler = results.table("drivers"), profiler_in(results.piece("driver_profiler"))
     driver = _find(drivers, vehicle, site, recording)
     index = [(plan.site, plan.name) for plan in results.plan.recordings].index((driver["site"], driver["recording"]))
-    verdict = explain_verdict(profiler.classifier, results.features(index), vehicle)
+    verdict = profiler.classifier and explain_verdict(profiler.classifier, results.features(index), vehicle)
 
-    simulated = " (simulated data)" if results.info(index).simulated else ""
+    simulated = " (simulated data)" if results.plan.recordings[index].simulated else ""
     say(f"Vehicle {vehicle}, {driver['site']} {driver['recording']}{simulated}. Style: {driver['style'] or 'unknown'}.")
-    events = results.read("observations", "events", index)
+    events = results.piece("observations", index).read("events")
     for title, sentences in (
         ("The score", explain_score(driver, events, profiler.reference)),
-        ("The transformer's verdict", verdict.sentences),
+        ("The transformer's verdict", verdict.sentences if verdict else ["No transformer was trained."]),
     ):
         say("\n".join(["", title, *(f"  {sentence}" for sentence in sentences)]))
     similar = similar_drivers(drivers, vehicle, site=driver["site"], recording=driver["recording"])
@@ -48,10 +47,19 @@ def explain(
     show_table("Similar drivers", similar.columns, similar.rows())
     say("\nA score describes one passage of a minute or so. It is no judgement of a person.")
     if report:
+        from fingerprint_dag.report.data import ReportData
         from fingerprint_dag.report.page import write_driver_page
-        from fingerprint_dag.store.report_data import report_data
 
-        data = replace(report_data(results), recordings=lambda: [results.recording(index)])
+        data = ReportData(
+            settings=results.plan.settings,
+            simulated=results.plan.simulated,
+            recordings=lambda: [results.recording(index)],
+            reference=profiler.reference,
+            quality=results.piece("trajectories", index).read("quality"),
+            drivers=drivers,
+            events=events,
+            labels=results.table("labels"),
+        )
         with replacing(report) as attempt:
             write_driver_page(data, driver, verdict, attempt)
         say(f"Wrote this driver's page to {report}.")

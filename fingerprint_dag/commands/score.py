@@ -38,7 +38,7 @@ def score_files(
         "model_inputs": (model.provenance or {}).get("inputs"),
         "simulated": scored.simulated,
         "inputs": [{"file": file.name, "xxh128": content_digest(file)} for file in files],
-        "thresholds": model.profiler.classifier.rule.model_dump(),
+        "thresholds": model.profiler.classifier and model.profiler.classifier.rule.model_dump(),
         "settings": result_values(model.settings),
     }
     rows = write_table([scored.drivers], out, record)
@@ -53,9 +53,10 @@ def score_files(
 
 
 def _write_report(model: Model, scored: Scored, kept: list[tuple[Recording, Profile]], file: Path) -> None:
-    from fingerprint_dag.report.data import ReportData
+    from fingerprint_dag.report.data import ModelOrigin, ReportData
     from fingerprint_dag.report.page import write_report
 
+    classifier = model.profiler.classifier
     data = ReportData(
         settings=model.settings,
         simulated=scored.simulated,
@@ -64,7 +65,8 @@ def _write_report(model: Model, scored: Scored, kept: list[tuple[Recording, Prof
         quality=scored.quality,
         drivers=scored.drivers,
         events=pl.concat(profile.observations.events for _, profile in kept),
-        labels=pl.concat(model.profiler.classifier.rule.table(profile.features.segments) for _, profile in kept),
+        labels=classifier and pl.concat(classifier.rule.table(profile.features.segments) for _, profile in kept),
+        model=ModelOrigin(name=model.name, simulated=model.profiler.simulated, provenance=model.provenance),
     )
     with replacing(file) as attempt:
         write_report(data, attempt)

@@ -24,19 +24,23 @@ def export(home: Home, overrides: Mapping[str, Any], table: str, file: Path) -> 
         model.save(file)
         say(f"Wrote {model.name} to {file}.")
         return
-    from fingerprint_dag.commands.summary import note_unused_settings
+    from fingerprint_dag.commands.summary import note_how_made
     from fingerprint_dag.store.results import Results
 
-    say(f"Wrote {export_table(home, table, file):,} rows to {file}, and how they were made to {file.name}.json.")
-    note_unused_settings(Results.published(home), overrides)
+    results = Results.with_table(home, table)
+    say(f"Wrote {export_table(results, table, file):,} rows to {file}, and how they were made to {file.name}.json.")
+    note_how_made(results, table, overrides)
 
 
 def report(home: Home, overrides: Mapping[str, Any], open_it: bool) -> None:
     from fingerprint_dag.commands.run import bring_up_to_date
+    from fingerprint_dag.pipeline.unchanged import why_outdated
     from fingerprint_dag.store.manifest import restore_report
 
     if overrides or not restore_report(home):
-        bring_up_to_date(home, overrides, until=None)
+        bring_up_to_date(home, overrides)
+    elif reason := why_outdated(home, "report"):
+        log.warning("This report is out of date: %s. `fingerprint run` makes a new one.", reason)
     say(str(home.report))
     if open_it and not webbrowser.open(home.report.as_uri()):
         say("No browser could be started. Open that file in one.")

@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from fingerprint_dag.commands.console import say, show_table
-from fingerprint_dag.models.names import MODELS
 from fingerprint_dag.pipeline.distributed.environment import uses_workers
 from fingerprint_dag.settings import result_values
-from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.manifest import read_manifest
+from fingerprint_dag.store.results import Results, outdated_note
 from fingerprint_dag.tracking.location import REGISTERED_MODEL
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
 
@@ -57,8 +57,8 @@ def _print_some(lines: list[str]) -> None:
 
 
 def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int | None, int | None]]:
-    def count(stage: str, what: str) -> int:
-        return sum(facts["counts"][what] for facts in results.all_facts(stage))
+    def count(asset: str, what: str) -> int:
+        return sum(piece.facts["counts"][what] for piece in results.all_pieces(asset))
 
     cleaned, dropped = count("trajectories", "rows"), dropped_rows(quality)
     yield "read", cleaned + sum(dropped.values()), total(quality, "vehicles")
@@ -76,7 +76,10 @@ def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int 
 
 
 def _print_models(results: Results) -> None:
-    trained = [results.facts(name) for name in MODELS if name in results.pieces]
+    pieces = [results.piece(name) for name in results.plan.settings.models if name in results.pieces]
+    for reason in dict.fromkeys(filter(None, (piece.absence for piece in pieces))):
+        say(f"\nNo classifier was trained. {reason}")
+    trained = [piece.facts for piece in pieces if not piece.absence]
     if trained:
         columns = ["model", "accuracy", "precision", "recall", "f1"]
         rows = [
@@ -94,18 +97,25 @@ def _print_places(results: Results, elsewhere: bool) -> None:
     home = results.home
     say(f"\nResults are in {home.root}")
     if "champion" in results.pieces:
-        facts = results.facts("champion")
+        facts = results.piece("champion").facts
         say(f"  {REGISTERED_MODEL} version {facts['version']}, {facts['decision']}")
+        if facts["champion"] != facts["version"]:
+            say(f"  champion: {facts['champion'] or 'none'}")
     if "report" in results.pieces:
         say(f"  report: {home.report}")
+    if (manifest := read_manifest(home)) and (earlier := manifest.publications[1:]):
+        outdated = {name for each in earlier for name in each.pieces} - set(results.pieces)
+        say(f"  out of date, from an earlier run: {', '.join(sorted(outdated))}")
     where = f" --home {shlex.quote(str(home.root))}" if elsewhere else ""
     say(f"  tables: fingerprint export TABLE FILE{where}")
     servers = "your deployment's servers" if uses_workers() else f"fingerprint ui{where}"
     say(f"  Dagster and MLflow: {servers}")
 
 
-def note_unused_settings(results: Results, overrides: Mapping[str, Any]) -> None:
+def note_how_made(results: Results, asset: str, overrides: Mapping[str, Any]) -> None:
     """For the commands that only read a home's tables, where `--set` changes no number."""
+    if results.outdated:
+        log.warning("%s", outdated_note(asset))
     made, asked = result_values(results.plan.settings), result_values(results.home.settings(overrides))
     if unused := [f"{name}={made[name]}" for name in overrides if made.get(name) != asked.get(name)]:
         log.warning("--set is not applied: the tables were made with %s. Give it to `run` first.", ", ".join(unused))

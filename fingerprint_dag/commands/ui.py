@@ -5,10 +5,11 @@ import os
 import signal
 import socket
 import subprocess
-import sys
+import sysconfig
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -18,7 +19,7 @@ from fingerprint_dag.commands.console import say
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE, uses_workers
 from fingerprint_dag.pipeline.instance import open_instance
-from fingerprint_dag.pipeline.resource import OVERRIDES_VARIABLE, standing_settings
+from fingerprint_dag.pipeline.session import OVERRIDES_VARIABLE, standing_settings
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import HOME_VARIABLE, Home
 from fingerprint_dag.tracking.database import artifact_root, open_database
@@ -58,15 +59,26 @@ def ui(home: Home, overrides: Mapping[str, Any]) -> None:
             _stop(started)
 
 
+def _program(name: str) -> str:
+    return str(Path(sysconfig.get_path("scripts"), name))
+
+
 def _commands(home: Home, settings: Settings) -> dict[str, list[str]]:
     code = ["--module-name", "fingerprint_dag.definitions", "--working-directory", str(home.dagster)]
     commands = {
-        "dagster-webserver": ["dagster_webserver", *code, "--host", HOST, "--port", str(settings.dagster_port)],
-        "dagster-daemon": ["dagster._daemon", "run", *code],
+        "dagster-webserver": [
+            _program("dagster-webserver"),
+            *code,
+            "--host",
+            HOST,
+            "--port",
+            str(settings.dagster_port),
+        ],
+        "dagster-daemon": [_program("dagster-daemon"), "run", *code],
     }
     if not settings.mlflow_uri:
         commands["mlflow"] = [
-            *("mlflow", "server", "--host", HOST, "--port", str(settings.mlflow_port), "--workers", "1"),
+            *(_program("mlflow"), "server", "--host", HOST, "--port", str(settings.mlflow_port), "--workers", "1"),
             *("--backend-store-uri", open_database(home), "--default-artifact-root", artifact_root(home)),
             "--no-serve-artifacts",
         ]
@@ -88,9 +100,9 @@ def _serve(
     (logs := home.root / "logs").mkdir(exist_ok=True)
     servers = {}
     for name, command in _commands(home, settings).items():
-        with (logs / f"{name}.log").open("w") as log:
+        with (logs / f"{name}.log").open("a") as log:
             servers[name] = subprocess.Popen(
-                [sys.executable, "-m", *command],
+                command,
                 cwd=home.dagster,
                 env=environment,
                 stdin=subprocess.DEVNULL,

@@ -17,8 +17,11 @@ from fingerprint_dag.models.classifier import Classifier, load_classifier
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag.settings import Settings, result_values
 
-FORMAT = 1
+FORMAT = 2
 CARD_FILE = "profiler.json"
+NO_VERDICTS = pl.DataFrame(
+    schema={"vehicle_id": pl.String, "aggressive_probability": pl.Float64, "seconds_observed": pl.Float64}
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Profile:
 @dataclass(frozen=True)
 class Profiler:
     settings: Settings
-    classifier: Classifier
+    classifier: Classifier | None  # the transformer, if it was trained
     reference: Reference
     simulated: bool  # fitted to simulated data
     acceleration_derived: bool  # fitted to acceleration derived from positions, rather than reported
@@ -42,7 +45,7 @@ class Profiler:
 
     def drivers(self, features: Features, observations: Observations) -> pl.DataFrame:
         """One row for each studied vehicle of a recording."""
-        verdicts = self.classifier.profile(features).drop("site", "recording")
+        verdicts = self.classifier.profile(features).drop("site", "recording") if self.classifier else NO_VERDICTS
         return (
             self.reference.describe(observations)
             .join(verdicts, on="vehicle_id", how="left", maintain_order="left")
@@ -55,11 +58,13 @@ class Profiler:
         )
 
     def save(self, folder: Path) -> None:
-        self.classifier.save(folder)
+        if self.classifier:
+            self.classifier.save(folder)
         self.reference.save(folder)
         card = {
             "format": FORMAT,
             "version": version("fingerprint-dag"),
+            "has_classifier": self.classifier is not None,
             "simulated": self.simulated,
             "acceleration_derived": self.acceleration_derived,
             "settings": result_values(self.settings),
@@ -78,7 +83,8 @@ class Profiler:
                     f"The model in {folder} has format {card['format']}, and this version of fingerprint-dag reads "
                     f"up to format {FORMAT}. Upgrade fingerprint-dag."
                 )
-            parts = Settings(**card["settings"]), load_classifier(folder), Reference.load(folder)
+            classifier = load_classifier(folder) if card["format"] == 1 or card["has_classifier"] else None
+            parts = Settings.from_stored(card["settings"]), classifier, Reference.load(folder)
             return cls(*parts, card["simulated"], card["acceleration_derived"])
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"

@@ -44,7 +44,7 @@ def score(
     for recording, findings, profile in map_ahead(profiled, load_recordings(source, settings), RECORDINGS_AT_ONCE):
         info = recording.info
         simulated |= info.simulated
-        if info.acceleration_derived != profiler.acceleration_derived:
+        if profiler.classifier and info.acceleration_derived != profiler.acceleration_derived:
             kinds = {True: "derived from positions", False: "reported"}
             notes.append(
                 f"Acceleration is {kinds[info.acceleration_derived]} in {info.site} {info.name}, but was "
@@ -55,4 +55,4 @@ def score(
         quality.append(findings)
     if not any(table.height for table in drivers):
         raise InputError("No vehicle in these rows is selected. Check the settings for site, time, lane and class.")
-    return Scored(pl.concat(drivers), pl.concat(quality), notes, simulated)
+    return Scored(pl.concat(drivers, how="diagonal_relaxed"), pl.concat(quality), notes, simulated)

@@ -18,13 +18,6 @@ run_queue:
   max_concurrent_runs: -1
   dequeue_interval_seconds: 1
 
-event_log_storage:
-  module: fingerprint_dag.pipeline.event_log
-  class: KeptEventLog
-  config:
-    base_dir:
-      env: DAGSTER_HOME
-
 retention:
   sensor:
     purge_after_days:

@@ -7,6 +7,8 @@ import dagster as dg
 import yaml
 
 from fingerprint_dag.atomic import replace_text
+from fingerprint_dag.pipeline.job import JOB_NAME
+from fingerprint_dag.pipeline.session import OURS_TAG
 from fingerprint_dag.store.home import Home
 
 # A run that has started takes the home's lock well within this time.
@@ -19,15 +21,17 @@ def open_instance(home: Home) -> dg.DagsterInstance:
     if not (config := home.dagster / "dagster.yaml").exists():
         replace_text(config, Path(__file__).with_name("dagster.yaml").read_text())
     settings = yaml.safe_load(config.read_bytes())
-    if "event_log_storage" in settings:
-        settings["event_log_storage"]["config"]["base_dir"] = str(home.dagster)  # DAGSTER_HOME is set only under `ui`
     # Dagster looks for its settings by a glob, so in a folder named "study [2]" it would miss them and send telemetry.
     return dg.DagsterInstance.local_temp(str(home.dagster), overrides=settings)
 
 
 def fail_dead_runs(instance: dg.DagsterInstance, home: Home) -> list[dg.DagsterRun]:
-    """Mark the runs that were killed as failed, and return those that may still be alive."""
-    records = instance.get_run_records(dg.RunsFilter(statuses=ACTIVE))
+    """Mark the home's runs that were killed as failed, and return those that may still be alive.
+
+    Only they hold the home's lock, so nothing can be said of the runs of a user's other jobs.
+    """
+    active = instance.get_run_records(dg.RunsFilter(statuses=ACTIVE))
+    records = [each for each in active if OURS_TAG in each.dagster_run.tags or each.dagster_run.job_name == JOB_NAME]
     busy = bool(records) and home.busy()
     alive = []
     for record in records:

@@ -1,35 +1,36 @@
 """From the files that are there to a plan, and whether the published tables already follow it."""
 
+import logging
 import os
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from importlib.metadata import version
 
 from fingerprint_dag.errors import InputError, RefusedContentError
 from fingerprint_dag.settings import Settings, result_values
-from fingerprint_dag.sources.files import content_digest
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import SAMPLE_NAME, Input, Stamp, identify, list_inputs, path_of, stamp_of
-from fingerprint_dag.store.manifest import Manifest, finished_stages, publish, read_manifest
+from fingerprint_dag.store.manifest import Publication, latest_publication, publish
+from fingerprint_dag.store.parsed import parse, parsed_files, source_piece
 from fingerprint_dag.store.pieces import digest
-from fingerprint_dag.store.plan import ParsedInput, Plan, source_piece
-from fingerprint_dag.store.sources import parse, source_files, truth_files
-from fingerprint_dag.tracking.location import server_for, store_identity
+from fingerprint_dag.store.plan import ParsedInput, Plan
 from fingerprint_dag.trajectories.recordings import plan_recordings
 
+log = logging.getLogger(__name__)
 
-def current_stamps(home: Home, manifest: Manifest | None, paths: Sequence[str] | None = None) -> dict[str, Stamp]:
+
+def current_stamps(home: Home, latest: Publication | None, paths: Sequence[str] | None = None) -> dict[str, Stamp]:
     """The home's inputs, or the sample if it has never had any."""
     stamps = list_inputs(home, paths)
-    if not stamps and (manifest is None or manifest.plan.uses_sample):
+    if not stamps and (latest is None or latest.plan.uses_sample):
         return {SAMPLE_NAME: stamp_of(path_of(home, SAMPLE_NAME))}
     return stamps
 
 
 def known_sources(home: Home) -> dict[str, ParsedInput]:
     """The sources of the published tables, by name."""
-    manifest = read_manifest(home)
-    return {source.input.name: source for source in manifest.plan.sources} if manifest else {}
+    latest = latest_publication(home)
+    return {source.input.name: source for source in latest.plan.sources} if latest else {}
 
 
 def known_inputs(home: Home) -> list[Input]:
@@ -38,7 +39,7 @@ def known_inputs(home: Home) -> list[Input]:
 
 def settled_stamps(home: Home, settle_s: float) -> dict[str, Stamp]:
     """The current stamps. A file changed in the last `settle_s` counts as it was published, if at all."""
-    known, stamps = known_sources(home), current_stamps(home, read_manifest(home))
+    known, stamps = known_sources(home), current_stamps(home, latest_publication(home))
     for name in [name for name, stamp in stamps.items() if is_settling(stamp, settle_s)]:
         del stamps[name]
         if name in known:
@@ -53,27 +54,29 @@ def is_settling(stamp: Stamp, settle_s: float) -> bool:
 def make_plan(home: Home, settings: Settings, own: Settings, inputs: Sequence[Input]) -> Plan:
     """Parse the files that have not been parsed, and find the recordings in them. `own` is settings.toml alone."""
     known = known_sources(home)
+    if fresh := [
+        file.name for file in inputs if file.name not in known or known[file.name].input.digests != file.digests
+    ]:
+        log.info("Reading %s", fresh[0] if len(fresh) == 1 else f"{len(fresh):,} files")
     sources = [source_of(home, file, settings, known.get(file.name)) for file in inputs]
-    files = source_files(home, sources)
-    found = plan_recordings(files)
+    found = plan_recordings(parsed_files(home, sources), settings)
     real = [recording for recording in found if not recording.simulated]
     recordings = real if real and not settings.pool_simulated else found
-    uses_sample = any(file.name == SAMPLE_NAME for file in inputs)
     return Plan(
         version=version("fingerprint-dag"),
         settings=settings.model_copy(update={"mlflow_uri": None}),  # it may hold a password
         home_settings=digest(own.model_dump()),
-        one_off=_for_promotion(settings) != _for_promotion(own),
+        one_off=deciding_values(settings) != deciding_values(own),
         sources=sources,
         recordings=recordings,
         simulated_left_out=len(found) - len(recordings),
-        truth=sorted(map(content_digest, truth_files(home, files))),
-        tracking_store=store_identity(home, server_for(settings, uses_sample)),
     )
 
 
-def _for_promotion(settings: Settings) -> tuple[object, ...]:
-    return result_values(settings), settings.pool_simulated, settings.promotion_margin
+def deciding_values(settings: Settings) -> dict[str, object]:
+    """The settings that decide what is made, as opposed to where and when."""
+    values = result_values(settings) | settings.model_dump(include={"pool_simulated", "promotion_margin", "extensions"})
+    return {name: value for name, value in values.items() if name != "device"}
 
 
 def source_of(home: Home, file: Input, settings: Settings, last: ParsedInput | None) -> ParsedInput:
@@ -102,28 +105,9 @@ def same_inputs(home: Home, stamps: dict[str, Stamp], plan: Plan) -> list[Input]
     return inputs if [file.digests for file in inputs] == [file.digests for file in known] else None
 
 
-def note_stamps(home: Home, manifest: Manifest, inputs: Sequence[Input]) -> None:
-    """Record the new stamps of the manifest's inputs, so that a file that was only touched is not read again."""
-    sources = [old.model_copy(update={"input": file}) for old, file in zip(manifest.plan.sources, inputs, strict=True)]
+def note_stamps(home: Home, latest: Publication, inputs: Sequence[Input]) -> None:
+    """Record the new stamps of the published inputs, so that a file that was only touched is not read again."""
+    sources = [old.model_copy(update={"input": file}) for old, file in zip(latest.plan.sources, inputs, strict=True)]
     with home.lock("publish"):
-        if sources != manifest.plan.sources and read_manifest(home) == manifest:
-            publish(home, Manifest(plan=manifest.plan.model_copy(update={"sources": sources}), pieces=manifest.pieces))
-
-
-def already_published(
-    home: Home, settings: Settings, own: Settings, paths: Sequence[str], stages: Collection[str]
-) -> bool:
-    """Whether a run of these stages would change nothing. Needs the home's lock."""
-    if (manifest := read_manifest(home)) is None or not manifest.plan.recordings:
-        return False
-    if (inputs := same_inputs(home, current_stamps(home, manifest, paths), manifest.plan)) is None:
-        return False
-    readable = [source.input for source in manifest.plan.sources if not source.problem]
-    if not all(home.pieces.has(source_piece(file, settings)) for file in readable):
-        return False
-    plan = make_plan(home, settings, own, inputs)
-    finished = finished_stages(home, plan)
-    if any(stage not in finished or finished[stage] != manifest.pieces.get(stage) for stage in stages):
-        return False
-    publish(home, Manifest(plan=plan, pieces=finished))  # notes touched files, so that they are not read again
-    return True
+        if sources != latest.plan.sources and latest_publication(home) == latest:
+            publish(home, latest.model_copy(update={"plan": latest.plan.model_copy(update={"sources": sources})}))

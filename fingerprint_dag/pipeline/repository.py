@@ -1,39 +1,104 @@
 """Everything that Dagster loads."""
 
+import logging
+from collections.abc import Iterator
+from types import ModuleType
+
 import dagster as dg
 
 from fingerprint_dag.errors import UsageError
-from fingerprint_dag.pipeline.assets import all_assets
 from fingerprint_dag.pipeline.automation import landing_sensor, refresh_schedule
 from fingerprint_dag.pipeline.distributed.environment import require_team, uses_workers
-from fingerprint_dag.pipeline.job import job
-from fingerprint_dag.pipeline.resource import RESOURCE, run_resource, standing_settings
+from fingerprint_dag.pipeline.graph import Graph
+from fingerprint_dag.pipeline.job import JOB_NAME, job
+from fingerprint_dag.pipeline.launch import launch
+from fingerprint_dag.pipeline.run import Run
+from fingerprint_dag.pipeline.session import (
+    RESOURCE,
+    Session,
+    holding_home,
+    launched_run,
+    settings_resource,
+    standing_settings,
+)
+from fingerprint_dag.pipeline.steps import IO_MANAGER, dagster_asset, home_io_manager
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.manifest import clean_up
+
+log = logging.getLogger(__name__)
 
 
-def build_definitions(local_resource: dg.ResourceDefinition = run_resource) -> dg.Definitions:
+def home_definitions() -> dg.Definitions:
+    """For Dagster's servers and the workers."""
+    home = Home.find()
     try:
-        settings = standing_settings(Home.find())
-    except UsageError:
-        settings = Settings()  # a typo in settings.toml is reported by the sensor and by runs, and leaves the UI up
-    assets, resource, executor = (
-        _for_workers() if uses_workers() else (all_assets(), local_resource, dg.in_process_executor)
+        graph = Graph.load(home, settings := standing_settings(home))
+    except UsageError as error:
+        log.warning("%s", error)  # the sensor and runs report it too, and the UI stays up
+        graph = Graph.load(home, settings := Settings())
+    if not uses_workers():
+        return local_definitions(graph, settings)
+    require_team()
+    from fingerprint_dag.pipeline.distributed.assets import distributed_asset
+    from fingerprint_dag.pipeline.distributed.executor import team_executor
+    from fingerprint_dag.pipeline.distributed.run import shared_session
+
+    assets = [distributed_asset(asset, graph) for asset in graph.values()]
+    definitions: dg.Definitions = _definitions(
+        graph, settings, assets, shared_session, team_executor(lambda: definitions)
     )
-    return dg.Definitions(
+    return definitions
+
+
+def local_definitions(
+    graph: Graph, settings: Settings, given: Run | None = None, publish: bool = True
+) -> dg.Definitions:
+    """Every step in the run's own process. Without a `given` run, each follows its run config."""
+
+    def session(context: dg.InitResourceContext) -> Iterator[Session]:
+        assert context.instance is not None
+        assert context.run is not None
+        instance, overrides = context.instance, context.resource_config
+        run = given or launched_run(context.run, overrides)
+
+        def catch_up(assets: list[str]) -> None:
+            launch(local_definitions(graph, settings, run).resolve_job_def(JOB_NAME), instance, assets, overrides)
+
+        if not publish:
+            yield Session(run, selected=())
+            return
+        with holding_home(run, instance, context.run, definitions, catch_up) as selected:
+            yield Session(run, selected)
+            clean_up(run.home)
+
+    assets = [dagster_asset(asset, graph) for asset in graph.values()]
+    definitions = _definitions(graph, settings, assets, settings_resource(session), dg.in_process_executor)
+    return definitions
+
+
+def _definitions(
+    graph: Graph,
+    settings: Settings,
+    assets: list[dg.AssetsDefinition],
+    session: dg.ResourceDefinition,
+    executor: dg.ExecutorDefinition,
+) -> dg.Definitions:
+    ours = dg.Definitions(
         assets=assets,
         jobs=[job],
         sensors=[landing_sensor],
         schedules=[refresh_schedule(settings.schedule_cron)],
-        resources={RESOURCE: resource},
+        resources={RESOURCE: session, IO_MANAGER: home_io_manager},
         executor=executor,
     )
+    return dg.Definitions.merge(ours, *map(_of_extension, graph.extensions))
 
 
-def _for_workers() -> tuple[list[dg.AssetsDefinition], dg.ResourceDefinition, dg.ExecutorDefinition]:
-    require_team()
-    from fingerprint_dag.pipeline.distributed.assets import distributed_assets
-    from fingerprint_dag.pipeline.distributed.executor import team_executor
-    from fingerprint_dag.pipeline.distributed.run import shared_run_resource
-
-    return distributed_assets(), shared_run_resource, team_executor
+def _of_extension(module: ModuleType) -> dg.Definitions:
+    own = [each for each in vars(module).values() if isinstance(each, dg.Definitions)]
+    if own:
+        return own[0]
+    return dg.Definitions(
+        dg.load_assets_from_modules([module]), asset_checks=dg.load_asset_checks_from_modules([module])
+    )

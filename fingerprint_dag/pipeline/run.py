@@ -1,54 +1,36 @@
-"""One run's work: make the pieces that its plan calls for, then publish them together."""
+"""One run's inputs and settings, and the making of its pieces. Dagster says which, and when."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from fingerprint_dag.errors import FingerprintError, InputError, NoInputsError, TooLittleDataError
+from fingerprint_dag.errors import InputError, NoInputsError, NotMadeError, UsageError
+from fingerprint_dag.pipeline import checks
+from fingerprint_dag.pipeline.declaration import SOURCE_FILES, UNIQUE_KEYS, WAS_MADE, Contents, StoredAsset
+from fingerprint_dag.pipeline.graph import Graph
+from fingerprint_dag.pipeline.inputs import Stored
 from fingerprint_dag.pipeline.planning import known_inputs, make_plan, settled_stamps
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.configuration import build_settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Input, Stamp, identify
-from fingerprint_dag.store.manifest import Manifest, clean_up, finished_stages, publish, read_manifest
-from fingerprint_dag.store.pieces import Facts
-from fingerprint_dag.store.plan import STAGES, Plan, with_upstream
+from fingerprint_dag.store.manifest import Publication, latest_publication, publish, read_manifest
+from fingerprint_dag.store.pieces import Facts, Piece, digest
+from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import Results
 from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
-from fingerprint_dag.tracking.location import server_for
+from fingerprint_dag.tracking.location import database_digest, server_for
 
 if TYPE_CHECKING:
-    from fingerprint_dag.models.dataset import Dataset
+    from fingerprint_dag.tracking.tracker import TrackedRun
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Task:
-    """One piece to make: what its stage's function is given."""
-
-    run: "Run"
-    stage: str
-    index: int  # of the recording, in stages that have a piece for each
-    folder: Path
-
-    @property
-    def settings(self) -> Settings:
-        return self.run.settings
-
-    @property
-    def results(self) -> Results:
-        return self.run.results
-
-    def store(self, **tables: pl.DataFrame) -> None:
-        for name, table in tables.items():
-            # Most of the bytes are noisy floats: lz4 would double the time to save a third of the space.
-            table.write_parquet(self.folder / f"{name}.parquet", compression="uncompressed", statistics=False)
 
 
 @dataclass
@@ -57,12 +39,15 @@ class Run:
     own_settings: Settings  # settings.toml, as it was when the run began
     overrides: Sequence[Mapping[str, Any]] = ()
     unattended: bool = False
-    too_little_data: bool = False
-    _ready: set[str] = field(default_factory=set)
+    mlflow_parent: str | None = None  # the MLflow run that this one's go under. They are kept or dropped together.
 
     @cached_property
     def settings(self) -> Settings:
         return build_settings(self.own_settings.model_dump(), *self.overrides)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph.load(self.home, self.settings)
 
     @cached_property
     def stamps(self) -> dict[str, Stamp]:
@@ -74,102 +59,131 @@ class Run:
 
     @cached_property
     def plan(self) -> Plan:
-        return make_plan(self.home, self.settings, self.own_settings, self.inputs)
+        plan = make_plan(self.home, self.settings, self.own_settings, self.inputs)
+        return plan.model_copy(update={"code": self.graph.version(self.home, plan)})
 
     @cached_property
     def results(self) -> Results:
-        return Results(self.home, self.plan, self.plan.pieces)
+        """As they will be, once they are made."""
+        return Results(self.home, self.plan, self.graph.piece_names(self.home, self.plan))
 
     @property
     def server(self) -> str | None:
         return server_for(self.settings, self.plan.uses_sample)
 
-    @cached_property
-    def dataset(self) -> "Dataset":
-        from fingerprint_dag.models.dataset import build_dataset
+    def stored(self, name: str) -> Stored:
+        return Stored(self.results, name, self.graph[name].per_recording)
 
-        results = self.results
-        return build_dataset([results.features(index) for index in results.indices], self.settings, results.recordings)
+    def missing(self, name: str) -> list[int]:
+        """Which of the asset's pieces are still to make."""
+        return [index for index, piece in enumerate(self.results.pieces[name]) if not self.home.pieces.has(piece)]
 
-    def missing(self, stage: str) -> list[int]:
-        """Which of the stage's pieces are still to make, once all that they need is made and sound.
+    def make(self, asset: StoredAsset, inputs: Mapping[str, Stored]) -> str | None:
+        """Make what is missing of the asset. Returns the address of its MLflow run, if it has one."""
+        if asset.name != SOURCE_FILES:
+            self.require_recordings()
+        missing = self.missing(asset.name) if asset.cached else [0]
+        if missing:
+            log.info("Making %s", asset.name)
+        if not (asset.log or "mlflow_run" in asset.arguments):
+            list(map_ahead(lambda index: self.make_piece(asset, index, inputs), missing, RECORDINGS_AT_ONCE))
+            return None
+        with self.tracked(asset.name, self.results.pieces[asset.name][0]) as mlflow_run:
+            self.make_piece(asset, 0, inputs, mlflow_run)
+            if not (piece := self.results.piece(asset.name)).holds_anything:
+                return None
+            if asset.log and not mlflow_run.is_logged():
+                asset.log(piece, mlflow_run)
+            return mlflow_run.address(self.settings)
 
-        A run may select any assets, so what is upstream is brought up to date here: nothing is made from stale pieces.
-        """
-        self._need_recordings()
-        for need in with_upstream(STAGES[stage].needs):
-            self.make_stage(need)
-            if failed := [name for name, passed in self.checks(need).items() if not passed]:
-                raise FingerprintError(f"{stage} cannot be made: {need} failed its check {failed[0]}.")
-        return [index for index, name in enumerate(self.plan.pieces[stage]) if not self.home.pieces.has(name)]
+    @contextmanager
+    def tracked(self, name: str, identity: str) -> Iterator["TrackedRun"]:
+        """An MLflow run with this run's settings. It starts when it is first used."""
+        from fingerprint_dag.tracking.tracker import open_tracker
 
-    def make_stage(self, stage: str) -> None:
-        if stage in self._ready:
-            return
-        indices = self.missing(stage)
-        if indices and not stage.startswith("logged_"):
-            log.info("Making %s", stage)
-        for_each_recording(lambda index: self.make_piece(stage, index), indices)
-        self._ready.add(stage)
+        with (
+            open_tracker(self.home, self.server) as tracker,
+            tracker.run(name, identity, self.plan, self.mlflow_parent) as mlflow_run,
+        ):
+            yield mlflow_run
 
-    def make_recording(self, stages: Iterable[str], index: int) -> None:
-        """Make one recording's pieces in turn, as far as they are sound. Each stage's own asset reports on it."""
-        if index not in self.results.indices:  # a re-execution has found fewer recordings
-            return
-        for position, stage in enumerate(stages):
+    def make_piece(
+        self, asset: StoredAsset, index: int, inputs: Mapping[str, Stored], mlflow_run: "TrackedRun | None" = None
+    ) -> None:
+        def argument(name: str, annotation: Any, folder: Path) -> Any:
+            if name in inputs:
+                return inputs[name].load(annotation, index if asset.per_recording else None)
+            if group := self.graph.in_group(name):
+                return {each: inputs[each].load(Piece, None) for each in group}
+            context = {"settings": self.settings, "home": self.home, "plan": self.plan}
+            return (context | {"folder": folder, "mlflow_run": mlflow_run})[name]
+
+        def fill(folder: Path) -> Facts:
             try:
-                self.make_piece(stage, index)
-            except Exception as error:
-                if position == 0:
+                made = asset.function(**{name: argument(name, kind, folder) for name, kind in asset.arguments.items()})
+            except NotMadeError as error:
+                if not asset.optional:
                     raise
-                log.debug("Leaving %s to its own step, after this error: %s", stage, error)
-                return
-            if not all(self.results.facts(stage, index).get("checks", {}).values()):
-                return
+                made = Contents(facts={"absence": str(error)}, warnings={WAS_MADE: str(error)})
+            return _store(asset, made, folder)
 
-    def make_piece(self, stage: str, index: int) -> None:
-        name = self.plan.pieces[stage][index]
-        try:
-            self.home.pieces.make(name, lambda folder: _maker(stage)(Task(self, stage, index, folder)))
-        except TooLittleDataError:
-            self.too_little_data = True
-            self._publish()
-            raise
+        self.home.pieces.make(self.results.pieces[asset.name][index], fill, again=not asset.cached)
 
-    def checks(self, stage: str) -> dict[str, bool]:
-        outcomes = [facts.get("checks", {}) for facts in self.results.all_facts(stage)]
-        return {name: all(outcome[name] for outcome in outcomes) for name in outcomes[0]}
+    def failed_checks(self, name: str) -> set[str]:
+        outcomes = [piece.facts["checks"] for piece in self.results.all_pieces(name)]
+        return {check for each in outcomes for check, passed in each.items() if not passed}
 
-    def publish_when_done(self, selected: Collection[str]) -> None:
-        """Publish once every selected stage is finished. Until then, readers see the last run's tables whole."""
-        if self.too_little_data or set(selected) <= set(finished_stages(self.home, self.plan)):
-            self._publish()
+    def retain_pieces(self) -> None:
+        """Keep this run's work for a while, published or not, so that going back to its settings redoes nothing."""
+        names = {*self.plan.source_pieces.values(), *(name for each in self.results.pieces.values() for name in each)}
+        self.home.pieces.retain(self.mlflow_parent or digest(sorted(names)), names, self.settings.kept_runs)
 
-    def tidy(self) -> None:
-        """Delete old pieces, if this run has replaced them. Needs the home's lock."""
-        manifest = read_manifest(self.home)
-        if manifest and manifest.plan == vars(self).get("plan"):
-            clean_up(self.home, self.plan)
+    def current(self, made: Collection[str] = ()) -> list[str]:
+        """The assets that follow this run's plan: those just made, and the published ones that it would not change."""
+        manifest, found = read_manifest(self.home), list[str]()
+        for name, pieces in self.results.pieces.items():
+            holder = manifest.holder(name) if manifest else None
+            unchanged = name in made or (holder and holder.pieces[name] == pieces and not self.missing(name))
+            if unchanged and set(self.graph.needs[name]) <= set(found):
+                found.append(name)
+        return found
 
-    def _publish(self) -> None:
-        publish(self.home, Manifest(plan=self.plan, pieces=finished_stages(self.home, self.plan)))
+    def publish(self, made: Collection[str]) -> None:
+        pieces = {name: self.results.pieces[name] for name in self.current(made)}
+        complete = len(pieces) == len(self.graph) or not self.plan.recordings
+        checked = [name for name, asset in self.graph.items() if asset.log or not asset.cached]
+        publication = Publication(
+            plan=self.plan,
+            pieces=pieces,
+            tables=self.graph.tables,
+            complete=complete,
+            mlflow_digest=database_digest(self.home) if set(checked) <= set(made) else None,
+        )
+        publish(self.home, publication)
 
-    def _need_recordings(self) -> None:
+    def require_recordings(self) -> None:
         if self.plan.recordings:
             return
-        manifest = read_manifest(self.home)
-        if manifest and not manifest.plan.uses_sample:
-            publish(self.home, Manifest(plan=self.plan, pieces={}))  # the files that were removed leave the tables
+        if (latest := latest_publication(self.home)) and not latest.plan.uses_sample:
+            # The files that were removed leave the tables.
+            publish(self.home, Publication(plan=self.plan, pieces={}, tables=self.graph.tables, complete=True))
         if problems := [source.problem for source in self.plan.sources if source.problem]:
             raise InputError("\n".join(problems))
         raise NoInputsError(f"There are no inputs. Put files in {self.home.landing}, or give their paths to `run`.")
 
 
-def for_each_recording(make: Callable[[int], None], indices: Sequence[int]) -> None:
-    list(map_ahead(make, indices, RECORDINGS_AT_ONCE))
-
-
-def _maker(stage: str) -> Callable[[Task], Facts]:
-    from fingerprint_dag.pipeline.stages.makers import MAKERS
-
-    return MAKERS[stage]
+def _store(asset: StoredAsset, made: pl.DataFrame | Contents, folder: Path) -> Facts:
+    contents = Contents({asset.name: made}) if isinstance(made, pl.DataFrame) else made
+    if not isinstance(contents, Contents):
+        raise UsageError(f"The asset {asset.name} returned a {type(made).__name__}, and must return a Polars table.")
+    tables, counts, outcomes = dict(contents.tables), dict(contents.counts), dict(contents.checks)
+    if (table := tables.get(asset.name)) is not None:
+        counts = {"rows": table.height} | counts
+        if asset.key:
+            outcomes[UNIQUE_KEYS] = checks.unique(table, list(asset.key))
+    if contents.preview is not None:
+        tables["preview"] = contents.preview
+    for name, table in tables.items():
+        # Most of the bytes are noisy floats: lz4 would double the time to save a third of the space.
+        table.write_parquet(folder / f"{name}.parquet", compression="uncompressed", statistics=False)
+    return {**contents.facts, "counts": counts, "checks": outcomes, "warnings": dict(contents.warnings)}

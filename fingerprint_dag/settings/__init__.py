@@ -7,7 +7,7 @@ from fingerprint_dag.settings.behaviour import FeatureSettings, LabelSettings, S
 from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.settings.fingerprints import FingerprintSettings
 from fingerprint_dag.settings.observation import ObservationSettings
-from fingerprint_dag.settings.operation import OperationSettings
+from fingerprint_dag.settings.operation import ModelSettings, OperationSettings
 from fingerprint_dag.settings.profiles import ProfileSettings
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.settings.study import RatingSettings
@@ -26,6 +26,7 @@ class Settings(
     BaselineSettings,
     NetworkSettings,
     FoldSettings,
+    ModelSettings,
     LabelSettings,
     FeatureSettings,
     SegmentSettings,

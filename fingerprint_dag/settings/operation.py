@@ -5,9 +5,20 @@ from pydantic import Field
 from fingerprint_dag.settings.group import Group
 
 
+class ModelSettings(Group):
+    """Which classifiers of the paper's label there are."""
+
+    models: list[str] = Field(["logistic", "forest", "boosting", "lstm", "transformer"])
+    """The classifiers to train. With none, profiles and the report are still made."""
+
+
 class OperationSettings(Group):
     """How a home is run. No table's numbers depend on these. Workers' addresses and passwords are not settings."""
 
+    extensions: list[str] = Field([])
+    """Your own Python files or modules, with assets, features or models. A relative path starts at the home."""
+    kept_runs: int = Field(5, ge=2, le=100)
+    """The work of this many runs, on different inputs or settings, stays on disk, so that going back redoes nothing."""
     pool_simulated: bool = False
     """Allow simulated and real data in one set of tables, and a model from simulated data on real files."""
     mlflow_uri: str | None = Field(None, pattern=r"^https?://")

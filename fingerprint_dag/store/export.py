@@ -11,29 +11,29 @@ import polars.selectors as cs
 import pyarrow.parquet as pq
 
 from fingerprint_dag.atomic import replace_text, replacing
+from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.settings import result_values
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import path_of, remembered
-from fingerprint_dag.store.manifest import read_manifest
-from fingerprint_dag.store.results import Results, check_table_name
+from fingerprint_dag.store.manifest import latest_publication
+from fingerprint_dag.store.plan import Plan
+from fingerprint_dag.store.results import Results
 
 
-def export_table(home: Home, table: str, file: Path) -> int:
+def export_table(results: Results, table: str, file: Path) -> int:
     """Write one of the home's tables, and return its number of rows."""
-    check_table_name(table)
-    check_destination(home, file)
-    results = Results.published(home)
-    return write_table(results.table_parts(table), file, {"table": table, **provenance(results)})
+    check_destination(results.home, file)
+    record = provenance(results.plan, results.rule() if "labels" in results.pieces else None)
+    return write_table(results.table_parts(table), file, {"table": table, "out_of_date": results.outdated, **record})
 
 
-def provenance(results: Results) -> dict[str, Any]:
-    plan = results.plan
+def provenance(plan: Plan, rule: LabelRule | None) -> dict[str, Any]:
     return {
         "version": plan.version,
         "simulated": plan.simulated,
         "inputs": [{"file": Path(s.input.name).name, "xxh128": s.digest} for s in plan.sources if s.digest],
-        "thresholds": results.rule().model_dump() if "labels" in results.pieces else None,
+        "thresholds": rule and rule.model_dump(),
         "settings": result_values(plan.settings),
     }
 
@@ -49,8 +49,8 @@ def check_destination(
 
 def keep_clear_of_inputs(home: Home, file: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a file or folder that would replace an input, or be taken for one. A new HTML page never is."""
-    manifest = read_manifest(home)
-    names = [*remembered(home), *(source.input.name for source in (manifest.plan.sources if manifest else []))]
+    latest = latest_publication(home)
+    names = [*remembered(home), *(source.input.name for source in (latest.plan.sources if latest else []))]
     for path in (home.landing, *(path_of(home, name) for name in names), *inputs):
         if file.resolve().is_relative_to(path.resolve()) and (file.exists() or file.suffix.lower() != ".html"):
             raise UsageError(f"Cannot write {file}: {path} is input, and is never changed. Choose another place.")

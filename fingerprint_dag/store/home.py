@@ -13,13 +13,15 @@ from typing import Any, Self
 from filelock import BaseFileLock, FileLock, Timeout
 
 from fingerprint_dag.atomic import replace_text
-from fingerprint_dag.errors import FingerprintError, NewerFormatError, unless_damaged
+from fingerprint_dag.errors import FingerprintError, NewerFormatError, UsageError, unless_damaged
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.configuration import build_settings, read_settings_file
+from fingerprint_dag.store.format_1 import upgrade_files
 from fingerprint_dag.store.pieces import Pieces
 
-FORMAT = 1
+FORMAT = 2
 HOME_VARIABLE = "FINGERPRINT_HOME"
+REPORT_MARKS = b'<p class="eyebrow">Behavioural fingerprints</p>', b'<meta name="generator" content="fingerprint-dag">'
 NEW_SETTINGS = "# One `name = value` a line. `fingerprint settings` lists every setting with its meaning.\n"
 
 log = logging.getLogger(__name__)
@@ -47,14 +49,20 @@ class Home:
         return home
 
     def create(self) -> Self:
-        """Make whatever is missing."""
+        """Make whatever is missing, and bring an older format up to date."""
+        if not self._marker.exists() and not (self.root / "locks").is_dir():
+            for name in ("manifest.json", "inputs.json"):
+                if (self.root / name).exists():
+                    raise UsageError(f"{self.root} has a {name} that is not ours. Choose another folder with --home.")
         self.landing.mkdir(parents=True, exist_ok=True)
         if not self.settings_file.exists():
             replace_text(self.settings_file, NEW_SETTINGS)
-        if not self._marker.exists():
-            with self.lock("create"):
-                if not self._marker.exists():
-                    replace_text(self._marker, json.dumps({"format": FORMAT, "id": uuid.uuid4().hex}))
+        with self.lock("create"):
+            found = self._description() if self._marker.exists() else {"id": uuid.uuid4().hex}
+            if found.get("format") == 1:
+                upgrade_files(self.root)
+            if found.get("format") != FORMAT:
+                replace_text(self._marker, json.dumps(found | {"format": FORMAT}))
         return self
 
     @property
@@ -72,7 +80,14 @@ class Home:
 
     @property
     def report(self) -> Path:
-        return self.root / "reports" / "report.html"
+        """reports/report.html, unless that is a page of the user's own."""
+        usual = self.root / "reports" / "report.html"
+        if usual.exists() and usual.stat().st_size:
+            with usual.open("rb") as page:
+                start = page.read(50_000)
+            if not any(mark in start for mark in REPORT_MARKS):
+                return usual.with_name("fingerprint-report.html")
+        return usual
 
     @property
     def dagster(self) -> Path:

@@ -1,19 +1,28 @@
-"""Stored pieces of work. A piece is a folder named by a digest of all that it depends on, and never changes."""
+"""Stored pieces of work. A piece is a folder named by a digest of all that it depends on."""
 
 import json
+import re
 import shutil
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 import xxhash
 from filelock import FileLock
 
-from fingerprint_dag.atomic import attempt_path
+from fingerprint_dag.atomic import attempt_path, replace_text
+from fingerprint_dag.errors import FingerprintError
 
 Facts = dict[str, Any]  # what a piece says of itself: counts, thresholds, the outcome of its checks
+
+FACTS_FILE = "facts.json"
+# The folder may hold files of the user's too, and only these names are ever deleted.
+_PIECE = re.compile(r"\w+-[0-9a-f]{32}(\.lock)?")
+_ATTEMPT = re.compile(r"\.[0-9a-f]{32}\.tmp")
 
 
 def digest(*ingredients: Any) -> str:
@@ -21,47 +30,103 @@ def digest(*ingredients: Any) -> str:
 
 
 @dataclass(frozen=True)
+class Piece:
+    folder: Path
+
+    @cached_property
+    def facts(self) -> Facts:
+        try:
+            return dict(json.loads((self.folder / FACTS_FILE).read_bytes()))
+        except (FileNotFoundError, ValueError):
+            raise self._damaged() from None
+
+    @property
+    def absence(self) -> str | None:
+        """Why an optional asset, such as a classifier, was not made."""
+        return self.facts.get("absence")
+
+    @property
+    def holds_anything(self) -> bool:
+        return not self.absence and self.facts["counts"].get("rows") != 0
+
+    def read(self, table: str, columns: list[str] | None = None) -> pl.DataFrame:
+        file = self.folder / f"{table}.parquet"
+        try:
+            return pl.read_parquet(file, columns=columns, glob=False)
+        except (FileNotFoundError, pl.exceptions.ComputeError):
+            if file.exists():
+                (self.folder / FACTS_FILE).unlink(missing_ok=True)  # so that the next run makes it again
+            raise self._damaged() from None
+
+    def has_table(self, table: str) -> bool:
+        return (self.folder / f"{table}.parquet").exists()
+
+    def is_whole(self) -> bool:
+        """Pieces are not flushed to disk, so a power cut can leave their files short."""
+        try:
+            sizes = self.facts.get("sizes", {})  # format 1 did not record them
+            return all((self.folder / file).stat().st_size == size for file, size in sizes.items())
+        except (FingerprintError, FileNotFoundError):
+            return False
+
+    def _damaged(self) -> FingerprintError:
+        return FingerprintError(f"{self.folder} is missing or damaged. `fingerprint run` makes it again.")
+
+
+@dataclass(frozen=True)
 class Pieces:
     root: Path
 
-    def path(self, name: str) -> Path:
-        return self.root / name
+    def __getitem__(self, name: str) -> Piece:
+        return Piece(self.root / name)
 
     def has(self, name: str) -> bool:
-        return self.path(name).is_dir()
+        return self[name].is_whole()
 
-    def facts(self, name: str) -> Facts:
-        return dict(json.loads((self.path(name) / "facts.json").read_bytes()))
-
-    def make(self, name: str, fill: Callable[[Path], Facts]) -> None:
+    def make(self, name: str, fill: Callable[[Path], Facts], again: bool = False) -> None:
         """Have `fill` write the piece into an empty folder, unless it exists. A second maker waits for the first."""
-        if self.has(name):
+        if not again and self.has(name):
             return
         with FileLock(self.root / f"{name}.lock"):
-            if self.has(name):
+            if not again and self.has(name):
                 return
-            attempt = attempt_path(self.path(name))
+            attempt = attempt_path(self.root / name)
             attempt.mkdir()
             try:
-                (attempt / "facts.json").write_text(json.dumps(fill(attempt)))
-                attempt.rename(self.path(name))
+                facts = fill(attempt)
+                files = [file for file in attempt.rglob("*") if file.is_file()]
+                sizes = {str(file.relative_to(attempt)): file.stat().st_size for file in files}
+                (attempt / FACTS_FILE).write_text(json.dumps(facts | {"sizes": sizes}))
+                _remove(self.root / name)
+                attempt.rename(self.root / name)
             finally:
                 shutil.rmtree(attempt, ignore_errors=True)
 
+    def retain(self, label: str, names: Collection[str], most_labels: int) -> None:
+        """Keep these pieces, under this label, until that many other labels have been used."""
+        with FileLock(self.root / ".retained.lock"):
+            retained = self._retained()
+            if list(retained)[-1:] != [label] or not set(names) <= set(retained[label]):
+                retained[label] = sorted({*retained.pop(label, []), *names})
+                replace_text(self.root / ".retained.json", json.dumps(dict(list(retained.items())[-most_labels:])))
+
     def keep_only(self, names: Collection[str]) -> None:
-        """Delete every other piece. Nothing else may be making pieces meanwhile."""
+        """Delete the pieces that are neither these nor retained. Nothing else may be making pieces meanwhile."""
+        kept = {*names, *(name for each in self._retained().values() for name in each)}
         for path in list(self.root.glob("*")):
-            if path.name in names:
-                continue
-            if path.is_dir():
-                _remove(path)
-            else:
-                path.unlink(missing_ok=True)
+            if _PIECE.fullmatch(path.name) and path.name not in kept:
+                _remove(path) if path.is_dir() else path.unlink(missing_ok=True)
 
     def remove_attempts(self) -> None:
         """Free the disk of what killed runs left unfinished."""
         for path in list(self.root.glob(".*.tmp")):
-            _remove(path)
+            if _ATTEMPT.fullmatch(path.name):
+                _remove(path)
+
+    def _retained(self) -> dict[str, list[str]]:
+        with suppress(FileNotFoundError, ValueError):
+            return dict(json.loads((self.root / ".retained.json").read_bytes()))
+        return {}
 
 
 def _remove(folder: Path) -> None:

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import polars as pl
@@ -11,137 +10,142 @@ import polars as pl
 from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import Features, segment_table, sub_window_table
 from fingerprint_dag.errors import FingerprintError, UsageError
-from fingerprint_dag.models.names import MODELS
-from fingerprint_dag.schema import SEGMENT_KEY, Recording, RecordingInfo
+from fingerprint_dag.schema import SEGMENT_KEY, VEHICLES, Recording, RecordingInfo, with_all_columns
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.manifest import read_manifest
-from fingerprint_dag.store.pieces import Facts
+from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.plan import Plan
 
 if TYPE_CHECKING:
     from fingerprint_dag.drivers.observation.observe import Observations
     from fingerprint_dag.drivers.profiler import Profiler
-
-# Each table and the stages whose pieces hold it, in the order that `--until` follows.
-TABLES: dict[str, tuple[str, ...]] = {
-    "trajectories": ("trajectories",),
-    "segments": ("segments",),
-    "segment_features": ("segment_features",),
-    "sub_window_features": ("segment_features",),
-    "labels": ("labels",),
-    "predictions": MODELS,
-    "drivers": ("drivers",),
-    "events": ("observations",),
-    "following_episodes": ("observations",),
-    "lane_changes": ("observations",),
-    "metrics": MODELS,
-    "quality": ("quality",),
-    "early_calls": MODELS,
-    "cross_site": ("cross_site",),
-    "validation": ("validation",),
-}
+    from fingerprint_dag.drivers.reference.population import Reference
 
 
-def check_table_name(table: str) -> None:
-    if table not in TABLES:
-        raise UsageError(f"There is no table {table!r}. The tables are {', '.join(TABLES)}.")
+def outdated_note(asset: str) -> str:
+    return (
+        f"{asset} is out of date: a later run, on other inputs or settings, did not make it again. "
+        "`fingerprint run` brings everything up to date."
+    )
+
+
+def info_in(trajectories: Piece) -> RecordingInfo:
+    return RecordingInfo(**trajectories.facts["info"])
+
+
+def recording_in(trajectories: Piece, columns: list[str] | None = None) -> Recording:
+    vehicles = trajectories.read("vehicles") if trajectories.has_table("vehicles") else VEHICLES.to_frame()
+    frames = trajectories.read("frames", columns)
+    return Recording(info_in(trajectories), frames if columns else with_all_columns(frames), vehicles)
+
+
+def features_in(trajectories: Piece, segments: Piece, sub_window_features: Piece, segment_features: Piece) -> Features:
+    return Features(
+        info_in(trajectories),
+        windows=segments.read("windows"),
+        moments=sub_window_features.read("moments"),
+        segments=segment_features.read("segment_features"),
+    )
+
+
+def observations_in(observations: Piece) -> "Observations":
+    from fingerprint_dag.drivers.observation.observe import Observations
+
+    names = [field.name for field in dataclasses.fields(Observations) if field.name != "info"]
+    return Observations(info=info_in(observations), **{name: observations.read(name) for name in names})
+
+
+def rule_in(labels: Piece) -> LabelRule:
+    return LabelRule(**labels.facts["rule"])
+
+
+def reference_in(driver_reference: Piece) -> "Reference":
+    from fingerprint_dag.drivers.reference.population import Reference
+
+    return Reference.load(driver_reference.folder / "reference")
+
+
+def profiler_in(driver_profiler: Piece) -> "Profiler":
+    from fingerprint_dag.drivers.profiler import Profiler
+
+    return Profiler.load(driver_profiler.folder / "profiler")
 
 
 @dataclass(frozen=True)
 class Results:
+    """The assets of one plan. `index` counts its recordings."""
+
     home: Home
     plan: Plan
     pieces: dict[str, list[str]]
+    outdated: bool = False  # a later run, on other inputs or settings, did not make these again
 
     @classmethod
-    def published(cls, home: Home) -> Self:
+    def published(cls, home: Home, asset: str | None = None) -> Self:
+        """Those of the latest run, or of the latest that made this asset."""
         if (manifest := read_manifest(home)) is None:
             raise FingerprintError(f"{home.root} has no results yet. Make them with `fingerprint run`.")
-        return cls(home, manifest.plan, manifest.pieces)
+        holder = (asset and manifest.holder(asset)) or manifest.latest
+        return cls(home, holder.plan, holder.pieces, holder is not manifest.latest)
+
+    @classmethod
+    def with_table(cls, home: Home, table: str) -> Self:
+        if (manifest := read_manifest(home)) and table not in manifest.latest.tables:
+            tables = ", ".join(manifest.latest.tables)
+            raise UsageError(f"There is no table {table!r}. The last run knew of {tables}.")
+        return cls.published(home, table)
 
     @property
     def indices(self) -> range:
-        """One index for each recording."""
         return range(len(self.plan.recordings))
 
-    def folder(self, stage: str, index: int = 0) -> Path:
-        return self.home.pieces.path(self._names(stage)[index])
+    def piece(self, asset: str, index: int = 0) -> Piece:
+        return self.home.pieces[self._names(asset)[index]]
 
-    def facts(self, stage: str, index: int = 0) -> Facts:
-        return self.home.pieces.facts(self._names(stage)[index])
+    def all_pieces(self, asset: str) -> list[Piece]:
+        return [self.home.pieces[name] for name in self._names(asset)]
 
-    def all_facts(self, stage: str) -> list[Facts]:
-        return [self.home.pieces.facts(name) for name in self._names(stage)]
-
-    def read(self, stage: str, file: str, index: int = 0, columns: list[str] | None = None) -> pl.DataFrame:
-        return pl.read_parquet(self.folder(stage, index) / f"{file}.parquet", columns=columns, glob=False)
-
-    def info(self, index: int) -> RecordingInfo:
-        return RecordingInfo(**self.facts("trajectories", index)["info"])
-
-    def recording(self, index: int, columns: list[str] | None = None) -> Recording:
-        return Recording(self.info(index), self.read("trajectories", "frames", index, columns))
+    def recording(self, index: int) -> Recording:
+        return recording_in(self.piece("trajectories", index))
 
     def recordings(self) -> Iterator[Recording]:
         return map(self.recording, self.indices)
 
     def features(self, index: int) -> Features:
-        return Features(
-            self.info(index),
-            windows=self.read("segments", "windows", index),
-            moments=self.read("sub_window_features", "moments", index),
-            segments=self.read("segment_features", "segment_features", index),
-        )
-
-    def observations(self, index: int) -> "Observations":
-        from fingerprint_dag.drivers.observation.observe import Observations
-
-        names = [field.name for field in dataclasses.fields(Observations) if field.name != "info"]
-        return Observations(info=self.info(index), **{name: self.read("observations", name, index) for name in names})
+        assets = ("trajectories", "segments", "sub_window_features", "segment_features")
+        return features_in(*(self.piece(asset, index) for asset in assets))
 
     def rule(self) -> LabelRule:
-        return LabelRule(**self.facts("labels")["rule"])
-
-    def profiler(self) -> "Profiler":
-        from fingerprint_dag.drivers.profiler import Profiler
-
-        return Profiler.load(self.folder("profiler") / "profiler")
+        return rule_in(self.piece("labels"))
 
     def table(self, table: str) -> pl.DataFrame:
         return pl.concat(self.table_parts(table))
 
     def table_parts(self, table: str) -> Iterator[pl.DataFrame]:
-        """A public table, in parts no larger than a recording."""
-        check_table_name(table)
-        for stage in TABLES[table]:
-            for index in range(len(self._names(stage))):
-                yield self._part(table, stage, index)
+        """A public table, in parts where it is too large to hold at once."""
+        parts = (self.table_part(table, index) for index in range(len(self._names(table))))
+        if table in ("trajectories", "sub_window_features"):
+            return parts
+        return iter([pl.concat(parts, how="diagonal_relaxed")])  # recordings may differ in their attributes
 
-    def preview(self, table: str, rows: int) -> pl.DataFrame:
-        """The first rows of a public table, without reading a whole recording's frames."""
-        if table == "trajectories":
-            frames = pl.read_parquet(self.folder(table) / "frames.parquet", n_rows=20_000, glob=False)
-            return Recording(self.info(0), frames).table().head(rows)
-        return next(self.table_parts(table)).head(rows)
-
-    def _part(self, table: str, stage: str, index: int) -> pl.DataFrame:
+    def table_part(self, table: str, index: int) -> pl.DataFrame:
+        piece = self.piece(table, index)
         match table:
             case "trajectories":
-                return self.recording(index).table()
+                return recording_in(piece).table()
             case "segments":
-                return self.read(stage, table, index, [*SEGMENT_KEY, "partition"])
+                return piece.read(table, [*SEGMENT_KEY, "partition"])
             case "segment_features":
-                return segment_table(self.read(stage, table, index))
+                return segment_table(piece.read(table))
             case "sub_window_features":
-                return sub_window_table(self.features(index), self.plan.settings.windows_per_segment)
-        return self.read(stage, table, index)
+                segments, info = self.piece("segments", index), info_in(self.piece("trajectories", index))
+                features = Features(info, segments.read("windows"), piece.read("moments"), segments.read("segments"))
+                return sub_window_table(features, self.plan.settings.windows_per_segment)
+        return piece.read(table)
 
-    def _names(self, stage: str) -> list[str]:
-        if not self.plan.recordings:
+    def _names(self, asset: str) -> list[str]:
+        if not self.plan.recordings and asset not in self.pieces:
             raise FingerprintError(f"{self.home.root} has no inputs left, and so no tables.")
-        if stage not in self.pieces:
-            raise FingerprintError(
-                f"{self.home.root} has no {stage} for its current inputs and settings: the last run ended before "
-                "that step. Run `fingerprint run`."
-            )
-        return self.pieces[stage]
+        if asset not in self.pieces:
+            raise FingerprintError(f"{self.home.root} has no {asset} yet: no run has made it. Run `fingerprint run`.")
+        return self.pieces[asset]

@@ -1,10 +1,9 @@
 """Which MLflow store a run writes to. Importing this does not import MLflow."""
 
-import uuid
 from urllib.parse import urlsplit
 
-from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.sources.files import content_digest
 from fingerprint_dag.store.home import Home
 
 REGISTERED_MODEL = "driver-profiler"
@@ -21,21 +20,16 @@ def server_for(settings: Settings, uses_sample: bool) -> str | None:
     return None if uses_sample else settings.mlflow_uri
 
 
-def store_identity(home: Home, server: str | None) -> str:
-    """Changes when the store does, so that everything is logged again to a new or emptied one."""
-    if server:
-        return without_password(server)
-    marker = home.mlflow / "id"
-    with home.lock("store"):  # threads that ask at once must get one answer
-        if not marker.exists():
-            replace_text(marker, uuid.uuid4().hex)
-    return marker.read_text()
+def database_digest(home: Home) -> str | None:
+    """While this is the same, nothing in the home's own store has been deleted or moved."""
+    database = home.mlflow / "mlflow.db"
+    return content_digest(database) if database.exists() else None
 
 
-def browser_url(settings: Settings, server: str | None) -> str:
-    if server:
-        return without_password(settings.mlflow_browser_url or server)
-    return f"http://127.0.0.1:{settings.mlflow_port}"
+def browser_url(settings: Settings, server: str | None, page: str = "#/") -> str:
+    """Without the last part, MLflow opens in its GenAI mode, which shows neither runs nor the registry."""
+    root = (settings.mlflow_browser_url or server) if server else f"http://127.0.0.1:{settings.mlflow_port}"
+    return f"{without_password(root)}/{page}?workflowType=machine_learning"
 
 
 def without_password(url: str) -> str:

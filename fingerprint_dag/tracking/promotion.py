@@ -32,5 +32,9 @@ def decide(
     if champion.simulated != newest.simulated:
         reason = f"{rival} is from simulated data" if champion.simulated else "it is from simulated data"
         return Decision(champion.simulated, reason)
-    comparison = f"its out-of-fold F1 is {newest.f1 or 0:.4f}, and that of {rival} {champion.f1 or 0:.4f}"
-    return Decision(round((champion.f1 or 0) - (newest.f1 or 0), 12) <= margin, comparison)
+    if champion.f1 is None:
+        return Decision(True, f"{rival} has no transformer to compare with")
+    if newest.f1 is None:
+        return Decision(False, f"it has no transformer, and {rival} has one; delete the alias to promote it")
+    comparison = f"its out-of-fold F1 is {newest.f1:.4f}, and that of {rival} {champion.f1:.4f}"
+    return Decision(round(champion.f1 - newest.f1, 12) <= margin, comparison)

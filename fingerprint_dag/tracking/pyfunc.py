@@ -3,6 +3,7 @@
 import os
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import mlflow.pyfunc
@@ -14,6 +15,8 @@ from fingerprint_dag.drivers.profiler import Profiler
 from fingerprint_dag.drivers.scoring import score
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.sources.inputs import from_pandas
+from fingerprint_dag.tracking.location import MODEL_ARTIFACT
+from fingerprint_dag.tracking.tracker import TrackedRun
 
 # MLflow runs this when it loads the model. A script, unlike a pickle, can be read before it is trusted.
 SCRIPT = """import mlflow
@@ -39,14 +42,14 @@ class ProfilerModel(PythonModel):
         return scored.drivers.to_pandas(use_pyarrow_extension_array=True)
 
 
-def save_pyfunc(profiler_folder: Path, destination: Path) -> None:
-    script = destination.with_name("driver_profiler.py")
-    script.write_text(SCRIPT)
-    mlflow.pyfunc.save_model(
-        str(destination),
-        python_model=str(script),
-        artifacts={"profiler": str(profiler_folder)},
-        signature=False,  # the columns depend on the format of the rows
-        pip_requirements=[f"mlflow=={version('mlflow')}"],
-    )
-    script.unlink()
+def log_pyfunc(profiler_folder: Path, mlflow_run: TrackedRun) -> None:
+    with TemporaryDirectory() as folder:
+        (script := Path(folder, "driver_profiler.py")).write_text(SCRIPT)
+        mlflow.pyfunc.save_model(
+            str(Path(folder, "artifacts", MODEL_ARTIFACT)),
+            python_model=str(script),
+            artifacts={"profiler": str(profiler_folder)},
+            signature=False,  # the columns depend on the format of the rows
+            pip_requirements=[f"mlflow=={version('mlflow')}"],
+        )
+        mlflow_run.log(artifacts=Path(folder, "artifacts"))

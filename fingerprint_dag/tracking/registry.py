@@ -24,17 +24,22 @@ class Registration:
 
 
 def register(
-    tracker: Tracker, piece: str, run_id: str, *, f1: float, simulated: bool, one_off: bool, margin: float
+    tracker: Tracker, piece: str, *, f1: float | None, simulated: bool, one_off: bool, margin: float
 ) -> Registration:
-    """Add the run's model as a version and decide on it. Repeating this, whole or after a kill, adds nothing."""
+    """Add the piece's logged model as a version, and decide on it. Repeating this, also after a kill, adds nothing."""
     client = tracker.client
     with tolerating("RESOURCE_ALREADY_EXISTS"):
         client.create_registered_model(REGISTERED_MODEL, description="Raw trajectory rows in, driver profiles out.")
     champion = current_champion(tracker)
     versions = _own_versions(tracker)
-    version = next((v for v in (champion, *versions[:1]) if v and _holds(v, tracker, piece)), None)
+    if (run_id := tracker.finished_run(piece)) is None:
+        raise FingerprintError(
+            "The profiler's MLflow run is gone. Materialize driver_profiler too, which logs it again."
+        )
+    version = next((v for v in (champion, *versions[:1]) if v and v.run_id == run_id), None)
     if version is None:
-        tags = {HOME_TAG: tracker.home.id, PIECE_TAG: piece, "f1": repr(f1), "simulated": str(simulated).lower()}
+        tags = {HOME_TAG: tracker.home.id, PIECE_TAG: piece, "simulated": str(simulated).lower()}
+        tags |= {} if f1 is None else {"f1": repr(f1)}
         source = f"{client.get_run(run_id).info.artifact_uri}/{MODEL_ARTIFACT}"
         version = client.create_model_version(REGISTERED_MODEL, source, run_id, tags=tags)
 
@@ -46,7 +51,8 @@ def register(
         record(champion, "accepted", "true")  # moving the alias to the newest version is no veto on later ones
         earlier[0].tags["accepted"] = "true"
     if champion and champion.version == version.version:
-        decision = version.tags.get("decision") or "promoted"
+        decision = version.tags.get("decision", "promoted")
+        decision = decision if decision.startswith("promoted") else "promoted: by hand"
         record(version, "accepted", "true")
     else:
         accepted = next((v for v in earlier if "accepted" in v.tags), None)
@@ -93,10 +99,6 @@ def _own_versions(tracker: Tracker) -> list[ModelVersion]:
     """This home's versions, newest first."""
     query = f"name = '{REGISTERED_MODEL}' AND tags.`{HOME_TAG}` = '{tracker.home.id}'"
     return list(tracker.client.search_model_versions(query, order_by=["version_number DESC"]))
-
-
-def _holds(version: ModelVersion, tracker: Tracker, piece: str) -> bool:
-    return (version.tags.get(HOME_TAG), version.tags.get(PIECE_TAG)) == (tracker.home.id, piece)
 
 
 def _contender(version: ModelVersion) -> Contender:

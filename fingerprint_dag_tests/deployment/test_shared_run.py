@@ -9,18 +9,19 @@ import dagster as dg
 import pytest
 
 from benchmarks.export import write_export
-from fingerprint_dag.errors import TooLittleDataError, UsageError
-from fingerprint_dag.pipeline.assets import all_assets
-from fingerprint_dag.pipeline.catalogue import selection
+from fingerprint_dag.errors import UsageError
+from fingerprint_dag.pipeline.assets import behaviour
+from fingerprint_dag.pipeline.declaration import Contents
 from fingerprint_dag.pipeline.distributed import environment
-from fingerprint_dag.pipeline.distributed.assets import distributed_assets, stages_in_one_step
+from fingerprint_dag.pipeline.distributed.assets import assets_in_one_step, distributed_asset, make_recording
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
-from fingerprint_dag.pipeline.distributed.run import SharedRun
-from fingerprint_dag.pipeline.repository import build_definitions
-from fingerprint_dag.pipeline.stages.makers import MAKERS
+from fingerprint_dag.pipeline.distributed.run import SharedRun, SharedSession
+from fingerprint_dag.pipeline.repository import home_definitions
+from fingerprint_dag.pipeline.steps import dagster_asset
 from fingerprint_dag.store import inputs
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.manifest import read_manifest
+from fingerprint_dag_tests.homes import replace_function
 
 DAGSTER_RUN = dg.DagsterRun("profile_drivers")
 TO_FEATURES = ["trajectories", "segments", "sub_window_features", "segment_features"]
@@ -46,7 +47,7 @@ def test_later_steps_do_not_see_files_or_settings_that_change_during_the_run(hom
     later = step(home)
     assert later.settings == first.settings != home.settings()
     assert len(later.plan.recordings) == 1
-    assert step(home).plan.pieces == later.plan.pieces
+    assert step(home).results.pieces == later.results.pieces
     assert len(SharedRun(home, dg.DagsterRun("profile_drivers"), {}).plan.recordings) == 2
 
 
@@ -62,24 +63,23 @@ def test_only_its_own_step_takes_a_files_digest(home, monkeypatch):
     assert read == ["second.csv", "first.csv"]
 
 
-def test_steps_that_end_after_one_found_too_little_data_publish_their_tables(home, monkeypatch):
-    def refuse(task):
-        raise TooLittleDataError("too little")
+def finish(home, asset, selected):
+    (run := step(home)).make(run.graph[asset], {need: run.stored(need) for need in run.graph.needs[asset]})
+    SharedSession(run, selected).finish(asset)
 
-    monkeypatch.setitem(MAKERS, "logistic", refuse)
+
+def test_the_last_selected_step_publishes(home):
     with RunFolder(home, DAGSTER_RUN.run_id).opened():
-        with pytest.raises(TooLittleDataError):
-            step(home).make_stage("logistic")
-        assert "quality" not in read_manifest(home).pieces
-        (later := step(home)).make_stage("quality")
-        later.publish_when_done({"quality", "logistic"})
-    assert "quality" in read_manifest(home).pieces
+        finish(home, "source_files", ["source_files", "trajectories"])
+        assert read_manifest(home) is None
+        finish(home, "trajectories", ["source_files", "trajectories"])
+    assert list(read_manifest(home).latest.pieces) == ["source_files", "trajectories"]
 
 
 def test_a_step_that_outlives_its_run_publishes_nothing(home):
     with RunFolder(home, DAGSTER_RUN.run_id).opened():
-        (late := step(home)).make_stage("trajectories")
-    late.publish_when_done({"trajectories"})
+        step(home)
+    finish(home, "source_files", ["source_files"])
     assert read_manifest(home) is None
 
 
@@ -102,32 +102,32 @@ def test_ending_a_run_waits_for_its_running_steps(home):
     assert not folder.path.exists()
 
 
-def test_a_recording_is_one_step_for_all_the_selected_stages_that_need_no_other():
-    assert stages_in_one_step("trajectories", ["trajectories"]) == ["trajectories"]
-    assert stages_in_one_step("trajectories", selection("labels")) == TO_FEATURES
-    assert stages_in_one_step("trajectories", selection(None)) == [*TO_FEATURES, "observations"]
-    assert stages_in_one_step("drivers", selection(None)) == ["drivers"]
+def test_a_recording_is_one_step_for_all_the_selected_assets_that_need_no_other(home):
+    graph = step(home).graph
+    assert assets_in_one_step(graph, "trajectories", ["trajectories"]) == ["trajectories"]
+    assert assets_in_one_step(graph, "trajectories", graph.with_upstream(["labels"])) == TO_FEATURES
+    assert set(assets_in_one_step(graph, "trajectories", graph)) == {*TO_FEATURES, "observations"}
+    assert assets_in_one_step(graph, "drivers", graph) == ["drivers"]
 
 
-@pytest.mark.parametrize("maker", [lambda task: {"checks": {"unique_keys": False}}, lambda task: 1 / 0])
-def test_a_recordings_step_builds_nothing_on_a_stage_that_failed(home, monkeypatch, maker):
+@pytest.mark.parametrize("function", [lambda **_: Contents(checks={"unique_keys": False}), lambda **_: 1 / 0])
+def test_a_recordings_step_builds_nothing_on_an_asset_that_failed(home, monkeypatch, function):
     made = []
-    monkeypatch.setitem(MAKERS, "segments", maker)
-    monkeypatch.setitem(MAKERS, "sub_window_features", made.append)
-    (run := step(home)).make_recording(TO_FEATURES, 0)
-    assert home.pieces.has(run.plan.pieces["trajectories"][0])
+    replace_function(monkeypatch, behaviour.segments, function)
+    replace_function(monkeypatch, behaviour.sub_window_features, lambda **arguments: made.append(arguments))
+    make_recording(SharedSession(run := step(home), TO_FEATURES), "trajectories", 0)
+    assert run.missing("trajectories") == []
     assert made == []
 
 
-def test_workers_get_the_same_assets_as_one_process():
-    def described(assets):
-        return {
-            spec.key: ({dep.asset_key for dep in spec.deps}, spec.group_name, spec.description, asset.check_keys)
-            for asset in assets
-            for spec in asset.specs
-        }
+def test_workers_get_the_same_assets_as_one_process(home):
+    def described(definition):
+        [spec] = definition.specs
+        needs = {dep.asset_key for dep in spec.deps}
+        return spec.key, needs, spec.group_name, spec.description, spec.code_version, definition.check_keys
 
-    assert described(distributed_assets()) == described(all_assets())
+    for asset in (graph := step(home).graph).values():
+        assert described(distributed_asset(asset, graph)) == described(dagster_asset(asset, graph))
 
 
 def test_the_embedded_default_imports_nothing_of_the_team_extra(tmp_path):
@@ -143,7 +143,7 @@ def test_a_missing_extra_or_address_says_what_to_do(home, monkeypatch):
     monkeypatch.setenv(environment.REDIS_VARIABLE, "redis://")
     monkeypatch.delenv(environment.POSTGRES_VARIABLE, raising=False)
     with pytest.raises(UsageError, match=environment.POSTGRES_VARIABLE):
-        build_definitions()
+        home_definitions()
     monkeypatch.setitem(sys.modules, "dagster_celery", None)
     with pytest.raises(UsageError, match=r'pip install "\.\[team\]"'):
-        build_definitions()
+        home_definitions()

@@ -10,11 +10,10 @@ from mlflow import MlflowClient
 from benchmarks.export import write_export
 from fingerprint_dag.drivers.profiler import Profiler
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.plan import Plan
-from fingerprint_dag.store.results import TABLES
 from fingerprint_dag.tracking.location import CHAMPION, EXPERIMENT, REGISTERED_MODEL
 from fingerprint_dag.tracking.registry import champion_folder
 from fingerprint_dag_tests.deployment.observing import assert_same_tables, run_in_one_process, workers_by_step
+from fingerprint_dag_tests.homes import table_names
 
 pytestmark = pytest.mark.services
 
@@ -38,7 +37,7 @@ def expected(stack):
 
 @pytest.fixture(scope="module")
 def run(stack, instance, server, expected):
-    """The run that the sensor starts. One model's step is held before it logs, until Redis has delivered it again."""
+    """The run that the sensor starts. One model's step is held until Redis has delivered it again."""
     for service in ("mlflow", "code"):
         stack.start(service)
     stack.start_workers("one", "two")
@@ -48,8 +47,7 @@ def run(stack, instance, server, expected):
         stack.start(service)
 
     home = Home(stack.home)
-    plan = Plan(**expected.plan.model_dump() | {"tracking_store": server})
-    with FileLock(home.pieces.root / f"{plan.pieces[f'logged_{REPEATED_STEP}'][0]}.lock"):
+    with FileLock(home.pieces.root / f"{expected.pieces[REPEATED_STEP][0]}.lock"):
         (stack.folder / "files" / "export.csv").rename(home.landing / "export.csv")
         (run,) = stack.wait_for(instance.get_runs, *SERVICES)
         again = f"{REPEATED_STEP} is already running"
@@ -75,7 +73,7 @@ def test_a_dropped_file_ends_as_a_champion_on_the_server(stack, instance, server
 
 
 def test_every_table_is_that_of_one_process(stack, expected, run):
-    assert_same_tables(stack, expected, TABLES)
+    assert_same_tables(stack, expected, table_names(expected.home))
 
 
 def test_a_step_delivered_twice_makes_one_mlflow_run(stack, server, run):

@@ -107,7 +107,7 @@ def test_the_same_run_finishes_when_a_worker_is_killed_mid_step(stack, instance,
 def test_a_later_run_has_steps_only_for_what_is_new_and_passes_over_an_unreadable_file(stack, instance, home):
     stack.spawn("code", RUN, "run")
     finishes(stack)
-    (stale := home.pieces.path("labels-stale")).mkdir()
+    (stale := home.pieces.root / f"labels-{'0' * 32}").mkdir()
     write_export(home.landing / "third.csv", 1, ROWS, first_recording=3)
     (home.landing / "broken.csv").write_text("a,b\n1,2\n")
     stack.spawn("code", RUN, "run")
@@ -160,14 +160,27 @@ def test_a_step_that_keeps_killing_its_worker_fails_the_run(stack, instance, hel
 
 
 @pytest.mark.acceptance
-def test_too_little_data_for_the_models_still_publishes_the_labels(stack, home):
+def test_too_little_data_for_the_models_still_publishes_the_profiles(stack, home):
     shutil.rmtree(home.landing)
     home.landing.mkdir()
     write_export(home.landing / "tiny.csv", 1, 1500)
-    done = stack.call("code", ["fingerprint", "run"])
-    assert done.returncode == 1
-    assert "Features and labels were made." in done.stderr
-    assert {"labels", "observations", "quality"} <= set(Results.published(home).pieces)
+    done = stack.call("code", ["fingerprint", "run", "--until", "drivers"])
+    assert done.returncode == 0, done.stderr
+    assert "No classifier was trained." in done.stdout
+    assert {"labels", "drivers", "quality"} <= set(Results.published(home).pieces)
+
+
+def test_one_asset_alone_first_has_what_it_needs_made_by_a_run_of_its_own(stack, instance, expected):
+    program = (
+        "from fingerprint_dag.pipeline.execute import execute; from fingerprint_dag.pipeline.run import Run;"
+        "from fingerprint_dag.store.home import Home; home = Home.find();"
+        "execute(Run(home, home.settings()), {}, ['quality'])"
+    )
+    earlier = instance.get_runs_count()
+    done = stack.call("code", ["python", "-c", program])
+    assert done.returncode == 0, done.stderr
+    assert instance.get_runs_count() == earlier + 2
+    assert_same_tables(stack, expected, TABLES)
 
 
 @pytest.mark.parametrize(

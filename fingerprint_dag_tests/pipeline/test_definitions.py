@@ -1,81 +1,189 @@
+"""What a user of Dagster's UI does and sees: any selection, any settings, and statuses that agree with `export`."""
+
 import os
+import re
 from pathlib import Path
 
 import dagster as dg
 import pytest
+from dagster_graphql.test.utils import define_out_of_process_context, execute_dagster_graphql
 
-from fingerprint_dag.pipeline.catalogue import ARTIFACTS, stages_of
+from fingerprint_dag.pipeline.assets import behaviour, data
+from fingerprint_dag.pipeline.automation import next_run
 from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.pipeline.job import ALL_PARTITIONS, JOB_NAME
-from fingerprint_dag.pipeline.repository import build_definitions
-from fingerprint_dag.pipeline.stages.makers import MAKERS
+from fingerprint_dag.pipeline.repository import home_definitions
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.store.plan import STAGES
 from fingerprint_dag.store.results import Results
-from fingerprint_dag_tests.homes import quick_home, table, wait_for, write_recording
+from fingerprint_dag_tests.homes import fingerprint, quick_home, replace_function, table, write_recording
+
+ROOT = Path(__file__).parents[2]
+TO_LABELS = ["source_files", "trajectories", "segments", "sub_window_features", "segment_features", "labels"]
+STATUSES = (
+    """{ assetNodes { assetKey { path } isPartitioned staleStatus staleStatusByPartition(partitions: ["3"]) } }"""
+)
 
 
 @pytest.fixture
 def home(tmp_path):
-    home = quick_home(tmp_path / "home", "step_frames = 100\n")
-    write_recording(home.landing / "first.csv", 0)
+    home = quick_home(tmp_path / "home", "step_frames = 100\nsettle_s = 0\n")
+    write_recording(home.landing / "first.csv", 0, 10_000)
     os.environ["FINGERPRINT_HOME"] = str(home.root)
     return home
 
 
-def materialize(home, asset, **options):
-    job = build_definitions().resolve_implicit_global_asset_job_def()  # as the asset graph does
+def materialize(home, *assets, partition=None, tags=ALL_PARTITIONS, **settings):
+    job = home_definitions().resolve_implicit_global_asset_job_def()  # as the asset graph does
     with open_instance(home) as instance:
-        return job.execute_in_process(asset_selection=[dg.AssetKey(asset)], instance=instance, **options)
+        return job.execute_in_process(
+            asset_selection=[dg.AssetKey(asset) for asset in assets],
+            instance=instance,
+            run_config={"resources": {"settings": {"config": settings}}},
+            **({"partition_key": partition} if partition else {"tags": tags}),
+        )
 
 
-def test_the_definitions_load_and_cover_every_stage(home):
-    definitions = build_definitions()
-    dg.Definitions.validate_loadable(definitions)
-    assert all(spec.description for spec in definitions.resolve_all_asset_specs())
-    assert stages_of(artifact.name for artifact in ARTIFACTS) == set(STAGES) == set(MAKERS)
+def shown_rows(home, asset):
+    """The number of rows that Dagster shows: for a partitioned asset, summed over each partition's last event."""
+    with open_instance(home) as instance:
+        records = instance.fetch_materializations(dg.AssetKey(asset), limit=1000).records
+    last = {record.partition_key: record.asset_materialization.metadata for record in reversed(records)}
+    name = "dagster/row_count" if None in last else "dagster/partition_row_count"
+    return sum(metadata[name].value for metadata in last.values()) if last else None
+
+
+def test_the_definitions_load_and_every_asset_is_described_and_versioned(home):
+    dg.Definitions.validate_loadable(definitions := home_definitions())
+    assert all(spec.description and spec.code_version.isdigit() for spec in definitions.resolve_all_asset_specs())
 
 
 def test_the_top_level_instance_settings_are_those_that_a_home_gets(home):
     open_instance(home).dispose()
-    assert (Path(__file__).parents[2] / "dagster.yaml").read_text() == (home.dagster / "dagster.yaml").read_text()
+    assert (ROOT / "dagster.yaml").read_text() == (home.dagster / "dagster.yaml").read_text()
 
 
 def test_the_launchpad_takes_every_setting(home):
-    job = build_definitions().resolve_job_def(JOB_NAME)
+    job = home_definitions().resolve_job_def(JOB_NAME)
     config = dg.validate_run_config(job, {"resources": {"settings": {"config": Settings().model_dump()}}})
     assert set(config["resources"]["settings"]["config"]) == set(Settings.model_fields)
 
 
-def test_what_the_launchpad_leaves_out_follows_the_settings_file(home):
-    config = {"resources": {"settings": {"config": {"accel_var_percentile": 50}}}}
-    materialize(home, "labels", run_config=config, tags=ALL_PARTITIONS)
+def test_one_asset_alone_has_all_that_it_needs_made_and_recorded(home):
+    materialize(home, "labels", accel_var_percentile=50)
     settings = Results.published(home).plan.settings
-    assert (settings.accel_var_percentile, settings.step_frames) == (50, 100)
-
-
-def test_one_partition_is_materialized_alone_and_labels_never_use_a_stale_one(home):
-    [event] = materialize(home, "segments", partition_key="3").get_asset_materialization_events()
-    assert event.partition == "3"
-    assert (
-        event.materialization.metadata["dagster/partition_row_count"].value
-        == table(home, "segments").filter(partition=3).height
-    )
-    write_recording(home.landing / "second.csv", 1)
-    materialize(home, "labels", tags=ALL_PARTITIONS)
-    assert table(home, "labels").height == table(home, "segments").height
+    assert (settings.accel_var_percentile, settings.step_frames) == (50, 100)  # the rest follows settings.toml
+    for asset in TO_LABELS[1:]:
+        assert shown_rows(home, asset) == table(home, asset).height
+    write_recording(home.landing / "second.csv", 1, 10_000)
+    materialize(home, "labels")
     assert table(home, "labels")["recording"].n_unique() == 2
 
 
-def test_a_watcher_hears_of_events_while_the_writer_keeps_its_file_open(home):
-    with open_instance(home) as writer, open_instance(home) as reader:
-        run, heard = writer.add_run(dg.DagsterRun(JOB_NAME)), []
-        writer.report_engine_event("first", run)
-        reader.watch_event_logs(run.run_id, None, lambda event, _: heard.append(event.message))
-        writer.report_engine_event("second", run)
-        assert wait_for(lambda: "second" in heard, 30)
-
-
 def test_a_launch_that_names_no_partition_covers_them_all(home):
-    assert materialize(home, "segments").success
+    materialize(home, "segments", tags={})
     assert table(home, "segments")["partition"].n_unique() > 1
+
+
+def test_sub_window_features_alone_can_be_exported(home):
+    materialize(home, "sub_window_features")
+    assert table(home, "sub_window_features").height == 12 * table(home, "segments").height > 0
+
+
+@pytest.mark.parametrize("ending", [KeyboardInterrupt, ZeroDivisionError])
+def test_what_a_stopped_run_made_is_not_shown_as_current(home, monkeypatch, ending):
+    def stop(**_):
+        raise ending
+
+    fingerprint(home, "run", "--until", "segments")
+    before = {asset: table(home, asset).height for asset in TO_LABELS[1:]}
+    write_recording(home.landing / "second.csv", 1, 10_000)
+    replace_function(monkeypatch, data.quality, stop)
+    fingerprint(home, "run", "--until", "events", status=130 if ending is KeyboardInterrupt else 1)
+    assert {asset: shown_rows(home, asset) for asset in before} == before
+    assert {asset: table(home, asset).height for asset in before} == before
+    assert shown_rows(home, "events") is None
+    with open_instance(home) as instance:
+        assert isinstance(next_run(instance), dg.SkipReason if ending is KeyboardInterrupt else dg.RunRequest)
+
+
+def test_going_back_to_recent_settings_redoes_nothing_and_older_work_is_dropped(home, monkeypatch):
+    def run(percentile):
+        fingerprint(
+            home, "run", "--until", "labels", "--set", f"accel_var_percentile={percentile}", "--set", "kept_runs=2"
+        )
+
+    for percentile in (50, 60, 70):
+        run(percentile)
+    assert len(list(home.pieces.root.glob("labels-*"))) == 2
+    replace_function(monkeypatch, behaviour.labels, lambda **_: pytest.fail("labels were made again"))
+    run(60)
+
+
+EXTENSION = """
+import dagster as dg
+from fingerprint_dag import api
+
+@dg.asset
+def counted(labels):
+    return dg.MaterializeResult(metadata={"dagster/row_count": labels.height})
+
+@dg.asset(deps=["labels"])
+def looked_up():
+    return dg.MaterializeResult(metadata={"dagster/row_count": api.table("labels").height})
+"""
+
+
+def test_a_users_plain_assets_get_this_runs_rows(home):
+    (home.root / "mine.py").write_text(EXTENSION)
+    home.settings_file.write_text('extensions = ["mine.py"]')
+    for number in range(2):
+        write_recording(home.landing / f"{number}.csv", number + 1, 5000)
+        materialize(home, "counted", "looked_up", *(TO_LABELS if number else []))
+        assert shown_rows(home, "counted") == shown_rows(home, "looked_up") == table(home, "labels").height
+
+
+def test_the_manuals_example_adds_an_asset(home, tmp_path):
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "architecture.md").read_text(), re.S)[:1]
+    assert len(example.splitlines()) < 20
+    (home.root / "lane_use.py").write_text(example)
+    home.settings_file.write_text('extensions = ["lane_use.py"]')
+    fingerprint(home, "run", "--until", "lane_use")
+    fingerprint(home, "export", "lane_use", tmp_path / "lane_use.csv")
+    assert table(home, "lane_use")["duration_s"].sum() == pytest.approx(table(home, "trajectories").height / 10)
+    assert shown_rows(home, "lane_use") == table(home, "lane_use").height
+
+
+def test_a_broken_extension_gets_one_message_with_its_line(home):
+    (home.root / "mine.py").write_text("import polars\n1 / 0\n")
+    assert "line 2: ZeroDivisionError" in fingerprint(home, "run", "--set", f"extensions={home.root}/mine.py", status=2)
+
+
+@pytest.mark.services
+def test_out_of_date_is_right_in_both_directions(trained):
+    os.environ["FINGERPRINT_HOME"] = str(trained.root)
+    with (
+        open_instance(trained) as instance,
+        define_out_of_process_context("fingerprint_dag.definitions", "defs", instance) as context,
+    ):
+
+        def outdated():
+            nodes = execute_dagster_graphql(context.process_context.create_request_context(), STATUSES).data
+            by_name = {node["assetKey"]["path"][0]: node for node in nodes["assetNodes"]}
+            shown = {
+                name
+                for name, node in by_name.items()
+                if (node["staleStatusByPartition"][0] if node["isPartitioned"] else node["staleStatus"]) != "FRESH"
+            }
+            assert shown == {name for name in by_name if Results.published(trained, name).outdated}
+            return shown
+
+        materialize(trained, "trajectories", "segments")
+        assert outdated() == set()
+        drivers, segments = table(trained, "drivers"), table(trained, "segments")
+        materialize(trained, "segments", partition="3", step_frames=100)
+        assert {"sub_window_features", "labels", "drivers", "report"} <= outdated()
+        assert not {"trajectories", "segments", "events"} & outdated()
+        assert shown_rows(trained, "segments") == table(trained, "segments").height < segments.height
+        assert table(trained, "drivers").equals(drivers)
+        materialize(trained, "segments")
+        assert outdated() == set()

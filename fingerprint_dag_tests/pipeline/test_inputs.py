@@ -10,14 +10,23 @@ import pytest
 
 from fingerprint_dag.atomic import attempt_path
 from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.pipeline.assets import behaviour
 from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE
 from fingerprint_dag.pipeline.instance import open_instance
-from fingerprint_dag.pipeline.stages.makers import MAKERS
+from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.sources import read
 from fingerprint_dag.sources.sample import SAMPLE
 from fingerprint_dag.store.inputs import list_inputs, remembered
 from fingerprint_dag.store.results import Results
-from fingerprint_dag_tests.homes import assert_same_tables, fingerprint, quick_home, table, wait_for, write_recording
+from fingerprint_dag_tests.homes import (
+    assert_same_tables,
+    fingerprint,
+    quick_home,
+    replace_function,
+    table,
+    wait_for,
+    write_recording,
+)
 
 DATA_TABLES = ["trajectories", "segments", "segment_features", "sub_window_features", "labels"]
 
@@ -26,7 +35,7 @@ def run(home, *arguments, status=0):
     return fingerprint(home, "run", *arguments, "--until", "labels", status=status)
 
 
-def stages_made(home, action):
+def assets_made(home, action):
     before = set(home.pieces.root.iterdir())
     action()
     return sorted(path.name.partition("-")[0] for path in set(home.pieces.root.iterdir()) - before)
@@ -53,8 +62,8 @@ def home(labelled_once, tmp_path):
 
 @pytest.fixture
 def parsed(monkeypatch):
-    paths, read_source = [], read.read_source
-    monkeypatch.setattr(read, "read_source", lambda path, *rest: paths.append(path) or read_source(path, *rest))
+    paths, read_file = [], read.read_file
+    monkeypatch.setattr(read, "read_file", lambda path, *rest: paths.append(path) or read_file(path, *rest))
     return paths
 
 
@@ -67,13 +76,14 @@ def test_with_nothing_changed_no_run_starts_even_if_files_were_touched(home):
 
 def test_a_new_recording_redoes_only_itself_and_equals_a_run_from_nothing(home, tmp_path):
     write_recording(home.landing / "second.csv", 1)
-    made = stages_made(home, lambda: run(home))
+    made = assets_made(home, lambda: run(home))
     assert made == [
         "labels",
         "quality",
         "segment_features",
         "segments",
         "source",
+        "source_files",
         "sub_window_features",
         "trajectories",
     ]
@@ -86,7 +96,7 @@ def test_a_new_recording_redoes_only_itself_and_equals_a_run_from_nothing(home, 
 
 
 def test_a_changed_setting_redoes_only_what_is_downstream(home):
-    assert stages_made(home, lambda: run(home, "--set", "accel_var_percentile=50")) == ["labels"]
+    assert assets_made(home, lambda: run(home, "--set", "accel_var_percentile=50")) == ["labels", "quality"]
     assert table(home, "labels")["high_accel_var"].mean() == pytest.approx(0.5, abs=0.01)
 
 
@@ -139,7 +149,7 @@ def test_a_damaged_file_of_the_home_gets_advice_that_works(home, labelled_once, 
 
 
 def test_a_home_of_a_newer_format_is_refused(home):
-    (home.root / "home.json").write_text('{"format": 2}')
+    (home.root / "home.json").write_text('{"format": 3}')
     assert "Upgrade" in run(home, status=1)
 
 
@@ -230,7 +240,7 @@ def test_a_file_that_failed_for_a_passing_reason_is_read_again(home, monkeypatch
 
 
 def test_a_run_with_nothing_to_do_still_clears_away_a_killed_runs_attempts(home):
-    (attempt := attempt_path(home.pieces.path("source-killed"))).mkdir()
+    (attempt := attempt_path(home.pieces.root / "source-killed")).mkdir()
     assert "Nothing has changed" in run(home)
     assert not attempt.exists()
 
@@ -256,31 +266,32 @@ def test_a_folder_is_listed_once_however_many_files_it_has(home, monkeypatch):
 
 
 def test_a_full_disk_leaves_the_last_tables_and_the_next_run_resumes(home, labelled_once, monkeypatch):
-    def full(task):
+    def full(**_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     write_recording(home.landing / "second.csv", 1)
     with monkeypatch.context() as patch:
-        patch.setitem(MAKERS, "labels", full)
+        replace_function(patch, behaviour.labels, full)
         assert "Free some space" in run(home, status=1)
     assert_same_tables(home, labelled_once, DATA_TABLES)
-    assert stages_made(home, lambda: run(home)) == ["labels"]
+    assert assets_made(home, lambda: run(home)) == ["labels", "quality"]
 
 
-def test_with_too_little_data_to_train_labels_are_still_made(tmp_path):
+def test_with_too_little_data_to_train_the_profiles_and_the_report_are_still_made(tmp_path):
     home, rows = quick_home(tmp_path / "home"), pl.read_parquet(SAMPLE)
     rows.filter(pl.col("Vehicle_ID") == rows["Vehicle_ID"][-20_000]).write_csv(tmp_path / "one.csv")
-    output = fingerprint(home, "run", tmp_path / "one.csv", status=1)
-    assert output.count("Error:") == 1
-    assert "one.csv" in output.partition("Error:")[2]
+    assert "No classifier was trained. Too few vehicles" in fingerprint(home, "run", tmp_path / "one.csv")
     assert table(home, "labels").height > 0
-    assert remembered(home) == [str(tmp_path / "one.csv")]
+    assert table(home, "metrics").is_empty()
+    assert table(home, "drivers").select("aggressive_probability", "aggressiveness_score").rows() == [(None, None)]
+    assert home.report.stat().st_size
+    assert "No transformer" in fingerprint(home, "explain", table(home, "drivers")["vehicle_id"][0])
 
 
 def test_the_sample_stands_in_until_there_are_inputs_and_is_pooled_only_on_request(tmp_path):
     home = quick_home(tmp_path / "home", 'mlflow_uri = "http://127.0.0.1:9"\n')
     assert "simulated" in run(home)
-    assert "127.0.0.1" not in Results.published(home).plan.tracking_store
+    assert Run(home, home.settings()).server is None
     write_recording(home.landing / "real.csv", 0)
     assert "left out" in run(home, SAMPLE)
     assert table(home, "labels")["site"].unique().to_list() == ["us-101"]
@@ -294,6 +305,7 @@ def test_the_sample_stands_in_until_there_are_inputs_and_is_pooled_only_on_reque
         ["--set", "column_map=x", "--set", "column_map.nonsense=y"],
         ["--set", "nonsense=1"],
         ["--until", "nonsense"],
+        ["--set", "models=nonsense"],
         ["--forget", "nonsense"],
     ],
 )

@@ -11,9 +11,9 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from fingerprint_dag.pipeline.catalogue import selection
+from fingerprint_dag.pipeline.graph import Graph
 from fingerprint_dag.pipeline.instance import open_instance
-from fingerprint_dag.store.manifest import read_manifest
+from fingerprint_dag.store.manifest import latest_publication
 from fingerprint_dag.tracking.registry import current_champion
 from fingerprint_dag.tracking.tracker import Tracker
 from fingerprint_dag_tests.browser import browser  # noqa: F401
@@ -38,6 +38,7 @@ class Lab:
         self.dagster = f"http://127.0.0.1:{self.home.settings().dagster_port}"
         self.mlflow = f"http://127.0.0.1:{self.home.settings().mlflow_port}"
         self.instance = open_instance(self.home)
+        self.assets = list(Graph.load(self.home, self.home.settings()))
         self.output = folder / "output"
         with self.output.open("w") as output:
             command = ["nohup", EXECUTABLE, "ui", "--home", self.home.root]
@@ -105,8 +106,8 @@ def test_a_dropped_file_is_read_once_it_is_whole_and_ends_as_a_champion(lab, tmp
             assert lab.instance.get_runs_count() == 0
             file.write(content[file.tell() :])
 
-    assert len(lab.materialized_after(copy_slowly, selection(None))) == 1
-    assert read_manifest(lab.home).plan.sources[0].input.stamp.sizes == [len(content)]
+    assert len(lab.materialized_after(copy_slowly, lab.assets)) == 1
+    assert latest_publication(lab.home).plan.sources[0].input.stamp.sizes == [len(content)]
     assert str(current_champion(Tracker(lab.home, None)).version) == "1"
     assert set(table(lab.home, "drivers")["vehicle_id"]) == set(table(lab.home, "trajectories")["vehicle_id"])
     assert "Nothing has changed" in fingerprint(lab.home, "run")
@@ -115,12 +116,12 @@ def test_a_dropped_file_is_read_once_it_is_whole_and_ends_as_a_champion(lab, tmp
 
 def test_everything_is_materialized_from_the_jobs_page(lab, page):
     address = f"{lab.dagster}/locations/fingerprint_dag.definitions/jobs/profile_drivers"
-    assert len(lab.materialized_after(lambda: launch_all(page, address), selection(None))) == 1
+    assert len(lab.materialized_after(lambda: launch_all(page, address), lab.assets)) == 1
 
 
 def test_everything_is_materialized_from_the_asset_graph(lab, page):
-    lab.materialized_after(lambda: launch_all(page, f"{lab.dagster}/asset-groups"), selection(None))
-    assert read_manifest(lab.home).complete
+    lab.materialized_after(lambda: launch_all(page, f"{lab.dagster}/asset-groups"), lab.assets)
+    assert latest_publication(lab.home).complete
 
 
 def test_one_partition_of_segments_is_materialized_alone(lab, page):

@@ -1,12 +1,10 @@
-"""A home that has been run to the end: its tables, MLflow, the sensor's decisions and every way of scoring."""
+"""A home that has been run to the end: its tables, MLflow and every way of scoring."""
 
 import errno
 import json
-import os
 import subprocess
 import sys
 
-import dagster as dg
 import pandas as pd
 import polars as pl
 import pytest
@@ -15,19 +13,12 @@ from polars.testing import assert_frame_equal
 
 from fingerprint_dag import api
 from fingerprint_dag.models.names import MODELS
-from fingerprint_dag.pipeline import instance as instances
-from fingerprint_dag.pipeline.automation import ATTEMPTS, next_run
-from fingerprint_dag.pipeline.planning import settled_stamps
-from fingerprint_dag.pipeline.resource import REFUSED_TAG
-from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.sources.files import content_digest
 from fingerprint_dag.sources.sample import SAMPLE
-from fingerprint_dag.store import inputs as stored_inputs
 from fingerprint_dag.store import manifest
-from fingerprint_dag.store.plan import STAGES
-from fingerprint_dag.store.results import TABLES, Results
+from fingerprint_dag.store.results import Results
 from fingerprint_dag.tracking.tracker import Tracker
-from fingerprint_dag_tests.homes import QUICK, fingerprint, quick_home, table, wait_for, write_recording
+from fingerprint_dag_tests.homes import fingerprint, quick_home, table, table_names, write_recording
 
 
 def mlflow_runs(home):
@@ -36,7 +27,7 @@ def mlflow_runs(home):
 
 
 def test_every_table_is_exported_with_what_is_needed_to_cite_it(trained_once, tmp_path):
-    for name in TABLES:
+    for name in table_names(trained_once):
         fingerprint(trained_once, "export", name, tmp_path / f"{name}.csv")
         exported = pl.read_csv(tmp_path / f"{name}.csv", infer_schema=False)
         assert exported.shape == api.table(name, trained_once.root).shape
@@ -57,7 +48,7 @@ def test_an_exported_model_and_its_scores_name_what_it_was_trained_on(trained_on
 @pytest.mark.parametrize("command", ["report", "run"])
 def test_a_deleted_or_stale_report_is_put_back(trained, command):
     page = trained.report.read_bytes()
-    for spoil in (trained.report.unlink, lambda: trained.report.write_text("older")):
+    for spoil in (trained.report.unlink, lambda: trained.report.write_bytes(page[:-10])):
         spoil()
         fingerprint(trained, command)
         assert trained.report.read_bytes() == page
@@ -67,12 +58,12 @@ def test_the_report_stays_with_the_tables_if_the_manifest_cannot_be_written(trai
     def full(file, text):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    page, plan = trained.report.read_bytes(), Results.published(trained).plan
+    page, latest = trained.report.read_bytes(), manifest.latest_publication(trained)
     trained.pieces.make("newer", lambda folder: {"bytes": (folder / "report.html").write_text("newer")})
     monkeypatch.setattr(manifest, "replace_text", full)
     for pieces in ({}, {"report": ["newer"]}):
         with pytest.raises(OSError, match="No space"):
-            manifest.publish(trained, manifest.Manifest(plan=plan, pieces=pieces))
+            manifest.publish(trained, latest.model_copy(update={"pieces": pieces}))
         assert trained.report.read_bytes() == page
 
 
@@ -103,10 +94,14 @@ def test_each_model_has_a_run_with_its_folds_nested(trained_once):
         run = runs[name]
         assert run.data.metrics["f1"] == metrics.filter(model=name, fold="all")["f1"].item()
         assert run.data.params["data_digest"] == Results.published(trained_once).plan.data_digest
-        assert runs[f"{name} fold 1"].data.tags["mlflow.parentRunId"] == run.info.run_id
+        fold = runs[f"{name} fold 1"].data
+        assert (fold.tags["mlflow.parentRunId"], fold.params["folds"]) == (run.info.run_id, "2")
+        assert fold.metrics["f1"] == metrics.filter(model=name, fold="1")["f1"].item()
+        assert run.data.params["device"] == run.data.tags["device"]
+        assert run.data.metrics["system/process_memory_megabytes"] > 0
         assert {"model", "confusion_matrix.png"} <= {file.path for file in client.list_artifacts(run.info.run_id)}
     assert len(client.get_metric_history(runs["transformer"].info.run_id, "loss")) > 1
-    assert "report.html" in {file.path for file in client.list_artifacts(runs["driver-profiler"].info.run_id)}
+    assert "report.html" in {file.path for file in client.list_artifacts(runs["report"].info.run_id)}
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -186,14 +181,26 @@ def test_a_one_off_baseline_setting_retrains_no_network_and_promotes_nothing(tra
     after = Results.published(trained)
     assert after.pieces["transformer"] == before["transformer"]
     assert after.pieces["forest"] != before["forest"]
-    assert (after.plan.one_off, after.facts("champion")["champion"]) == (True, "1")
+    assert (after.plan.one_off, after.piece("champion").facts["champion"]) == (True, "1")
 
 
-def test_stopping_early_keeps_tables_that_still_hold_and_drops_stale_ones(trained, tmp_path):
+def test_stopping_early_destroys_nothing_and_says_what_is_out_of_date(trained, tmp_path):
+    drivers, export = table(trained, "drivers"), ["export", "drivers", tmp_path / "drivers.csv"]
     fingerprint(trained, "run", "--until", "labels")
-    assert table(trained, "drivers").height
-    fingerprint(trained, "run", "--until", "labels", "--set", "accel_var_percentile=60")
-    assert "fingerprint run" in fingerprint(trained, "export", "drivers", tmp_path / "drivers.csv", status=1)
+    assert "out of date" not in fingerprint(trained, *export) + fingerprint(trained, "report")
+    assert "out of date" in fingerprint(trained, "run", "--until", "labels", "--set", "accel_var_percentile=60")
+    assert "out of date" in fingerprint(trained, *export)
+    assert "out of date" in fingerprint(trained, "report")
+    assert "out of date" not in fingerprint(trained, "export", "events", tmp_path / "events.csv")
+    record = json.loads((tmp_path / "drivers.csv.json").read_text())
+    assert (record["out_of_date"], record["settings"]["accel_var_percentile"]) == (True, 80)
+    with pytest.warns(UserWarning, match="out of date"):
+        assert api.table("drivers", trained.root).equals(drivers)
+
+
+def test_the_report_says_when_a_file_has_landed_since(trained):
+    write_recording(trained.landing / "second.csv", 1, 2000)
+    assert "the inputs have changed" in fingerprint(trained, "report")
 
 
 def test_explain_speaks_of_one_vehicle(trained_once, tmp_path):
@@ -204,73 +211,3 @@ def test_explain_speaks_of_one_vehicle(trained_once, tmp_path):
     assert "log odds" in output
     assert (tmp_path / "driver.html").stat().st_size
     assert "No profiled vehicle" in fingerprint(trained_once, "explain", "[bold]nobody", status=1)
-
-
-class TestSensor:
-    @pytest.fixture
-    def decide(self, trained):
-        os.environ["FINGERPRINT_HOME"] = str(trained.root)
-        os.environ["FINGERPRINT_OVERRIDES"] = '{"settle_s": 0}'
-        with instances.open_instance(trained) as self.instance:
-            yield lambda: next_run(self.instance)
-
-    def add_run(self, request, status, **tags):
-        self.instance.add_run(dg.DagsterRun("profile_drivers", tags=request.tags | tags, status=status))
-
-    def test_hidden_temporary_and_touched_files_start_nothing(self, trained, decide):
-        for name in (".hidden.csv", "big.csv.crdownload", "~$sheet.xlsx", "first.csv"):
-            (trained.landing / name).touch()
-        assert decide().skip_message == "Nothing has changed."
-
-    def test_a_touched_file_is_read_once_and_not_at_every_tick(self, trained, decide, monkeypatch):
-        (trained.landing / "first.csv").touch()
-        decide()
-        monkeypatch.setattr(stored_inputs, "content_digest", lambda file: pytest.fail(f"{file} was read again"))
-        assert decide().skip_message == "Nothing has changed."
-
-    def test_a_removed_file_or_an_edited_setting_starts_a_run(self, trained, decide):
-        trained.settings_file.write_text(QUICK + "seed = 1\n")
-        assert isinstance(decide(), dg.RunRequest)
-        trained.settings_file.write_text(QUICK + "# a comment\n")
-        assert isinstance(decide(), dg.SkipReason)
-        (trained.landing / "first.csv").unlink()
-        assert isinstance(decide(), dg.RunRequest)
-
-    def test_a_setting_edited_while_a_run_reads_its_files_starts_another(self, trained, decide):
-        run = Run(trained, trained.settings())
-        trained.settings_file.write_text(QUICK + "seed = 1\n")
-        run.publish_when_done([])
-        assert manifest.read_manifest(trained).complete
-        assert not run.plan.one_off
-        assert isinstance(decide(), dg.RunRequest)
-
-    def test_a_file_that_was_touched_while_it_was_read_is_read_again(self, trained, decide):
-        file = write_recording(trained.landing / "second.csv", 1)
-        run = Run(trained, trained.settings())
-        assert len(run.inputs) == 2
-        wait_for(lambda: file.touch() or stored_inputs.stamp_of(file) != run.inputs[1].stamp)
-        for stage in STAGES:
-            run.make_stage(stage)
-        run.publish_when_done(STAGES)
-        assert "changed while it was being read" in Results.published(trained).plan.sources[1].problem
-        assert isinstance(decide(), dg.RunRequest)
-
-    def test_a_file_that_is_still_changing_is_neither_announced_nor_read(self, trained, decide):
-        os.environ["FINGERPRINT_OVERRIDES"] = '{"settle_s": 600}'
-        write_recording(trained.landing / "growing.csv", 1)
-        assert "stop changing" in decide().skip_message
-        assert list(settled_stamps(trained, settle_s=600)) == ["landing/first.csv"]
-
-    def test_a_killed_run_is_started_again_but_not_for_ever(self, trained, decide, monkeypatch):
-        monkeypatch.setattr(instances, "START_UP_S", 0)
-        write_recording(trained.landing / "second.csv", 1)
-        for _ in range(ATTEMPTS):
-            self.add_run(decide(), dg.DagsterRunStatus.STARTED)
-        assert "did not finish" in decide().skip_message
-
-    def test_data_that_was_refused_is_not_tried_again_until_it_changes(self, trained, decide):
-        write_recording(trained.landing / "second.csv", 1)
-        self.add_run(decide(), dg.DagsterRunStatus.FAILURE, **{REFUSED_TAG: "true"})
-        assert "did not finish" in decide().skip_message
-        write_recording(trained.landing / "second.csv", 2)
-        assert isinstance(decide(), dg.RunRequest)

@@ -1,16 +1,17 @@
 import errno
 from concurrent.futures import ThreadPoolExecutor
 
+import polars as pl
 import pytest
 
-from fingerprint_dag.store.pieces import Pieces
+from fingerprint_dag.store.pieces import Pieces, digest
 
 
 def test_a_piece_is_made_once_by_however_many_makers(tmp_path):
     pieces, made = Pieces(tmp_path), []
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda maker: pieces.make("a", lambda _: made.append(maker) or {"by": maker}), range(4)))
-    assert made == [pieces.facts("a")["by"]]
+    assert made == [pieces["a"].facts["by"]]
 
 
 def test_a_failed_attempt_leaves_no_piece(tmp_path):
@@ -23,9 +24,29 @@ def test_a_failed_attempt_leaves_no_piece(tmp_path):
     assert [path for path in tmp_path.iterdir() if path.is_dir()] == []
 
 
-def test_cleaning_up_keeps_only_what_is_named(tmp_path):
-    pieces = Pieces(tmp_path)
-    for name in "ab":
+def test_cleaning_up_keeps_what_is_named_what_is_recent_and_what_is_not_ours(tmp_path):
+    pieces, names = Pieces(tmp_path), [f"labels-{digest(number)}" for number in range(4)]
+    for name in names:
         pieces.make(name, lambda _: {})
-    pieces.keep_only({"b"})
-    assert [path.name for path in tmp_path.iterdir()] == ["b"]
+    for name in names[1:]:
+        pieces.retain(name, [name], most_labels=2)
+    own = [tmp_path / name for name in ("notes.txt", "chess-set", ".draft.tmp")]
+    for path in own:
+        path.mkdir()
+    pieces.keep_only({names[0]})
+    pieces.remove_attempts()
+    assert list(map(pieces.has, names)) == [True, False, True, True]
+    assert all(path.exists() for path in own)
+
+
+@pytest.mark.parametrize("file", ["facts.json", "table.parquet"])
+def test_a_piece_that_a_power_cut_left_short_is_made_again(tmp_path, file):
+    def fill(folder):
+        pl.DataFrame({"x": [1]}).write_parquet(folder / "table.parquet")
+        return {}
+
+    (pieces := Pieces(tmp_path)).make("a", fill)
+    (tmp_path / "a" / file).write_bytes(b"")
+    assert not pieces.has("a")
+    pieces.make("a", fill)
+    assert pieces["a"].read("table")["x"].to_list() == [1]

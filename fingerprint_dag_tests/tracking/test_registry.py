@@ -2,11 +2,12 @@ import shutil
 
 import pytest
 
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.tracking.location import CHAMPION, REGISTERED_MODEL
-from fingerprint_dag.tracking.records import RunRecord
 from fingerprint_dag.tracking.registry import register
-from fingerprint_dag.tracking.tracker import HOME_TAG, PIECE_TAG, Tracker
+from fingerprint_dag.tracking.tracker import HOME_TAG, Tracker
 
 
 @pytest.fixture(scope="module")
@@ -19,9 +20,19 @@ def tracker(empty_store, tmp_path):
     return Tracker(Home(shutil.copytree(empty_store.root, tmp_path / "home 100%?")), None)
 
 
+PLAN = Plan(version="0", settings=Settings(), home_settings="", one_off=False, sources=[], recordings=[])
+
+
+def log(tracker, piece):
+    with tracker.run("model", piece, PLAN) as run:
+        if not run.is_logged():
+            run.child("fold", {}).log(metrics={"f1": 1})
+    return tracker.finished_run(piece)
+
+
 def offer(tracker, piece, f1, simulated=False, one_off=False):
-    run = tracker.log_once(piece, RunRecord("model"))
-    return register(tracker, piece, run.info.run_id, f1=f1, simulated=simulated, one_off=one_off, margin=0.02)
+    log(tracker, piece)
+    return register(tracker, piece, f1=f1, simulated=simulated, one_off=one_off, margin=0.02)
 
 
 def test_the_newest_is_champion_unless_it_is_over_the_margin_worse(tracker):
@@ -62,10 +73,35 @@ def test_no_home_displaces_the_champion_of_another(tracker, tmp_path):
     assert (outcome.version, outcome.champion) == ("2", "1")
 
 
-def test_a_run_is_logged_once_and_replaces_what_a_kill_left(tracker):
-    killed = tracker.client.create_run(tracker.experiment_id, tags={HOME_TAG: tracker.home.id, PIECE_TAG: "a"})
-    record = RunRecord("model", children=[RunRecord("fold")])
-    assert tracker.log_once("a", record).info.run_id == tracker.log_once("a", record).info.run_id
-    runs = tracker.client.search_runs([tracker.experiment_id])
-    assert sorted(run.info.run_name for run in runs) == ["fold", "model"]
-    assert killed.info.run_id not in [run.info.run_id for run in runs]
+def test_a_model_with_no_transformer_displaces_none_that_has_one(tracker):
+    offers = [("a", None), ("b", None), ("c", 0.5), ("d", None)]
+    assert [offer(tracker, *each).champion for each in offers] == ["1", "2", "3", "3"]
+
+
+def test_a_run_is_logged_once_and_again_if_it_is_deleted(tracker):
+    first = log(tracker, "a")
+    assert first == log(tracker, "a")
+    assert sorted(run.info.run_name for run in tracker.client.search_runs([tracker.experiment_id])) == ["fold", "model"]
+    tracker.client.delete_run(first)
+    assert log(tracker, "a") not in (first, None)
+
+
+def test_a_run_whose_process_was_killed_is_marked_so(tracker):
+    killed = tracker.client.create_run(tracker.experiment_id, tags={HOME_TAG: tracker.home.id}, run_name="model")
+    log(tracker, "a")
+    assert tracker.client.get_run(killed.info.run_id).info.status == "KILLED"
+
+
+@pytest.mark.parametrize(("error", "status"), [(ValueError, "FAILED"), (KeyboardInterrupt, "KILLED")])
+def test_a_fit_that_fails_or_is_cancelled_shows_as_such_with_its_curve(tracker, error, status):
+    def fit():
+        with tracker.run("model", "a", PLAN) as run:
+            run.child("fold", {}).log_loss(1, 0.5)
+            raise error
+
+    with pytest.raises(error):
+        fit()
+    runs = {run.info.run_name: run for run in tracker.client.search_runs([tracker.experiment_id])}
+    assert [run.info.status for run in runs.values()] == [status, status]
+    assert runs["fold"].data.metrics["loss"] == 0.5
+    assert tracker.finished_run("a") is None

@@ -1,104 +1,100 @@
 """The same assets for workers. Those that work file by file or recording by recording become graphs that fan out."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 import dagster as dg
 
 from fingerprint_dag.errors import InputError
-from fingerprint_dag.pipeline.assets import READABLE, all_assets, check_specs, materialize, source_files_result
-from fingerprint_dag.pipeline.catalogue import BY_NAME, SOURCE_FILES, dependencies, stages_of
-from fingerprint_dag.pipeline.distributed.run import SharedRun
+from fingerprint_dag.pipeline.declaration import SOURCE_FILES, StoredAsset
+from fingerprint_dag.pipeline.distributed.run import SharedRun, SharedSession
+from fingerprint_dag.pipeline.graph import Graph
+from fingerprint_dag.pipeline.inputs import Stored
 from fingerprint_dag.pipeline.planning import known_sources, source_of
-from fingerprint_dag.pipeline.resource import RESOURCE, as_failure
-from fingerprint_dag.store.plan import STAGES, with_upstream
+from fingerprint_dag.pipeline.session import RESOURCE, as_failure
+from fingerprint_dag.pipeline.steps import IO_MANAGER, asset_options, dagster_asset, materialize
 
-Context = dg.OpExecutionContext
-
-
-def distributed_assets() -> list[dg.AssetsDefinition]:
-    plain = {asset.key.path[-1]: asset for asset in all_assets()}
-    source_files = _fanned_out(
-        plain[SOURCE_FILES], [], [READABLE], _unparsed_files, _parse_file, lambda c: source_files_result(_run(c))
-    )
-    by_recording = {name: _by_recording(plain[name]) for name in ("trajectories", "drivers")}
-    return list((plain | {SOURCE_FILES: source_files} | by_recording).values())
+log = logging.getLogger(__name__)
 
 
-def _run(context: Context) -> SharedRun:
-    return context.resources.settings
+def distributed_asset(asset: StoredAsset, graph: Graph) -> dg.AssetsDefinition:
+    if asset.name == SOURCE_FILES:
+        return _fanned_out(asset, graph, _unparsed_files, _parse_file)
+    if asset.per_recording and not all(graph[need].per_recording for need in graph.needs[asset.name]):
+        return _fanned_out(asset, graph, _unfinished_recordings, make_recording)
+    return dagster_asset(asset, graph)
 
 
-def _unparsed_files(context: Context) -> Iterable[int]:
-    run = _run(context)
-    return [index for index, name in enumerate(sorted(run.stamps)) if not run.is_parsed(name)]
+def _unparsed_files(session: SharedSession, _: str) -> Iterable[int]:
+    return [index for index, name in enumerate(sorted(session.run.stamps)) if not session.run.is_parsed(name)]
 
 
-def _parse_file(context: Context, index: int) -> None:
-    run = _run(context)
+def _parse_file(session: SharedSession, _: str, index: int) -> None:
+    run = session.run
     # The plan decides what an unreadable file means. The slice is empty if a re-execution finds fewer files.
     with suppress(InputError):
         for name in sorted(run.stamps)[index : index + 1]:
             source_of(run.home, run.input(name), run.settings, known_sources(run.home).get(name))
 
 
-def stages_in_one_step(first: str, selected: Iterable[str]) -> list[str]:
-    """This stage, and the later selected ones that need nothing but the same recording: a step costs more than they."""
+def assets_in_one_step(graph: Graph, first: str, selected: Collection[str]) -> list[str]:
+    """This asset, and the later selected ones that need nothing but the same recording: a step costs more than they."""
     chain = [first]
-    for stage in with_upstream(stages_of(selected)):
-        needs = STAGES[stage].needs
-        if STAGES[stage].per_recording and needs and set(needs) <= set(chain):
-            chain.append(stage)
+    for name, asset in graph.items():
+        if name in selected and asset.per_recording and graph.needs[name] and set(graph.needs[name]) <= set(chain):
+            chain.append(name)
     return chain
 
 
-def _by_recording(plain: dg.AssetsDefinition) -> dg.AssetsDefinition:
-    artifact = BY_NAME[plain.key.path[-1]]
-    (first,) = artifact.stages
+def _unfinished_recordings(session: SharedSession, first: str) -> Iterable[int]:
+    chain = assets_in_one_step(session.run.graph, first, session.selected)
+    return sorted({index for name in chain for index in session.run.missing(name)})
 
-    def chain(context: Context) -> list[str]:
-        return stages_in_one_step(first, (key.path[-1] for key in context.job_def.asset_layer.selected_asset_keys))
 
-    def unfinished(context: Context) -> Iterable[int]:
-        run = _run(context)
-        indices = set(run.missing(first))
-        for stage in chain(context)[1:]:
-            indices.update(index for index, name in enumerate(run.plan.pieces[stage]) if not run.home.pieces.has(name))
-        return sorted(indices)
+def make_recording(session: SharedSession, first: str, index: int) -> None:
+    """Make one recording's pieces in turn, as far as they are sound. Each asset's own step reports on them."""
+    run = session.run
+    if index not in run.results.indices:  # a re-execution has found fewer recordings
+        return
+    for name in assets_in_one_step(run.graph, first, session.selected):
+        try:
+            run.make_piece(run.graph[name], index, _inputs(run, name))
+        except Exception as error:
+            if name == first:
+                raise
+            log.debug("Leaving %s to its own step, after this error: %s", name, error)
+            return
+        if not all(run.results.piece(name, index).facts["checks"].values()):
+            return
 
-    return _fanned_out(
-        plain,
-        dependencies(artifact),
-        check_specs(artifact),
-        unfinished,
-        lambda context, index: _run(context).make_recording(chain(context), index),
-        lambda context: materialize(cast(dg.AssetExecutionContext, context), artifact),
-    )
+
+def _inputs(run: SharedRun, name: str) -> dict[str, Stored]:
+    return {need: run.stored(need) for need in run.graph.needs[name]}
 
 
 def _fanned_out(
-    plain: dg.AssetsDefinition,
-    upstream: Sequence[str],
-    checks: Sequence[dg.AssetCheckSpec],
-    missing: Callable[[Context], Iterable[int]],
-    make: Callable[[Context, int], None],
-    finish: Callable[[Context], dg.MaterializeResult[None]],
+    asset: StoredAsset,
+    graph: Graph,
+    missing: Callable[[SharedSession, str], Iterable[int]],
+    make: Callable[[SharedSession, str, int], None],
 ) -> dg.AssetsDefinition:
     """The asset as a graph: list what is missing, make each part in a step of its own, then report on the whole."""
-    name, spec = plain.key.path[-1], plain.get_asset_spec()
-    outputs = ["result", *(check.get_python_identifier() for check in checks)]
+    name, needs, options = asset.name, graph.needs[asset.name], asset_options(asset)
+    outputs = {"result": dg.Out(io_manager_key=IO_MANAGER)}
+    outputs |= {check.get_python_identifier(): dg.Out(dg.Nothing) for check in options["check_specs"]}
 
-    # Nothing passes between steps but the order: the default IO manager would pickle it, and refuses partition ranges.
+    # Nothing passes between these steps but the order.
     @dg.op(
         name=f"list_{name}",
-        ins={each: dg.In(dg.Nothing) for each in upstream},
+        ins={need: dg.In(dg.Nothing) for need in needs},
         out=dg.DynamicOut(dg.Nothing),
         required_resource_keys={RESOURCE},
     )
-    def list_parts(context: Context) -> Iterator[Any]:
+    def list_parts(context: dg.OpExecutionContext) -> Iterator[Any]:
         with as_failure(context):
-            indices = missing(context)
+            indices = missing(context.resources.settings, name)
         for index in indices:
             yield dg.DynamicOutput(None, str(index))
 
@@ -108,30 +104,17 @@ def _fanned_out(
         out=dg.Out(dg.Nothing),
         required_resource_keys={RESOURCE},
     )
-    def make_part(context: Context) -> None:
+    def make_part(context: dg.OpExecutionContext) -> None:
         with as_failure(context):
-            make(context, int(str(context.get_mapping_key())))
+            make(context.resources.settings, name, int(str(context.get_mapping_key())))
 
-    @dg.op(
-        name=f"finish_{name}",
-        ins={"parts": dg.In(dg.Nothing)},
-        out={output: dg.Out(dg.Nothing) for output in outputs},
-        required_resource_keys={RESOURCE},
-    )
-    def finish_whole(context: Context) -> Iterator[Any]:
-        with as_failure(context):
-            result = finish(context)
-        yield result
+    @dg.op(name=f"finish_{name}", ins={"parts": dg.In(dg.Nothing)}, out=outputs, required_resource_keys={RESOURCE})
+    def finish_whole(context: dg.OpExecutionContext) -> Iterator[Any]:
+        yield from materialize(context, asset, _inputs(context.resources.settings.run, name))
 
-    @dg.graph_asset(
-        name=name,
-        group_name=spec.group_name,
-        description=spec.description,
-        ins={each: dg.AssetIn(dagster_type=dg.Nothing) for each in upstream},
-        check_specs=checks,
-        backfill_policy=plain.backfill_policy,
-    )
-    def asset(**inputs: Any) -> dict[str, Any]:
-        return dict(zip(outputs, finish_whole(list_parts(**inputs).map(make_part).collect()), strict=True))
+    @dg.graph_asset(**options, ins={need: dg.AssetIn(dagster_type=dg.Nothing) for need in needs})
+    def whole(**inputs: Any) -> Any:
+        finished = finish_whole(list_parts(**inputs).map(make_part).collect())
+        return dict(zip(outputs, finished, strict=True)) if len(outputs) > 1 else finished
 
-    return asset
+    return whole

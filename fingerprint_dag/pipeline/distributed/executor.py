@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -12,12 +12,13 @@ import dagster as dg
 from celery import Celery
 from celery.exceptions import TaskRevokedError
 from celery.result import AsyncResult
-from dagster._core.execution.context.system import IStepContext, PlanOrchestrationContext
+
+# Private: no public call makes the failure event of a step whose worker never gave one.
 from dagster._core.execution.plan.objects import StepFailureData, UserFailureData
-from dagster._core.execution.plan.plan import ExecutionPlan
-from dagster._core.execution.retries import RetryMode
 from dagster._utils.error import serializable_error_info_from_exc_info
 from dagster_celery import core_execution_loop
+
+# Private: dagster-celery's loop takes the function that sends a step, and has no public one to wrap.
 from dagster_celery.executor import CeleryExecutor, _submit_task
 from dagster_celery.tags import DAGSTER_CELERY_QUEUE_TAG
 
@@ -30,12 +31,14 @@ from fingerprint_dag.pipeline.distributed.broker import (
     check_redis,
     has_worker,
 )
+from fingerprint_dag.pipeline.distributed.environment import team_folder
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
 from fingerprint_dag.pipeline.distributed.run import SharedRun
-from fingerprint_dag.pipeline.resource import ERROR_KIND, RESOURCE, as_failure, standing_settings
+from fingerprint_dag.pipeline.launch import launch
+from fingerprint_dag.pipeline.session import ERROR_KIND, RESOURCE, as_failure, holding_home, launched_run
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.manifest import read_manifest
+from fingerprint_dag.store.manifest import clean_up
 
 TRAINING_STEPS = (*NETWORKS, "cross_site")
 # dagster-celery looks for finished steps once a second, and a run is a chain of twenty.
@@ -50,7 +53,7 @@ class SentStep:
     """A Celery result that always ends. dagster-celery waits for ever on one that raises, or is revoked unreceived."""
 
     result: AsyncResult
-    context: IStepContext
+    context: Any
     revoked: bool = False
 
     def revoke(self) -> None:
@@ -79,41 +82,54 @@ class SentStep:
             self.result.forget()
 
 
-def _send(app: Celery, context: PlanOrchestrationContext, step: Any, *rest: Any) -> SentStep:
+def _send(app: Celery, context: Any, step: Any, *rest: Any) -> SentStep:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Task name .* is already registered")  # it is, anew for every step
         return SentStep(_submit_task(app, context, step, *rest), context.for_step(step))
 
 
+def job_for_workers(home: Home) -> Any:
+    # Workers import from the working directory that is named here, so it must be one that they have too.
+    folder = str(team_folder(home))
+    return dg.build_reconstructable_job(
+        "fingerprint_dag.definitions", "whole_job", reconstructor_working_directory=folder
+    )
+
+
 class TeamExecutor(CeleryExecutor):
-    def execute(
-        self, plan_context: PlanOrchestrationContext, execution_plan: ExecutionPlan
-    ) -> Iterator[dg.DagsterEvent]:
+    def __init__(self, definitions: dg.Definitions) -> None:
+        super().__init__(CeleryExecutor.for_cli().retries, **celery_arguments(Settings()))
+        self.definitions = definitions
+
+    def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         core_execution_loop.TICK_SECONDS = TICK_S  # type: ignore[assignment]
-        config: Any = plan_context.run_config
-        overrides = config.get("resources", {}).get(RESOURCE, {}).get("config", {})
-        with as_failure():
-            home = Home.find().create()
+        instance, dagster_run = plan_context.instance, plan_context.dagster_run
+        overrides = plan_context.run_config.get("resources", {}).get(RESOURCE, {}).get("config", {})
+        run = launched_run(dagster_run, overrides)
+        home = run.home
+
+        def catch_up(assets: list[str]) -> None:
+            launch(job_for_workers(home), instance, assets, overrides)
+
         with home.exclusively():
             end_runs(home)
-            home.pieces.remove_attempts()
-            with RunFolder(home, plan_context.run_id).opened():
+            with (
+                holding_home(run, instance, dagster_run, self.definitions, catch_up) as selected,
+                (folder := RunFolder(home, dagster_run.run_id)).opened(),
+            ):
+                folder.once("selected", lambda: selected)
                 with as_failure():
-                    standing_settings(home, overrides)
-                    run = SharedRun(home, plan_context.dagster_run, overrides)
-                    _choose_queues(execution_plan, run.settings)
+                    _choose_queues(execution_plan, SharedRun(home, dagster_run, overrides).settings)
                 for event in core_execution_loop.core_celery_execution_loop(plan_context, execution_plan, _send):
                     if event.is_step_success and ".list_" not in str(event.step_key):
                         log.info("Finished %s", event.step_key)
                     yield event
-            published = run.folder.marked("published")
-            end_runs(home)
-            if published and (manifest := read_manifest(home)):
-                run.plan = manifest.plan
-                run.tidy()
+            if all(folder.marked(f"finished {name}") for name in selected):  # or a step may still be running
+                end_runs(home)
+                clean_up(home)
 
 
-def _choose_queues(plan: ExecutionPlan, settings: Settings) -> None:
+def _choose_queues(plan: Any, settings: Settings) -> None:
     """Send the training steps to their queue, and say if any step will have to wait for a worker."""
     queues = {DEFAULT_QUEUE}
     for key in set(TRAINING_STEPS) & set(plan.step_keys_to_execute):
@@ -127,7 +143,10 @@ def _choose_queues(plan: ExecutionPlan, settings: Settings) -> None:
                 log.warning("No worker takes the queue %s yet. Its steps wait until one does.", queue)
 
 
-@dg.executor(name="workers", requirements=dg.multiple_process_executor_requirements())
-def team_executor(context: dg.InitExecutorContext) -> TeamExecutor:
-    """Each step on a Celery worker. The address of Redis is not run config, which would be stored with the run."""
-    return TeamExecutor(RetryMode.DISABLED, **celery_arguments(Settings()))
+def team_executor(definitions: Callable[[], dg.Definitions]) -> dg.ExecutorDefinition:
+    @dg.executor(name="workers", requirements=dg.multiple_process_executor_requirements())
+    def workers(context: dg.InitExecutorContext) -> TeamExecutor:
+        """Each step on a Celery worker. Redis' address is not run config, which would be stored with the run."""
+        return TeamExecutor(definitions())
+
+    return workers

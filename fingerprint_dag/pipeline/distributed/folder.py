@@ -47,7 +47,7 @@ class RunFolder:
         """One value for the whole run: that of the first process to finish computing it."""
         values = Pieces(self.path / "values")
         values.make(digest(name), lambda _: {"value": compute()})
-        return values.facts(digest(name))["value"]
+        return values[digest(name)].facts["value"]
 
     def mark(self, name: str) -> None:
         (self.path / name).touch()

@@ -23,7 +23,6 @@ MLFLOW_DATABASE = "mlflow"  # apart from Dagster's, since both have a table name
 def open_team_instance(home: Home) -> dg.DagsterInstance:
     if not (config := team_folder(home) / "dagster.yaml").exists():
         settings = yaml.safe_load(files("fingerprint_dag.pipeline").joinpath("dagster.yaml").read_text())
-        del settings["event_log_storage"]
         settings["storage"] = {
             "custom": {
                 "module": KeptStorage.__module__,

@@ -1,6 +1,6 @@
 """A run as each of its steps sees it: the same settings, inputs and plan on every worker."""
 
-from collections.abc import Collection
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,12 +9,13 @@ from pydantic import TypeAdapter
 
 from fingerprint_dag.pipeline.distributed.folder import RunFolder
 from fingerprint_dag.pipeline.planning import known_inputs
-from fingerprint_dag.pipeline.resource import UNATTENDED_TAG, settings_resource, standing_overrides
 from fingerprint_dag.pipeline.run import Run
+from fingerprint_dag.pipeline.session import UNATTENDED_TAG, Session, settings_resource, standing_overrides
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Input, Stamp, identify, unchanged
-from fingerprint_dag.store.plan import Plan, source_piece
+from fingerprint_dag.store.parsed import source_piece
+from fingerprint_dag.store.plan import Plan
 
 _STAMPS = TypeAdapter(dict[str, Stamp])
 
@@ -55,21 +56,21 @@ class SharedRun(Run):
     def plan(self) -> Plan:
         return Plan.model_validate_json(self.folder.once("plan", lambda: super(SharedRun, self).plan.model_dump_json()))
 
-    def publish_when_done(self, selected: Collection[str]) -> None:
-        self.too_little_data |= self.folder.marked("too_little_data")
-        super().publish_when_done(selected)
 
-    def _publish(self) -> None:
-        if self.too_little_data:
-            self.folder.mark("too_little_data")
-        # Locked while the finished stages are listed too, or a shorter, older list could be written last.
-        with self.home.lock("publish"):
-            if self.folder.is_open():
-                super()._publish()
-                self.folder.mark("published")
+@dataclass
+class SharedSession(Session):
+    run: SharedRun
+
+    def finish(self, asset: str) -> None:
+        folder = self.run.folder
+        folder.mark(f"finished {asset}")
+        with self.run.home.lock("publish"):
+            if folder.is_open() and all(folder.marked(f"finished {name}") for name in self.selected):
+                self.run.publish(self.selected)
 
 
 @settings_resource
-def shared_run_resource(context: dg.InitResourceContext) -> SharedRun:
+def shared_session(context: dg.InitResourceContext) -> SharedSession:
     assert context.run is not None
-    return SharedRun(Home.find(), context.run, context.resource_config)
+    run = SharedRun(Home.find(), context.run, context.resource_config)
+    return SharedSession(run, run.folder.once("selected", list))

@@ -9,8 +9,6 @@ from typing import Any
 
 from celery import Task
 from celery.signals import task_postrun, worker_process_init
-from dagster._grpc.types import ExecuteStepArgs
-from dagster._serdes import unpack_value
 from dagster_celery.tasks import create_task
 from filelock import Timeout
 
@@ -30,9 +28,8 @@ class Step(Task):
     throws = (FingerprintError,)
 
     def __call__(self, execute_step_args_packed: Any, executable_dict: Any) -> list[str]:
-        arguments = unpack_value(execute_step_args_packed, ExecuteStepArgs)
-        (step,) = arguments.step_keys_to_execute or ()
-        folder = RunFolder(Home.find(), arguments.run_id)
+        (step,) = execute_step_args_packed["step_keys_to_execute"]
+        folder = RunFolder(Home.find(), execute_step_args_packed["run_id"])
 
         def run() -> list[str]:
             if folder.count_start(step) > STARTS:
@@ -62,7 +59,7 @@ def _require_open(folder: RunFolder) -> None:
 
 def _load_definitions(**_: Any) -> None:
     # After the fork: Polars' threads would not survive it.
-    for module in ("definitions", "pipeline.stages.makers", "sources.read"):
+    for module in ("definitions", "trajectories.clean", "sources.read"):
         importlib.import_module(f"fingerprint_dag.{module}")
     gc.freeze()
 

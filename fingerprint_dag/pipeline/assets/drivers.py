@@ -1,0 +1,156 @@
+"""From cleaned recordings to driver profiles."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from fingerprint_dag.pipeline.declaration import Contents, stored_asset
+from fingerprint_dag.schema import Recording
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.settings.profiles import ProfileSettings
+from fingerprint_dag.sources.files import TRUTH_FILE
+from fingerprint_dag.store.export import provenance
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.inputs import path_of
+from fingerprint_dag.store.pieces import Piece
+from fingerprint_dag.store.plan import Plan
+from fingerprint_dag.store.results import (
+    features_in,
+    info_in,
+    observations_in,
+    profiler_in,
+    recording_in,
+    reference_in,
+    rule_in,
+)
+from fingerprint_dag.tracking.location import PROVENANCE_FILE
+
+if TYPE_CHECKING:
+    from fingerprint_dag.tracking.tracker import TrackedRun
+
+
+@stored_asset(group="drivers", code_version="3", settings=[ObservationSettings], per_recording=True, is_table=False)
+def observations(trajectories: Recording, settings: Settings) -> Contents:
+    """What each driver did, and in what traffic."""
+    from fingerprint_dag.drivers.observation.observe import observe
+
+    tables = {name: table for name, table in vars(observe(trajectories, settings)).items() if name != "info"}
+    counts = {name: table.height for name, table in tables.items()}
+    return Contents(tables, facts={"info": trajectories.info.model_dump(mode="json")}, counts=counts)
+
+
+@stored_asset(group="drivers", code_version="1")
+def events(observations: list[Piece]) -> pl.DataFrame:
+    """One row is a safety event, such as tailgating or hard braking."""
+    return pl.concat(piece.read("events") for piece in observations)
+
+
+@stored_asset(group="drivers", code_version="1")
+def following_episodes(observations: list[Piece]) -> pl.DataFrame:
+    """One row is a stretch behind one leader."""
+    return pl.concat(piece.read("following_episodes") for piece in observations)
+
+
+@stored_asset(group="drivers", code_version="1")
+def lane_changes(observations: list[Piece]) -> pl.DataFrame:
+    """One row is a lane change, with the gaps that it accepted."""
+    return pl.concat(piece.read("lane_changes") for piece in observations)
+
+
+@stored_asset(group="drivers", code_version="2", settings=[ProfileSettings], is_table=False)
+def driver_reference(observations: list[Piece], settings: Settings, folder: Path) -> Contents:
+    """How drivers behave in given traffic: what traits are measured against."""
+    from fingerprint_dag.drivers.reference.population import fit_reference
+
+    reference = fit_reference(list(map(observations_in, observations)), settings)
+    reference.save(folder / "reference")
+    return Contents(counts={"vehicles": reference.vehicles})
+
+
+def _log_profiler(piece: Piece, mlflow_run: "TrackedRun") -> None:
+    from fingerprint_dag.tracking.pyfunc import log_pyfunc
+
+    log_pyfunc(piece.folder / "profiler", mlflow_run)
+
+
+@stored_asset(group="drivers", code_version="2", is_table=False, log=_log_profiler)
+def driver_profiler(
+    trajectories: list[Piece], labels: Piece, transformer: Piece, driver_reference: Piece, plan: Plan, folder: Path
+) -> Contents:
+    """The reference and the transformer, if there is one, as one MLflow model from raw rows to profiles."""
+    from fingerprint_dag.drivers.profiler import Profiler
+    from fingerprint_dag.models.classifier import load_classifier
+
+    Profiler(
+        settings=plan.settings,
+        classifier=None if transformer.absence else load_classifier(transformer.folder / "artifacts" / "model"),
+        reference=reference_in(driver_reference),
+        simulated=all(recording.simulated for recording in plan.recordings),
+        acceleration_derived=2 * sum(info_in(piece).acceleration_derived for piece in trajectories) > len(trajectories),
+    ).save(folder / "profiler")
+    (folder / "profiler" / PROVENANCE_FILE).write_text(json.dumps(provenance(plan, rule_in(labels)), indent=1))
+    return Contents(facts={"f1": None if transformer.absence else transformer.facts["overall"]["f1"]})
+
+
+@stored_asset(group="drivers", code_version="2", per_recording=True, key=["vehicle_id"])
+def drivers(
+    trajectories: Piece,
+    segments: Piece,
+    sub_window_features: Piece,
+    segment_features: Piece,
+    observations: Piece,
+    driver_profiler: Piece,
+) -> pl.DataFrame:
+    """One row is a vehicle's profile: probability, score, style and traits."""
+    features = features_in(trajectories, segments, sub_window_features, segment_features)
+    return profiler_in(driver_profiler).drivers(features, observations_in(observations))
+
+
+def _truth_files(home: Home, plan: Plan) -> list[Path]:
+    """Where the simulator left the planted values of its drivers."""
+    names = {plan.file_names[file] for each in plan.recordings if each.simulated for file, _ in each.parts}
+    return sorted({path_of(home, name).with_name(TRUTH_FILE) for name in names})
+
+
+def _planted_values(files: list[Path]) -> pl.DataFrame | None:
+    schema = {"vehicle_id": pl.String, "aggressiveness": pl.Float64}
+    try:
+        tables = [pl.read_csv(file.read_bytes(), schema_overrides=schema).select(list(schema)) for file in files]
+    except pl.exceptions.PolarsError:
+        return None  # some other truth.csv; the validation table says that there were no planted values
+    return pl.concat(tables).unique(maintain_order=True) if tables else None
+
+
+def _log_validation(piece: Piece, mlflow_run: "TrackedRun") -> None:
+    measures = dict(piece.read("validation", ["measure", "value"]).iter_rows())
+    mlflow_run.log(metrics=measures, artifacts=piece.folder / "validation.csv")
+
+
+@stored_asset(group="drivers", code_version="2", reads=_truth_files, log=_log_validation)
+def validation(
+    trajectories: list[Piece],
+    labels: pl.DataFrame,
+    observations: list[Piece],
+    driver_reference: Piece,
+    drivers: pl.DataFrame,
+    home: Home,
+    plan: Plan,
+    folder: Path,
+) -> Contents:
+    """One row is a test, on this data, of whether the score describes the driver and not the traffic."""
+    from fingerprint_dag.drivers.validation.validate import validate
+
+    table = validate(
+        lambda index: recording_in(trajectories[index]),
+        list(map(observations_in, observations)),
+        reference_in(driver_reference),
+        drivers,
+        labels,
+        _planted_values([file for file in _truth_files(home, plan) if file.is_file()]),
+        plan.settings,
+    )
+    table.write_csv(folder / "validation.csv")
+    return Contents({"validation": table}, preview=table)

@@ -1,0 +1,83 @@
+"""What leaves the pipeline: the report, and the registered model."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from fingerprint_dag.pipeline.declaration import Contents, stored_asset
+from fingerprint_dag.store.pieces import Piece
+from fingerprint_dag.store.plan import Plan
+from fingerprint_dag.store.results import recording_in, reference_in
+
+if TYPE_CHECKING:
+    from fingerprint_dag.tracking.tracker import TrackedRun
+
+
+@stored_asset(
+    group="results",
+    code_version="2",
+    is_table=False,
+    log=lambda piece, mlflow_run: mlflow_run.log(artifacts=piece.folder / "report.html"),
+)
+def report(
+    trajectories: list[Piece],
+    driver_reference: Piece,
+    quality: pl.DataFrame,
+    drivers: pl.DataFrame,
+    events: pl.DataFrame,
+    labels: pl.DataFrame,
+    metrics: pl.DataFrame,
+    predictions: pl.DataFrame,
+    early_calls: pl.DataFrame,
+    cross_site: pl.DataFrame,
+    validation: pl.DataFrame,
+    plan: Plan,
+    folder: Path,
+) -> Contents:
+    """One offline HTML page of the data, the drivers and the models. `fingerprint report --open` shows it."""
+    from fingerprint_dag.report.data import ReportData
+    from fingerprint_dag.report.page import write_report
+
+    data = ReportData(
+        settings=plan.settings,
+        simulated=plan.simulated,
+        recordings=lambda: map(recording_in, trajectories),
+        reference=reference_in(driver_reference),
+        quality=quality,
+        drivers=drivers,
+        events=events,
+        labels=labels,
+        metrics=metrics,
+        predictions=predictions,
+        early_calls=early_calls,
+        cross_site=cross_site,
+        validation=validation,
+    )
+    write_report(data, folder / "report.html")
+    return Contents(counts={"bytes": (folder / "report.html").stat().st_size})
+
+
+@stored_asset(
+    group="results",
+    code_version="2",
+    settings=["promotion_margin"],
+    is_table=False,
+    cached=False,
+    also=lambda plan: plan.one_off,
+)
+def champion(driver_profiler: Piece, plan: Plan, mlflow_run: "TrackedRun") -> Contents:
+    """The profiler's version in MLflow's registry, and whether it was promoted."""
+    from fingerprint_dag.tracking.registry import register
+
+    registration = register(
+        mlflow_run.tracker,
+        driver_profiler.folder.name,
+        f1=driver_profiler.facts["f1"],
+        simulated=all(recording.simulated for recording in plan.recordings),
+        one_off=plan.one_off,
+        margin=plan.settings.promotion_margin,
+    )
+    facts = dataclasses.asdict(registration)
+    return Contents(facts=facts | {"shown": {name: value or "none" for name, value in facts.items()}})

@@ -1,0 +1,106 @@
+"""The declared assets, ours and the extensions', and the names of the pieces that a plan calls for."""
+
+import pkgutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Self
+
+from fingerprint_dag.errors import UsageError
+from fingerprint_dag.pipeline import assets as built_in
+from fingerprint_dag.pipeline.assets.classifiers import classifier_assets
+from fingerprint_dag.pipeline.declaration import CONTEXT_ARGUMENTS, SOURCE_FILES, StoredAsset
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.sources.files import content_digest
+from fingerprint_dag.store.extensions import import_extensions
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.parsed import READERS_VERSION
+from fingerprint_dag.store.pieces import digest
+from fingerprint_dag.store.plan import Plan
+
+
+class Graph(Mapping[str, StoredAsset]):
+    """The assets by name, each after those that it needs."""
+
+    def __init__(self, assets: Iterable[StoredAsset], extensions: Sequence[ModuleType] = ()) -> None:
+        self.extensions = extensions
+        self._assets: dict[str, StoredAsset] = {}
+        for asset in assets:
+            if self._assets.setdefault(asset.name, asset) is not asset:
+                raise UsageError(f"Two assets are named {asset.name}. Rename the one in your extension.")
+        self.needs = {asset.name: self._needs(asset) for asset in self._assets.values()}
+        try:
+            self._order = list(TopologicalSorter(self.needs).static_order())
+        except CycleError as error:
+            raise UsageError(f"These assets need each other: {', '.join(error.args[1])}.") from None
+
+    @classmethod
+    def load(cls, home: Home, settings: Settings) -> Self:
+        ours = [import_module(f"{built_in.__name__}.{each.name}") for each in pkgutil.iter_modules(built_in.__path__)]
+        extensions = import_extensions(home, settings.extensions)
+        declared = [each for module in (*ours, *extensions) for each in vars(module).values()]
+        return cls([*(each for each in declared if isinstance(each, StoredAsset)), *classifier_assets()], extensions)
+
+    def __getitem__(self, name: str) -> StoredAsset:
+        return self._assets[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._order)
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    @property
+    def tables(self) -> list[str]:
+        return [name for name, asset in self.items() if asset.is_table]
+
+    def in_group(self, group: str) -> list[str]:
+        return [name for name, asset in self._assets.items() if asset.group == group]
+
+    def with_upstream(self, names: Iterable[str]) -> list[str]:
+        wanted = set(names)
+        for name in reversed(self._order):
+            if name in wanted:
+                wanted.update(self.needs[name])
+        return [name for name in self if name in wanted]
+
+    def version(self, home: Home, plan: Plan) -> str:
+        """Changes with an upgrade that changes an asset, and with any file that an asset reads beside the inputs."""
+        return digest(
+            READERS_VERSION, {name: [each.code_version, _read(each, home, plan)] for name, each in self.items()}
+        )
+
+    def piece_names(self, home: Home, plan: Plan) -> dict[str, list[str]]:
+        """Each asset's pieces: one, or one for each recording."""
+        names: dict[str, list[str]] = {}
+
+        def ingredient(need: str, index: int) -> Any:
+            if need == SOURCE_FILES:  # only the recording's own files, so that another's landing redoes nothing
+                recording = plan.recordings[index]
+                files = [(plan.source_pieces[file], plan.file_names[file]) for file, _ in recording.parts]
+                return [recording.model_dump(mode="json"), files]
+            return names[need][index if self[need].per_recording else 0]
+
+        for name, asset in self.items():
+            also = asset.also and asset.also(plan)
+            common = digest(asset.code_version, asset.settings_in(plan.settings), also, _read(asset, home, plan))
+            if asset.per_recording:
+                inputs = [{need: ingredient(need, i) for need in self.needs[name]} for i in range(len(plan.recordings))]
+            else:
+                inputs = [{need: names[need] for need in self.needs[name]}]
+            names[name] = [f"{name}-{digest(common, each)}" for each in inputs]
+        return names
+
+    def _needs(self, asset: StoredAsset) -> list[str]:
+        needs = []
+        for argument in (name for name in asset.arguments if name not in CONTEXT_ARGUMENTS):
+            if not (found := [argument] if argument in self._assets else self.in_group(argument)):
+                raise UsageError(f"The asset {asset.name} takes {argument}, but no stored asset has that name.")
+            needs += found
+        return needs
+
+
+def _read(asset: StoredAsset, home: Home, plan: Plan) -> list[str | None]:
+    files = asset.reads(home, plan) if asset.reads else []
+    return [content_digest(file) if file.is_file() else None for file in files]

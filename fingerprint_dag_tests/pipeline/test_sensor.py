@@ -1,0 +1,126 @@
+"""When the sensor starts a run, and when it leaves the home alone."""
+
+import os
+
+import dagster as dg
+import pytest
+
+from fingerprint_dag.pipeline import instance as instances
+from fingerprint_dag.pipeline.assets import behaviour
+from fingerprint_dag.pipeline.automation import ATTEMPTS, next_run
+from fingerprint_dag.pipeline.execute import execute
+from fingerprint_dag.pipeline.planning import settled_stamps
+from fingerprint_dag.pipeline.run import Run
+from fingerprint_dag.pipeline.session import FINAL_TAG
+from fingerprint_dag.store import inputs as stored_inputs
+from fingerprint_dag.store.manifest import latest_publication
+from fingerprint_dag_tests.homes import QUICK, fingerprint, wait_for, write_recording
+
+
+@pytest.fixture
+def instance(trained):
+    os.environ["FINGERPRINT_HOME"] = str(trained.root)
+    os.environ["FINGERPRINT_OVERRIDES"] = '{"settle_s": 0}'
+    with instances.open_instance(trained) as instance:
+        yield instance
+
+
+@pytest.fixture
+def decide(instance):
+    return lambda: next_run(instance)
+
+
+def add_run(instance, request, status, **tags):
+    instance.add_run(dg.DagsterRun("profile_drivers", tags=request.tags | tags, status=status))
+
+
+def test_hidden_temporary_and_touched_files_start_nothing(trained, decide):
+    for name in (".hidden.csv", "big.csv.crdownload", "~$sheet.xlsx", "first.csv"):
+        (trained.landing / name).touch()
+    assert decide().skip_message == "Nothing has changed."
+
+
+def test_a_touched_file_is_read_once_and_not_at_every_tick(trained, decide, monkeypatch):
+    (trained.landing / "first.csv").touch()
+    decide()
+    monkeypatch.setattr(stored_inputs, "content_digest", lambda file: pytest.fail(f"{file} was read again"))
+    assert decide().skip_message == "Nothing has changed."
+
+
+def test_a_removed_file_or_an_edited_setting_starts_a_run(trained, decide):
+    trained.settings_file.write_text(QUICK + "seed = 1\n")
+    assert isinstance(decide(), dg.RunRequest)
+    trained.settings_file.write_text(QUICK + "# a comment\n")
+    assert isinstance(decide(), dg.SkipReason)
+    (trained.landing / "first.csv").unlink()
+    assert isinstance(decide(), dg.RunRequest)
+
+
+def test_a_setting_edited_while_a_run_reads_its_files_starts_another(trained, decide):
+    run = Run(trained, trained.settings())
+    trained.settings_file.write_text(QUICK + "seed = 1\n")
+    run.publish([])
+    assert latest_publication(trained).complete
+    assert not run.plan.one_off
+    assert isinstance(decide(), dg.RunRequest)
+
+
+def test_a_file_that_was_touched_while_it_was_read_is_read_again(trained, decide):
+    file = write_recording(trained.landing / "second.csv", 1)
+    run = Run(trained, trained.settings())
+    assert len(run.inputs) == 2
+    wait_for(lambda: file.touch() or stored_inputs.stamp_of(file) != run.inputs[1].stamp)
+    with trained.exclusively():
+        execute(run, {}, None)
+    assert latest_publication(trained).complete
+    assert "changed while it was being read" in latest_publication(trained).plan.sources[1].problem
+    assert isinstance(decide(), dg.RunRequest)
+
+
+def test_a_file_that_is_still_changing_is_neither_announced_nor_read(trained, decide):
+    os.environ["FINGERPRINT_OVERRIDES"] = '{"settle_s": 600}'
+    write_recording(trained.landing / "growing.csv", 1)
+    assert "stop changing" in decide().skip_message
+    assert list(settled_stamps(trained, settle_s=600)) == ["landing/first.csv"]
+
+
+def test_a_killed_run_is_started_again_but_not_for_ever(trained, instance, decide, monkeypatch):
+    monkeypatch.setattr(instances, "START_UP_S", 0)
+    write_recording(trained.landing / "second.csv", 1)
+    for _ in range(ATTEMPTS):
+        add_run(instance, decide(), dg.DagsterRunStatus.STARTED)
+    assert "did not finish" in decide().skip_message
+
+
+def test_data_that_was_refused_is_not_tried_again_until_it_changes(trained, instance, decide):
+    write_recording(trained.landing / "second.csv", 1)
+    add_run(instance, decide(), dg.DagsterRunStatus.FAILURE, **{FINAL_TAG: "true"})
+    assert "did not finish" in decide().skip_message
+    write_recording(trained.landing / "second.csv", 2)
+    assert isinstance(decide(), dg.RunRequest)
+
+
+def test_a_run_that_a_person_cancelled_is_not_started_again(trained, instance, decide):
+    write_recording(trained.landing / "second.csv", 1, 2000)
+    add_run(instance, decide(), dg.DagsterRunStatus.CANCELED)
+    assert "did not finish" in decide().skip_message
+
+
+def test_a_partial_run_with_other_settings_stands_until_something_changes(trained, decide):
+    fingerprint(trained, "run", "--until", "segments", "--set", "step_frames=100")
+    assert decide().skip_message == "Nothing has changed."
+    write_recording(trained.landing / "second.csv", 1, 2000)
+    assert isinstance(decide(), dg.RunRequest)
+
+
+def test_an_upgrade_that_changes_an_asset_starts_a_run(decide, monkeypatch):
+    assert decide().skip_message == "Nothing has changed."
+    monkeypatch.setitem(vars(behaviour.labels), "code_version", "newer")
+    assert isinstance(decide(), dg.RunRequest)
+
+
+def test_the_live_run_of_another_job_is_left_alone(instance, decide, monkeypatch):
+    monkeypatch.setattr(instances, "START_UP_S", 0)
+    run = instance.add_run(dg.DagsterRun("a_job_of_the_users", status=dg.DagsterRunStatus.STARTED))
+    decide()
+    assert instance.get_run_by_id(run.run_id).status == dg.DagsterRunStatus.STARTED
