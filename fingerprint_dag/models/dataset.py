@@ -50,7 +50,9 @@ def build_dataset(
         ),
     )
     vehicles = segments.select(*VEHICLE_KEY, "vehicle").unique("vehicle", maintain_order=True)
-    summed = sorted({column for name in RULE_FEATURES for column in FEATURES[name].meta.root_names()})
+    summed = sorted(
+        {column for name in RULE_FEATURES for column in FEATURES[name].meta.root_names()} | {"space_headway_frames"}
+    )
     return Dataset(
         inputs=np.concatenate([model_inputs(part.moments) for part in cuts]),
         moments=pl.concat((part.moments.select(summed) for part in cuts), rechunk=True),

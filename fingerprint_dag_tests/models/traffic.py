@@ -5,7 +5,7 @@ import polars as pl
 
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.models.dataset import build_dataset
-from fingerprint_dag.schema import FRAMES, Recording, RecordingInfo
+from fingerprint_dag.schema import FRAMES, Recording, RecordingInfo, with_all_columns
 from fingerprint_dag.settings import Settings
 
 QUICK = Settings(folds=2, train_steps=8, forest_trees=5, boosting_rounds=10)
@@ -38,7 +38,7 @@ def traffic(vehicles=40, frames=450, seed=0, site="here", headway_s=2.0, clock_s
         }
     ).with_columns(studied=True, vehicle_class=pl.lit("car"), direction=0, position_m=0.0, lane=1, leader_id=None)
     info = RecordingInfo(site=site, name=f"take {seed}", clock_s=clock_s)
-    return Recording(info, table.select(FRAMES.names()).cast(FRAMES))
+    return Recording(info, with_all_columns(table).select(FRAMES.names()).cast(FRAMES))
 
 
 def without(recording, *columns):
