@@ -1,7 +1,8 @@
 """The pieces that a page is laid out from. Their text is plain, and the templates escape it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 from fingerprint_dag.report.plotting import Figure
 
@@ -13,6 +14,7 @@ class Table:
     head: Sequence[str]
     rows: Sequence[Sequence[str]]
     numeric: Sequence[int] = ()  # the columns that are set flush right
+    stacks: bool = False  # on a narrow screen, each row's first cell takes a line of its own
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,29 @@ class Block:
     figure: Figure | None = None
     table: Table | None = None
     wide: bool = False
+    finding: str | None = None  # for the top of the page, where it must make sense without the block
 
 
 def present(*blocks: Block | None) -> list[Block]:
     """The blocks that there is data for."""
     return [block for block in blocks if block]
+
+
+def without_holes(blocks: Sequence[Block]) -> list[Block]:
+    """Blocks stand in pairs. One that has no partner takes the whole width."""
+    laid: list[Block] = []
+    for wide, group in groupby(blocks, lambda block: block.wide):
+        run = list(group)
+        laid += run if wide or len(run) % 2 == 0 else [*run[:-1], replace(run[-1], wide=True)]
+    return laid
+
+
+def listing(names: Iterable[str], most: int | None = None) -> str:
+    """As in "a, b and c", or past `most`, "a, b and 3 more"."""
+    names = list(names)
+    if most is not None and len(names) > most:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def shown(value: float | None, pattern: str = ",.0f") -> str:

@@ -39,4 +39,9 @@ class ReportData:
     validation: pl.DataFrame | None = None
     people: pl.DataFrame | None = None
     fingerprints: pl.DataFrame | None = None
+    identification: pl.DataFrame | None = None
+    identification_confusion: pl.DataFrame | None = None
+    rating_agreement: pl.DataFrame | None = None
+    rating_metrics: pl.DataFrame | None = None
+    experiments: pl.DataFrame | None = None  # every experiment's table, one under another
     model: ModelOrigin | None = None  # None where the scores were fitted to this very data

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,49 +16,77 @@ from fingerprint_dag.drivers.similar import nearest_rows
 from fingerprint_dag.drivers.verdict import Verdict
 from fingerprint_dag.report.agreement import agreement_blocks
 from fingerprint_dag.report.attributions import attribution_block
-from fingerprint_dag.report.blocks import Block
+from fingerprint_dag.report.blocks import Block, without_holes
 from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.report.findings import findings, model_notice
 from fingerprint_dag.report.packing import pack_json
 from fingerprint_dag.report.payload import payload
 from fingerprint_dag.report.population import population_blocks
 from fingerprint_dag.report.provenance import provenance_blocks
 from fingerprint_dag.report.thinning import thin
 from fingerprint_dag.report.traces import RecordingTraces, trace_recording
+from fingerprint_dag.report.trait_map import trait_map
 from fingerprint_dag.report.validity import validity_blocks
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 from fingerprint_dag.sources.fetch import CREDIT, PORTAL_SITES
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 
-SCRIPTS = ("store.js", "elements.js", "plots.js", "table.js", "driver.js", "road.js", "main.js")
+SCRIPTS = (
+    *("store.js", "elements.js", "plots.js", "selection.js", "paging.js", "table.js", "map.js", "driver.js"),
+    *("events.js", "motion.js", "road.js", "diagram.js", "clusters.js", "main.js"),
+)
 
 
 def write_report(data: ReportData, path: Path) -> None:
-    thinning = thin(data.drivers)
-    drivers = data.drivers.with_row_index("row").with_columns(traced=thinning.traced, in_diagram=thinning.in_diagram)
-    recordings = [trace_recording(recording, drivers, thinning.step) for recording in data.recordings()]
-    similar, _ = nearest_rows(data.drivers, rows=thinning.traced.arg_true().to_list())
-    sections = {
+    drivers, thinning, mapped = data.drivers, thin(data.drivers), trait_map(data.drivers, data.reference)
+    listed = _listed(drivers).with_columns(*mapped.places, traced=thinning.traced, in_diagram=thinning.in_diagram)
+    recordings = [trace_recording(one, listed, data.events, data.settings, thinning.step) for one in data.recordings()]
+    similar = _similar(data, thinning.traced.arg_true().to_list())
+    before = {
         "data": provenance_blocks(data, recordings),
-        "population": population_blocks(data.drivers, data.reference),
-        "models": [*agreement_blocks(data), *validity_blocks(data)],
+        "population": population_blocks(drivers, data.reference, mapped.block) if drivers.height > 1 else [],
     }
-    content = payload(data, drivers, similar.tolist(), recordings)
-    path.write_bytes(_render("report.html", data, recordings, sections, content, thinned=thinning.notes))
+    after = {
+        "people": [],
+        "study": [],
+        "checks": validity_blocks(data),
+        "models": agreement_blocks(data),
+    }
+    page = _render(
+        "report.html",
+        data,
+        recordings,
+        before | after,
+        payload(data, drivers, listed, similar, recordings),
+        findings=findings(data, chain(*before.values()), chain(*after.values())),
+        has_road=drivers.height > 1 and any(one.has_positions for one in recordings),
+        thinned=thinning.notes,
+    )
+    path.write_bytes(page)
 
 
 def write_driver_page(data: ReportData, driver: Mapping[str, Any], verdict: Verdict | None, path: Path) -> None:
     """One row of the drivers table, with every frame of its motion, and the network's attributions if there is one."""
-    row = data.drivers.with_row_index("row").filter(**{name: driver[name] for name in VEHICLE_KEY})["row"].item()
-    (similar,), _ = nearest_rows(data.drivers, rows=[row])
-    drivers = data.drivers[[row, *similar.tolist()]].with_row_index("row")
-    drivers = drivers.with_columns(traced=pl.col("row") == 0, in_diagram=False)
+    row = _listed(data.drivers).filter(**{name: driver[name] for name in VEHICLE_KEY})["row"].item()
+    (similar,) = _similar(data, [row])
+    drivers = data.drivers[[row, *similar]]
+    listed = _listed(drivers).with_columns(traced=pl.col("row") == 0, in_diagram=False)
     place = driver["site"], driver["recording"]
     recording = next(one for one in data.recordings() if (one.info.site, one.info.name) == place)
-    recordings = [trace_recording(recording, drivers, step=1)]
+    recordings = [trace_recording(recording, listed, data.events, data.settings, step=1)]
     sub_window_s = data.settings.sub_window_frames / FRAME_RATE_HZ
     sections = {"verdict": [attribution_block(verdict, sub_window_s)] if verdict else []}
-    content = payload(data, drivers, [drivers["row"].to_list()[1:]], recordings)
+    content = payload(data, drivers, listed, [listed["row"].to_list()[1:]], recordings)
     path.write_bytes(_render("driver.html", data, recordings, sections, content, driver=driver))
+
+
+def _listed(drivers: pl.DataFrame) -> pl.DataFrame:
+    """The keys alone, since a user's attribute may have any name that the page gives a column of its own."""
+    return drivers.select(VEHICLE_KEY).with_row_index("row")
+
+
+def _similar(data: ReportData, rows: list[int]) -> list[list[int]]:
+    return nearest_rows(data.drivers, rows=rows)[0].tolist()
 
 
 def _render(
@@ -86,11 +115,12 @@ def _render(
     page = environment.get_template(template).render(
         data=data,
         recordings=recordings,
-        sections=sections,
+        sections={name: without_holes(blocks) for name, blocks in sections.items()},
         content=pack_json(content | {"figures": figures}),
         style=(static / "report.css").read_text(encoding="utf-8"),
         scripts=scripts,
         digests=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
+        model_notice=model_notice(data),
         credit=CREDIT if real_sites.intersection(PORTAL_SITES) else None,
         unknown_site=UNKNOWN_SITE,
         version=version("fingerprint-dag"),

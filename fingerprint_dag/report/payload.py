@@ -9,72 +9,119 @@ import polars.selectors as cs
 from fingerprint_dag.drivers.explain import score_sentences
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
+from fingerprint_dag.report import motion
 from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.report.plotting import marker, plain
+from fingerprint_dag.report.plotting import plain
 from fingerprint_dag.report.population import NO_STYLE, style_markers
 from fingerprint_dag.report.traces import SCALES, RecordingTraces
-from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
+from fingerprint_dag.schema import FRAME_RATE_HZ
 
 PEER_SHARES = (0.05, 0.25, 0.75, 0.95)
+FEWEST_PEERS = 20
 DRIVER_COLUMNS = [
-    *("vehicle_id", "aggressiveness_score", "score_low", "score_high", "aggressive_probability"),
-    *("first_frame", "duration_s", "mean_speed_mps", "traced", "in_diagram", *TRAIT_NAMES),
+    *("vehicle_id", "driver", "aggressiveness_score", "score_low", "score_high", "unscored_reason"),
+    *("aggressive_probability", "first_frame", "last_frame", "duration_s", "mean_speed_mps", *TRAIT_NAMES),
 ]
-EVENT_COLUMNS = ["row", "start_frame", "end_frame", "position_m", "lane", "peak", "forced"]
+EVENT_COLUMNS = [
+    *("row", "start_frame", "end_frame", "worst_frame", "worst_value", "duration_s"),
+    *("position_m", "lane", "peak", "forced", "other_vehicle_id"),
+]
 
 
 def payload(
-    data: ReportData, drivers: pl.DataFrame, similar: Sequence[Sequence[int]], recordings: Sequence[RecordingTraces]
+    data: ReportData,
+    drivers: pl.DataFrame,
+    listed: pl.DataFrame,
+    similar: Sequence[Sequence[int]],
+    recordings: Sequence[RecordingTraces],
 ) -> dict[str, Any]:
-    """`drivers` are those on the page. `similar` has, for each traced one, the rows of those most like them."""
-    events = data.events.join(drivers.select(*VEHICLE_KEY, "row", "traced"), on=VEHICLE_KEY, maintain_order="left")
-    kinds = {kind.name: number for number, kind in enumerate(EVENT_KINDS)}
-    traced = drivers.filter("traced")
-    own_events = events.filter("traced").rows_by_key("row", named=True)
+    """`drivers` are those on the page, and `listed` says, row for row, how the page holds them.
+
+    `similar` has, for each traced one, the rows of those most like them.
+    """
+    events = pl.concat(one.events for one in recordings)
+    own_events = events.rows_by_key("row", named=True)
+    traced = listed["traced"]
     details = {
-        driver["row"]: {
-            "sentences": []
-            if driver["aggressiveness_score"] is None
-            else score_sentences(driver, own_events[driver["row"]], data.reference),
-            "similar": rows,
-        }
-        for driver, rows in zip(traced.iter_rows(named=True), similar, strict=True)
+        row: {"sentences": score_sentences(driver, own_events[row], data.reference), "similar": others}
+        for row, driver, others in zip(
+            traced.arg_true(), drivers.filter(traced).iter_rows(named=True), similar, strict=True
+        )
     }
-    places = drivers.select("site", "recording").unique(maintain_order=True).with_row_index("place")
+    places = listed.select("site", "recording").unique(maintain_order=True).with_row_index("place")
     numbers = {(one.info.site, one.info.name): number for number, one in enumerate(recordings)}
-    located = drivers.join(places, on=["site", "recording"], maintain_order="left").join(
-        pl.concat(one.directions for one in recordings), on="row", how="left", maintain_order="left"
+    # Tables from an earlier release lack some of the columns.
+    facts = drivers.select(
+        *(name if name in drivers.columns else pl.lit(None).alias(name) for name in DRIVER_COLUMNS),
+        pl.col("style").fill_null(NO_STYLE),
     )
-    centres = {
-        style.name: {trait.name: style.traits[trait.name] for trait in TRAITS if trait.styles}
-        for style in data.reference.styles
-    }
+    located = (
+        listed.join(places, on=["site", "recording"], maintain_order="left")
+        .join(pl.concat(one.drivers for one in recordings), on="row", how="left", maintain_order="left")
+        .drop("site", "recording", "vehicle_id", "row")
+        .hstack(facts)
+    )
+    kinds = {kind.name: number for number, kind in enumerate(EVENT_KINDS)}
     return {
-        "simulated": [one.info.simulated for one in recordings],
-        "complete": [one.info.complete_traffic for one in recordings],
         "frameRate": FRAME_RATE_HZ,
         "scales": SCALES,
         "interval": data.reference.interval,
+        "recordings": [{"simulated": one.info.simulated, "complete": one.info.complete_traffic} for one in recordings],
+        "simulatedModel": bool(data.model and data.model.simulated),
         "places": [
             {"name": f"{site} {name}", "site": site, "recording": name, "traces": numbers.get((site, name))}
             for _, site, name in places.rows()
         ],
-        "traits": [
-            {
-                "name": trait.name,
-                "label": plain(trait.label, 16),
-                "peers": [data.drivers[trait.name].quantile(share, "linear") for share in PEER_SHARES],
-            }
-            for trait in TRAITS
-        ],
-        "styles": {
-            name: {"marker": look, "traits": centres.get(name)} for name, look in style_markers(data.reference).items()
+        "traits": _traits(data.drivers),
+        "styles": _styles(data),
+        "kinds": [vars(kind) | {"marks": motion.event_marks(kind)} for kind in EVENT_KINDS],
+        "motion": {
+            "panels": [panel.parts() for panel in motion.panels(data.settings)],
+            "panelHeight": motion.PANEL_HEIGHT,
+            "timeTitle": motion.TIME_TITLE,
+            "shapes": motion.SHAPES,
         },
-        "kinds": [vars(kind) | {"marker": marker(number + 1)} for number, kind in enumerate(EVENT_KINDS)],
-        "drivers": _columns(located.select(*DRIVER_COLUMNS, "place", "direction", pl.col("style").fill_null(NO_STYLE))),
+        "drivers": _columns(located),
+        "attributes": drivers.select(attribute_names(drivers, recordings)).cast(pl.String).to_dict(as_series=False),
         "events": _columns(events.select(*EVENT_COLUMNS, pl.col("kind").replace_strict(kinds, return_dtype=pl.Int8))),
         "details": details,
+        "firstDriver": _first_driver(located),
     }
+
+
+def attribute_names(drivers: pl.DataFrame, recordings: Sequence[RecordingTraces]) -> list[str]:
+    return [name for name in drivers.columns if any(name in one.attributes for one in recordings)]
+
+
+def _first_driver(located: pl.DataFrame) -> int:
+    """The highest score in a busy lane, so that the road opens on traffic."""
+    company = pl.col("in_diagram").sum().over("place", "direction", "lane")
+    busy = pl.col("in_diagram") & (2 * company >= company.max())
+    ranked = located.with_row_index("row").sort(
+        "traced", busy, "aggressiveness_score", descending=True, nulls_last=True, maintain_order=True
+    )
+    return int(ranked["row"][0])
+
+
+def _traits(drivers: pl.DataFrame) -> list[dict[str, Any]]:
+    """Those that anyone has. `peers` are the edges of the bands, which take enough drivers to mean something."""
+    return [
+        {
+            "name": trait.name,
+            "label": plain(trait.label, 16),
+            "peers": [values.quantile(share, "linear") for share in PEER_SHARES] if len(values) >= FEWEST_PEERS else [],
+        }
+        for trait in TRAITS
+        if len(values := drivers[trait.name].drop_nulls())
+    ]
+
+
+def _styles(data: ReportData) -> dict[str, dict[str, Any]]:
+    centres = {
+        style.name: {trait.name: style.traits[trait.name] for trait in TRAITS if trait.styles}
+        for style in data.reference.styles
+    }
+    return {name: {"marker": look, "traits": centres.get(name)} for name, look in style_markers(data.reference).items()}
 
 
 def _columns(table: pl.DataFrame) -> dict[str, list[Any]]:

@@ -11,7 +11,7 @@ Trace = dict[str, Any]
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c7a00", "#222222")
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "cross", "x", "star")
 BLUE, ORANGE = COLOURS[:2]
-GREY, PALE_GREY = "#8a949e", "#c5ccd3"
+MUTED, GREY, PALE_GREY = "#55626f", "#a3acb5", "#c5ccd3"
 DIVERGING = [[0, "#2c7fb8"], [0.5, "#f7f7f5"], [1, "#e08214"]]
 SEQUENTIAL = [[0, "#f3f7fa"], [1, "#8fc1e3"]]  # light enough for dark figures on it
 

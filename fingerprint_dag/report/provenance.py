@@ -6,11 +6,11 @@ from pathlib import PurePath
 import polars as pl
 
 from fingerprint_dag.drivers.wording import counted
-from fingerprint_dag.report.blocks import Block, Table, shown
+from fingerprint_dag.report.blocks import Block, Table, listing, present, shown
 from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.report.left_out import left_out_block
 from fingerprint_dag.report.plotting import BLUE, ORANGE, PALE_GREY, Figure, axis, figure, plain, rows_axis
 from fingerprint_dag.report.traces import RecordingTraces
-from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
 
 MOST_PLACES = 2
@@ -24,7 +24,8 @@ FAULTS = {
 
 
 def provenance_blocks(data: ReportData, recordings: Sequence[RecordingTraces]) -> list[Block]:
-    return [_recordings(data, recordings), _rows(data.quality), _vehicles(data), _findings(data.quality)]
+    left_out = left_out_block(data, (one.unselected for one in recordings))
+    return present(_recordings(data, recordings), left_out, _rows(data), _findings(data.quality))
 
 
 def _recordings(data: ReportData, recordings: Sequence[RecordingTraces]) -> Block:
@@ -33,7 +34,7 @@ def _recordings(data: ReportData, recordings: Sequence[RecordingTraces]) -> Bloc
             one.info.site,
             one.info.name,
             "simulated" if one.info.simulated else "real",
-            shown(one.drivers),
+            shown(one.drivers.height),
             shown(one.span_s / 60, ",.1f"),
             shown(one.mean_speed_mps, ".1f"),
             "all are in the data" if one.info.complete_traffic else "some are missing",
@@ -57,15 +58,16 @@ def _recordings(data: ReportData, recordings: Sequence[RecordingTraces]) -> Bloc
     return Block(
         "recordings",
         "Where and when was it recorded?",
-        f"{reading}, read from {_some(files, 4)}." if files else f"{reading}.",
+        f"{reading}, read from {listing(files, 4)}." if files else f"{reading}.",
         table=Table(head, rows, numeric=(3, 4, 5)),
         wide=True,
     )
 
 
-def _rows(quality: pl.DataFrame) -> Block:
-    dropped = dropped_rows(quality)
-    kept = total(quality, "rows_kept")
+def _rows(data: ReportData) -> Block | None:
+    dropped = dropped_rows(data.quality)
+    if not (kept := total(data.quality, "rows_kept")):
+        return None
     read = left = kept + sum(dropped.values())
     steps = [("Read", 0, read, f"{read:,}")]
     for reason, count in dropped.items():
@@ -73,24 +75,14 @@ def _rows(quality: pl.DataFrame) -> Block:
         steps.append((name, min(left, left - count), abs(count), shown(-count, "+,")))
         left -= count
     steps.append(("Kept", 0, kept, f"{kept:,}"))
-    reading = f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}."
-    return Block("rows", "How many rows survive cleaning?", reading, _funnel(steps, "Rows"))
+    reading = (
+        f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}. A row is out of bounds with a speed over "
+        f"{data.settings.max_speed_mps:.1f} m/s, or an acceleration beyond ±{data.settings.max_accel_mps2:.1f} m/s²."
+    )
+    return Block("rows", "How many rows survive cleaning?", reading, _funnel(steps))
 
 
-def _vehicles(data: ReportData) -> Block:
-    seconds = data.settings.segment_frames / FRAME_RATE_HZ
-    counts = {
-        "Read": total(data.quality, "vehicles"),
-        "Selected and profiled": data.drivers.height,
-    }
-    reading = "Vehicles that are not selected still count as traffic."
-    if data.labels is not None and data.labels.height:
-        counts[f"With a whole {seconds:g} s segment"] = data.labels.n_unique(VEHICLE_KEY)
-    steps = [(name, 0, count, f"{count:,}") for name, count in counts.items()]
-    return Block("vehicles", "How many vehicles are profiled?", reading, _funnel(steps, "Vehicles"))
-
-
-def _funnel(steps: Sequence[tuple[str, int, int, str]], unit: str) -> Figure:
+def _funnel(steps: Sequence[tuple[str, int, int, str]]) -> Figure:
     """A step is a name, where its bar starts, how long it is, and its label."""
     names, bases, counts, texts = zip(*steps, strict=True)
     bars = {
@@ -106,22 +98,18 @@ def _funnel(steps: Sequence[tuple[str, int, int, str]], unit: str) -> Figure:
         "hoverinfo": "skip",
     }
     # A short bar's label stands to its right.
-    x = axis(f"{unit} (count)", range=[0, 1.3 * max(base + count for _, base, count, _ in steps)])
+    x = axis("Rows (count)", range=[0, 1.3 * max(base + count for _, base, count, _ in steps)])
     return figure([bars], x, rows_axis(), height=max(230, 70 + 40 * len(steps)))
 
 
 def _findings(quality: pl.DataFrame) -> Block:
-    rows = [(note, _some(found, MOST_PLACES)) for note, found in findings(quality).items()]
+    rows = [(note, listing(found, MOST_PLACES)) for note, found in findings(quality).items()]
     for measure, meaning in FAULTS.items():
         if (faults := quality.filter(pl.col("value") > 0, measure=measure)).height:
             found = faults.select(pl.concat_str("site", "recording", separator=" ")).to_series().to_list()
-            rows.append((f"{meaning}: {faults['value'].sum():,.0f}.", _some(found, MOST_PLACES)))
+            rows.append((f"{meaning}: {faults['value'].sum():,.0f}.", listing(found, MOST_PLACES)))
     title = "What should I know before trusting it?"
     if not rows:
-        return Block("findings", title, "Reading and cleaning found nothing to point out.", wide=True)
+        return Block("cautions", title, "Reading and cleaning found nothing to point out.", wide=True)
     reading = "What reading and cleaning noticed. The quality table has every count, by file and by recording."
-    return Block("findings", title, reading, table=Table(["Finding", "Where"], rows), wide=True)
-
-
-def _some(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return Block("cautions", title, reading, table=Table(["Finding", "Where"], rows, stacks=True), wide=True)

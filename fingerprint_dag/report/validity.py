@@ -82,8 +82,14 @@ def _tests(validation: pl.DataFrame | None) -> Block | None:
         and not ("planted" in row["measure"] and row["value"] is None)
     ]
     reading = (
-        "Tests on this data that need no label. A good score is unrelated to traffic speed and repeats between the "
-        "halves of a passage. In picking between two passages, 0.5 is chance."
+        "Tests on this data that need no label. A good score is unrelated to traffic speed, and repeats between the "
+        "halves of a vehicle's driving. In picking one of two vehicles, 0.5 is chance."
     )
-    table = Table(["Test", "Result", "95% interval", "Drivers"], rows, numeric=(1, 2, 3))
-    return Block("validation", "Does the score describe the driver?", reading, table=table, wide=True)
+    finding = None
+    for row in validation.filter(measure="split_half").drop_nulls("value").iter_rows(named=True):
+        finding = (
+            f"Scores from the first and second half of a vehicle's driving correlate at {row['value']:.2f} "
+            f"(95% interval {row['low']:.2f} to {row['high']:.2f})."
+        )
+    table = Table(["Test", "Result", "95% interval", "Drivers"], rows, numeric=(1, 2, 3), stacks=True)
+    return Block("validation", "Does the score describe the driver?", reading, table=table, wide=True, finding=finding)

@@ -9,11 +9,17 @@ import zlib
 import numpy as np
 import polars as pl
 
+from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.drivers.validation.validate import VALIDATION
+from fingerprint_dag.drivers.verdict import Verdict
+from fingerprint_dag.models.metrics import OUTCOMES
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.packing import MISSING
 from fingerprint_dag.report.traces import SCALES
-from fingerprint_dag.schema import FRAMES, QUALITY, Recording
+from fingerprint_dag.schema import FRAMES, QUALITY, VEHICLE_KEY, Recording
+from fingerprint_dag.settings import Settings
 
+SETTINGS = Settings(tailgating_s=0.9)  # so that a few vehicles have many events
 MARKUP = '</script><img src="x" onerror="document.title=1"><b>&amp;%{x}</b>'
 
 
@@ -42,19 +48,40 @@ def bare(recording):
     return Recording(recording.info, without(first_vehicles(recording, 1), *unknown).frames.head(2))
 
 
-def scored(profiler, recordings):
-    """As `score --report` has it: no tables from training."""
-    profiles = [profiler.profile(recording) for recording in recordings]
+def scored(reference, recordings, settings=SETTINGS):
+    """As `score --report` has it from a model with no classifier."""
+    observations = [observe(recording, settings) for recording in recordings]
+    drivers = pl.concat((reference.describe(one) for one in observations), how="diagonal")
     return ReportData(
-        settings=profiler.settings,
+        settings=settings,
         simulated=any(recording.info.simulated for recording in recordings),
         recordings=lambda: recordings,
-        reference=profiler.reference,
+        reference=reference,
         quality=pl.DataFrame(schema=QUALITY),
-        drivers=pl.concat(profile.drivers for profile in profiles),
-        events=pl.concat(profile.observations.events for profile in profiles),
-        labels=pl.concat(profiler.classifier.rule.table(profile.features.segments) for profile in profiles),
+        drivers=drivers.with_columns(aggressive_probability=pl.lit(None, pl.Float64)),
+        events=pl.concat(one.events for one in observations),
     )
+
+
+def model_tables(drivers):
+    """Made-up labels, predictions, metrics, early calls and validation."""
+    labels = drivers.select(*VEHICLE_KEY, aggressive=pl.int_range(pl.len()) % 3 == 0)
+    models = pl.DataFrame({"model": ["logistic", "transformer"], "f1": [0.8125, 0.9375]})
+    metrics = models.join(pl.DataFrame({"fold": ["0", "1", "all"]}), how="cross", maintain_order="left")
+    shares = dict.fromkeys(("accuracy", "precision", "recall"), 0.9)
+    halves = ("split_half", 0.71, 0.62, 0.79, 1234, "The score from one half of the driving, against the other half.")
+    return {
+        "labels": labels,
+        "predictions": labels.with_columns(model=pl.lit("transformer"), probability=0.1 + 0.8 * pl.col("aggressive")),
+        "metrics": metrics.with_columns(segments=80, calibration_error=0.1, **shares, **dict.fromkeys(OUTCOMES, 20)),
+        "early_calls": pl.DataFrame({"model": "transformer", "seconds": [5.0, 10.0], "f1": [0.7, 0.9]}),
+        "validation": pl.DataFrame([halves], VALIDATION, orient="row"),
+    }
+
+
+def made_up_verdict():
+    shares = pl.DataFrame({"sub_window": [0, 1], "accel_var": [0.5, 1.5], "speed_mean": [-0.25, 0.0]})
+    return Verdict(["The transformer gives a probability of 0.90."], 0, 0.9, shares)
 
 
 class Page:

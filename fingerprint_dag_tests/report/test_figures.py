@@ -12,6 +12,7 @@ from fingerprint_dag.report.packing import MISSING, pack_integers
 from fingerprint_dag.report.population import population_blocks
 from fingerprint_dag.report.provenance import provenance_blocks
 from fingerprint_dag.report.thinning import MOST_SAMPLES, MOST_TRACED, thin
+from fingerprint_dag.report.trait_map import trait_map
 from fingerprint_dag.report.validity import speed_bands
 from fingerprint_dag.schema import QUALITY
 from fingerprint_dag_tests.report.pages import unpack_integers
@@ -37,18 +38,17 @@ def test_the_funnel_counts_a_files_and_a_recordings_rows_once(data):
     assert list(bars["base"]) == [0, 100, 100, 950, 0]
     assert list(bars["x"]) == [110, 10, 900, 50, 950]
     assert list(bars["text"]) == ["110", "−10", "+900", "−50", "950"]
-    assert named(blocks, "findings").table.rows == [("a.csv is cut short.", "a.csv")]
+    assert named(blocks, "cautions").table.rows == [("a.csv is cut short.", "a.csv")]
     assert "/private" not in repr(blocks)
 
 
-def test_the_histogram_and_the_map_hold_every_driver_even_one_with_no_style(data):
+def test_the_histogram_and_the_map_hold_every_scored_driver_even_one_with_no_style(data):
     first = pl.int_range(pl.len()) == 0
-    drivers = data.drivers.with_columns(
-        style=pl.when(~first).then("style"), aggressiveness_score=pl.when(first).then(100.0).otherwise(40.0)
-    )
-    blocks = population_blocks(drivers, data.reference)
-    assert sum(sum(bars["y"]) for bars in named(blocks, "scores").figure["data"]) == 80
-    assert sorted(row for dots in named(blocks, "map").figure["data"] for row in dots["customdata"]) == list(range(80))
+    score = pl.when(first).then(100.0).when(pl.int_range(pl.len()) < 79).then(40.0)
+    drivers = data.drivers.with_columns(style=pl.when(~first).then("style"), aggressiveness_score=score)
+    blocks = population_blocks(drivers, data.reference, trait_map(drivers, data.reference).block)
+    assert sum(sum(bars["y"]) for bars in named(blocks, "scores").figure["data"]) == 79
+    assert sorted(row for dots in named(blocks, "map").figure["data"] for row in dots["customdata"]) == list(range(79))
 
 
 def test_the_confusion_matrix_has_the_rule_in_rows_and_the_model_in_columns(data):

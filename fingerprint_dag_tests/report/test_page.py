@@ -5,14 +5,25 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.drivers.explain import explain_score
+from fingerprint_dag.drivers.observation.observe import mark_frames
 from fingerprint_dag.drivers.similar import similar_drivers
-from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.report import thinning
+from fingerprint_dag.report.data import ModelOrigin
 from fingerprint_dag.report.page import write_driver_page, write_report
 from fingerprint_dag.schema import Recording
-from fingerprint_dag_tests.report.pages import MARKUP, Page, bare, changed, first_vehicles, scored, with_markup, without
+from fingerprint_dag_tests.report.pages import (
+    MARKUP,
+    SETTINGS,
+    Page,
+    bare,
+    changed,
+    first_vehicles,
+    made_up_verdict,
+    scored,
+    with_markup,
+    without,
+)
 
 
 @pytest.fixture
@@ -44,7 +55,7 @@ def test_the_same_tables_give_the_same_file(data, page, report):
 def test_every_figure_is_valid_plotly_and_names_its_quantities(page):
     figures = page.content["figures"]
     assert set(figures) == {
-        *("rows", "vehicles", "scores", "map", "styles"),
+        *("rows", "scores", "map", "styles"),
         *("models", "confusion", "calibration", "early", "traffic"),
     }
     for figure in figures.values():
@@ -62,7 +73,7 @@ def test_a_driver_has_the_explanation_and_the_neighbours_that_explain_gives(data
 
 
 def test_small_data_keeps_every_frame(sample, page):
-    frames, traces = sample[0].frames, page.traces()
+    frames, traces = mark_frames(sample[0], SETTINGS), page.traces()
     columns = ["frame", "lane", "speed_mps", "accel_mps2"]
     assert_frame_equal(traces[columns], frames[columns], check_dtypes=False, abs_tol=0.0101)
     ids = pl.Series(page.content["drivers"]["vehicle_id"])
@@ -85,34 +96,65 @@ def test_large_data_is_thinned_and_says_so_but_keeps_every_driver_and_lane_chang
     assert sorted(drawn) == sorted(changes)
 
 
-def test_simulated_data_is_marked_and_only_real_ngsim_sites_are_credited(sample, profiler, page, report):
+def test_thinned_motion_still_reaches_the_worst_of_every_event(data, sample, report, monkeypatch):
+    monkeypatch.setattr(thinning, "MOST_SAMPLES", sample[0].frames.height // 9)
+    page = report(data)
+    assert "a sample every 1 s" in page.text
+    events, traces = pl.DataFrame(page.content["events"]), page.traces()
+    tailgating = events.filter(kind=0).rows(named=True)
+    assert len(tailgating) > 5
+    for event in tailgating:
+        during = traces.filter(pl.col("frame").is_between(event["start_frame"], event["end_frame"]), row=event["row"])
+        assert during["time_gap_s"].min() == pytest.approx(event["peak"], abs=0.0061)
+
+
+def test_findings_lead_the_page(data, page):
+    lead = page.text[: page.text.index("What data is this")]
+    assert f"for {(data.drivers['score_low'] > 50).sum()}, and on the calm side" in lead
+    assert f"tailgating, with {data.events.filter(kind='tailgating').height} of {data.events.height} events" in lead
+    assert "correlate at 0.71 (95% interval 0.62 to 0.79)" in lead
+
+
+def test_a_model_with_no_record_of_its_training_is_still_named(data, report):
+    page = report(dataclasses.replace(data, model=ModelOrigin("mine", False, None)))
+    assert "“mine”, trained on 80 vehicles from files that it does not name" in page.text
+    assert "from simulation" not in page.text
+
+
+def test_an_attribute_may_have_a_name_that_the_page_uses_itself(sample, reference, report):
+    few = first_vehicles(sample[0], 3)
+    names = {"row": pl.lit("front"), "lane": pl.lit("slow"), "traced": pl.lit("no")}
+    few = dataclasses.replace(few, vehicles=few.vehicles.with_columns(**names))
+    data = scored(reference, [few])
+    page = report(dataclasses.replace(data, drivers=data.drivers.with_columns(**names)))
+    assert page.content["attributes"] == {"row": ["front"] * 3, "lane": ["slow"] * 3, "traced": ["no"] * 3}
+
+
+def test_simulated_data_is_marked_and_only_real_ngsim_sites_are_credited(sample, reference, page, report):
     few = first_vehicles(sample[0], 2)
     real = changed(few, site="us-101", simulated=False)
-    ngsim, other = report(scored(profiler, [real])), report(scored(profiler, [changed(real, site="A3")]))
+    ngsim, other = report(scored(reference, [real])), report(scored(reference, [changed(real, site="A3")]))
     assert "Nothing on this page describes real drivers" in page.text
     assert "imulated" not in ngsim.text
     assert ["CC BY-SA 3.0" in each.text for each in (page, ngsim, other)] == [False, True, False]
-    assert "1 of the 2 recordings is simulated" in report(scored(profiler, [few, real])).text
+    assert "1 of the 2 recordings is simulated" in report(scored(reference, [few, real])).text
 
 
-def test_names_with_markup_stay_text(sample, profiler, report):
-    page = report(scored(profiler, [with_markup(first_vehicles(sample[0], 5))]))
+def test_names_with_markup_stay_text(sample, reference, report):
+    page = report(scored(reference, [with_markup(first_vehicles(sample[0], 5))]))
     assert MARKUP in page.text
     assert "<img" not in page.markup
-    labels = [text for trace in page.content["figures"]["map"]["data"] for text in trace["text"]]
-    assert len(labels) == 5
-    assert not any("<" in label for label in labels)
 
 
-def test_parts_with_no_data_behind_them_are_left_out(sample, profiler, report):
-    page = report(scored(profiler, [bare(sample[0])]))
-    assert "A map needs at least three drivers" in page.text
+def test_parts_with_no_data_behind_them_are_left_out(sample, reference, report):
+    page = report(scored(reference, [bare(sample[0])]))
+    assert not any(question in page.text for question in ("Who drives how?", "Where on the road?", "How good are"))
     assert {"map", "models", "traffic"}.isdisjoint(page.content["figures"])
 
 
-def test_one_vehicle_with_no_position_score_label_or_classifier_has_both_pages(sample, profiler, report, tmp_path):
+def test_one_vehicle_with_no_position_score_label_or_classifier_has_both_pages(sample, reference, report, tmp_path):
     recording = bare(sample[0])
-    data = scored(profiler, [recording])
+    data = scored(reference, [recording])
     unknown = pl.col("aggressiveness_score", "score_low", "score_high", "aggressive_probability", "style")
     data = dataclasses.replace(
         data,
@@ -128,7 +170,8 @@ def test_one_vehicle_with_no_position_score_label_or_classifier_has_both_pages(s
 
 
 def test_without_a_transformer_the_best_model_is_shown_in_detail(data, report):
-    only = {name: getattr(data, name).filter(model="logistic") for name in ("metrics", "predictions")}
+    predictions = data.predictions.with_columns(model=pl.lit("logistic"))
+    only = {"metrics": data.metrics.filter(model="logistic"), "predictions": predictions}
     page = report(dataclasses.replace(data, early_calls=data.early_calls.clear(), **only))
     assert "Where does the logistic model disagree" in page.text
     assert "early" not in page.content["figures"]
@@ -143,10 +186,9 @@ def test_a_recording_with_no_studied_vehicle_is_listed_but_not_offered(data, sam
     assert [place["traces"] for place in page.content["places"]] == [2]
 
 
-def test_a_drivers_page_has_all_their_frames_and_the_attributions(data, sample, profiler, tmp_path):
-    recording = sample[0]
+def test_a_drivers_page_has_all_their_frames_and_the_attributions(data, tmp_path):
     driver = data.drivers.drop_nulls("aggressive_probability").row(-1, named=True)
-    verdict = explain_verdict(profiler.classifier, measure(recording, profiler.settings), driver["vehicle_id"])
+    verdict = made_up_verdict()
     write_driver_page(data, driver, verdict, tmp_path / "driver.html")
     page = Page(tmp_path / "driver.html")
     assert page.content["drivers"]["vehicle_id"][0] == driver["vehicle_id"]
@@ -161,7 +203,7 @@ def test_a_score_just_under_a_half_stays_under_it(data, report):
     assert page.content["drivers"]["aggressiveness_score"][0] == 66.499
 
 
-def test_the_title_does_not_take_unknown_for_a_sites_name(sample, profiler, report):
+def test_the_title_does_not_take_unknown_for_a_sites_name(sample, reference, report):
     few = first_vehicles(sample[0], 2)
-    page = report(scored(profiler, [changed(few, site="unknown"), changed(few, site="us-101")]))
+    page = report(scored(reference, [changed(few, site="unknown"), changed(few, site="us-101")]))
     assert "Driver profiles: us-101, an unnamed site" in page.text

@@ -1,51 +1,42 @@
-// Starts the page. `data-state` on the body is "open" once the table works and the first section is drawn. The rest
-// follows figure by figure, so that the page can be used meanwhile, and then it is "drawn".
+// Starts the page. `data-state` on the body is "open" once the table works and the first section is drawn.
 
-const nextTask = () => new Promise((resolve) => setTimeout(resolve));
-
-async function drawFigures(content, section, choose) {
-  const [simulated, partly] = [content.simulated.includes(true), content.simulated.includes(false)];
-  for (const [name, figure] of Object.entries(content.figures)) {
-    if (!byId(section).contains(byId(`plot-${name}`))) continue;
-    await draw(name, figure, { simulated, partly, zoom: name === "map", choose });
-    await nextTask();
-  }
-}
-
-async function startReport(content) {
-  // A link to a fragment would reload the page inside a sandboxed frame, such as MLflow's.
-  for (const link of document.querySelectorAll("nav a")) {
-    link.onclick = (event) => {
-      event.preventDefault();
-      byId(link.getAttribute("href").slice(1)).scrollIntoView();
+// A figure's points may stand for drivers, whose rows are then its `customdata`.
+function scheduleFigures(content, names) {
+  const subject = byId("title").textContent.trim();
+  for (const name of names) {
+    const options = {
+      caveat: caveat(content.recordings, content.simulatedModel && name !== "rows"),
+      subject: byId("verdict") ? subjectOf(content.drivers[0]) : subject,
+      onClick: (point) => Number.isInteger(point.customdata) && visitDriver(content.drivers[point.customdata]),
     };
+    schedule(name, () => draw(name, content.figures[name], options));
   }
-  // One drawing after another, so that a slow recording cannot overwrite a later choice.
-  let drawing = drawFigures(content, "data").then(() => (document.body.dataset.state = "open"));
-  const show = (driver) => {
-    mark(driver);
-    const next = () => showDriver(content, driver, choose);
-    return (drawing = drawing.then(next, next));
-  };
-  const choose = (row) => show(content.drivers[row]).then(() => byId("driver").scrollIntoView());
-  const mark = setUpTable(content, choose);
-  const showRoad = setUpRoad(content, choose);
-  await show(content.drivers.reduce((best, d) => (d.aggressiveness_score > best.aggressiveness_score ? d : best)));
-  await drawFigures(content, "population", choose);
-  await showRoad();
-  await drawFigures(content, "models");
 }
 
 async function start() {
   const content = await loadContent();
-  enableSaving();
-  if (byId("drivers")) {
-    await startReport(content);
-  } else {
-    await showDriver(content, content.drivers[0]);
-    await drawFigures(content, "verdict");
+  // A link to a fragment would replace the choice in the address, and reload the page in a sandboxed frame.
+  for (const link of document.querySelectorAll("a[href^='#']")) {
+    link.onclick = (event) => {
+      event.preventDefault();
+      goTo(link.getAttribute("href").slice(1));
+    };
   }
-  document.body.dataset.state = "drawn";
+  const fixed = Object.keys(content.figures).filter((name) => name !== "map");
+  const atTheTop = fixed.filter((name) => byId("data")?.contains(byId(`plot-${name}`)));
+  scheduleFigures(content, atTheTop);
+  schedule("open", async () => (document.body.dataset.state = "open"));
+
+  if (byId("drivers")) setUpTable(content);
+  setUpDriver(content);
+  setUpEvents(content);
+  setUpMotion(content);
+  if (byId("road")) setUpRoad(content);
+  if (content.figures.map) setUpMap(content);
+  const visit = () => followAddress(content) && goTo(selection.event ? "motion-card" : "driver");
+  addEventListener("hashchange", visit);
+  visit();
+  scheduleFigures(content, fixed.filter((name) => !atTheTop.includes(name)));
 }
 
 start();

@@ -1,8 +1,9 @@
-// The look that all figures share, and saving them.
+// The look that all figures share, drawing them in turn, and saving them.
 
 const INK = "#1c2733";
 const MUTED = "#55626f";
 const BLUE = "#0072b2";
+const VERMILION = "#d55e00";
 const AXIS = {
   automargin: true,
   gridcolor: "#edf0f3",
@@ -29,49 +30,96 @@ const TEMPLATE = {
     yaxis: AXIS,
   },
 };
-// Plotly's own buttons include one that uploads the figure, so they are named one by one.
-const CONFIG = { responsive: true, displaylogo: false, showSendToCloud: false, modeBarButtons: [["resetScale2d"]] };
-const SIMULATED = {
-  font: { size: 11, color: "#8a5a00" },
-  x: 0,
-  y: 1,
-  yref: "container",
-  yanchor: "top",
-  pad: { t: 3, l: 2 },
-  automargin: true,
-};
+const DOUBLE_CLICK_MS = 400;
+// Plotly's own buttons include one that uploads the figure, so there are none.
+const CONFIG = { responsive: true, displayModeBar: false, showTips: false, doubleClick: false, doubleClickDelay: DOUBLE_CLICK_MS };
+const AT_THE_TOP = { x: 0, y: 1, yref: "container", yanchor: "top", pad: { t: 3, l: 2 }, automargin: true };
 const PRINT_SCALE = 3;
+const NARROWEST_SAVED = 720;
 
 const axis = (text, options) => ({ title: { text }, ...options });
 const colourBar = (text) => ({ title: { text } });
 const note = (text, place) => ({ text, showarrow: false, font: { size: 11, color: MUTED }, ...place });
 
-// `zoom` lets a mouse drag to zoom; a finger always scrolls the page. `choose` hears of a click on a driver.
-async function draw(name, { data, layout }, { simulated, partly, zoom, choose }) {
+// What a reader of the figure alone must be told about its data, and about the model if it shows scores or traits.
+function caveat(recordings, simulatedModel = false) {
+  if (recordings.every((one) => one.simulated)) return "simulated data";
+  if (recordings.some((one) => one.simulated)) return "partly simulated data";
+  return simulatedModel ? "scored by a model from simulated data" : "";
+}
+
+// Figures are drawn one after another, so that the page can be used meanwhile. A newer task replaces one that waits
+// under the same name. `data-state` on the body is "drawn" while none is left.
+const waiting = new Map();
+let drawing = false;
+
+async function schedule(name, task) {
+  waiting.set(name, task);
+  if (drawing) return;
+  drawing = true;
+  if (document.body.dataset.state) document.body.dataset.state = "open";
+  for (const [next] of waiting) {
+    await new Promise((resolve) => setTimeout(resolve));
+    const latest = waiting.get(next);
+    waiting.delete(next);
+    await latest().catch(reportError);
+  }
+  drawing = false;
+  document.body.dataset.state = "drawn";
+}
+
+// `subject` heads a saved copy and names its file. With `zoomOut`, a mouse can drag to zoom, of which `onZoom` hears;
+// a finger always scrolls the page. `onClick` hears of a click on a point.
+async function draw(name, { data, layout }, { caveat, subject, zoomOut, onZoom, onClick }) {
   const plot = byId(`plot-${name}`);
-  const zooms = Boolean(zoom) && matchMedia("(pointer: fine)").matches;
-  // Inside the figure, so that a saved copy says it too.
-  const title = simulated ? { ...SIMULATED, text: partly ? "partly simulated data" : "simulated data" } : {};
-  const shared = { template: TEMPLATE, dragmode: zooms && "zoom", title };
-  plot.parentElement.hidden = false;
+  const figure = plot.closest("figure");
+  const title = caveat ? { ...AT_THE_TOP, text: caveat, font: { size: 11, color: "#8a5a00" } } : {};
+  const dragmode = Boolean(zoomOut) && matchMedia("(pointer: fine)").matches && "zoom";
+  figure.hidden = false;
   plot.style.height = `${layout.height}px`;
-  await Plotly.react(plot, data, { ...layout, ...shared }, { ...CONFIG, displayModeBar: zooms && "hover" });
-  plot.removeAllListeners("plotly_click");
-  plot.on("plotly_click", ({ points: [point] }) => Number.isInteger(point.customdata) && choose?.(point.customdata));
+  // Plotly writes a reader's zoom into the layout that it is given.
+  await Plotly.react(plot, data, { ...structuredClone(layout), template: TEMPLATE, dragmode, title }, CONFIG);
+
+  for (const button of figure.querySelectorAll("[data-save]")) {
+    button.onclick = () => save(plot, name, button.dataset.save, subject, caveat);
+  }
+  Object.assign(figure.querySelector(".zoom-out"), { hidden: !zoomOut, onclick: zoomOut });
+  let click;
+  const listeners = {
+    // A click counts only once it is clear that no second one follows.
+    plotly_click: ({ points: [point], event }) => {
+      clearTimeout(click);
+      if (onClick && !(event.detail > 1)) click = setTimeout(() => onClick(point), DOUBLE_CLICK_MS);
+    },
+    plotly_doubleclick: () => {
+      clearTimeout(click);
+      zoomOut?.();
+    },
+    plotly_relayout: (change) => "xaxis.range[0]" in change && onZoom?.([...plot.layout.xaxis.range]),
+  };
+  for (const [type, listener] of Object.entries(listeners)) {
+    plot.removeAllListeners(type);
+    plot.on(type, listener);
+  }
 }
 
 function hidePlot(name) {
   Plotly.purge(byId(`plot-${name}`));
-  byId(`plot-${name}`).parentElement.hidden = true;
+  byId(`plot-${name}`).closest("figure").hidden = true;
 }
 
-function enableSaving() {
-  for (const button of document.querySelectorAll("[data-save]")) {
-    const plot = button.closest("figure").querySelector(".plot");
-    const format = button.dataset.save;
-    button.onclick = () => {
-      const size = { width: plot.clientWidth, height: plot.clientHeight, scale: format === "png" ? PRINT_SCALE : 1 };
-      Plotly.downloadImage(plot, { format, filename: plot.id.replace("plot-", ""), ...size });
-    };
-  }
+function save(plot, name, format, subject, caveat) {
+  const heading = `<b>${plain(plot.ariaLabel)}</b>`;
+  const details = [subject, caveat].filter(Boolean).map(plain).join(" · ");
+  const title = { ...AT_THE_TOP, text: `${heading}<br>${details}`, font: { size: 13 }, pad: { t: 20, l: 8, b: 8 } };
+  return Plotly.downloadImage(
+    { data: plot.data, layout: { ...plot.layout, title } },
+    {
+      format,
+      filename: `${name} ${subject ?? ""}`.toLowerCase().match(/[\p{L}\p{N}]+/gu).join("-").slice(0, 120),
+      width: Math.max(plot.clientWidth, NARROWEST_SAVED),
+      height: plot.clientHeight + 50,
+      scale: format === "png" ? PRINT_SCALE : 1,
+    },
+  );
 }

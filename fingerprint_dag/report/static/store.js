@@ -18,16 +18,30 @@ function records(columns) {
   });
 }
 
+// Rows and numbers become references to each other, and frames become seconds.
 async function loadContent() {
   const content = await unpack("content").json();
-  for (const place of content.places) {
-    Object.assign(place, { simulated: content.simulated[place.traces], complete: content.complete[place.traces] });
-  }
+  const seconds = (frame) => frame / content.frameRate;
+  for (const place of content.places) Object.assign(place, content.recordings[place.traces], { drivers: [] });
   content.drivers = records(content.drivers);
   content.drivers.forEach((driver, row) => {
-    Object.assign(driver, { row, place: content.places[driver.place], events: [] }, content.details[row]);
+    const attributes = Object.entries(content.attributes).map(([name, values]) => [name, values[row]]);
+    Object.assign(driver, content.details[row], {
+      row,
+      place: content.places[driver.place],
+      seen: [seconds(driver.first_frame), seconds(driver.last_frame + 1)],
+      attributes: attributes.filter(([, value]) => value !== null),
+      events: [],
+    });
+    driver.place.drivers.push(driver);
   });
-  for (const event of records(content.events)) content.drivers[event.row].events.push(event);
+  content.events = records(content.events);
+  for (const event of content.events) {
+    event.driver = content.drivers[event.row];
+    event.kind = content.kinds[event.kind];
+    event.span = [seconds(event.start_frame), seconds(event.end_frame + 1)];
+    event.driver.events.push(event);
+  }
   return content;
 }
 
@@ -51,4 +65,14 @@ function loadTraces(content, place) {
     return columns;
   });
   return place.samples;
+}
+
+// The indices of a driver's samples. One that is not there, -1, breaks a line where the track breaks.
+function samplesOf(driver, samples) {
+  const own = [];
+  for (let i = samples.row.indexOf(driver.row); samples.row[i] === driver.row; i++) {
+    if (own.length && samples.track[i] !== samples.track[i - 1]) own.push(-1);
+    own.push(i);
+  }
+  return own;
 }

@@ -1,0 +1,56 @@
+"""The sentences that lead the report, and the notice of which model scored it."""
+
+from collections.abc import Iterable
+from pathlib import PurePath
+
+import polars as pl
+
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS
+from fingerprint_dag.drivers.wording import counted
+from fingerprint_dag.report.blocks import Block, listing
+from fingerprint_dag.report.data import ReportData
+
+MOST_FILES = 4
+
+
+def findings(data: ReportData, before: Iterable[Block], after: Iterable[Block]) -> list[tuple[str, str]]:
+    """Each with the name of the card that backs it. The blocks are those before and after the driver's section."""
+    return [
+        *((block.name, block.finding) for block in before if block.finding),
+        *([("driver", _only_driver(data))] if data.drivers.height == 1 else []),
+        *([("events", _events(data.events))] if data.events.height else []),
+        *((block.name, block.finding) for block in after if block.finding),
+    ]
+
+
+def _only_driver(data: ReportData) -> str:
+    driver = data.drivers.row(0, named=True)
+    if driver["aggressiveness_score"] is None:
+        return f"Vehicle {driver['vehicle_id']} has no score: {driver['unscored_reason']}."
+    return (
+        f"Vehicle {driver['vehicle_id']} scores {driver['aggressiveness_score']:.0f} of 100, where 50 is typical "
+        f"({data.reference.interval:.0%} interval {driver['score_low']:.0f} to {driver['score_high']:.0f})."
+    )
+
+
+def _events(events: pl.DataFrame) -> str:
+    counts = {kind.label: events.filter(kind=kind.name).height for kind in EVENT_KINDS}
+    commonest = max(counts, key=counts.__getitem__)
+    return (
+        f"The commonest safety event is {commonest}, with {counts[commonest]:,} of {counted(events.height, 'event')}. "
+        f"Others or the road forced {events['forced'].sum():,} in all."
+    )
+
+
+def model_notice(data: ReportData) -> str | None:
+    """What a reader needs to know of a saved model: its name, its release and its training data."""
+    if data.model is None:
+        return None
+    provenance = data.model.provenance or {}
+    release = f" with fingerprint-dag {provenance['version']}" if "version" in provenance else ""
+    files = [PurePath(each["file"]).name for each in provenance.get("inputs", [])]
+    kind = "simulated vehicle" if data.model.simulated else "vehicle"
+    return (
+        f"Scored by the model “{data.model.name}”, trained{release} on {counted(data.reference.vehicles, kind)} from "
+        f"{listing(files, MOST_FILES) if files else 'files that it does not name'}. Scores compare with those drivers."
+    )

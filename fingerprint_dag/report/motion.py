@@ -1,0 +1,154 @@
+"""A driver's motion over time: the smoothed quantities that events rest on, in panels over one time axis.
+
+`driver_figure` draws them in Python. static/motion.js fills the same panels and marks for a reader's choice.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind
+from fingerprint_dag.drivers.observation.observe import mark_frames, observe
+from fingerprint_dag.errors import UsageError
+from fingerprint_dag.report.plotting import BLUE, MUTED, axis, marker, plain
+from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
+from fingerprint_dag.settings.observation import ObservationSettings
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+# Far from danger these grow without bound, and would flatten the part that matters.
+LONGEST_TIME_GAP_S = 6
+LONGEST_TTC_S = 10
+PANEL_HEIGHT = 105
+TIME_TITLE = "Time in the recording (s)"
+SHADE = {"type": "rect", "layer": "below", "y0": 0, "y1": 1, "fillcolor": "#fbe9c6", "line": {"width": 0}}
+THRESHOLD = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": MUTED, "width": 1, "dash": "dot"}}
+SHAPES = {"shade": SHADE | {"name": "while an event lasts"}, "threshold": THRESHOLD | {"name": "event threshold"}}
+
+
+@dataclass(frozen=True)
+class Panel:
+    column: str
+    title: str
+    unit: str
+    kind: str | None = None  # of the events that are marked on it
+    threshold: float | None = None
+    worst: int = 0  # 1 where an event is worst at the highest value, -1 at the lowest, 0 where it is one moment
+
+    def parts(self) -> dict[str, Any]:
+        """What a figure takes of it: its y axis and its line, both still without data."""
+        stepped = self.column == "lane"
+        ticks = {"dtick": 1} if stepped else {"nticks": 5, "rangemode": "tozero" if self.worst else "normal"}
+        line = {"type": "scatter", "mode": "lines", "name": self.title, "showlegend": False}
+        return vars(self) | {
+            "yaxis": axis(plain(f"{self.title} ({self.unit})", 13), fixedrange=True, **ticks),
+            "line": line | {"line": {"color": BLUE, "width": 1.5, "shape": "hv" if stepped else "linear"}},
+        }
+
+
+def panels(settings: ObservationSettings) -> list[Panel]:
+    return [
+        Panel("speed_mps", "Speed", "m/s"),
+        Panel("accel_mps2", "Acceleration", "m/s²", "hard_braking", -settings.hard_braking_mps2, -1),
+        Panel("time_gap_s", "Time gap", "s", "tailgating", settings.tailgating_s, -1),
+        Panel("ttc_s", "Time to collision", "s", "low_ttc", settings.low_ttc_s, -1),
+        Panel("drac_mps2", "Needed deceleration", "m/s²", "high_drac", settings.high_drac_mps2, 1),
+        Panel("lane", "Lane", "number", "cut_in"),
+    ]
+
+
+def event_marks(kind: EventKind) -> list[dict[str, Any]]:
+    """Traces without data, for the worst moments of the driver's own events of this kind, and of forced ones."""
+    look = marker(EVENT_KINDS.index(kind) + 1, size=11)
+    marks = {"type": "scatter", "mode": "markers", "showlegend": True, "cliponaxis": False}
+    marks |= {"hovertemplate": "%{text}<extra></extra>"}
+    hollow = look | {"symbol": f"{look['symbol']}-open", "line": {"width": 2}}
+    return [marks | {"name": kind.label, "marker": look}, marks | {"name": f"{kind.label}, forced", "marker": hollow}]
+
+
+def motion_table(recording: Recording, events: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
+    """The studied frames, with each panel's column. Two panels say little without an event, and are null without."""
+
+    def with_event(kind: str) -> pl.Expr:
+        return pl.col("vehicle_id").is_in(events.filter(kind=kind)["vehicle_id"].implode())
+
+    time_gap, ttc = pl.col("time_gap_s"), pl.col("ttc_s")
+    return (
+        mark_frames(recording, settings)
+        .select(
+            *("studied", "vehicle_id", "frame", "track", "direction", "lane", "position_m", "speed_mps", "accel_mps2"),
+            pl.when(time_gap <= max(LONGEST_TIME_GAP_S, 2 * settings.tailgating_s)).then(time_gap),
+            pl.when(with_event("low_ttc"), ttc <= max(LONGEST_TTC_S, 2 * settings.low_ttc_s)).then(ttc),
+            pl.when(with_event("high_drac")).then("drac_mps2"),
+        )
+        .filter("studied")
+    )
+
+
+def with_worst_moments(events: pl.DataFrame, motion: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
+    """Add each event's `worst_frame`, and `worst_value`: where its panel's line is at that frame."""
+    marked = [panel for panel in panels(settings) if panel.kind]
+    value = pl.coalesce(pl.when(kind=panel.kind).then(pl.col(panel.column).cast(pl.Float64)) for panel in marked)
+    sign = pl.col("kind").replace_strict({panel.kind: panel.worst for panel in marked}, default=0)
+    numbered = events.with_row_index("event")
+    worst = (
+        numbered.select("event", "vehicle_id", "kind", frame=pl.int_ranges("start_frame", pl.col("end_frame") + 1))
+        .explode("frame")
+        .join(motion, on=["vehicle_id", "frame"], maintain_order="left")
+        .sort(value * sign, descending=True, nulls_last=True, maintain_order=True)
+        .select("event", worst_frame="frame", worst_value=value)
+        .unique("event", keep="first")
+    )
+    return numbered.join(worst, on="event", how="left", maintain_order="left").drop("event")
+
+
+def driver_figure(recording: Recording, vehicle_id: str, settings: ObservationSettings) -> "go.Figure":
+    """One vehicle's speed, acceleration, time gap and lane against time, with each safety event on its own measure."""
+    import plotly.graph_objects as go
+
+    info = recording.info
+    if recording.frames.filter("studied", vehicle_id=vehicle_id).is_empty():
+        raise UsageError(f"No selected vehicle has the id {vehicle_id!r} in {info.site} {info.name}.")
+    events = observe(recording, settings).events.filter(vehicle_id=vehicle_id)
+    motion = motion_table(recording, events, settings).filter(vehicle_id=vehicle_id)
+    events = with_worst_moments(events, motion, settings)
+    # A frame with no values breaks the line where the track does.
+    frames = motion.select(frame=pl.int_range(pl.min("frame"), pl.max("frame") + 1, dtype=pl.Int32))
+    motion = frames.join(motion, on="frame", how="left", maintain_order="left")
+    drawn = [panel for panel in panels(settings) if motion[panel.column].count()]
+    title = f"Vehicle {vehicle_id}, {info.site} {info.name}{' (simulated data)' if info.simulated else ''}"
+    figure = go.Figure(layout={"template": "simple_white", "title": {"text": plain(title)}})
+    figure.update_layout(
+        height=180 + PANEL_HEIGHT * len(drawn),
+        grid={"rows": max(len(drawn), 1), "columns": 1, "pattern": "coupled", "ygap": 0.16},
+        xaxis=axis(TIME_TITLE),
+    )
+    for number, panel in enumerate(drawn, 1):
+        _add_panel(figure, panel, str(number) if number > 1 else "", motion, events)
+    listed = set()
+    for shape in figure.layout.shapes:
+        shape.showlegend = shape.name not in listed
+        listed.add(shape.name)
+    return figure
+
+
+def _add_panel(figure: "go.Figure", panel: Panel, suffix: str, motion: pl.DataFrame, events: pl.DataFrame) -> None:
+    def seconds(frames: pl.Series) -> list[float]:
+        return (frames / FRAME_RATE_HZ).to_list()
+
+    parts, y = panel.parts(), f"y{suffix}"
+    figure.update_layout({f"yaxis{suffix}": parts["yaxis"]})
+    figure.add_trace(parts["line"] | {"x": seconds(motion["frame"]), "y": motion[panel.column].to_list(), "yaxis": y})
+    if panel.threshold is not None:
+        figure.add_shape(SHAPES["threshold"], yref=y, y0=panel.threshold, y1=panel.threshold)
+    for kind in (kind for kind in EVENT_KINDS if kind.name == panel.kind):
+        for forced, marks in zip((False, True), event_marks(kind), strict=True):
+            if (own := events.filter(kind=kind.name, forced=forced)).is_empty():
+                continue
+            text = [f"{marks['name']}: {kind.measure} {peak:.2f} {kind.unit}" for peak in own["peak"]]
+            places = {"x": seconds(own["worst_frame"]), "y": own["worst_value"].to_list()}
+            figure.add_trace(marks | places | {"text": text, "yaxis": y})
+            for start, end in zip(seconds(own["start_frame"]), seconds(own["end_frame"] + 1), strict=True):
+                figure.add_shape(SHAPES["shade"], yref=f"{y} domain", x0=start, x1=end)

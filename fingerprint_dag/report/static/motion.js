@@ -1,0 +1,72 @@
+// One driver's motion, in the panels that motion.py lays out, with each event on the quantity that it rests on.
+
+// The same on the time-space diagram, so that a moment is at the same place in both.
+const TIME_MARGINS = { l: 72, r: 14 };
+
+function setUpMotion(content) {
+  const show = () =>
+    schedule("motion", async () => {
+      const { driver, span } = selection;
+      const figure = driver.traced && motionFigure(content, driver, await loadTraces(content, driver.place), span);
+      byId("motion-absent").textContent = figure ? figure.absent : THINNED_AWAY;
+      if (!figure?.data?.length) return hidePlot("motion");
+      await draw("motion", figure, {
+        caveat: caveat([driver.place]),
+        subject: subjectOf(driver),
+        zoomOut: () => zoomTo(driver.seen),
+        onZoom: (zoomed) => zoomTo(zoomed, show),
+      });
+    });
+  followers.choice.push(show);
+  followers.span.push(show);
+}
+
+const eventText = (event) =>
+  `<b>${capitalised(event.kind.label)}${event.forced ? ", forced" : ""}</b><br>${peakText(event)}, from ${shown(event.span[0], 1)} s`;
+
+function motionFigure(content, driver, samples, span) {
+  const { panels, panelHeight, timeTitle, shapes } = content.motion;
+  const own = samplesOf(driver, samples);
+  const x = own.map((i) => samples.frame[i] / content.frameRate);
+  const drawn = panels.filter((panel) => own.some((i) => Number.isFinite(samples[panel.column][i])));
+  const layout = {
+    height: 110 + panelHeight * drawn.length,
+    margin: TIME_MARGINS,
+    grid: { rows: drawn.length, columns: 1, pattern: "coupled", ygap: 0.16 },
+    xaxis: axis(timeTitle, { range: span }),
+    showlegend: true,
+    shapes: [],
+  };
+  const addShape = (shape, place) =>
+    layout.shapes.push({ ...shape, ...place, showlegend: !layout.shapes.some((other) => other.name === shape.name) });
+
+  const data = drawn.flatMap((panel, number) => {
+    const suffix = number ? number + 1 : "";
+    const yaxis = `y${suffix}`;
+    const events = driver.events.filter((event) => event.kind.name === panel.kind);
+    layout[`yaxis${suffix}`] = panel.yaxis;
+    if (panel.threshold !== null) addShape(shapes.threshold, { yref: yaxis, y0: panel.threshold, y1: panel.threshold });
+    for (const { span: [x0, x1] } of events) addShape(shapes.shade, { yref: `${yaxis} domain`, x0, x1 });
+    // The line's points lie under an event's mark and win the hover, so they name the event too.
+    const text = x.map((time) => {
+      const event = events.find(({ span: [start, end] }) => start - 1 <= time && time <= end + 1);
+      return event ? `${eventText(event)}<br>` : "";
+    });
+    const hovertemplate = `%{text}${panel.title} %{y}${panel.column === "lane" ? "" : ` ${panel.unit}`} at %{x:.1f} s<extra></extra>`;
+    const line = { ...panel.line, x, y: own.map((i) => samples[panel.column][i]), text, hovertemplate, yaxis };
+    const marks = [false, true].flatMap((forced) => {
+      const some = events.filter((event) => event.forced === forced);
+      if (!some.length) return [];
+      const [times, y] = [some.map((event) => event.worst_frame / content.frameRate), some.map((event) => event.worst_value)];
+      return { ...some[0].kind.marks[Number(forced)], x: times, y, text: some.map(eventText), yaxis };
+    });
+    return [line, ...marks];
+  });
+  const lacks = (column) => !drawn.some((panel) => panel.column === column);
+  const absent = [
+    lacks("speed_mps") && "No speed is known.",
+    lacks("time_gap_s") && "No leader is known close ahead while moving.",
+    lacks("lane") && "The data gives no lane.",
+  ];
+  return { data, layout, absent: absent.filter(Boolean).join(" ") };
+}
