@@ -75,8 +75,10 @@ def motion_table(recording: Recording, events: pl.DataFrame, settings: Observati
         return pl.col("vehicle_id").is_in(events.filter(kind=kind)["vehicle_id"].implode())
 
     time_gap, ttc = pl.col("time_gap_s"), pl.col("ttc_s")
+    # The surrounding traffic is not drawn, and is most of the work.
+    alone = Recording(recording.info, recording.frames.with_columns(traffic_complete=False))
     return (
-        mark_frames(recording, settings)
+        mark_frames(alone, settings)
         .select(
             *("studied", "vehicle_id", "frame", "track", "direction", "lane", "position_m", "speed_mps", "accel_mps2"),
             pl.when(time_gap <= max(LONGEST_TIME_GAP_S, 2 * settings.tailgating_s)).then(time_gap),

@@ -75,9 +75,11 @@ def _rows(data: ReportData) -> Block | None:
         steps.append((name, min(left, left - count), abs(count), shown(-count, "+,")))
         left -= count
     steps.append(("Kept", 0, kept, f"{kept:,}"))
+    speed = data.settings.max_speed_mps
+    fastest = "42.7 m/s (NGSIM) or 100 m/s (other formats)" if speed is None else f"{speed:.1f} m/s"
     reading = (
         f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}. A row is out of bounds with a speed over "
-        f"{data.settings.max_speed_mps:.1f} m/s, or an acceleration beyond ±{data.settings.max_accel_mps2:.1f} m/s²."
+        f"{fastest}, or an acceleration beyond ±{data.settings.max_accel_mps2:.1f} m/s²."
     )
     return Block("rows", "How many rows survive cleaning?", reading, _funnel(steps))
 
