@@ -14,8 +14,8 @@ from fingerprint_dag.behaviour.measure import measure, segment_table, sub_window
 from fingerprint_dag.errors import FingerprintError, InputError
 from fingerprint_dag.schema import SEGMENT_KEY, Recording
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.settings.loading import build_settings
 from fingerprint_dag.sources.inputs import PathLike, Source, paths_or_rows
-from fingerprint_dag.store.configuration import build_settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results, outdated_note
 from fingerprint_dag.tracking.model import Model, load_model

@@ -41,14 +41,15 @@ class DataSet(StrEnum):
 def _command(folder: Path | None, assignments: list[str] | None) -> Iterator[tuple["Home", dict[str, Any]]]:
     """The home and the checked overrides. An error meant for users ends the command with its message alone."""
     from fingerprint_dag.commands.console import showing_progress
-    from fingerprint_dag.store.configuration import parse_assignments
+    from fingerprint_dag.settings.loading import parse_assignments
     from fingerprint_dag.store.home import Home
+    from fingerprint_dag.tracking.location import password_moved_to_environment
 
     try:
         home, overrides = Home.find(folder), parse_assignments(assignments or [])
         home.settings(overrides)
         with showing_progress():
-            yield home, overrides
+            yield home, password_moved_to_environment(overrides)
     except BrokenPipeError:
         raise
     except (FingerprintError, OSError) as error:

@@ -1,5 +1,7 @@
 """Errors meant for users: shown as one message, with no traceback."""
 
+import re
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +35,10 @@ class TooLittleDataError(NotMadeError):
     """The data is readable, but a model cannot be fitted to it."""
 
 
+class TrackingError(FingerprintError):
+    """MLflow refuses, fails or does not answer."""
+
+
 class NewerFormatError(FingerprintError):
     """A home or a saved model was written by a later release."""
 
@@ -46,13 +52,30 @@ def unless_damaged(file: Path, advice: str) -> Iterator[None]:
         raise FingerprintError(f"{file} is damaged. {advice}") from error
 
 
+@contextmanager
+def unless_database_fails(folder: Path, holds: str) -> Iterator[None]:
+    """Around the use of the SQLite files in a folder, by whatever library."""
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, sqlite3.Error):
+            cause = cause.__cause__ or cause.__context__
+        if cause is None or isinstance(error, FingerprintError):
+            raise
+        advice = f"Restore that folder from a backup, or move it away: only {holds} is lost, and no table."
+        if re.search("full|I/O|readonly|unable to open|locked", str(cause)):
+            advice = "Check that the disk has room and may be written to, and run again."
+        raise FingerprintError(f"A database in {folder} cannot be used: {cause}. {advice}") from None
+
+
 def exit_status(error: FingerprintError | OSError) -> int:
     return 2 if isinstance(error, UsageError) else 1
 
 
 def describe(error: FingerprintError | OSError) -> str:
     if isinstance(error, FingerprintError):
-        return str(error)
+        return re.sub(r"(?<=://)[^/\s]*@", "", str(error))  # an address may hold a password
     where = f": {error.filename}" if error.filename else ""
     full = "No space left" in str(error)
     advice = " Free some space and run again; earlier results and finished work are kept." if full else ""

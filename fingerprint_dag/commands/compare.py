@@ -9,7 +9,7 @@ import polars as pl
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_unused_settings
-from fingerprint_dag.store.export import check_destination, provenance, write_table
+from fingerprint_dag.exports import check_destination, provenance, write_table
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results
 from fingerprint_dag.study.comparison.compare import compare

@@ -14,8 +14,8 @@ from fingerprint_dag.drivers.explain import explain_score
 from fingerprint_dag.drivers.similar import similar_drivers
 from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.exports import check_destination
 from fingerprint_dag.schema import VEHICLE_KEY
-from fingerprint_dag.store.export import check_destination
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results, profiler_in
 

@@ -8,11 +8,11 @@ import polars as pl
 import polars.selectors as cs
 
 from fingerprint_dag.commands.console import say, show_table
+from fingerprint_dag.exports import provenance, write_table
 from fingerprint_dag.models import reproduce as study
 from fingerprint_dag.models.metrics import OUTCOMES
 from fingerprint_dag.pipeline.execute import make_unpublished
 from fingerprint_dag.pipeline.run import Run
-from fingerprint_dag.store.export import provenance, write_table
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import digest
 

@@ -12,10 +12,10 @@ from fingerprint_dag.commands.console import say
 from fingerprint_dag.commands.summary import print_findings
 from fingerprint_dag.drivers.profiler import Profile
 from fingerprint_dag.drivers.scoring import Scored, score
+from fingerprint_dag.exports import check_destination, write_table
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import result_values
 from fingerprint_dag.sources.files import content_digest, find_inputs
-from fingerprint_dag.store.export import check_destination, write_table
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.tracking.model import Model, load_model
 

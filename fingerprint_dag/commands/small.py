@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def export(home: Home, overrides: Mapping[str, Any], table: str, file: Path) -> None:
-    from fingerprint_dag.store.export import export_table, keep_clear_of_inputs
+    from fingerprint_dag.exports import export_table, keep_clear_of_inputs
 
     if table == "model":
         from fingerprint_dag.api import load_model

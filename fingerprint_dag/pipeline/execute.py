@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from fingerprint_dag.errors import UsageError
+from fingerprint_dag.errors import UsageError, unless_database_fails
 from fingerprint_dag.pipeline.distributed.environment import require_team, uses_workers
 from fingerprint_dag.pipeline.instance import fail_dead_runs, open_instance
 from fingerprint_dag.pipeline.job import JOB_NAME
@@ -31,10 +31,10 @@ def execute(run: Run, overrides: Mapping[str, Any], assets: Sequence[str] | None
 
         with celery_app(Settings()) as app:
             check_redis(app)
-        job, instance = job_for_workers(run.home), open_team_instance(run.home)
+        job, instance_of = job_for_workers(run.home), open_team_instance
     else:
-        job, instance = _job(run, publish=True), open_instance(run.home)
-    with instance:
+        job, instance_of = _job(run, publish=True), open_instance
+    with unless_database_fails(run.home.dagster, "Dagster's history of runs"), instance_of(run.home) as instance:
         fail_dead_runs(instance, run.home)
         launch(job, instance, assets, overrides)
 

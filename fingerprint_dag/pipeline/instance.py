@@ -1,10 +1,13 @@
 """The home's Dagster instance, which the command line and the UI share."""
 
+import atexit
+import shutil
 import time
+from functools import cache
 from pathlib import Path
+from tempfile import mkdtemp
 
 import dagster as dg
-import yaml
 
 from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.pipeline.job import JOB_NAME
@@ -17,12 +20,20 @@ ACTIVE = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.Dags
 ACTIVE += [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.CANCELING]
 
 
+@cache
+def dagster_folder(home: Home) -> Path:
+    """The home's DAGSTER_HOME, or a link to it: Dagster puts the path into globs and database URLs as it is."""
+    if not set("?%*[#") & set(str(home.dagster)):
+        return home.dagster
+    atexit.register(shutil.rmtree, folder := mkdtemp(), ignore_errors=True)
+    (link := Path(folder, "dagster")).symlink_to(home.dagster)
+    return link
+
+
 def open_instance(home: Home) -> dg.DagsterInstance:
     if not (config := home.dagster / "dagster.yaml").exists():
         replace_text(config, Path(__file__).with_name("dagster.yaml").read_text())
-    settings = yaml.safe_load(config.read_bytes())
-    # Dagster looks for its settings by a glob, so in a folder named "study [2]" it would miss them and send telemetry.
-    return dg.DagsterInstance.local_temp(str(home.dagster), overrides=settings)
+    return dg.DagsterInstance.from_config(str(dagster_folder(home)))
 
 
 def fail_dead_runs(instance: dg.DagsterInstance, home: Home) -> list[dg.DagsterRun]:

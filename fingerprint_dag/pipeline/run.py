@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from fingerprint_dag.errors import InputError, NoInputsError, NotMadeError, UsageError
+from fingerprint_dag.errors import InputError, NoInputsError, NotMadeError, TrackingError, UsageError
 from fingerprint_dag.pipeline import checks
 from fingerprint_dag.pipeline.declaration import SOURCE_FILES, UNIQUE_KEYS, WAS_MADE, Contents, StoredAsset
 from fingerprint_dag.pipeline.graph import Graph
 from fingerprint_dag.pipeline.inputs import Stored
 from fingerprint_dag.pipeline.planning import known_inputs, make_plan, settled_stamps
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.store.configuration import build_settings
+from fingerprint_dag.settings.loading import build_settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Input, Stamp, identify
 from fingerprint_dag.store.manifest import Publication, latest_publication, publish, read_manifest
@@ -40,6 +40,7 @@ class Run:
     overrides: Sequence[Mapping[str, Any]] = ()
     unattended: bool = False
     mlflow_parent: str | None = None  # the MLflow run that this one's go under. They are kept or dropped together.
+    _tracking_error: TrackingError | None = None
 
     @cached_property
     def settings(self) -> Settings:
@@ -101,11 +102,15 @@ class Run:
         """An MLflow run with this run's settings. It starts when it is first used."""
         from fingerprint_dag.tracking.tracker import open_tracker
 
-        with (
-            open_tracker(self.home, self.server) as tracker,
-            tracker.run(name, identity, self.plan, self.mlflow_parent) as mlflow_run,
-        ):
-            yield mlflow_run
+        if self._tracking_error:
+            raise self._tracking_error  # or each later step would wait for the same server
+        try:
+            with open_tracker(self.home, self.server) as tracker:
+                with tracker.run(name, identity, self.plan, self.mlflow_parent) as mlflow_run:
+                    yield mlflow_run
+        except TrackingError as error:
+            self._tracking_error = error
+            raise
 
     def make_piece(
         self, asset: StoredAsset, index: int, inputs: Mapping[str, Stored], mlflow_run: "TrackedRun | None" = None

@@ -1,6 +1,7 @@
 """Every setting, defined once. `settings.toml`, `--set` and Dagster's launchpad all fill this model."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any, Self
 
 from fingerprint_dag.settings.behaviour import FeatureSettings, LabelSettings, SegmentSettings
@@ -43,5 +44,6 @@ class Settings(
 
 
 def result_values(settings: Settings) -> dict[str, Any]:
-    """The settings that results depend on. They hold no address or password, so they can be published."""
-    return settings.model_dump(exclude=set(OperationSettings.model_fields))
+    """The settings that results depend on. They hold no address, folder or password, so they can be published."""
+    values = settings.model_dump(exclude=set(OperationSettings.model_fields))
+    return values | {"ratings_file": settings.ratings_file and PurePath(settings.ratings_file).name}

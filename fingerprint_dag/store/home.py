@@ -1,8 +1,10 @@
 """The folder that holds one study: where things are in it, its settings and its lock."""
 
+import errno
 import json
 import logging
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -15,11 +17,12 @@ from filelock import BaseFileLock, FileLock, Timeout
 from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import FingerprintError, NewerFormatError, UsageError, unless_damaged
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.store.configuration import build_settings, read_settings_file
+from fingerprint_dag.settings.loading import build_settings, read_settings_file
 from fingerprint_dag.store.format_1 import upgrade_files
 from fingerprint_dag.store.pieces import Pieces
 
 FORMAT = 2
+LEAST_FREE_BYTES = 20_000_000
 HOME_VARIABLE = "FINGERPRINT_HOME"
 REPORT_MARKS = b'<p class="eyebrow">Behavioural fingerprints</p>', b'<meta name="generator" content="fingerprint-dag">'
 NEW_SETTINGS = "# One `name = value` a line. `fingerprint settings` lists every setting with its meaning.\n"
@@ -54,6 +57,9 @@ class Home:
             for name in ("manifest.json", "inputs.json"):
                 if (self.root / name).exists():
                     raise UsageError(f"{self.root} has a {name} that is not ours. Choose another folder with --home.")
+        self.root.mkdir(parents=True, exist_ok=True)
+        if shutil.disk_usage(self.root).free < LEAST_FREE_BYTES:  # or Dagster would fail at its own bookkeeping
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.root))
         self.landing.mkdir(parents=True, exist_ok=True)
         if not self.settings_file.exists():
             replace_text(self.settings_file, NEW_SETTINGS)

@@ -1,9 +1,12 @@
 """The home's own MLflow store: SQLite and a folder of artifacts."""
 
+import atexit
+import os
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from tempfile import mkdtemp
 from urllib.parse import quote
 
 from fingerprint_dag.atomic import attempt_path
@@ -23,6 +26,11 @@ PATH_COLUMNS = [
 def open_database(home: Home) -> str:
     """The store's URI, once it exists and points at wherever the home now is."""
     database = home.mlflow / "mlflow.db"
+    if database.exists() and not os.access(home.mlflow, os.W_OK):
+        # MLflow writes to a database even to open it, so a read-only home is read through a copy.
+        atexit.register(shutil.rmtree, folder := mkdtemp(), ignore_errors=True)
+        _follow_move(copy := Path(shutil.copyfile(database, Path(folder, database.name))), artifact_root(home))
+        return _uri(copy)
     with home.lock("mlflow"):
         if database.exists():
             _follow_move(database, artifact_root(home))

@@ -1,6 +1,8 @@
 """Which MLflow store a run writes to. Importing this does not import MLflow."""
 
-from urllib.parse import urlsplit
+import os
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.files import content_digest
@@ -30,6 +32,15 @@ def browser_url(settings: Settings, server: str | None, page: str = "#/") -> str
     """Without the last part, MLflow opens in its GenAI mode, which shows neither runs nor the registry."""
     root = (settings.mlflow_browser_url or server) if server else f"http://127.0.0.1:{settings.mlflow_port}"
     return f"{without_password(root)}/{page}?workflowType=machine_learning"
+
+
+def password_moved_to_environment(overrides: dict[str, Any]) -> dict[str, Any]:
+    """Dagster stores a run's settings, so credentials in `mlflow_uri` go to MLflow's own variables instead."""
+    if not (parts := urlsplit(overrides.get("mlflow_uri") or "")).username:
+        return overrides
+    os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(parts.username)
+    os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(parts.password or "")
+    return overrides | {"mlflow_uri": without_password(overrides["mlflow_uri"])}
 
 
 def without_password(url: str) -> str:

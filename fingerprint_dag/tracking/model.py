@@ -12,10 +12,10 @@ import polars as pl
 from fingerprint_dag.errors import UsageError, unless_damaged
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.cleaning import CleaningSettings
+from fingerprint_dag.settings.loading import build_settings, read_settings_file
 from fingerprint_dag.settings.operation import OperationSettings
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.inputs import PathLike, Source, paths_or_rows
-from fingerprint_dag.store.configuration import build_settings, read_settings_file
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.tracking.location import PROFILER_IN_MODEL, PROVENANCE_FILE
 

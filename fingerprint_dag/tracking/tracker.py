@@ -13,9 +13,9 @@ import psutil
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
-from sqlalchemy.exc import SQLAlchemyError
+from requests import RequestException
 
-from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.errors import FingerprintError, TrackingError, unless_database_fails
 from fingerprint_dag.settings import Settings, result_values
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.plan import Plan
@@ -198,11 +198,12 @@ def tolerating(*codes: str) -> Iterator[None]:
 def open_tracker(home: Home, server: str | None) -> Iterator[Tracker]:
     """A tracker whose failures come out as one message."""
     try:
-        yield Tracker(home, server)
-    except (MlflowException, SQLAlchemyError) as error:
+        with unless_database_fails(home.mlflow, "the history of runs and models"):
+            yield Tracker(home, server)
+    except (MlflowException, RequestException) as error:
         where = without_password(server) if server else str(home.mlflow)
         cause = str(error).replace(server.rstrip("/"), where) if server else str(error)
-        advice = "Check that it is up (the setting is mlflow_uri)" if server else "Check that the disk has room"
-        raise FingerprintError(
+        advice = "Check that it is up and lets you in (the setting is mlflow_uri)" if server else "Check that folder"
+        raise TrackingError(
             f"MLflow at {where} failed: {cause.splitlines()[0][:300]}\n{advice}, and run again: finished work is kept."
         ) from None

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from fingerprint_dag.exports import provenance
 from fingerprint_dag.pipeline.declaration import Contents, stored_asset
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.settings.profiles import ProfileSettings
 from fingerprint_dag.sources.files import TRUTH_FILE
-from fingerprint_dag.store.export import provenance
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import path_of
 from fingerprint_dag.store.pieces import Piece

@@ -8,7 +8,7 @@ import typer
 from fingerprint_dag.errors import FingerprintError, describe, exit_status
 from fingerprint_dag.pipeline.distributed.environment import require_team
 from fingerprint_dag.runtime import tune_process
-from fingerprint_dag.store.configuration import parse_assignments
+from fingerprint_dag.settings.loading import parse_assignments
 from fingerprint_dag.store.home import Home
 
 app = typer.Typer(

@@ -14,7 +14,7 @@ from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.pipeline.distributed.environment import POSTGRES_VARIABLE, team_folder
 from fingerprint_dag.pipeline.distributed.storage import KeptStorage
-from fingerprint_dag.store.configuration import read_settings_file
+from fingerprint_dag.settings.loading import read_settings_file
 from fingerprint_dag.store.home import Home
 
 MLFLOW_DATABASE = "mlflow"  # apart from Dagster's, since both have a table named runs

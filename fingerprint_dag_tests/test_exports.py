@@ -3,7 +3,7 @@ import csv
 import polars as pl
 import pyarrow.parquet as pq
 
-from fingerprint_dag.store.export import write_table
+from fingerprint_dag.exports import write_table
 
 IDS = ["=cmd()", "+a", "-a", "@a", "-5", "a=b", None]
 

@@ -2,7 +2,7 @@ import pytest
 
 from fingerprint_dag.errors import NewerFormatError, UsageError
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.store.configuration import build_settings, parse_assignments
+from fingerprint_dag.settings.loading import build_settings, parse_assignments
 from fingerprint_dag.store.home import Home
 
 

@@ -14,11 +14,14 @@ from fingerprint_dag.atomic import replace_text, replacing
 from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.settings import result_values
+from fingerprint_dag.sources.files import companion_names
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import path_of, remembered
 from fingerprint_dag.store.manifest import latest_publication
 from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import Results
+
+RECORD_MARK = b'"exported_by": "fingerprint-dag'
 
 
 def export_table(results: Results, table: str, file: Path) -> int:
@@ -45,12 +48,29 @@ def check_destination(
     if file.suffix.lower() not in suffixes or file.is_dir():
         raise UsageError(f"Cannot write {file}: give a file name that ends in {' or '.join(suffixes)}.")
     keep_clear_of_inputs(home, file, inputs)
+    if file.suffix.lower() != ".html":
+        _check_record(file)
+
+
+def _check_record(file: Path) -> None:
+    if (record := _record_of(file)).exists() and not (record.is_file() and RECORD_MARK in record.read_bytes()[:100]):
+        raise UsageError(
+            f"Cannot write {file}: its record would replace {record}, which is not ours. Choose another name."
+        )
+
+
+def _record_of(file: Path) -> Path:
+    return file.with_name(f"{file.name}.json")
 
 
 def keep_clear_of_inputs(home: Home, file: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a file or folder that would replace an input, or be taken for one. A new HTML page never is."""
     latest = latest_publication(home)
     names = [*remembered(home), *(source.input.name for source in (latest.plan.sources if latest else []))]
+    if file.is_file() and file.name in companion_names(file.parent):
+        raise UsageError(
+            f"Cannot write {file}: it describes a trajectory file, and is never changed. Choose another name."
+        )
     for path in (home.landing, *(path_of(home, name) for name in names), *inputs):
         if file.resolve().is_relative_to(path.resolve()) and (file.exists() or file.suffix.lower() != ".html"):
             raise UsageError(f"Cannot write {file}: {path} is input, and is never changed. Choose another place.")
@@ -58,10 +78,11 @@ def keep_clear_of_inputs(home: Home, file: Path, inputs: Iterable[Path] = ()) ->
 
 def write_table(parts: Iterable[pl.DataFrame], file: Path, record: dict[str, Any]) -> int:
     """Write the parts as one .csv or .parquet file, and the record beside it as FILE.json."""
+    _check_record(file)
     text = json.dumps({"exported_by": f"fingerprint-dag {version('fingerprint-dag')}", **record}, indent=1)
     with replacing(file) as attempt:
         rows = _write_csv(parts, attempt) if file.suffix.lower() == ".csv" else _write_parquet(parts, attempt, text)
-    replace_text(file.with_name(f"{file.name}.json"), text)
+    replace_text(_record_of(file), text)
     return rows
 
 

@@ -37,7 +37,16 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
             values[name] = {**table, entry: text}
         else:
             values[name] = _first_valid(name, text)
+    # In settings.toml a relative path starts at the home, and on a command line where the user is.
+    if isinstance(values.get("extensions"), list):
+        values["extensions"] = [_from_here(each) for each in values["extensions"]]
+    if values.get("ratings_file"):
+        values["ratings_file"] = _from_here(values["ratings_file"])
     return values
+
+
+def _from_here(name: str) -> str:
+    return str(path.resolve()) if (path := Path(name).expanduser()).is_file() else name
 
 
 def _first_valid(name: str, text: str) -> Any:
