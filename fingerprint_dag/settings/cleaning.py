@@ -1,8 +1,8 @@
 """How rows are cleaned and selected."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from fingerprint_dag.settings.group import Group, Window
 
@@ -14,10 +14,12 @@ class CleaningSettings(Group):
 
     max_accel_mps2: float = Field(10.668, gt=0)
     """Rows with a larger acceleration, of either sign, are dropped (35 ft/s²)."""
-    max_speed_mps: float = Field(42.672, gt=0)
-    """Rows with a higher speed are dropped (140 ft/s)."""
+    max_speed_mps: float | None = Field(None, gt=0)
+    """Rows with a higher speed are dropped. Unset, it is 42.672 (140 ft/s) for NGSIM and 100 for other formats."""
     min_lane_stay_frames: int = Field(10, ge=1, le=1000)
-    """A shorter stay in a lane is tracking flicker. 1 keeps every stay."""
+    """A shorter stay in a lane is tracking flicker. 1 keeps every stay, as is done for a simulator's output."""
+    ramp_lanes: list[Annotated[str, BeforeValidator(str)]] = Field([])
+    """Ramps beside those that the format shows: lane numbers, or a simulator's edges (`E3`) or their lanes (`E3_0`)."""
     derivation_frames: Window = 21
     """The odd length of the Savitzky-Golay window that derives speed and acceleration where a source has none."""
     traffic: Literal["auto", "complete", "subset"] = "auto"

@@ -1,166 +1,207 @@
-"""From a recording's parts to its cleaned frames, with an account of every row."""
+"""From a recording's parts to its cleaned frames, with an account of every row and vehicle."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import polars as pl
 
 from fingerprint_dag.errors import InputError
-from fingerprint_dag.schema import FRAMES, ROUNDING, VEHICLE_CLASS, Recording, RecordingInfo
+from fingerprint_dag.schema import FRAMES, VEHICLE_CLASS, Recording, RecordingInfo
 from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.sources.formats import ngsim
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
+from fingerprint_dag.sources.report import Conventions
+from fingerprint_dag.trajectories.bounds import with_motion, within_bounds
+from fingerprint_dag.trajectories.completeness import with_completeness
 from fingerprint_dag.trajectories.consistency import reconcile
-from fingerprint_dag.trajectories.faults import compare_speed_with_positions, count_faults
-from fingerprint_dag.trajectories.lanes import number_lanes, settle_lanes
-from fingerprint_dag.trajectories.leaders import derive_headways, is_complete
+from fingerprint_dag.trajectories.faults import count_faults
+from fingerprint_dag.trajectories.jumps import without_jumps
+from fingerprint_dag.trajectories.lanes import number_lanes, settle_lanes, with_named_ramps
+from fingerprint_dag.trajectories.leaders import derive_headways, without_false_leaders
 from fingerprint_dag.trajectories.merge import encode_ids, merge_rows, stack
-from fingerprint_dag.trajectories.motion import derive_motion, fill_vehicle_facts, orient
+from fingerprint_dag.trajectories.motion import derive_motion, orient, with_steady_facts
+from fingerprint_dag.trajectories.plane import in_plane, with_course
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.recordings import RecordingPlan
 from fingerprint_dag.trajectories.resampling import resample
-from fingerprint_dag.trajectories.reused_ids import separate_reused_ids
+from fingerprint_dag.trajectories.reused_ids import separate_reused_ids, with_facts_of_reused_ids
 from fingerprint_dag.trajectories.road import along_road
-from fingerprint_dag.trajectories.runs import Runs, changes, track_starts
-from fingerprint_dag.trajectories.selection import is_selected
+from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.sampling import Sampling
+from fingerprint_dag.trajectories.selection import selection_tests
 from fingerprint_dag.trajectories.vehicles import split_vehicle_facts
 
-_COLUMNS = {
+_QUANTITIES = {
     "position": "position_m",
     "lateral": "lateral_m",
     "speed": "speed_mps",
     "accel": "accel_mps2",
     "lane": "lane",
-    "lane_change": "lane_change",
     "length": "length_m",
     "width": "width_m",
     "spacing": "spacing_m",
     "time_headway": "time_headway_s",
 }
+_PUBLIC_NAMES = _QUANTITIES | {"gap": "gap_m", "leader_speed": "leader_speed_mps", "ramp": "on_ramp"}
 
 
 def clean_recording(
-    plan: RecordingPlan, parts: Sequence[pl.DataFrame], settings: CleaningSettings, file_names: Mapping[str, str]
+    plan: RecordingPlan, parts: Iterable[pl.DataFrame], settings: CleaningSettings, file_names: Mapping[str, str]
 ) -> tuple[Recording, pl.DataFrame]:
-    """The recording and its quality rows. `parts` are the rows of `plan.parts`; `file_names` serve error messages."""
-    tally = Tally()
+    """The recording and its quality rows. `parts` are the rows of `plan.parts`; `file_names` serve error messages.
+
+    Keep no reference to the parts, so that their memory is free for the result.
+    """
+    cleaning = _Cleaning(plan, settings)
     try:
-        parts, facts = split_vehicle_facts(plan, parts, tally)
-        rows, names = _in_order(plan, parts, tally)
+        parts, facts = split_vehicle_facts(plan, parts, cleaning.tally)
+        cleaning.rows = stack(parts, plan.frame_shifts)
+        del parts
+        cleaning.merge()
+        cleaning.make_tracks()
     except BadContentError as refusal:
         files = ", ".join(sorted({file_names.get(digest, digest) for digest, _ in plan.parts}))
         raise InputError(f"{files}: in recording {plan.name} at {plan.site}, {refusal}") from None
-    vehicles = Runs.of(rows["vehicle"])
-    rows = along_road(number_lanes(rows), tally)
-    rows = orient(fill_vehicle_facts(rows, vehicles), vehicles, plan.conventions)
-    rows, acceleration_derived = derive_motion(rows, settings.derivation_frames, tally)
-    complete = is_complete(rows, vehicles, names, plan.conventions.format == ngsim.FORMAT, settings, tally)
-    rows = _within_bounds(derive_headways(rows, complete, tally), settings, tally)
-    info = RecordingInfo(
-        site=plan.site,
-        name=plan.name,
-        simulated=plan.simulated,
-        clock_s=plan.clock_s,
-        complete_traffic=complete,
-        acceleration_derived=acceleration_derived,
-        ramp_lanes=plan.conventions.ramp_lanes,
-        own_road=_own_road(plan, rows, vehicles),
-    )
-    frames = _frames(rows, names, len(vehicles), info, settings, tally)
-    return Recording(info, frames, facts), tally.table(plan.site, plan.name)
+    if cleaning.rows.height:
+        cleaning.place()
+    if cleaning.rows.height:
+        cleaning.relate()
+    frames = cleaning.frames()
+    recording = Recording(cleaning.info, frames, with_facts_of_reused_ids(facts, cleaning.names))
+    return recording, cleaning.tally.table(plan.site, plan.name)
 
 
-def _in_order(plan: RecordingPlan, parts: Sequence[pl.DataFrame], tally: Tally) -> tuple[pl.DataFrame, pl.Series]:
-    """One row for each vehicle and frame of 0.1 s, and the ids that the numbers in `vehicle` and `leader` stand for."""
-    rows, names = encode_ids(stack(parts, plan.frame_shifts))
-    tally.add("rows_read", rows.height)
-    if plan.clock_s is None:
-        dated = plan.dated or plan.conventions.dated
-        note = "The time zone is unknown (see time_zone)" if dated else "There is no clock"
-        tally.add("no_clock", 1, f"{note}, so the time of day is unknown.")
-    may_be_mixed = plan.conventions.format == ngsim.FORMAT and not (plan.dated and plan.numbered)
-    rows, conventions = reconcile(merge_rows(rows, may_be_mixed, tally), plan.conventions, tally)
-    rows = resample(rows, conventions.tick_s, tally)
-    return separate_reused_ids(rows, names, tally) if may_be_mixed else (rows, names)
+class _Cleaning:
+    """The steps, in order. Each replaces `rows`, so that no earlier table stays in memory."""
 
+    rows: pl.DataFrame
+    names: pl.Series  # the ids that the numbers in `vehicle` and `leader` stand for
+    _conventions: Conventions
+    _sampling: Sampling
+    _vehicle_count: int
 
-def _own_road(plan: RecordingPlan, rows: pl.DataFrame, vehicles: Runs) -> str | None:
-    if plan.site != UNKNOWN_SITE and not plan.conventions.stand_in_site:
-        return None
-    if plan.dated:
-        return plan.name
-    # With no clock the name is a digest of the file, which the same rows in a table or a request do not share.
-    return f"{len(vehicles)} vehicles in {rows.height} rows to frame {rows['frame'].max()!s}"
+    def __init__(self, plan: RecordingPlan, settings: CleaningSettings) -> None:
+        self._plan, self._settings, self.tally = plan, settings, Tally()
+        self.info = RecordingInfo(
+            site=plan.site, name=plan.name, simulated=plan.simulated, clock_s=plan.clock_s, complete_traffic=False
+        )
 
+    def merge(self) -> None:
+        """One row for each vehicle and sample, in order, with columns that agree with each other."""
+        plan, tally = self._plan, self.tally
+        self.rows, self.names = encode_ids(self.rows)
+        tally.add("rows_read", self.rows.height)
+        if plan.clock_s is None:
+            dated = plan.dated or plan.conventions.dated
+            note = "The time zone is unknown (see time_zone)" if dated else "There is no clock"
+            tally.add("no_clock", 1, f"{note}, so the time of day is unknown.")
+        may_be_mixed = plan.conventions.format == ngsim.FORMAT and not (plan.dated and plan.numbered)
+        self.rows = merge_rows(self.rows, may_be_mixed, tally)
+        self.rows, self._conventions = reconcile(self.rows, plan.conventions, tally)
+        self._sampling = Sampling.of(self.rows, self._conventions.tick_s)
+        if may_be_mixed:
+            self.rows, self.names = separate_reused_ids(self.rows, self.names, self._sampling, tally)
+        self._vehicle_count = len(Runs.of(self.rows["vehicle"]))
+        self.rows, named = with_named_ramps(self.rows, self._settings.ramp_lanes)
+        if "edge" in self.rows:
+            self.rows = self.rows.with_columns(pl.col("edge").rank("dense").cast(pl.Int32))
+        ramps = tuple(sorted({*self._conventions.ramp_lanes, *named}))
+        self._note(ramp_lanes=ramps, rate_hz=round(1 / self._sampling.step_s, 3))
 
-def _within_bounds(rows: pl.DataFrame, settings: CleaningSettings, tally: Tally) -> pl.DataFrame:
-    speed, accel = pl.col("speed"), pl.col("accel").abs()
-    margin = 1 + ROUNDING
-    beyond = (speed < 0) | (speed > settings.max_speed_mps * margin) | (accel > settings.max_accel_mps2 * margin)
-    outside = rows.select(beyond.fill_null(False)).to_series()
-    many = outside.sum() > 0.01 * rows.height
-    note = "Many rows are beyond max_speed_mps or max_accel_mps2. Check the units, or raise these settings."
-    tally.add("dropped_out_of_bounds", outside.sum(), note if many else None)
-    return rows.filter(~outside) if outside.any() else rows
+    def make_tracks(self) -> None:
+        """Unbroken tracks at 10 Hz, with no bad rows and no jumps."""
+        tally = self.tally
+        self.rows = with_motion(self.rows, tally)
+        self.rows = within_bounds(self.rows, self._conventions, self._settings, tally)
+        if self.rows.height:
+            self.rows = without_jumps(self.rows, self._sampling, self._conventions.exact, tally)
+        if self.rows.height:
+            before = len(Runs.of(self.rows["vehicle"]))
+            self.rows = resample(self.rows, self._sampling, tally)
+            tally.leave_out("too_brief", before - len(Runs.of(self.rows["vehicle"])))
 
+    def place(self) -> None:
+        """Each vehicle's own motion, along the way that it drives."""
+        conventions, tally, tracks = self._conventions, self.tally, Runs.of(self.rows["track"])
+        self.rows = in_plane(with_steady_facts(self.rows), tracks)
+        if "x" in self.rows:
+            self.rows = number_lanes(with_course(self.rows, tracks))
+            self.rows = along_road(self.rows, tracks, conventions.whole_traffic is not False, tally)
+        else:
+            self.rows = number_lanes(self.rows)
+        self.rows = orient(self.rows, tracks, conventions)
+        self.rows, derived = derive_motion(self.rows, tracks, self._settings.derivation_frames, tally)
+        self._note(acceleration_derived="accel" in derived, own_road=self._own_road())
+        if derived:
+            self.rows = within_bounds(self.rows, conventions, self._settings, tally)
+            frame_count = self.rows["frame"].to_numpy() - np.arange(self.rows.height, dtype=np.int32)
+            starts = changes(self.rows["track"].to_numpy()) | changes(frame_count)
+            self.rows = self.rows.with_columns(track=Runs.starting(starts).numbers())
 
-def _frames(
-    rows: pl.DataFrame,
-    names: pl.Series,
-    vehicle_count: int,
-    info: RecordingInfo,
-    settings: CleaningSettings,
-    tally: Tally,
-) -> pl.DataFrame:
-    """Splits the rows into tracks, marks those that are studied, and gives them the public schema."""
-    starts_track, vehicles = track_starts(rows), Runs.of(rows["vehicle"])
-    tally.add("track_splits", np.count_nonzero(starts_track) - len(vehicles))
-    rows = _with_all_columns(settle_lanes(rows, starts_track, settings.min_lane_stay_frames, tally), tally)
-    count_faults(rows, starts_track, vehicles, len(names), tally)
-    compare_speed_with_positions(rows, Runs.starting(starts_track), tally)
+    def relate(self) -> None:
+        """Lane changes, and what lies ahead of each vehicle."""
+        conventions, settings, tally, tracks = (
+            self._conventions,
+            self._settings,
+            self.tally,
+            Runs.of(self.rows["track"]),
+        )
+        tally.add("track_splits", len(tracks) - self.rows["vehicle"][tracks.starts].n_unique())
+        if conventions.whole_traffic is not False:
+            self.rows = without_false_leaders(self.rows, tracks, tally)
+        self.rows, whole = with_completeness(self.rows, tracks, self.names, conventions, settings, tally)
+        self._note(complete_traffic=whole)
+        self.rows = derive_headways(self.rows, tracks, tally)
+        self.rows = settle_lanes(self.rows, 1 if conventions.exact else settings.min_lane_stay_frames, tally)
+        count_faults(self.rows, tracks, len(self.names), tally)
 
-    # A vehicle has one class, that of its first frame, so that a stray cell cannot split its track.
-    kinds = (
-        rows["class"]
-        .gather(vehicles.starts)
-        .replace_strict({code: name for name, code in CLASS_CODES.items()}, default=None, return_dtype=VEHICLE_CLASS)
-    )
-    rows = rows.with_columns(vehicle_class=kinds.gather(vehicles.numbers()))
-    studied = rows.select(is_selected(info, settings)).to_series()
-    flags = studied.to_numpy()
-    kept = vehicles.count(flags)
-    tally.add("dropped_not_selected", rows.height - kept.sum())
-    tally.add("rows_kept", kept.sum())
-    tally.add("vehicles", vehicle_count)
-    tally.add("vehicles_studied", np.count_nonzero(kept))
-    tally.add("vehicles_left_out", vehicle_count - np.count_nonzero(kept))
-    tally.add("vehicles_of_unknown_class", kinds.null_count(), "Vehicles of unknown class are taken for cars.")
-    return rows.select(
-        "vehicle_class",
-        "direction",
-        *(pl.col(name).cast(FRAMES[public]).alias(public) for name, public in _COLUMNS.items()),
-        frame=pl.col("frame").cast(pl.Int32),
-        vehicle_id=names.gather(rows["vehicle"]),
-        leader_id=names.gather(rows["leader"]),
-        track=pl.Series(Runs.starting(starts_track | changes(flags)).numbers()),
-        studied=studied,
-        gap_m=pl.when(pl.col("gap") > 0).then("gap").cast(pl.Float32) if "gap" in rows else pl.lit(None, pl.Float32),
-        leader_speed_mps=pl.col("leader_speed") if "leader_speed" in rows else pl.lit(None, pl.Float32),
-        on_ramp=pl.lit(None, pl.Boolean),
-        traffic_complete=pl.lit(info.complete_traffic),
-    ).select(FRAMES.names())
+    def frames(self) -> pl.DataFrame:
+        """The public table, in which a track also ends where the selection of what is studied does."""
+        frames = self._public() if self.rows.height else FRAMES.to_frame()
+        tally, vehicles = self.tally, Runs.of(self.rows["vehicle"])
+        studied, remaining = np.ones(frames.height, dtype=bool), len(vehicles)
+        for reason, test in selection_tests(self.info, self._settings).items():
+            studied &= frames.select(test).to_series().to_numpy()
+            before, remaining = remaining, np.count_nonzero(np.logical_or.reduceat(studied, vehicles.starts))
+            tally.leave_out(reason, before - remaining)
+        tally.add("dropped_not_selected", np.count_nonzero(~studied))
+        tally.add("rows_kept", np.count_nonzero(studied))
+        tally.add("vehicles", self._vehicle_count)
+        tally.add("vehicles_studied", remaining)
+        tally.add("vehicles_left_out", self._vehicle_count - remaining)
+        unknown = frames["vehicle_class"][vehicles.starts].null_count()
+        tally.add("vehicles_of_unknown_class", unknown, "Vehicles of unknown class are taken for cars.")
+        tracks = Runs.starting(changes(frames["track"].to_numpy()) | changes(studied))
+        return frames.with_columns(studied=studied, track=tracks.numbers())
 
+    def _public(self) -> pl.DataFrame:
+        rows = self.rows
+        absent = [public for name, public in _QUANTITIES.items() if name not in rows or not rows[name].count()]
+        self.tally.add("columns_absent", len(absent), f"Neither reported nor derivable: {', '.join(absent)}.")
+        classes = pl.Series([None, *CLASS_CODES], dtype=VEHICLE_CLASS)
+        among_traffic = pl.col("complete") & (pl.col("on_road") if "on_road" in rows else "position" in rows)
+        if "class" in rows:
+            code = pl.when(pl.col("class") <= len(CLASS_CODES)).then("class")
+            among_traffic &= code.ne_missing(CLASS_CODES["other"])
+            rows = rows.with_columns(vehicle_class=pl.lit(classes).gather(code))
+        rows = rows.rename(_PUBLIC_NAMES, strict=False).with_columns(
+            vehicle_id=self.names.gather(rows["vehicle"]),
+            leader_id=self.names.gather(rows["leader"]),
+            traffic_complete=among_traffic,
+        )
+        return rows.select(
+            (pl.col(name) if name in rows else pl.lit(None)).cast(dtype).alias(name) for name, dtype in FRAMES.items()
+        )
 
-def _with_all_columns(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
-    types = {name: FRAMES[public] for name, public in _COLUMNS.items()} | {"class": pl.Int8()}
-    rows = rows.with_columns(
-        pl.lit(None, dtype).alias(name) for name, dtype in types.items() if name not in rows.columns
-    )
-    absent = [
-        public
-        for name, public in _COLUMNS.items()
-        if name != "lane_change" and 0 < rows[name].null_count() == rows.height
-    ]
-    tally.add("columns_absent", len(absent), f"Neither reported nor derivable: {', '.join(absent)}.")
-    return rows
+    def _note(self, **facts: object) -> None:
+        self.info = self.info.model_copy(update=facts)
+
+    def _own_road(self) -> str | None:
+        plan = self._plan
+        if plan.site != UNKNOWN_SITE and not plan.conventions.stand_in_site:
+            return None
+        if plan.dated:
+            return plan.name
+        # With no clock the name is the file's, which the same rows in a table or a request do not share.
+        return f"{self._vehicle_count} vehicles in {self.rows.height} rows to frame {self.rows['frame'].max()!s}"

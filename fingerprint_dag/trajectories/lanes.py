@@ -1,55 +1,91 @@
-"""Lane changes, told from tracking flicker."""
+"""Lane changes, told from tracking flicker, junctions and the start of a new edge."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.runs import Runs, changes, track_starts
+from fingerprint_dag.trajectories.runs import Runs, changes
 
 _UNKNOWN = np.iinfo(np.int16).min
+_JUNCTION = _UNKNOWN + 1
+# A lane ends if this many vehicles left it sideways, and none at its end.
+_TELLING_LEAVERS = 5
 
 
-def settle_lanes(rows: pl.DataFrame, starts_track: NDArray[np.bool_], min_stay: int, tally: Tally) -> pl.DataFrame:
+def settle_lanes(rows: pl.DataFrame, min_stay: int, tally: Tally) -> pl.DataFrame:
     """With `lane_change`, and with each short stay in a lane, other than a track's first, given to the lane before."""
-    if "lane" not in rows.columns:
+    starts_track = changes(rows["track"].to_numpy())
+    if "changes_lane" in rows:  # the source says so itself
+        change = rows["changes_lane"] & pl.Series(~starts_track)
+        change = change.set(rows["changes_lane"].is_null(), None)
+        tally.add("lane_changes", change.sum())
+        return rows.drop("changes_lane").with_columns(lane_change=change)
+    if "lane" not in rows:
         return rows
-    lane = rows["lane"].fill_null(_UNKNOWN).to_numpy()
+    lanes = rows["lane"].fill_null(_UNKNOWN)
+    lane = (lanes.set(rows["junction"].fill_null(False), _JUNCTION) if "junction" in rows else lanes).to_numpy()
     if rows["lane"].has_nulls():  # an empty cell continues the lane before it
         lane = lane[np.maximum.accumulate(np.where(starts_track | (lane != _UNKNOWN), np.arange(len(lane)), 0))]
     stays = Runs.starting(starts_track | changes(lane))
     entered = lane[stays.starts]
     is_first = starts_track[stays.starts] | np.roll(entered == _UNKNOWN, 1)
-    is_real = is_first | (stays.lengths >= min_stay)
+    is_real = is_first | (stays.lengths >= min_stay) | (entered == _JUNCTION)
     settled = entered[np.maximum.accumulate(np.where(is_real, np.arange(len(stays)), 0))]
+    is_lane = settled > _JUNCTION
     change = np.zeros(len(lane), dtype=bool)
-    change[stays.starts] = changes(settled) & ~is_first
-    if "new_edge" in rows.columns:
-        change &= ~rows["new_edge"].to_numpy()
+    change[stays.starts] = changes(settled) & ~is_first & is_lane & np.roll(is_lane, 1)
     tally.add("lane_flickers", (settled != entered).sum())
     tally.add("lane_changes", change.sum())
     rows = rows.with_columns(lane=stays.spread(settled), lane_change=change)
-    if (settled == _UNKNOWN).any():
-        rows = rows.with_columns(pl.when(pl.col("lane") != _UNKNOWN).then(pl.col("lane", "lane_change")))
+    if not is_lane.all():
+        found = pl.col("lane")
+        rows = rows.with_columns(pl.when(found > _JUNCTION).then(found), pl.when(found != _UNKNOWN).then("lane_change"))
     return rows
 
 
-def number_lanes(rows: pl.DataFrame) -> pl.DataFrame:
-    """SUMO counts lanes from the right, anew on each edge. This gives a lane one number along the road, 1 leftmost.
+def with_named_ramps(rows: pl.DataFrame, names: Sequence[str]) -> tuple[pl.DataFrame, tuple[int, ...]]:
+    """With `ramp` true on the named edges and lanes of edges, and the other names that are lane numbers."""
+    edges = set()
+    if names and "edge" in rows:
+        edges = set(rows["edge"].unique())
+        named = pl.col("edge").is_in(names)
+        if "lane" in rows:
+            named |= pl.format("{}_{}", "edge", "lane").is_in(names)
+        rows = _with_ramps(rows, named)
+    return rows, tuple(int(name) for name in names if name not in edges and name.removeprefix("-").isdecimal())
 
-    `new_edge` marks the rows that enter an edge, where no lane change is counted.
+
+def _with_ramps(rows: pl.DataFrame, more: pl.Expr) -> pl.DataFrame:
+    return rows.with_columns(
+        ramp=more.fill_null(False) | (pl.col("ramp").fill_null(False) if "ramp" in rows else False)
+    )
+
+
+def number_lanes(rows: pl.DataFrame) -> pl.DataFrame:
+    """Simulators count lanes from the right, anew on each edge. This numbers them along the road, 1 leftmost.
+
+    The index on the edge stays as `edge_lane`. Entering an edge is a lane change only with a `sidestep`.
     """
-    if "edge" not in rows.columns:
-        return rows
-    edge, lane = pl.col("edge"), pl.col("lane")
-    rows = rows.with_columns(new_edge=(edge != edge.shift()).fill_null(False) & ~pl.Series(track_starts(rows)))
+    if "edge" not in rows or "lane" not in rows:
+        return rows.drop("edge", strict=False)
+    edge, lane, same_track = pl.col("edge"), pl.col("lane"), pl.col("track").eq_missing(pl.col("track").shift())
+    if rows["lane"].has_nulls() or rows["edge"].has_nulls():
+        rows = rows.with_columns(pl.col("edge", "lane").forward_fill().over("track"))
+    new_edge = edge != edge.shift()
+    moved = pl.when(new_edge).then("sidestep" if "sidestep" in rows else False).otherwise(lane != lane.shift())
+    rows = rows.with_columns(changes_lane=pl.when(lane.is_not_null()).then((moved & same_track).fill_null(False)))
+    moves = rows.select(
+        "edge", "lane", "changes_lane", previous=edge.shift(), left=lane.shift(), crosses=new_edge & same_track
+    ).filter(pl.col("crosses") | pl.col("changes_lane"))
+    rows = _with_ramps(rows, _place(edge, lane).is_in(_ending_lanes(moves).implode()))
     crossings = (
-        rows.select("edge", "new_edge", previous=edge.shift(), step=lane.shift() - lane)
-        .filter("new_edge")
-        .group_by("previous", "edge", "step")
+        moves.filter("crosses", ~pl.col("changes_lane"))
+        .group_by("previous", "edge", step=pl.col("left") - lane)
         .len()
+        .drop_nulls()
         .sort("len", "previous", "edge", "step", descending=True)
     )
     neighbours = defaultdict(list)
@@ -57,18 +93,32 @@ def number_lanes(rows: pl.DataFrame) -> pl.DataFrame:
         neighbours[previous].append((entered, step))
         neighbours[entered].append((previous, -step))
     highest = dict(rows.group_by("edge").agg(lane.max()).drop_nulls().sort("edge").iter_rows())
-    leftmost: dict[str, int] = {}  # for each edge, the index that lane 1 has or would have on it
+    leftmost: dict[int, int] = {}  # for each edge, the index that lane 1 has or would have on it
     for start in highest:
         if start not in leftmost:
             offsets = _offsets(start, neighbours)
             top = max(highest[name] + offset for name, offset in offsets.items())
             leftmost |= {name: top - offset for name, offset in offsets.items()}
-    return rows.with_columns(lane=edge.replace_strict(leftmost, default=None, return_dtype=pl.Int16) - lane + 1).drop(
-        "edge"
+    number = edge.replace_strict(leftmost, default=None, return_dtype=pl.Int32) - lane + 1
+    return rows.with_columns(edge_lane=lane, lane=number.cast(pl.Int16, strict=False))
+
+
+def _place(edge: pl.Expr, lane: pl.Expr) -> pl.Expr:
+    return edge.cast(pl.Int64) * (1 << 16) + lane
+
+
+def _ending_lanes(moves: pl.DataFrame) -> pl.Series:
+    """The lanes, such as an acceleration lane, from which nobody drives on although the edge goes on."""
+    onward = pl.col("crosses")
+    return (
+        moves.filter(onward.any().over("previous"))
+        .group_by(place=_place(pl.col("previous"), pl.col("left")))
+        .agg(ends=~onward.any() & (pl.len() >= _TELLING_LEAVERS))
+        .filter("ends")["place"]
     )
 
 
-def _offsets(start: str, neighbours: dict[str, list[tuple[str, int]]]) -> dict[str, int]:
+def _offsets(start: int, neighbours: dict[int, list[tuple[int, int]]]) -> dict[int, int]:
     """For each edge connected to `start`, what turns its lane indices into those of `start`."""
     offsets, queue = {start: 0}, [start]
     for edge in queue:

@@ -4,73 +4,84 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.settings.cleaning import CleaningSettings
+from fingerprint_dag.trajectories.ahead import vehicles_ahead
+from fingerprint_dag.trajectories.bounds import DIP_MPS
 from fingerprint_dag.trajectories.merge import NO_LEADER
+from fingerprint_dag.trajectories.paths import Paths
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.runs import Runs, changes, row_keys
+from fingerprint_dag.trajectories.runs import Runs, row_keys
 
 # NGSIM writes 9999.99 s for a vehicle that stands still.
 _STANDING_HEADWAY_S = 9999
-_COMPLETE_LEADER_SHARE = 0.9
-# NGSIM skips ids: the start of US-101 uses 64% of those in its range.
-_COMPLETE_ID_SHARE = 0.45
-_COMPLETE_SPACING_SHARE = 0.8
+_SAME_SPACING_M = 1.0
+_SPACING_NOTE = "Spacing was derived from the leader's position."
 _TYPES = {"leader": pl.Int32, "spacing": pl.Float32, "time_headway": pl.Float32}
+_OF_THE_LEADER = ("leader", "spacing", "time_headway", "gap", "leader_speed")
 
 
-def is_complete(
-    rows: pl.DataFrame, vehicles: Runs, names: pl.Series, counted_ids: bool, settings: CleaningSettings, tally: Tally
-) -> bool:
-    """Whether the rows hold all the traffic. `counted_ids` says that the source numbers vehicles as they enter."""
-    share = _share_of_leaders_present(rows, vehicles, len(names))
-    if share is not None:
-        tally.add("leaders_present_share", share)
-    if "x" in rows.columns or "position" not in rows.columns:
-        return False  # the vehicles cannot be placed on one road
-    if settings.traffic != "auto":
-        complete = settings.traffic == "complete"
-    elif len(vehicles) < 2:
-        complete = False
-    elif share is not None and (share < _COMPLETE_LEADER_SHARE or 2 * rows["leader"].null_count() < rows.height):
-        complete = share >= _COMPLETE_LEADER_SHARE
-    elif {"spacing", "lane"} <= set(rows.columns) and (reported := rows["spacing"] > 0).any():
-        spacing = rows["position"].gather(_rows_ahead(rows)) - rows["position"]
-        agreeing = ((spacing - rows["spacing"]).abs() < 1).filter(reported).sum()
-        complete = int(agreeing) >= _COMPLETE_SPACING_SHARE * int(reported.sum())
-    else:
-        ids = names.gather(rows["vehicle"].gather(vehicles.starts)).cast(pl.Int64, strict=False).drop_nulls().to_numpy()
-        complete = not (counted_ids and _are_thinned(ids))
-    tally.add("traffic_subset", not complete, "Only some of the traffic is here, so no leaders are derived.")
-    return complete
+def rows_of_leaders(followers: pl.DataFrame, rows: pl.DataFrame, tracks: Runs) -> NDArray[np.intp]:
+    """For each follower, the row of its named leader in the same frame, or -1."""
+    firsts = row_keys(*(rows[name].to_numpy()[tracks.starts] for name in ("vehicle", "frame")))
+    wanted = row_keys(followers["leader"].fill_null(NO_LEADER).to_numpy(), followers["frame"].to_numpy())
+    track = np.searchsorted(firsts, wanted, side="right") - 1
+    wanted -= firsts[track]
+    return np.where((track >= 0) & (wanted < tracks.lengths[track]), tracks.starts[track] + wanted, -1)
 
 
-def derive_headways(rows: pl.DataFrame, complete: bool, tally: Tally) -> pl.DataFrame:
+def without_false_leaders(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.DataFrame:
+    """With all that is said of a leader blanked, where the places show crossing, oncoming or passing traffic."""
+    if "x" not in rows or "leader" not in rows:
+        return rows
+    leader, on_road, direction = rows_of_leaders(rows, rows, tracks), *rows.select("on_road", "direction")
+    follower = np.flatnonzero(leader >= 0)
+    leader = leader[follower]
+    together = on_road[follower] & on_road[leader] & (direction[follower] == direction[leader])
+    if "edge_lane" in rows:
+        together |= (rows["edge"][follower] == rows["edge"][leader]).fill_null(False)
+    follower, leader = follower[~together.to_numpy()], leader[~together.to_numpy()]
+    false = np.zeros(rows.height, dtype=bool)
+    false[follower] = Paths(rows).are_apart(follower, leader)
+    tally.add("leaders_not_in_path", np.count_nonzero(false))
+    return rows.with_columns(rows[name].set(pl.Series(false), None) for name in _OF_THE_LEADER if name in rows)
+
+
+def derive_headways(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.DataFrame:
     """With `leader`, `spacing` and `time_headway`, each null where there is none. Reported values win."""
-    rows = rows.with_columns(
-        pl.lit(None, dtype).alias(name) for name, dtype in _TYPES.items() if name not in rows.columns
-    )
+    rows = rows.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in _TYPES.items() if name not in rows)
     leader, spacing, headway = pl.col("leader"), pl.col("spacing"), pl.col("time_headway")
-    if complete and rows["leader"].has_nulls() and {"lane", "position"} <= set(rows.columns):
-        unknown = rows["leader"].null_count()
-        ahead = pl.lit(rows["vehicle"].gather(_rows_ahead(rows)))
-        rows = rows.with_columns(leader.fill_null(pl.when((spacing > 0).fill_null(True)).then(ahead)))
-        note = "Leaders are not reported, and were derived from lanes and positions."
-        tally.add("leader_derived_rows", unknown - rows["leader"].null_count(), note)
-    if rows["spacing"].has_nulls() and rows["leader"].null_count() < rows.height:
-        rows = _filled(rows, "spacing", _spacing(rows), "Spacing was derived from the leader's position.", tally)
+    if rows["spacing"].has_nulls() and rows["leader"].count():
+        rows = _filled(rows, "spacing", pl.lit(_spacing(rows, tracks)), _SPACING_NOTE, tally)
+    if rows["leader"].has_nulls() and rows["complete"].any():
+        rows = _with_derived_leaders(rows, tracks, tally)
     if rows["time_headway"].has_nulls():
         derived = pl.when(spacing > 0, pl.col("speed") > 0).then(spacing / pl.col("speed"))
         rows = _filled(rows, "time_headway", derived, "Time headway was derived from spacing and speed.", tally)
-    return rows.with_columns(
+    rows = rows.with_columns(
         pl.when(leader >= 0).then(leader),
         pl.when(spacing > 0).then(spacing),
         pl.when(headway > 0, headway < _STANDING_HEADWAY_S, (spacing > 0).fill_null(True)).then(headway),
     )
+    if "gap" in rows:
+        rows = rows.with_columns(pl.when(pl.col("gap") > 0).then("gap"))
+    if "leader_speed" in rows:
+        speed = pl.col("leader_speed")
+        seen = pl.any_horizontal(pl.col(name).is_not_null() for name in ("leader", "spacing", "gap") if name in rows)
+        rows = rows.with_columns(pl.when(seen, speed > -DIP_MPS).then(speed.clip(0)))
+    return rows
 
 
-def _are_thinned(ids: NDArray[np.int64]) -> bool:
-    """Whether most ids in their range are missing, or only every nth is there."""
-    return len(ids) >= 5 and bool(len(ids) < _COMPLETE_ID_SHARE * (np.ptp(ids) + 1) or np.gcd.reduce(np.diff(ids)) > 1)
+def _with_derived_leaders(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.DataFrame:
+    denied = [(pl.col(name) <= 0).fill_null(False) for name in ("spacing", "gap") if name in rows]
+    asked = rows.select(pl.col("leader").is_null() & pl.col("complete") & ~pl.any_horizontal(denied)).to_series()
+    if not asked.any():
+        return rows
+    ahead, spacing = vehicles_ahead(rows, tracks, asked.to_numpy())
+    # A reported spacing says which vehicle the leader is not.
+    found = pl.Series((ahead >= 0) & ~(np.abs(spacing - rows["spacing"].to_numpy()) > _SAME_SPACING_M))
+    note = "Leaders are not reported, and were derived from positions."
+    tally.add("leader_derived_rows", found.sum(), note if 2 * asked.sum() > rows.height else None)
+    rows = rows.with_columns(rows["leader"].fill_null(rows["vehicle"][np.maximum(ahead, 0)].set(~found, None)))
+    return _filled(rows, "spacing", pl.when(found).then(pl.Series(spacing, nan_to_null=True)), _SPACING_NOTE, tally)
 
 
 def _filled(rows: pl.DataFrame, name: str, values: pl.Expr, note: str, tally: Tally) -> pl.DataFrame:
@@ -79,51 +90,19 @@ def _filled(rows: pl.DataFrame, name: str, values: pl.Expr, note: str, tally: Ta
     return filled
 
 
-def _spacing(rows: pl.DataFrame) -> pl.Expr:
+def _spacing(rows: pl.DataFrame, tracks: Runs) -> pl.Series:
     """Front to front, to the named leader."""
-    frame = rows["frame"].to_numpy()
-    keys = row_keys(rows["vehicle"].to_numpy(), frame)
-    wanted = row_keys(rows["leader"].fill_null(NO_LEADER).to_numpy(), frame)
-    found = np.minimum(np.searchsorted(keys, wanted), rows.height - 1)
-    leaders = pl.Series(found, dtype=pl.UInt32).set(pl.Series(keys[found] != wanted), None)
-    position = pl.col("position") if "position" in rows.columns else pl.repeat(None, pl.len(), dtype=pl.Float64)
-    spacing = position.gather(leaders) - position
-    if "x" in rows.columns:  # there is no single road
-        spacing = pl.sum_horizontal((pl.col(axis).gather(leaders) - pl.col(axis)) ** 2 for axis in "xy").sqrt()
-    if not {"gap", "length"} <= set(rows.columns):
-        return spacing
-    return pl.coalesce(pl.col("gap") + pl.col("length").gather(leaders), spacing)
-
-
-def _rows_ahead(rows: pl.DataFrame) -> pl.Series:
-    """For each row, the row of the next vehicle in its lane."""
-    lane = pl.col("lane").cast(pl.Int64) * 2 + (pl.col("direction") > 0)
-    placed = (
-        rows.select("position", place=pl.col("frame").cast(pl.Int64) * (1 << 18) + lane)
-        .with_row_index("row")
-        .drop_nulls()
-        .sort("place", "position", "row")
-    )
-    order, shared = placed["row"].to_numpy(), ~changes(placed["place"].to_numpy())[1:]
-    ahead = np.full(rows.height, -1)
-    ahead[order[:-1][shared]] = order[1:][shared]
-    return pl.Series(ahead).cast(pl.UInt32, strict=False)
-
-
-def _share_of_leaders_present(rows: pl.DataFrame, vehicles: Runs, id_count: int) -> float | None:
-    """Of the rows that name a leader, those whose leader is in the data at the time."""
-    if "leader" not in rows.columns:
-        return None
-    leader, frame = rows["leader"].fill_null(NO_LEADER).to_numpy(), rows["frame"].to_numpy()
-    is_first = changes(leader)
-    is_first[vehicles.starts] = True
-    episodes = Runs.starting(is_first)
-    first, last = np.full(id_count + 1, 1 << 40), np.full(id_count + 1, -1 << 40)
-    ids = rows["vehicle"].to_numpy()[vehicles.starts]
-    first[ids], last[ids] = frame[vehicles.starts], frame[vehicles.ends]
-    followed = leader[episodes.starts]
-    together = (
-        np.minimum(frame[episodes.ends], last[followed]) - np.maximum(frame[episodes.starts], first[followed]) + 1
-    )
-    named = episodes.lengths[followed >= 0].sum()
-    return float(np.clip(together, 0, episodes.lengths).sum() / named) if named else None
+    leader = rows_of_leaders(rows, rows, tracks)
+    spacing = np.full(rows.height, np.nan, dtype=np.float32)
+    if "position" in rows:
+        position = rows["position"].to_numpy()
+        spacing[:] = position[leader] - position
+    if "x" in rows:
+        on_road = rows["on_road"].to_numpy()
+        off = np.flatnonzero(~(on_road & on_road[leader]))
+        spacing[off] = Paths(rows).arcs(off, leader[off])[0]
+    if "gap" in rows and "length" in rows:
+        measured = rows["gap"].to_numpy() + rows["length"].to_numpy()[leader]
+        spacing = np.where(np.isnan(measured), spacing, measured)
+    spacing[leader < 0] = np.nan
+    return pl.Series(spacing, nan_to_null=True)

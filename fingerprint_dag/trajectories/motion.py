@@ -1,70 +1,118 @@
-"""Direction, reference point, speed and acceleration, brought to our definitions."""
+"""Class, size, direction, reference point, speed and acceleration, brought to our definitions."""
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.sources.report import Conventions
+from fingerprint_dag.trajectories.bounds import DIP_MPS
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.runs import Runs, track_starts
-from fingerprint_dag.trajectories.smoothing import smooth
+from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.travel import smoothed_motion
 
-# A standing vehicle's position jitters. It has to move further back than this to count as driving the other way.
+# A standing vehicle's position jitters. It has to move further than this to show its direction.
 _JITTER_M = 2.0
+# A track that goes this far has a direction of its own, whatever the vehicle's other tracks do.
+_OWN_DIRECTION_M = 20.0
 _PLACES = ("position", "lateral")
-_VEHICLE_FACTS = ("class", "length", "width")
+_LARGEST = {"class": 100, "length": 100, "width": 10}
+_LOOKS = np.linspace(0, 1, 5)
 
 
-def fill_vehicle_facts(rows: pl.DataFrame, vehicles: Runs) -> pl.DataFrame:
-    """A class or size that only some of a vehicle's rows give holds for the others."""
-    partial = [name for name in _VEHICLE_FACTS if name in rows.columns and rows[name].has_nulls()]
-    if not partial:
-        return rows
-    known = rows.group_by("vehicle", maintain_order=True).agg(pl.col(partial).first(ignore_nulls=True))
-    return rows.with_columns(pl.col(name).fill_null(known[name].gather(vehicles.numbers())) for name in partial)
-
-
-def orient(rows: pl.DataFrame, vehicles: Runs, conventions: Conventions) -> pl.DataFrame:
-    """With `direction`, and with `position` that of the front and rising in the direction of travel."""
-    sign = np.ones(len(vehicles), dtype=np.int8)
-    if "position" in rows.columns:
-        position = rows["position"]
-        moved = position.forward_fill().gather(vehicles.ends) - position.backward_fill().gather(vehicles.starts)
-        sign[(moved < -_JITTER_M).fill_null(False).to_numpy()] = -1
-    if conventions.signed and "speed" in rows.columns:
-        against = np.add.reduceat(rows["speed"].fill_null(0).to_numpy(), vehicles.starts) < 0
-        sign[against] = -1
-        rows = rows.with_columns(pl.col("speed").abs())
-        if "accel" in rows.columns:
-            reversed_rows = pl.Series(vehicles.spread(against))  # `when` would take an array one element at a time
-            rows = rows.with_columns(pl.when(reversed_rows).then(-pl.col("accel")).otherwise("accel"))
-    rows = rows.with_columns(direction=vehicles.spread(sign))
-    if (sign < 0).any():
-        rows = rows.with_columns(pl.col(name) * pl.col("direction") for name in _PLACES if name in rows.columns)
-    if conventions.centred and {"position", "length"} <= set(rows.columns):
-        rows = rows.with_columns(pl.col("position") + pl.col("length").fill_null(0) / 2)
+def with_steady_facts(rows: pl.DataFrame) -> pl.DataFrame:
+    """With one class and size for each vehicle: the median of five of its rows, which no stray cell sways."""
+    vehicles = Runs.of(rows["vehicle"])
+    for name in _LARGEST.keys() & rows.columns:
+        column, runs = rows[name], vehicles
+        if column.has_nulls():
+            counts = vehicles.count(column.is_not_null().to_numpy())
+            column, runs = column.drop_nulls(), Runs(counts.cumsum() - counts, counts)
+        looks = runs.starts[:, None] + (_LOOKS * (runs.lengths[:, None] - 1)).round().astype(np.intp)
+        seen = np.append(column.to_numpy(), 0) if rows[name].has_nulls() else column.to_numpy()
+        usual = np.median(seen[looks], axis=1)
+        usual = np.where((runs.lengths > 0) & (usual > 0) & (usual <= _LARGEST[name]), usual, np.nan)
+        steady = pl.Series(name, usual, nan_to_null=True).cast(column.dtype)
+        rows = rows.with_columns(steady.gather(vehicles.numbers()))
     return rows
 
 
-def derive_motion(rows: pl.DataFrame, window: int, tally: Tally) -> tuple[pl.DataFrame, bool]:
-    """With speed and acceleration for the tracks that lack them, and whether any acceleration was derived."""
-    accel_derived = False
-    for name, order, title in (("speed", 1, "Speed"), ("accel", 2, "Acceleration")):
-        if name not in rows.columns:
-            rows = rows.with_columns(pl.lit(None, pl.Float32).alias(name))
-        if not rows[name].has_nulls():
-            continue
-        basis, order = ("position", order) if "position" in rows.columns else ("speed", order - 1)
-        tracks = Runs.starting(track_starts(rows))
-        # A few empty cells stay empty: smoothed values among reported ones would be of another kind.
-        lacking = tracks.spread(2 * tracks.count(rows[name].is_null().to_numpy()) > tracks.lengths)
-        if not lacking.any() or basis == name:
-            continue
-        values = smooth(rows[basis].to_numpy(), tracks.numbers(), window, order) * FRAME_RATE_HZ**order
-        values = np.where(lacking, np.maximum(values, 0) if name == "speed" else values, np.nan)
-        filled = rows[name].fill_null(pl.Series(values, nan_to_null=True).cast(pl.Float32))
-        derived = rows[name].null_count() - filled.null_count()
-        tally.add(f"{name}_derived_rows", derived, f"{title} is not reported, and was derived from {basis}.")
-        accel_derived = name == "accel" and derived > 0
+def orient(rows: pl.DataFrame, tracks: Runs, conventions: Conventions) -> pl.DataFrame:
+    """With `direction`, with `position` that of the front and rising in that direction, and no speed below 0."""
+    sign = _displacement_signs(rows, tracks)
+    if conventions.signed and "speed" in rows:
+        vehicles = Runs.of(rows["vehicle"])
+        against = vehicles.sum(rows["speed"].to_numpy()) < -_JITTER_M * FRAME_RATE_HZ
+        sign[(sign == 0) & against[vehicles.holding(tracks.starts)]] = -1
+        if against.any():
+            forward = pl.Series(vehicles.spread(np.where(against, -1, 1).astype(np.int8)))
+            rows = rows.with_columns(rows[name] * forward for name in ("speed", "accel") if name in rows)
+    if "speed" in rows and (rows["speed"] < 0).any():
+        speed = pl.col("speed")
+        rows = rows.with_columns(pl.when(speed > -DIP_MPS).then(speed.clip(0)).otherwise(-speed))
+    sign = _with_standing_tracks(sign, rows, tracks)
+    rows = rows.with_columns(direction=tracks.spread(sign))
+    if (sign < 0).any():
+        rows = rows.with_columns(pl.col(name) * pl.col("direction") for name in _PLACES if name in rows)
+    if conventions.centred and "position" in rows and "length" in rows:
+        half = pl.col("length").fill_null(0) / 2
+        rows = rows.with_columns(pl.col("position") + half)
+        if "x" in rows:
+            heading = pl.col("heading")
+            rows = rows.with_columns(
+                pl.col("x") + (half * heading.cos()).fill_null(0), pl.col("y") + (half * heading.sin()).fill_null(0)
+            )
+    return rows
+
+
+def _displacement_signs(rows: pl.DataFrame, tracks: Runs) -> NDArray[np.int8]:
+    """For each track, which way its position goes; 0 where neither it nor the vehicle's other tracks show that."""
+    if "position" not in rows:
+        return np.zeros(len(tracks), dtype=np.int8)
+    position = rows["position"].to_numpy()
+    if rows["position"].has_nulls():
+        position = tracks.filled(position, ~np.isnan(position))
+    moved = np.nan_to_num(position[tracks.ends] - position[tracks.starts])
+    if "speed" in rows:
+        moved[np.abs(np.add.reduceat(rows["speed"].to_numpy(), tracks.starts)) < _JITTER_M * FRAME_RATE_HZ] = 0
+    vehicles = Runs.starting(changes(rows["vehicle"].to_numpy()[tracks.starts]))
+    moved = np.where(np.abs(moved) > _OWN_DIRECTION_M, moved, vehicles.spread(vehicles.sum(moved)))
+    return (np.sign(moved) * (np.abs(moved) > _JITTER_M)).astype(np.int8)
+
+
+def _with_standing_tracks(sign: NDArray[np.int8], rows: pl.DataFrame, tracks: Runs) -> NDArray[np.int8]:
+    """A track that never moves faces the way of those that drive nearest to it across the road."""
+    across = next((name for name in ("lateral", "lane") if name in rows and rows[name].count()), None)
+    if across and (sign == 0).any() and (sign < 0).any():
+        places = pl.DataFrame(
+            {"across": rows[across].cast(pl.Float64)[tracks.starts + tracks.lengths // 2], "sign": sign}
+        )
+        known = places.with_row_index().drop_nulls().sort("across", "index")
+        found = known.filter(sign=0).join_asof(known.filter(pl.col("sign") != 0), on="across", strategy="nearest")
+        sign[found["index"].to_numpy()] = found["sign_right"].fill_null(0).to_numpy()
+    return np.where(sign == 0, np.int8(1), sign)
+
+
+def derive_motion(rows: pl.DataFrame, tracks: Runs, window: int, tally: Tally) -> tuple[pl.DataFrame, list[str]]:
+    """With speed and acceleration for the tracks that lack them, and which of the two were derived anywhere."""
+    names = {"speed": "Speed", "accel": "Acceleration"}
+    rows = rows.with_columns(pl.lit(None, pl.Float32).alias(name) for name in names if name not in rows)
+    # A few empty cells stay empty: smoothed values among reported ones would be of another kind.
+    lacking = {
+        name: tracks.spread(2 * tracks.count(rows[name].is_null().to_numpy()) > tracks.lengths)
+        for name in names
+        if rows[name].has_nulls()
+    }
+    if not any(flags.any() for flags in lacking.values()):
+        return rows, []
+    signals = rows.select("speed", "track", position="position" if "position" in rows else pl.lit(None, pl.Float64))
+    blocks = (signals[block].select("position", "speed", "track") for block in tracks.blocks())
+    motion = np.hstack([np.float32(smoothed_motion(*(one.to_numpy() for one in block), window)) for block in blocks])
+    derived = []
+    for (name, title), values in zip(names.items(), motion, strict=True):
+        filled = rows[name].fill_null(pl.Series(np.where(lacking.get(name, False), values, np.nan), nan_to_null=True))
+        if count := rows[name].null_count() - filled.null_count():
+            tally.add(f"{name}_derived_rows", count, f"{title} is not reported, and was derived from the motion.")
+            derived.append(name)
         rows = rows.with_columns(filled)
-    return rows, accel_derived
+    return rows, derived

@@ -7,20 +7,51 @@ import polars as pl
 
 from fingerprint_dag.schema import QUALITY
 from fingerprint_dag.trajectories.recordings import SourceFile
+from fingerprint_dag.trajectories.runs import Runs
+
+_LEFT_OUT = "vehicles_left_out_"
+_REASONS = {
+    "out_of_bounds": "speed or acceleration out of bounds",
+    "no_position_or_speed": "no position or speed",
+    "jump": "only jumps",
+    "too_brief": "seen for under 0.1 s",
+    "class": "not of a studied class",
+    "site": "not at a studied site",
+    "lane": "not in a studied lane",
+    "position": "not on the studied stretch",
+    "time": "not at the studied time",
+}
 
 
 class Tally:
-    """One recording's measures, in the order in which they were taken."""
+    """One recording's measures, in the order in which they were first taken."""
 
     def __init__(self) -> None:
-        self._rows: list[tuple[str, float, str | None]] = []
+        self._measures: dict[str, tuple[float, str | None]] = {}
 
     def add(self, measure: str, value: SupportsFloat, note: str | None = None) -> None:
         """The note is a finding for the user, and is kept only where the value is not 0."""
-        self._rows.append((measure, float(value), note if value else None))
+        before, noted = self._measures.get(measure, (0, None))
+        self._measures[measure] = before + float(value), (note if value else None) or noted
+
+    def leave_out(self, reason: str, vehicles: int) -> None:
+        """Counts vehicles of which no row is studied."""
+        if vehicles:
+            self.add(_LEFT_OUT + reason, vehicles)
+
+    def drop(self, rows: pl.DataFrame, unwanted: pl.Series, reason: str, note: str | None = None) -> pl.DataFrame:
+        """The other rows. The unwanted ones are counted, and so are the vehicles that have no others."""
+        if not unwanted.any():
+            self.add(f"dropped_{reason}", 0)
+            return rows
+        kept = rows.remove(unwanted)
+        self.add(f"dropped_{reason}", rows.height - kept.height, note)
+        self.leave_out(reason, len(Runs.of(rows["vehicle"])) - len(Runs.of(kept["vehicle"])))
+        return kept
 
     def table(self, site: str, recording: str) -> pl.DataFrame:
-        return pl.DataFrame([(None, site, recording, *row) for row in self._rows], QUALITY, orient="row")
+        rows = [(None, site, recording, measure, *taken) for measure, taken in self._measures.items()]
+        return pl.DataFrame(rows, QUALITY, orient="row")
 
 
 def file_quality(file: SourceFile) -> pl.DataFrame:
@@ -48,6 +79,12 @@ def dropped_rows(quality: pl.DataFrame) -> dict[str, int]:
         .agg(pl.sum("value").cast(pl.Int64))
     )
     return {reason: rows for reason, rows in sums.iter_rows() if rows}
+
+
+def lost_vehicles(quality: pl.DataFrame) -> dict[str, int]:
+    """The vehicles of which no row is studied, by reason in words. Each counts under the first reason that holds."""
+    counts = {words: total(quality, _LEFT_OUT + reason) for reason, words in _REASONS.items()}
+    return {words: count for words, count in counts.items() if count}
 
 
 def findings(quality: pl.DataFrame) -> dict[str, list[str]]:

@@ -1,55 +1,171 @@
-"""From a source's own rate to 10 Hz."""
+"""From a source's own samples to unbroken tracks at 10 Hz. Short pauses and drop-outs are interpolated."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
-from fingerprint_dag.sources.parts import BadContentError, require_rate
+from fingerprint_dag.sources.parts import BadContentError
+from fingerprint_dag.trajectories.context import JUMP_M
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.runs import Runs, changes, track_starts
+from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.sampling import LONGEST_BRIDGE_S, Sampling
+from fingerprint_dag.trajectories.steps import odd_steps
 
 # In frames. Times written to the millisecond lie this close to the frame they mean.
 _ON_TIME = 0.011
-_OF_THE_LEADER = ("spacing", "gap", "time_headway")
+_OF_MOTION = ("position", "lateral", "x", "y", "speed", "accel")
+_DISTANCES = ("spacing", "gap")
+_OF_THE_LEADER = (*_DISTANCES, "time_headway", "leader_speed")
+
+Rows = NDArray[np.integer]
 
 
-def resample(rows: pl.DataFrame, tick_s: float, tally: Tally) -> pl.DataFrame:
-    """The rows with `frame` in tenths of a second. Quantities are interpolated, but never across a missing sample."""
-    in_frames = tick_s * FRAME_RATE_HZ == 1
-    if in_frames and 2 * np.count_nonzero(track_starts(rows)) < rows.height:
-        return rows
-    time = rows["frame"].to_numpy() * (tick_s * FRAME_RATE_HZ)
-    is_first = changes(rows["vehicle"].to_numpy())
-    pauses = np.diff(time, prepend=time[0])
-    steps = pauses[~is_first]
-    step = float(np.median(steps)) if len(steps) else 1.0
-    if in_frames and (len(steps) < 10 or step == 1 or step > steps.min()):
-        return rows  # scattered frames, rather than a lower rate
-    require_rate(round(step / FRAME_RATE_HZ, 3))
+@dataclass(frozen=True)
+class _Frames:
+    """The frames to be made, and where each lies among the rows."""
 
-    spans = Runs.starting(is_first | (pauses > 1.5 * step))
-    first, last = np.ceil(time[spans.starts] - _ON_TIME), np.floor(time[spans.ends] + _ON_TIME)
+    number: Rows
+    tracks: Runs
+    nearest: Rows
+    between: Rows  # the frames that lie between two rows
+    before: Rows  # for each of those, the earlier row
+    weight: NDArray[np.float64]  # and its share of the way to the later one
+
+
+def resample(rows: pl.DataFrame, sampling: Sampling, tally: Tally) -> pl.DataFrame:
+    """The rows with `frame` in tenths of a second, and with `track`."""
+    starts = sampling.starts(rows) | (changes(rows["leg"].to_numpy()) if "leg" in rows else False)
+    spans, tick, ticks_a_frame = Runs.starting(starts), rows["frame"].to_numpy(), 1 / (sampling.tick_s * FRAME_RATE_HZ)
+    if sampling.step == ticks_a_frame and (ticks_a_frame == 1 or not (tick % ticks_a_frame).any()):
+        frames = _bridged(tick if ticks_a_frame == 1 else tick // round(ticks_a_frame), starts, spans)
+    else:
+        frames = _regridded(tick / ticks_a_frame, spans, min(_ON_TIME, sampling.step / ticks_a_frame / 3))
+    pauses = tick[frames.before + 1] - tick[frames.before]
+    resampled = abs(sampling.step / ticks_a_frame - 1) > 0.05
+    note = f"Resampled from {1 / sampling.step_s:.3g} Hz to 10 Hz." if resampled else None
+    tally.add("dropped_by_resampling", rows.height - len(frames.number), note)
+    tally.add("frames_bridged", np.count_nonzero(pauses > 1.5 * sampling.step))
+
+    rows = rows.drop("leg", strict=False)
+    if "changes_lane" in rows:  # a flag on one row would be skipped or repeated, and a count is not
+        rows = rows.with_columns(pl.col("changes_lane").fill_null(False).cum_sum())
+    values = _interpolated(rows, frames, spans, sampling)
+    if len(frames.between) or len(frames.number) < rows.height:
+        rows = pl.DataFrame([_gathered(column, frames, values) for column in rows.drop("frame")])
+    if "changes_lane" in rows:
+        rows = rows.with_columns(pl.col("changes_lane") > pl.col("changes_lane").shift(fill_value=0))
+    rows = rows.with_columns(frame=frames.number.astype(np.int32, copy=False), track=frames.tracks.numbers())
+    return _filled(rows, tally)
+
+
+def _bridged(frame: Rows, starts: NDArray[np.bool_], spans: Runs) -> _Frames:
+    """For rows that lie on frames already, of which a few are missing."""
+    resumed = np.flatnonzero((frame[1:] > frame[:-1] + 1) & ~starts[1:]) + 1
+    missing = (frame[resumed] - frame[resumed - 1] - 1).astype(np.intp)
+    pauses = Runs(missing.cumsum() - missing, missing)
+    after = pauses.spread(resumed)
+    count = np.arange(len(after)) - pauses.spread(pauses.starts) + 1
+    weight = count / pauses.spread(missing + 1)
+    lengths = (frame[spans.ends] - frame[spans.starts] + 1).astype(np.intp)
+    return _Frames(
+        number=np.insert(frame, after, frame[after - 1] + count),
+        tracks=Runs(lengths.cumsum() - lengths, lengths),
+        nearest=np.insert(np.arange(len(frame), dtype=np.uint32), after, after - (weight < 0.5)),
+        between=after + np.arange(len(after)),
+        before=after - 1,
+        weight=weight,
+    )
+
+
+def _regridded(time: NDArray[np.float64], spans: Runs, on_time: float) -> _Frames:
+    """For rows at any times, in frames."""
+    first, last = np.ceil(time[spans.starts] - on_time), np.floor(time[spans.ends] + on_time)
     counts = (last - first + 1).astype(np.intp)
     if not counts.any():
         raise BadContentError("no vehicle is seen for a tenth of a second. Check the rate and the unit of time.")
-    frames = Runs(counts.cumsum() - counts, counts)
-    frame = np.arange(counts.sum()) + frames.spread(first - frames.starts)
+    tracks = Runs(counts.cumsum() - counts, counts)
+    frame = np.arange(counts.sum()) + tracks.spread(first - tracks.starts)
     # With the spans laid end to end, one interpolation finds every frame's place among the rows.
     shift = np.cumsum(counts + 4) - last
-    place = np.interp(frame + frames.spread(shift), time + spans.spread(shift), np.arange(rows.height))
-    place = np.clip(place, frames.spread(spans.starts), frames.spread(spans.ends)).round(3)
-    before, after, nearest = (rows[pick(place).astype(np.uint32)] for pick in (np.floor, np.ceil, np.round))
-    weight = pl.Series(place % 1)
+    place = np.interp(frame + tracks.spread(shift), time + spans.spread(shift), np.arange(len(time)))
+    place = np.clip(place, tracks.spread(spans.starts), tracks.spread(spans.ends)).round(3)
+    between = np.flatnonzero(place % 1)
+    return _Frames(
+        number=frame.astype(np.int32),
+        tracks=Runs(tracks.starts[counts > 0], counts[counts > 0]),
+        nearest=(place + 0.5).astype(np.uint32),
+        between=between,
+        before=place[between].astype(np.uint32),
+        weight=place[between] % 1,
+    )
 
-    def between(name: str) -> pl.Expr:
+
+def _interpolated(rows: pl.DataFrame, frames: _Frames, spans: Runs, sampling: Sampling) -> dict[str, pl.Series]:
+    """For the frames between two rows, each quantity's value. It is null where the nearest row's has to serve."""
+    if not len(frames.between):
+        return {}
+    before, after, weight = rows[frames.before], rows[frames.before + 1], pl.Series(frames.weight)
+    one_leader = _one_leader(before, after)
+    if sampling.step_s > 1.5 / FRAME_RATE_HZ:  # spread over several frames, a new leader would look like closing in
+        for name in {*_DISTANCES} & {*rows.columns}:
+            odd = odd_steps(rows[name].to_numpy(), rows["frame"].to_numpy(), spans, sampling.tolerance(JUMP_M))
+            one_leader &= pl.Series(~np.isin(frames.before + 1, odd.rows))
+    values = {}
+    for name in {*_OF_MOTION, *_OF_THE_LEADER, "edge_position"} & {*rows.columns}:
         low, high = before[name], after[name]
-        value = pl.lit((low + weight * (high - low)).cast(low.dtype))
+        values[name] = (low + weight * (high - low)).cast(low.dtype)
         if name in _OF_THE_LEADER:
-            same_leader = before["leader"].eq_missing(after["leader"]) if "leader" in rows.columns else True
-            value = pl.when((low > 0) & (high > 0) & (high < 2 * low) & (low < 2 * high) & same_leader).then(value)
-        return value.fill_null(pl.col(name)).alias(name)
+            is_smooth = _alike(low, high) if name == "time_headway" else (low >= 0) & (high >= 0)
+            values[name] = values[name].set(~(one_leader & is_smooth).fill_null(False), None)
+    if {"edge", "edge_position", "speed"} <= {*rows.columns}:  # across two edges, it goes on from the nearest row
+        nearest = rows.select("edge_position", "speed")[frames.nearest[frames.between]]
+        seconds = (weight - (weight >= 0.5)) * (after["frame"] - before["frame"]) * sampling.tick_s
+        onward = nearest["edge_position"] + nearest["speed"] * seconds
+        values["edge_position"] = values["edge_position"].zip_with(before["edge"].eq_missing(after["edge"]), onward)
+    return values
 
-    note = f"Resampled from {FRAME_RATE_HZ / step:.3g} Hz to 10 Hz." if abs(step - 1) > 0.05 else None
-    tally.add("dropped_by_resampling", rows.height - len(frame), note)
-    quantities = (name for name, dtype in rows.schema.items() if dtype.is_float())
-    return nearest.with_columns(*map(between, quantities), frame=pl.Series(frame).cast(pl.Int32))
+
+def _gathered(column: pl.Series, frames: _Frames, values: dict[str, pl.Series]) -> pl.Series:
+    gathered = column.gather(frames.nearest)
+    if column.name not in values:
+        return gathered
+    known = values[column.name].is_not_null()
+    return gathered.scatter(frames.between[known.to_numpy()], values[column.name].filter(known))
+
+
+def _alike(low: pl.Series, high: pl.Series) -> pl.Series:
+    return (high < 2 * low) & (low < 2 * high)
+
+
+def _one_leader(before: pl.DataFrame, after: pl.DataFrame) -> pl.Series:
+    """Whether two nearby rows of a vehicle can have the same leader."""
+    same = pl.repeat(True, before.height, eager=True)
+    if "leader" in before:
+        same = before["leader"].eq_missing(after["leader"])
+    for name in {*_DISTANCES} & {*before.columns}:
+        same &= _alike(before[name], after[name]).fill_null(True)
+    return same
+
+
+def _filled(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    """With each short drop-out of one sensor interpolated."""
+    names = (*_OF_MOTION, *_DISTANCES, "leader_speed")
+    track, filled = rows["track"].to_numpy(), 0
+    for name in [name for name in names if name in rows and rows[name].has_nulls()]:
+        blank = rows[name].is_null().to_numpy()
+        runs = Runs.starting(changes(blank))
+        inside = (runs.starts > 0) & (runs.ends < rows.height - 1)
+        short = blank[runs.starts] & inside & (runs.lengths <= LONGEST_BRIDGE_S * FRAME_RATE_HZ)
+        before, after = runs.starts[short] - 1, runs.ends[short] + 1
+        wanted = track[before] == track[after]
+        if name in _OF_THE_LEADER:
+            wanted &= _one_leader(rows[before], rows[after]).to_numpy()
+        short[short] = wanted
+        if short.any():
+            rows = rows.with_columns(rows[name].interpolate().zip_with(pl.Series(runs.spread(short)), rows[name]))
+            filled += runs.lengths[short].sum()
+    tally.add("cells_bridged", filled)
+    return rows

@@ -6,20 +6,23 @@ import polars as pl
 from fingerprint_dag.trajectories.merge import NO_LEADER
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs, changes, row_keys
+from fingerprint_dag.trajectories.sampling import Sampling
 
-_LONGEST_PAUSE_FRAMES = 1200
-_METRES_PER_FRAME = 5  # 180 km/h
+_LONGEST_PAUSE_S = 120
+_FASTEST_MPS = 50
 _SAME = {"length": 0.05, "width": 0.05, "class": 0}
 
 
-def separate_reused_ids(rows: pl.DataFrame, names: pl.Series, tally: Tally) -> tuple[pl.DataFrame, pl.Series]:
+def separate_reused_ids(
+    rows: pl.DataFrame, names: pl.Series, sampling: Sampling, tally: Tally
+) -> tuple[pl.DataFrame, pl.Series]:
     """Where nothing marks the recordings, an id that comes back as plainly another vehicle becomes `id#2`."""
     frame, is_first = rows["frame"].to_numpy(), changes(rows["vehicle"].to_numpy())
     pause = np.diff(frame, prepend=frame[:1])
-    returns = np.flatnonzero(~is_first & (pause > 1))
+    returns = np.flatnonzero(~is_first & (pause > 1.5 * sampling.step))
     before, after = rows[returns - 1], rows[returns]
-    is_other = pl.Series(pause[returns] > _LONGEST_PAUSE_FRAMES)
-    allowed = _SAME | {"position": pl.Series(pause[returns] * _METRES_PER_FRAME)}
+    is_other = pl.Series(pause[returns] * sampling.tick_s > _LONGEST_PAUSE_S)
+    allowed = _SAME | {"position": pl.Series(pause[returns] * sampling.tick_s * _FASTEST_MPS)}
     for name in allowed.keys() & rows.columns:
         is_other |= ((before[name] - after[name]).abs() > allowed[name]).fill_null(False)
     others = returns[is_other.to_numpy()]
@@ -43,3 +46,12 @@ def separate_reused_ids(rows: pl.DataFrame, names: pl.Series, tally: Tally) -> t
             leader=pl.when(pl.col("leader") >= 0).then(pl.Series(codes, dtype=pl.Int32)).otherwise("leader")
         )
     return rows, pl.concat([new_names.to_series(), names])
+
+
+def with_facts_of_reused_ids(facts: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
+    """The `vehicles` table, in which `12#2` has what the source says of `12`."""
+    renamed = names.filter(names.str.contains(r"#\d+$") & ~names.is_in(facts["vehicle_id"].implode()))
+    if renamed.is_empty():
+        return facts
+    copies = pl.DataFrame({"new": renamed, "vehicle_id": renamed.str.replace(r"#\d+$", "")}).join(facts, "vehicle_id")
+    return pl.concat([facts, copies.with_columns(vehicle_id="new").drop("new").sort("vehicle_id")])

@@ -50,6 +50,13 @@ class Runs:
         """Each run's sum, in which NaN counts as 0."""
         return np.add.reduceat(np.where(np.isnan(values), 0, values), self.starts, dtype=np.float64)
 
+    def filled(self, values: NDArray[np.floating], known: NDArray[np.bool_]) -> NDArray[np.floating]:
+        """The known values, carried forward and then backward within each run. NaN in a run that has none."""
+        row = np.arange(len(values))
+        last = np.maximum.accumulate(np.where(known, row, -1))
+        first = self.spread(np.minimum.reduceat(np.where(known, row, len(row)), self.starts))
+        return np.append(values, np.array(np.nan, values.dtype))[np.maximum(last, first)]
+
     def holding(self, rows: NDArray[np.integer]) -> NDArray[np.intp]:
         """The number of the run in which each of these rows lies."""
         return np.searchsorted(self.starts, rows, side="right") - 1
@@ -65,14 +72,6 @@ def changes(values: NDArray) -> NDArray[np.bool_]:
     """True on the first row, and wherever a value differs from the one above it."""
     result = np.ones(len(values), dtype=bool)
     np.not_equal(values[1:], values[:-1], out=result[1:])
-    return result
-
-
-def track_starts(rows: pl.DataFrame) -> NDArray[np.bool_]:
-    """True where an unbroken run of one vehicle's frames begins."""
-    frame = rows["frame"].to_numpy()
-    result = changes(rows["vehicle"].to_numpy())
-    result[1:] |= frame[1:] - frame[:-1] != 1
     return result
 
 

@@ -55,11 +55,11 @@ def test_a_copy_in_metres_differs_only_by_rounding(frames, tmp_path):
     assert counts["dropped_contradictory"] == 0
 
 
-def test_contradicting_rows_are_all_dropped_and_split_the_track():
+def test_contradicting_rows_are_all_dropped_and_their_frame_is_bridged(frames):
     rival = TABLE[10].with_columns(pl.col("v_Vel") + 1)
     recording, counts = load_one(pl.concat([TABLE, rival, TABLE[10], TABLE[11].with_columns(Global_X=0.0)]))
-    assert (counts["dropped_contradictory"], counts["dropped_duplicate"], counts["track_splits"]) == (3, 1, 1)
-    assert recording.frames["frame", "track"][9:11].rows() == [(9, 0), (11, 1)]
+    assert (counts["dropped_contradictory"], counts["dropped_duplicate"], counts["frames_bridged"]) == (3, 1, 1)
+    assert_frame_equal(recording.frames, frames, abs_tol=0.01)
 
 
 def test_many_contradictions_stop_and_name_the_files(tmp_path):
@@ -69,11 +69,15 @@ def test_many_contradictions_stop_and_name_the_files(tmp_path):
         load_all(tmp_path)
 
 
-def test_the_bounds_are_kept_and_what_lies_beyond_splits_the_track():
-    table = with_cells(ONE, "v_Acc", [1, 2, 10, 20], [35.0, -35.0, 35.01, -35.01])
-    recording, counts = load_one(with_cells(table, "v_Vel", [3, 4, 30, 40], [0.0, 140.0, -0.01, 140.01]))
-    assert sorted(set(range(60)) - set(recording.frames["frame"])) == [10, 20, 30, 40]
-    assert (counts["dropped_out_of_bounds"], recording.frames["track"].max()) == (4, 4)
+@pytest.mark.parametrize(
+    ("column", "bound", "beyond"),
+    [("v_Acc", 35, 0.01), ("v_Acc", -35, -0.01), ("v_Vel", 140, 0.01), ("v_Vel", 0, -0.01)],
+)
+def test_ngsims_bounds_are_kept_and_what_lies_beyond_is_dropped(column, bound, beyond):
+    table = ONE.drop("Local_Y", *HEADWAYS).with_columns(pl.lit(float(bound)).alias(column))
+    recording, counts = load_one(with_cells(table, column, list(range(20, 30)), bound + beyond))
+    assert sorted(set(range(60)) - set(recording.frames["frame"])) == list(range(20, 30))
+    assert (counts["dropped_out_of_bounds"], counts["track_splits"]) == (10, 1)
 
 
 def test_a_recording_with_every_row_out_of_bounds_is_empty():
@@ -136,9 +140,11 @@ def test_opposing_traffic_has_its_own_leaders(frames):
         np.testing.assert_allclose(found["position_m"].diff(), frames["position_m"].diff(), atol=0.01)
 
 
-def test_reported_values_win_over_derived_ones():
-    frames = load_one(TABLE.with_columns(Space_Headway=100.0, Time_Headway=7.0))[0].frames
-    assert frames.select("spacing_m", "time_headway_s").unique().rows() == [(pytest.approx(30.48), 7)]
+def test_reported_values_win_over_derived_ones(frames):
+    more = pl.when(pl.col("Preceding") > 0).then(1).otherwise(0)
+    found = load_one(TABLE.with_columns(pl.col("Space_Headway") + more, pl.col("Time_Headway") + 0.05 * more))[0].frames
+    np.testing.assert_allclose(found["spacing_m"], frames["spacing_m"] + 0.3048, atol=1e-4)
+    np.testing.assert_allclose(found["time_headway_s"], frames["time_headway_s"] + 0.05, atol=1e-4)
 
 
 @pytest.mark.parametrize("ids", [[4, 9, 15, 22, 27, 30], [1, 2, 5, 6, 13, 14, 29, 30]])

@@ -18,7 +18,7 @@ HEADWAYS = ["Preceding", "Following", "Space_Headway", "Time_Headway"]
         ([FIRST], 63_605, 145, 137, 484, True),
         ([CHANGERS], 155_604, 290, 289, 1_529, False),
         ([FIRST, CHANGERS], 208_651, 410, 402, 1_938, False),
-        (["i80_reconstructed_metres.parquet"], 66_798, 138, None, 572, False),
+        (["i80_reconstructed_metres.parquet"], 66_799, 138, None, 577, False),  # one missing frame is bridged
         (["lankershim_saved_by_excel.csv"], 1_037, 1, 1, 15, False),
     ],
 )
@@ -69,9 +69,11 @@ def test_sumos_parquet_gets_derived_leaders(reference_data):
 
 
 @pytest.mark.parametrize("name", ["default_1hz.csv", "default_1hz.xml", "humantime_1hz.csv"])
-def test_sumos_default_rate_is_refused_with_the_remedy(name, reference_data):
-    with pytest.raises(InputError, match=r"every 1 s.*--step-length 0\.1"):
-        load_all(reference_data / "sumo" / name)
+def test_sumos_default_rate_gives_speeds_but_no_spread_of_acceleration(name, reference_data):
+    recording, _ = load_one(reference_data / "sumo" / name)
+    table = features(recording)
+    assert recording.info.rate_hz == 1
+    assert (table["speed_mean"].count(), table["accel_var"].count()) == (table.height, 0) != (0, 0)
 
 
 def test_tgsims_real_header_is_recognised(reference_data):

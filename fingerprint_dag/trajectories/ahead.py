@@ -1,0 +1,105 @@
+"""The vehicle ahead of each row, where the source names none."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.trajectories.network import ahead_in_network
+from fingerprint_dag.trajectories.paths import Paths
+from fingerprint_dag.trajectories.runs import Runs, changes
+
+_STANDING_MPS = 0.1
+_PASSING_MPS = 2.0
+_PARKED_ASIDE_M = 2.5
+_ON_LINE_M = 2.5
+_PARKED_SEEN_M = 50
+# A vehicle further aside than this is on another road, whose lanes happen to have the same numbers.
+_OTHER_ROAD_M = 5.0
+_OTHER_ROAD_SHARE = 0.05
+
+Rows = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+Vector = NDArray[np.float64]
+
+
+def vehicles_ahead(rows: pl.DataFrame, tracks: Runs, asked: Flags) -> tuple[Rows, Vector]:
+    """For each asked row, the row of its leader, or -1; and the spacing."""
+    usable = tracks.spread(tracks.lengths > 1)  # a row on its own has a bad id or time
+    ahead, spacing = _ahead(rows, asked, usable)
+    if (parked := _parked(rows, ahead, spacing)).any():
+        ahead, spacing = _ahead(rows, asked & ~parked, usable & ~parked)
+    return np.where(asked, ahead, -1), spacing
+
+
+def _ahead(rows: pl.DataFrame, asked: Flags, usable: Flags) -> tuple[Rows, Vector]:
+    if "edge_lane" in rows and "edge_position" in rows:
+        return ahead_in_network(rows, usable)
+    in_lane = np.zeros(rows.height, dtype=bool)
+    ahead, spacing = np.full(rows.height, -1), np.full(rows.height, np.nan)
+    if "lane" in rows and "position" in rows:
+        rows = _without_stray_lanes(rows)
+        known = pl.col("lane").is_not_null() & pl.col("position").is_not_null()
+        in_lane = rows.select(known & (pl.col("on_road") if "on_road" in rows else True)).to_series().to_numpy()
+        ahead, spacing = _ahead_in_lane(rows, in_lane & usable)
+    if "x" in rows and not in_lane.all():
+        followers = np.flatnonzero(asked & usable)
+        found, distance = Paths(rows).nearest_ahead(followers, usable)
+        better = (found >= 0) & (~in_lane[followers] | ~in_lane[found]) & ~(spacing[followers] <= distance)
+        ahead[followers[better]], spacing[followers[better]] = found[better], distance[better]
+    return ahead, spacing
+
+
+def _without_stray_lanes(rows: pl.DataFrame) -> pl.DataFrame:
+    """A lane that only one frame gives may be a bad cell, which would put the vehicle in front of a stranger."""
+    lane, track = pl.col("lane"), pl.col("track")
+    before, after = (pl.when(track == track.shift(step)).then(lane.shift(step)) for step in (1, -1))
+    is_stray = lane.ne_missing(before) & lane.ne_missing(after) & (before == after).fill_null(True)
+    if "lateral" in rows:  # a vehicle on the line does flicker between the two lanes
+        centre = pl.col("lateral").median().over("direction", "lane")
+        is_stray &= (((pl.col("lateral") - centre).abs() > _ON_LINE_M) | (pl.len().over("lane") == 1)).fill_null(True)
+    return rows.with_columns(lane=pl.when(is_stray).then(pl.coalesce(before, after, lane)).otherwise(lane))
+
+
+def _ahead_in_lane(rows: pl.DataFrame, usable: Flags) -> tuple[Rows, Vector]:
+    lane = pl.col("lane").cast(pl.Int64) * 2 + (pl.col("direction") > 0)
+    placed = (
+        rows.select("position", place=pl.col("frame").cast(pl.Int64) * (1 << 18) + lane)
+        .with_row_index("row")
+        .filter(usable)
+        .sort("place", "position", "row")
+    )
+    order, shared = placed["row"].to_numpy(), ~changes(placed["place"].to_numpy())[1:]
+    following = np.full(rows.height, -1)
+    following[order[:-1][shared]] = order[1:][shared]
+    ahead, position = following.copy(), rows["position"].to_numpy()
+    if "lateral" in rows:
+        lateral, row = rows["lateral"].to_numpy(), np.flatnonzero(ahead >= 0)
+        while len(row):
+            allowed = _OTHER_ROAD_M + _OTHER_ROAD_SHARE * (position[ahead[row]] - position[row])
+            row = row[np.abs(lateral[ahead[row]] - lateral[row]) > allowed]
+            ahead[row] = following[ahead[row]]
+            row = row[ahead[row] >= 0]
+    return ahead, np.where(ahead >= 0, position[ahead] - position, np.nan)
+
+
+def _parked(rows: pl.DataFrame, ahead: Rows, spacing: Vector) -> Flags:
+    """The standstills that those behind drive past in the same lane, or approach well to one side."""
+    speed, track = rows["speed"].to_numpy(), rows["track"].to_numpy()
+    standing = speed < _STANDING_MPS
+    follower = np.flatnonzero((ahead >= 0) & standing[ahead] & (speed > _PASSING_MPS) & (spacing < _PARKED_SEEN_M))
+    follower = follower[np.maximum(follower, ahead[follower]) < rows.height - 1]
+    leader = ahead[follower]
+    stops = Runs.starting(changes(track) | changes(standing))
+    stop = stops.holding(leader)
+    passed = (ahead[leader + 1] == follower + 1) & (track[follower + 1] == track[follower])
+    parked = np.bincount(stop, passed, len(stops)) > 0
+    if "lateral" in rows:
+        lateral = rows["lateral"].to_numpy()
+        offset = lateral[leader] - lateral[follower]
+        drift = (lateral[follower + 1] - lateral[follower]) * FRAME_RATE_HZ * spacing[follower] / speed[follower]
+        aside = np.minimum(np.abs(offset), np.abs(offset - drift)) > _PARKED_ASIDE_M
+        if "edge" in rows:
+            aside &= rows["edge"][follower].eq_missing(rows["edge"][leader]).to_numpy()
+        parked |= 2 * np.bincount(stop, aside, len(stops)) > np.bincount(stop, minlength=len(stops))
+    return stops.spread(parked)

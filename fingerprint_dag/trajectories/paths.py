@@ -1,0 +1,67 @@
+"""Whether one vehicle is in another's path, from their places and headings in the plane.
+
+Two vehicles in one lane lie on an arc, whose chord points halfway between their headings.
+"""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fingerprint_dag.trajectories.plane import headings, points
+
+_NEIGHBOURS = 16
+_REACH_M = 100
+_QUERY_ROWS = 30_000
+_HALF_LANE_M = 1.6
+_WIDEST_TURN = np.radians(60)
+# A leader that the source names is doubted only if it is well clear of the arc, since roads are not all arcs.
+_NAMED_ASIDE_M = 2.5
+_NAMED_ASIDE_SHARE = 0.2
+_NAMED_TURN = np.radians(120)
+
+Rows = NDArray[np.intp]
+Vector = NDArray[np.float64]
+
+
+class Paths:
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self._point, self._heading, self._frame = points(rows), headings(rows), rows["frame"].to_numpy()
+        self._lateral, self._direction = rows["lateral"].to_numpy(), rows["direction"].to_numpy()
+
+    def arcs(self, follower: Rows, leader: Rows) -> tuple[Vector, Vector, Vector]:
+        """How far ahead each leader is, how far aside of the follower's arc, and how far turned from it."""
+        own, other = self._heading[follower], self._heading[leader]
+        own, other = np.where(np.isnan(own), other, own), np.where(np.isnan(other), own, other)
+        turn = np.angle(other * own.conj())
+        straight = self._point[leader] - self._point[follower]
+        chord = straight * own.conj() * np.exp(-0.5j * turn)
+        ahead = np.where(np.isnan(turn), np.abs(straight), chord.real / np.sinc(turn / (2 * np.pi)))
+        # On the main road, the lateral position is surer than two headings.
+        beside = self._lateral[leader] - self._lateral[follower]
+        beside[self._direction[leader] != self._direction[follower]] = np.nan
+        return ahead, np.abs(np.where(np.isnan(beside), chord.imag, beside)), np.abs(turn)
+
+    def are_apart(self, follower: Rows, leader: Rows) -> NDArray[np.bool_]:
+        """Whether each named leader is plainly behind, aside or oncoming."""
+        ahead, aside, turn = self.arcs(follower, leader)
+        return (ahead <= 0) | (aside > _NAMED_ASIDE_M + _NAMED_ASIDE_SHARE * ahead) | (turn > _NAMED_TURN)
+
+    def nearest_ahead(self, followers: Rows, usable: NDArray[np.bool_]) -> tuple[Rows, Vector]:
+        """For each follower, the row of the nearest vehicle in its path, or -1; and how far that is."""
+        from scipy.spatial import KDTree
+
+        # Frames lie further apart than the reach, so that one tree holds them all.
+        places = np.column_stack([self._point.real, self._point.imag, 2.0 * _REACH_M * self._frame])
+        placed = np.isfinite(self._point)
+        others = np.flatnonzero(usable & placed)
+        found, spacing = np.full(len(followers), -1), np.full(len(followers), np.nan)
+        asked, tree = np.flatnonzero(placed[followers]), KDTree(places[others], balanced_tree=False)
+        for block in np.array_split(asked, len(asked) // _QUERY_ROWS + 1):
+            _, near = tree.query(places[followers[block]], _NEIGHBOURS, distance_upper_bound=_REACH_M)
+            pair, rank = np.nonzero(near < len(others))
+            leader = others[near[pair, rank]]
+            ahead, aside, turn = self.arcs(followers[block][pair], leader)
+            in_path = np.flatnonzero((ahead > 0) & (aside < _HALF_LANE_M) & (turn < _WIDEST_TURN))
+            nearest = in_path[np.unique(pair[in_path], return_index=True)[1]]
+            found[block[pair[nearest]]], spacing[block[pair[nearest]]] = leader[nearest], ahead[nearest]
+        return found, spacing

@@ -1,0 +1,66 @@
+"""Each vehicle's own course through the plane: where it heads, and how far it has come."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.trajectories.context import JUMP_M
+from fingerprint_dag.trajectories.runs import Runs
+from fingerprint_dag.trajectories.smoothing import smooth
+from fingerprint_dag.trajectories.steps import odd_steps
+
+_HEADING_FRAMES = 11
+_MOVING_MPS = 0.5
+_SIDESTEP_M = 2.6  # narrower than a lane, and wider than the kinks where a simulator's edges meet
+# A track that ends this far aside, or less far but steeply, has left the road that `position` runs along.
+_WIDEST_ROAD_M = 25
+_TWO_LANES_M = 8
+
+Points = NDArray[np.complex128]
+
+
+def points(rows: pl.DataFrame) -> Points:
+    return rows["x"].to_numpy() + 1j * rows["y"].to_numpy()
+
+
+def headings(rows: pl.DataFrame) -> Points:
+    """Unit vectors, NaN for a vehicle that never shows its heading."""
+    return np.exp(1j * rows["heading"].to_numpy().astype(np.float64))
+
+
+def in_plane(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
+    """With both `x` and `y` or neither. A source that measures along one road has them if vehicles leave that road."""
+    if "x" in rows and "y" in rows:
+        return rows.drop("position", "lateral", strict=False)
+    rows = rows.drop("x", "y", "heading", strict=False)
+    if "position" in rows and "lateral" in rows:
+        along, aside = ((axis[tracks.ends] - axis[tracks.starts]).abs() for axis in rows.select("position", "lateral"))
+        if (aside > (along / 2).clip(_TWO_LANES_M, _WIDEST_ROAD_M)).any():
+            return rows.with_columns(x=pl.col("position").cast(pl.Float64), y=pl.col("lateral").cast(pl.Float64))
+    return rows
+
+
+def with_course(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
+    """With `heading`, `distance` (driven since the table's first row) and `sidestep` (a lane's width in one frame).
+
+    Distance is taken along the heading, so that neither jitter nor a jump sideways adds to it.
+    """
+    point, track = points(rows), rows["track"].to_numpy()
+    speed = np.abs(rows["speed"].to_numpy()) if "speed" in rows else np.full(rows.height, np.nan)
+    odd = odd_steps(point, rows["frame"].to_numpy(), tracks, JUMP_M)
+    steps = np.diff(point, prepend=point[0])
+    steps[odd.rows], steps[tracks.starts] = odd.expected, 0
+    path = np.where(np.isnan(point), np.nan, np.nancumsum(steps))
+    east, north = (smooth(axis, track, _HEADING_FRAMES, 1) * FRAME_RATE_HZ for axis in (path.real, path.imag))
+    moving = (np.hypot(east, north) > _MOVING_MPS) & ~(speed < _MOVING_MPS / 2)
+    heading = tracks.filled(np.arctan2(north, east).astype(np.float32), moving)
+    if "heading" in rows:
+        heading = np.where(np.isnan(heading), rows["heading"].to_numpy(), heading)
+    forward = (steps * np.exp(-1j * heading)).real
+    forward = np.where(np.isnan(forward), speed / FRAME_RATE_HZ, forward)
+    sidestep = np.zeros(rows.height, dtype=bool)
+    sidestep[odd.rows] = np.abs((odd.excess * np.exp(-1j * heading[odd.rows])).imag) > _SIDESTEP_M
+    return rows.with_columns(
+        heading=pl.Series(heading, nan_to_null=True), distance=np.nancumsum(forward), sidestep=sidestep
+    )
