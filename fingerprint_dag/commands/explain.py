@@ -11,7 +11,7 @@ from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_how_made
 from fingerprint_dag.drivers.explain import explain_score
-from fingerprint_dag.drivers.similar import similar_drivers
+from fingerprint_dag.drivers.similar import similar_drivers, with_fingerprints
 from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.exports import check_destination
@@ -42,9 +42,13 @@ def explain(
         ("The transformer's verdict", verdict.sentences if verdict else ["No transformer was trained."]),
     ):
         say("\n".join(["", title, *(f"  {sentence}" for sentence in sentences)]))
-    similar = similar_drivers(drivers, vehicle, site=driver["site"], recording=driver["recording"])
+    fingerprints = results.table("fingerprints") if "fingerprints" in results.pieces else None
+    similar = similar_drivers(
+        with_fingerprints(drivers, fingerprints), vehicle, site=driver["site"], recording=driver["recording"]
+    )
     similar = similar.select(*VEHICLE_KEY, pl.col("aggressiveness_score").round().cast(int).alias("score"), "style")
-    show_table("Similar drivers", similar.columns, similar.rows())
+    if similar.height:
+        show_table("Similar drivers", similar.columns, similar.rows())
     say("\nA score describes one passage of a minute or so. It is no judgement of a person.")
     if report:
         from fingerprint_dag.report.data import ReportData
@@ -58,6 +62,7 @@ def explain(
             quality=results.piece("trajectories", index).read("quality"),
             drivers=drivers,
             events=events,
+            fingerprints=fingerprints,
             labels=results.table("labels"),
         )
         with replacing(report) as attempt:

@@ -12,6 +12,7 @@ from fingerprint_dag.commands.console import say
 from fingerprint_dag.commands.summary import print_findings
 from fingerprint_dag.drivers.profiler import Profile
 from fingerprint_dag.drivers.scoring import Scored, score
+from fingerprint_dag.errors import UsageError
 from fingerprint_dag.exports import check_destination, write_table
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import result_values
@@ -21,15 +22,30 @@ from fingerprint_dag.tracking.model import Model, load_model
 
 
 def score_files(
-    home: Home, overrides: Mapping[str, Any], paths: Sequence[Path], out: Path, folder: Path | None, report: Path | None
+    home: Home,
+    overrides: Mapping[str, Any],
+    paths: Sequence[Path],
+    out: Path,
+    folder: Path | None,
+    report: Path | None,
+    fingerprints: Path | None = None,
 ) -> None:
     files = find_inputs(paths)
-    check_destination(home, out, inputs=files)
+    for file in filter(None, (out, fingerprints)):
+        check_destination(home, file, inputs=paths)
+    if fingerprints and fingerprints.resolve() == out.resolve():
+        raise UsageError("--out and --fingerprints name the same file. Give each its own.")
     if report:
-        check_destination(home, report, (".html",), files)
+        check_destination(home, report, (".html",), paths)
     model = load_model(folder, home=home.root, **overrides)
     kept: list[tuple[Recording, Profile]] = []
-    scored = score(model.profiler, paths, model.settings, lambda *both: kept.append(both) if report else None)
+    scored = score(
+        model.profiler,
+        paths,
+        model.settings,
+        lambda *both: kept.append(both) if report else None,
+        with_fingerprints=bool(fingerprints or report),
+    )
     record = {
         "table": "drivers",
         "version": version("fingerprint-dag"),
@@ -47,6 +63,9 @@ def score_files(
         say(note)
     kind = " (with simulated data)" if scored.simulated else ""
     say(f"Wrote {rows:,} driver profiles{kind} to {out}, from {model.name}.")
+    if fingerprints and scored.fingerprints is not None:
+        write_table([scored.fingerprints], fingerprints, record | {"table": "fingerprints"})
+        say(f"Wrote their fingerprints to {fingerprints}.")
     if report:
         _write_report(model, scored, kept, report)
         say(f"Wrote the report to {report}.")
@@ -64,6 +83,7 @@ def _write_report(model: Model, scored: Scored, kept: list[tuple[Recording, Prof
         reference=model.profiler.reference,
         quality=scored.quality,
         drivers=scored.drivers,
+        fingerprints=scored.fingerprints,
         events=pl.concat(profile.observations.events for _, profile in kept),
         labels=classifier and pl.concat(classifier.rule.table(profile.features.segments) for _, profile in kept),
         model=ModelOrigin(name=model.name, simulated=model.profiler.simulated, provenance=model.provenance),

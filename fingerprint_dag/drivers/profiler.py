@@ -13,12 +13,15 @@ from fingerprint_dag.behaviour.measure import Features, measure
 from fingerprint_dag.drivers.observation.observe import Observations, observe
 from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.errors import InputError
+from fingerprint_dag.fingerprints.adaptation import Adaptation
+from fingerprint_dag.fingerprints.encoding import fingerprints
 from fingerprint_dag.models.classifier import Classifier, load_classifier
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag.settings import Settings, result_values
 
 FORMAT = 2
 CARD_FILE = "profiler.json"
+ADAPTATION_FILE = "adaptation.json"
 NO_VERDICTS = pl.DataFrame(
     schema={"vehicle_id": pl.String, "aggressive_probability": pl.Float64, "seconds_observed": pl.Float64}
 )
@@ -38,10 +41,15 @@ class Profiler:
     reference: Reference
     simulated: bool  # fitted to simulated data
     acceleration_derived: bool  # fitted to acceleration derived from positions, rather than reported
+    adaptation: Adaptation | None = None
 
     def profile(self, recording: Recording) -> Profile:
         features, observations = measure(recording, self.settings), observe(recording, self.settings)
         return Profile(features, observations, self.drivers(features, observations))
+
+    def fingerprints(self, recording: Recording) -> pl.DataFrame:
+        """Adapted as those of the home that it was trained in, so that the two can be compared."""
+        return fingerprints(recording, self.settings, self.adaptation)
 
     def drivers(self, features: Features, observations: Observations) -> pl.DataFrame:
         """One row for each studied vehicle of a recording."""
@@ -61,6 +69,8 @@ class Profiler:
         if self.classifier:
             self.classifier.save(folder)
         self.reference.save(folder)
+        if self.adaptation:
+            (folder / ADAPTATION_FILE).write_text(self.adaptation.model_dump_json(), encoding="utf-8")
         card = {
             "format": FORMAT,
             "version": version("fingerprint-dag"),
@@ -85,7 +95,9 @@ class Profiler:
                 )
             classifier = load_classifier(folder) if card["format"] == 1 or card["has_classifier"] else None
             parts = Settings.from_stored(card["settings"]), classifier, Reference.load(folder)
-            return cls(*parts, card["simulated"], card["acceleration_derived"])
+            file = folder / ADAPTATION_FILE
+            adaptation = Adaptation.model_validate_json(file.read_bytes()) if file.exists() else None
+            return cls(*parts, card["simulated"], card["acceleration_derived"], adaptation)
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0]}"
             raise InputError(f"The model in {folder} is damaged ({cause}). Copy it or train it again.") from error

@@ -20,6 +20,7 @@ class Scored:
     quality: pl.DataFrame
     notes: list[str]
     simulated: bool
+    fingerprints: pl.DataFrame | None = None  # where they were asked for
 
 
 def score(
@@ -27,21 +28,29 @@ def score(
     source: Sequence[Path] | pl.DataFrame,
     settings: Settings,
     on_profile: Callable[[Recording, Profile], None] = lambda recording, profile: None,
+    with_fingerprints: bool = False,
 ) -> Scored:
     """Profile every studied vehicle, a few recordings at a time. `settings` say how to read and select the rows."""
 
-    def profiled(loaded: tuple[Recording, pl.DataFrame]) -> tuple[Recording, pl.DataFrame, Profile]:
+    def profiled(loaded: tuple[Recording, pl.DataFrame]) -> tuple[Recording, pl.DataFrame, Profile, list[pl.DataFrame]]:
         recording, findings = loaded
         if profiler.simulated and not recording.info.simulated and not settings.pool_simulated:
             raise InputError(
                 "This model was trained on simulated data, and these rows are real. Train on real files with "
                 "`fingerprint run FILE`, or ask for it with --set pool_simulated=true."
             )
-        return recording, findings, profiler.profile(recording)
+        return (
+            recording,
+            findings,
+            profiler.profile(recording),
+            [profiler.fingerprints(recording)] if with_fingerprints else [],
+        )
 
-    drivers, quality, notes = [], [], []
+    drivers, quality, notes, fingerprints = [], [], [], []
     simulated = False
-    for recording, findings, profile in map_ahead(profiled, load_recordings(source, settings), RECORDINGS_AT_ONCE):
+    for recording, findings, profile, encoded in map_ahead(
+        profiled, load_recordings(source, settings), RECORDINGS_AT_ONCE
+    ):
         info = recording.info
         simulated |= info.simulated
         if profiler.classifier and info.acceleration_derived != profiler.acceleration_derived:
@@ -53,6 +62,13 @@ def score(
         on_profile(recording, profile)
         drivers.append(profile.drivers)
         quality.append(findings)
+        fingerprints += encoded
     if not any(table.height for table in drivers):
         raise InputError("No vehicle in these rows is selected. Check the settings for site, time, lane and class.")
-    return Scored(pl.concat(drivers, how="diagonal_relaxed"), pl.concat(quality), notes, simulated)
+    return Scored(
+        pl.concat(drivers, how="diagonal_relaxed"),
+        pl.concat(quality),
+        notes,
+        simulated,
+        pl.concat(fingerprints) if fingerprints else None,
+    )

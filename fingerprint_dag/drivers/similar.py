@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.errors import UsageError
+from fingerprint_dag.fingerprints.tables import squared_distances, vectors
 from fingerprint_dag.schema import VEHICLE_KEY
+
+PAIRS_AT_ONCE = 4_000_000
 
 
 def trait_values(drivers: pl.DataFrame) -> NDArray[np.float64]:
@@ -37,19 +39,36 @@ def match_scores(first: NDArray, second: NDArray, reliabilities: NDArray) -> NDA
     return (agreement / (1 - reliabilities**2)).sum(axis=1)
 
 
-def nearest_rows(
+def with_fingerprints(drivers: pl.DataFrame, fingerprints: pl.DataFrame | None) -> pl.DataFrame:
+    """The drivers with their learnt `fingerprint`. A home of the first release has none."""
+    if fingerprints is None:
+        return drivers
+    return drivers.join(fingerprints.select(*VEHICLE_KEY, "fingerprint"), VEHICLE_KEY, "left", maintain_order="left")
+
+
+def nearest_drivers(
     drivers: pl.DataFrame, count: int = 5, rows: Sequence[int] | None = None
-) -> tuple[NDArray[np.integer], NDArray[np.float64]]:
-    """For these rows (all by default), the rows of the nearest other drivers and their distances, nearest first."""
-    vectors = fingerprint_vectors(drivers)
-    asked = np.arange(len(vectors)) if rows is None else np.asarray(rows, int)
-    shape = (len(asked), max(min(count, len(vectors) - 1), 0))
-    if 0 in shape:
-        return np.zeros(shape, int), np.zeros(shape)
-    distances, found = KDTree(vectors).query(vectors[asked], shape[1] + 1)
-    # Among identical drivers, a driver need not come first in their own list.
-    others = np.argsort(found == asked[:, None], axis=1, kind="stable")[:, :-1]
-    return np.take_along_axis(found, others, 1), np.take_along_axis(distances, others, 1)
+) -> tuple[list[list[int]], list[list[float]]]:
+    """For these rows (all by default), the rows of the nearest other drivers and their distances, nearest first.
+
+    They are found by `fingerprint`, and by traits in a table without that column. A driver whose fingerprint is null
+    is like nobody.
+    """
+    points = vectors(drivers) if "fingerprint" in drivers.columns else fingerprint_vectors(drivers)
+    asked = np.arange(len(points)) if rows is None else np.asarray(rows, int)
+    nearest, apart = [], []
+    for some in np.split(asked, range(0, len(asked), max(PAIRS_AT_ONCE // max(len(points), 1), 1))[1:]):
+        for row, squares in zip(some, squared_distances(points[some], points), strict=True):
+            squares[row] = np.nan  # which sorts last
+            found = np.argpartition(squares, min(count, len(points) - 1))[:count]
+            found = found[np.lexsort((found, squares[found]))][: np.isfinite(squares[found]).sum()]
+            nearest.append(found.tolist())
+            apart.append(np.linalg.norm(points[found] - points[row], axis=1).tolist())
+    return nearest, apart
+
+
+def nearest_rows(drivers: pl.DataFrame, count: int = 5, rows: Sequence[int] | None = None) -> list[NDArray]:
+    return [np.array(each) for each in nearest_drivers(drivers, count, rows)]
 
 
 def similar_drivers(
@@ -63,5 +82,5 @@ def similar_drivers(
     if matches.height > 1:
         places = ", ".join(f"{site} {name}" for site, name in matches.select("site", "recording").rows())
         raise UsageError(f"Vehicle {vehicle_id!r} is in several recordings ({places}). Name one of them.")
-    (found,), (distances,) = nearest_rows(drivers, count, matches["index"].to_list())
-    return drivers[found].insert_column(len(VEHICLE_KEY), pl.Series("distance", distances))
+    (found,), (distances,) = nearest_drivers(drivers, count, matches["index"].to_list())
+    return drivers[found].insert_column(len(VEHICLE_KEY), pl.Series("distance", distances, pl.Float64))

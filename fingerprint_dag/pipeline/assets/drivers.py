@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from fingerprint_dag.exports import provenance
+from fingerprint_dag.fingerprints.adaptation import Adaptation
+from fingerprint_dag.fingerprints.validation import validation_rows
 from fingerprint_dag.pipeline.declaration import Contents, stored_asset
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
@@ -78,7 +80,13 @@ def _log_profiler(piece: Piece, mlflow_run: "TrackedRun") -> None:
 
 @stored_asset(group="drivers", code_version="2", is_table=False, log=_log_profiler)
 def driver_profiler(
-    trajectories: list[Piece], labels: Piece, transformer: Piece, driver_reference: Piece, plan: Plan, folder: Path
+    trajectories: list[Piece],
+    labels: Piece,
+    transformer: Piece,
+    driver_reference: Piece,
+    fingerprint_adaptation: Piece,
+    plan: Plan,
+    folder: Path,
 ) -> Contents:
     """The reference and the transformer, if there is one, as one MLflow model from raw rows to profiles."""
     from fingerprint_dag.drivers.profiler import Profiler
@@ -90,8 +98,12 @@ def driver_profiler(
         reference=reference_in(driver_reference),
         simulated=all(recording.simulated for recording in plan.recordings),
         acceleration_derived=2 * sum(info_in(piece).acceleration_derived for piece in trajectories) > len(trajectories),
+        adaptation=Adaptation(**fingerprint_adaptation.facts["adaptation"]),
     ).save(folder / "profiler")
-    (folder / "profiler" / PROVENANCE_FILE).write_text(json.dumps(provenance(plan, rule_in(labels)), indent=1))
+    record = provenance(plan, rule_in(labels))
+    if any(piece.read("vehicles", ["driver"])["driver"].count() for piece in trajectories):
+        record["input_digests"] = [each["xxh128"] for each in record.pop("inputs")]  # trips are named after people
+    (folder / "profiler" / PROVENANCE_FILE).write_text(json.dumps(record, indent=1))
     return Contents(facts={"f1": None if transformer.absence else transformer.facts["overall"]["f1"]})
 
 
@@ -136,6 +148,7 @@ def validation(
     observations: list[Piece],
     driver_reference: Piece,
     drivers: pl.DataFrame,
+    identification: pl.DataFrame,
     home: Home,
     plan: Plan,
     folder: Path,
@@ -151,6 +164,6 @@ def validation(
         labels,
         _planted_values([file for file in _truth_files(home, plan) if file.is_file()]),
         plan.settings,
-    )
+    ).vstack(validation_rows(identification))
     table.write_csv(folder / "validation.csv")
     return Contents({"validation": table}, preview=table)

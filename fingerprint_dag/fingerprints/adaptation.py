@@ -1,0 +1,79 @@
+"""Adapt the distance between fingerprints to the user's own trips, and keep that only where it helps."""
+
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, Field
+
+from fingerprint_dag.fingerprints.tables import Matrix, commonest_signals, squared_distances
+from fingerprint_dag.fingerprints.trips import Trips
+from fingerprint_dag.fingerprints.weights import weights_digest
+
+SHRINKAGE = 0.3  # towards the distance that was learnt in simulation
+TESTED_S = 60
+
+
+class Adaptation(BaseModel, frozen=True):
+    """It says how drivers' trips vary, pooled over all of them. It holds no name and nobody's fingerprint."""
+
+    held_out: Literal["trips", "halves"] | None = None  # None where there was too little to adapt to
+    drivers: int = 0
+    trips: int = 0
+    # How often a held-out stretch is nearer to its own driver than to another.
+    before: float | None = None
+    after: float | None = None
+    matrix: list[list[float]] | None = None  # None unless it was kept
+    encoder: str = Field(default_factory=weights_digest)  # the matrix means nothing to another
+
+    @property
+    def transform(self) -> Matrix | None:
+        return np.array(self.matrix) if self.matrix and self.encoder == weights_digest() else None
+
+
+def adapt(known: pl.DataFrame) -> Adaptation:
+    """From the WINDOWS of known drivers, in the set of signals that most of them have."""
+    return adapt_to(Trips.of(commonest_signals(known))) if known.height else Adaptation()
+
+
+def adapt_to(trips: Trips) -> Adaptation:
+    repeated = any(trips.folds())
+    tested = trips if repeated else trips.halved()
+    shares = [
+        [_rivals_beaten(known, held_out, matrix) for matrix in (None, whitening(known))]
+        for known, held_out in tested.folds()
+        if len(trips.names) > 1
+    ]
+    if not shares:
+        return Adaptation(drivers=len(trips.names), trips=len(trips.runs))
+    before, after = np.concatenate(shares, axis=1).mean(axis=1)
+    return Adaptation(
+        held_out="trips" if repeated else "halves",
+        drivers=len(trips.names),
+        trips=len(trips.runs),
+        before=before,
+        after=after,
+        matrix=whitening(trips).tolist() if after > before else None,
+    )
+
+
+def whitening(trips: Trips) -> Matrix:
+    """Within-class covariance normalisation: a direction counts less, the more one driver's windows vary along it.
+
+    It turns nothing, and leaves the total variance within drivers as it was.
+    """
+    residuals = trips.rows - trips.means()[trips.driver]
+    variances, axes = np.linalg.eigh(residuals.T @ residuals)
+    if variances.sum() < 1e-9:
+        return np.eye(len(axes))
+    shrunk = (1 - SHRINKAGE) * variances + SHRINKAGE * variances.mean()
+    return (axes * np.sqrt(variances.sum() / (variances / shrunk).sum() / shrunk)) @ axes.T
+
+
+def _rivals_beaten(known: Trips, held_out: Trips, matrix: Matrix | None) -> Matrix:
+    """For each held-out trip, the share of other drivers who are further from its stretches than its own driver."""
+    stretches = held_out.stretches(TESTED_S, or_whole=True)
+    distances = squared_distances(stretches.rows, known.means(), matrix)
+    own = distances[np.arange(len(distances)), stretches.driver]
+    beaten = (distances > own[:, None]).sum(axis=1) / (len(known.names) - 1)
+    return np.bincount(stretches.trip, beaten * stretches.weights)[np.unique(stretches.trip)]
