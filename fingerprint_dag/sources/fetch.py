@@ -108,11 +108,11 @@ class _Api:
         if status == HTTPStatus.TOO_MANY_REQUESTS:
             raise _TransientError(f"the portal is throttling this address (an app token in {TOKEN_VARIABLE} helps)")
         if status == HTTPStatus.ACCEPTED or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-            raise _TransientError(f"the portal answered with status {status}")
+            raise _TransientError(f"the portal answered with status {status}{_reason(response)}")
         if status != HTTPStatus.OK:
             raise FingerprintError(
-                f"{self.url} refused the request with status {status}. Check {TOKEN_VARIABLE} if it is set, "
-                "or download the data in a browser instead."
+                f"{self.url} refused the request with status {status}{_reason(response)}. "
+                f"Check {TOKEN_VARIABLE} if it is set, or download the data in a browser instead."
             )
         try:
             table = pl.read_csv(response.content, infer_schema=False)
@@ -121,6 +121,18 @@ class _Api:
         if column not in table.columns or not response.content.endswith(b"\n"):
             raise _TransientError("the answer was cut short, or was not the table asked for")
         return table
+
+
+def _reason(response: requests.Response) -> str:
+    """The portal's own words, in brackets, and never with the app token in them."""
+    try:
+        message = response.json()["message"]
+    except (ValueError, KeyError, TypeError):
+        is_plain = response.headers.get("Content-Type", "").startswith("text/plain")
+        message = response.headers.get("X-Error-Message") or (response.text if is_plain else response.reason)
+    text = str(message or "").replace(str(response.request.headers.get("X-App-Token", "")), "")
+    words = "".join(filter(str.isprintable, " ".join(text.split())))[:300].rstrip(".")
+    return f" ({words})" if words else ""
 
 
 def _is_downloaded(path: Path, rows: int) -> bool:

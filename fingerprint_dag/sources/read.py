@@ -13,23 +13,30 @@ from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.decoding.containers import file_member, memory_member, unpack
 from fingerprint_dag.sources.decoding.sniff import open_tables, text_columns
 from fingerprint_dag.sources.decoding.tables import frame_table
-from fingerprint_dag.sources.formats import highd, interaction, levelx, mapped, ngsim, openacc, sumo, tgsim, vissim
+from fingerprint_dag.sources.formats import (
+    cleaned,
+    highd,
+    interaction,
+    levelx,
+    mapped,
+    ngsim,
+    openacc,
+    sumo,
+    tgsim,
+    vissim,
+)
 from fingerprint_dag.sources.inputs import Upload
 from fingerprint_dag.sources.layout import Layout, MatchedTable, find_header
 from fingerprint_dag.sources.parts import BadContentError, Emit, PartWriter, UnknownFormatError
 from fingerprint_dag.sources.report import SourceReport
 
 TABLE_NAME = "table"
-LAYOUTS = [each.LAYOUT for each in (ngsim, highd, levelx, interaction, sumo, vissim, tgsim, openacc)]
+LAYOUTS = [each.LAYOUT for each in (ngsim, highd, levelx, interaction, sumo, vissim, tgsim, openacc, cleaned)]
 # What the libraries underneath raise for damaged bytes. pyarrow's errors derive from these built-in ones.
 _DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile),
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
 )
-
-
-def read_source(path: Path, digest: str, settings: SourceSettings, emit: Emit) -> SourceReport:
-    return read_file(path, settings, emit)
 
 
 def read_file(file: Path | Upload, settings: SourceSettings, emit: Emit) -> SourceReport:

@@ -20,6 +20,7 @@ class Conventions(BaseModel, frozen=True):
     max_speed_mps: float = 100  # what no car does
     rate_assumed: bool = False  # nothing in the file states `tick_s`, so the motion may correct it
     trip: bool = False  # the rows are those of one vehicle, which is named after the file
+    cleaned: bool = False  # the rows are those of our own `trajectories` table, and `Part.run` names their recording
 
 
 class Clock(BaseModel, frozen=True):

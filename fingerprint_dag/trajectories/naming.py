@@ -50,6 +50,8 @@ def recording_names(parts: Sequence[tuple[PurePath, Part]]) -> list[str]:
         runs[path].add(part.run)
 
     def name(path: PurePath, part: Part) -> str:
+        if part.conventions.cleaned:
+            return part.run
         sheet = f" {part.sheet}" if len(sheets[path]) > 1 else ""
         run = f" run {part.run}" if part.run and len(runs[path]) > 1 else ""
         return endings[stems[path]] + sheet + run

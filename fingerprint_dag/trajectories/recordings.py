@@ -61,9 +61,8 @@ class _Piece:
         return origin + FRAME_MS * self.part.first_frame, origin + FRAME_MS * self.part.last_frame
 
 
-def plan_recordings(files: Sequence[SourceFile], settings: SourceSettings | None = None) -> list[RecordingPlan]:
+def plan_recordings(files: Sequence[SourceFile], settings: SourceSettings) -> list[RecordingPlan]:
     """The recordings in the files, ordered by site and name."""
-    settings = settings or SourceSettings()
     copies: dict[str, list[SourceFile]] = defaultdict(list)
     for file in files:
         copies[file.digest].append(file)
@@ -108,6 +107,8 @@ def _dated_plans(parts: dict[PartKey, Part]) -> tuple[list[RecordingPlan], list[
             plans[homes[0]] = home.model_copy(
                 update={"parts": [*home.parts, key], "frame_shifts": [*home.frame_shifts, 0]}
             )
+        elif part.conventions.cleaned:
+            undated[part.site, part.run].append(key)
         else:
             # A file beside its own archive would count twice, and be both trained and tested on.
             undated[part.site, part.conventions, part.run, part.rows, part.checksum].append(key)

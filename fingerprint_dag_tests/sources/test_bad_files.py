@@ -14,7 +14,8 @@ from fingerprint_dag.errors import InputError
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources import layout, limits
 from fingerprint_dag.sources.decoding import delimited
-from fingerprint_dag.sources.read import read_source
+from fingerprint_dag.sources.read import read_file
+from fingerprint_dag.trajectories.quality import total
 from fingerprint_dag_tests import scenes
 from fingerprint_dag_tests.scenes import as_ngsim, load_all, load_one, saved, scene
 
@@ -40,11 +41,14 @@ def written(write):
     return buffer.getvalue()
 
 
-def far_corner(buffer):
-    with xlsxwriter.Workbook(buffer) as workbook:
-        sheet = workbook.add_worksheet()
-        sheet.write("A1", 1)
-        sheet.write("XFD1048576", 1)
+def workbook(cells):
+    def write(buffer):
+        with xlsxwriter.Workbook(buffer) as book:
+            sheet = book.add_worksheet()
+            for place, value in cells.items():
+                sheet.write(place, value)
+
+    return written(write)
 
 
 REFUSALS = {
@@ -64,7 +68,12 @@ REFUSALS = {
     "line is longer than the limit": lambda: CSV * 5 + b"9" * (limits.LINE_BYTES + 1) + b"\n" + CSV,
     "unpacks to more than": lambda: zipped(bytes(40 << 20)),
     "nested more than": lambda: zipped(zipped(zipped(zipped(CSV)))),
-    "sheet spans more than": lambda: written(far_corner),
+    "sheet spans more than": lambda: workbook({"A1": 1, "Y1048576": 1}),
+    "2,000 columns": lambda: workbook({"A1": 1, "XFD2": 1}),
+    "more text than the limit": lambda: workbook({f"A{row}": "x" * 32_000 for row in range(1, 4500)}),
+    "value of over 200 bytes": lambda: written(TABLE.with_columns(Vehicle_ID=pl.lit("x" * 300)).write_parquet),
+    "more cells than the limit": lambda: b"," * 3000 + CSV,
+    "crowded with empty tags": lambda: XML.replace(b"</fcd-export>", b"<a/>" * 600_000),
     "nested deeper": lambda: b"<fcd-export>" + b"<a>" * 100,
     "DOCTYPE": lambda: b'<!DOCTYPE a [<!ENTITY b "c">]><fcd-export>&b;</fcd-export>',
     "element is longer": lambda: b'<fcd-export><a b="' + b"c" * (4 << 20),
@@ -86,6 +95,13 @@ def test_a_gzip_bomb_is_refused_long_before_its_end(tmp_path, monkeypatch):
     (tmp_path / "a.gz").write_bytes(gzip.compress(CSV + b"\n" * (8 << 20)) + b"never read")
     with pytest.raises(InputError, match="unpacks to more than"):
         load_all(tmp_path / "a.gz")
+
+
+def test_a_block_of_many_empty_lines_is_parsed_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_LINES", 500)
+    lines = CSV.splitlines(keepends=True)
+    (tmp_path / "a.csv").write_bytes(b"".join([*lines[:50], b"\n" * 5000, *lines[50:]]))
+    assert load_one(tmp_path / "a.csv")[0].frames.height == ROWS.height
 
 
 def test_a_bad_cell_in_a_late_block_has_its_own_line_number(tmp_path, monkeypatch):
@@ -117,8 +133,9 @@ def test_a_file_that_ends_at_excels_limit_is_reported(tmp_path, monkeypatch):
 @pytest.mark.parametrize("cell", ["", "NA", "NaN", "inf", "#N/A"])
 def test_a_missing_value_is_null(cell, tmp_path):
     (tmp_path / "a.csv").write_bytes(with_cell("v_Acc", cell))
-    accel = load_one(tmp_path / "a.csv")[0].frames["accel_mps2"]
-    assert accel.is_null().arg_true().to_list() == [50]
+    batches = []
+    read_file(tmp_path / "a.csv", Settings(), lambda part, rows: batches.append(rows))
+    assert pl.concat(batches)["accel"].is_null().arg_true().to_list() == [50]
 
 
 def test_a_full_disk_is_not_blamed_on_the_file(tmp_path):
@@ -126,7 +143,7 @@ def test_a_full_disk_is_not_blamed_on_the_file(tmp_path):
         raise OSError("No space left on device")
 
     with pytest.raises(OSError, match="No space"):
-        read_source(saved(TABLE, tmp_path / "a.csv"), "digest", Settings(), emit)
+        read_file(saved(TABLE, tmp_path / "a.csv"), Settings(), emit)
 
 
 SAMPLES = {
@@ -159,4 +176,4 @@ def test_damaged_bytes_are_read_or_refused_but_never_crash(kind, tmp_path):
         (tmp_path / "a").write_bytes(damaged(content, random))
         with contextlib.suppress(InputError):
             outcomes += load_all(tmp_path / "a")
-    assert all(recording.frames.height <= ROWS.height for recording, _ in outcomes)
+    assert all(total(quality, "rows_read") <= ROWS.height for _, quality in outcomes)

@@ -33,6 +33,7 @@ class Handler(BaseHTTPRequestHandler):
         if fault == "hang up":
             return
         body = "<html>Down for maintenance</html>\n" if fault == "web page" else body
+        body = '{"code": "permission_denied", "message": "Invalid app_token made-up"}' if fault == 403 else body
         found = address.path == "/resource/8ect-6jqj.csv"
         self.send_response(fault if isinstance(fault, int) else 200 if found else 404)
         if fault != "cut silently":
@@ -103,6 +104,13 @@ def test_a_lasting_fault_is_explained_and_leaves_nothing(portal, fault, message,
         portal.fetch("us-101")
     assert len(portal.requests) == requests
     assert not list(portal.landing.iterdir())
+
+
+def test_a_refusal_gives_the_portals_reason_but_not_the_token(portal, monkeypatch):
+    monkeypatch.setenv(fetch.TOKEN_VARIABLE, "made-up")
+    portal.faults = {1: 403}
+    with pytest.raises(FingerprintError, match=r"status 403 \(Invalid app_token\)"):
+        portal.fetch("us-101")
 
 
 def test_missing_rows_are_noticed(portal):

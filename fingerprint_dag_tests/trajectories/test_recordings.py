@@ -22,8 +22,8 @@ def test_a_plan_ignores_the_order_of_files_copies_and_unrelated_files():
     first, second = source_file("a", "1", TABLE[:30]), source_file("b", "2", TABLE[30:])
     later = source_file("c", "0", as_ngsim(scene(3, 2), US101_ORIGIN_MS + 863_100))
     clockless = source_file("d", "3", TABLE.drop("Global_Time"))
-    (alone,) = plan_recordings([first, second])
-    plans = plan_recordings([clockless, second, later, SourceFile("a copy", "1", first.report), first])
+    (alone,) = plan_recordings([first, second], Settings())
+    plans = plan_recordings([clockless, second, later, SourceFile("a copy", "1", first.report), first], Settings())
     assert len(plans) == 3
     assert RecordingPlan.model_validate_json(alone.model_dump_json()) in plans
     assert [digest for digest, _ in alone.parts] == ["1", "2"]
@@ -32,7 +32,7 @@ def test_a_plan_ignores_the_order_of_files_copies_and_unrelated_files():
 def test_a_file_given_twice_counts_once(tmp_path):
     paths = [saved(TABLE.drop("Global_Time"), tmp_path / name) for name in ("a.csv", "copy of a.csv")]
     assert load_one(paths)[1]["rows_read"] == TABLE.height
-    assert len(plan_recordings([source_file(name, "1", TABLE) for name in "ab"])[0].parts) == 1
+    assert len(plan_recordings([source_file(name, "1", TABLE) for name in "ab"], Settings())[0].parts) == 1
 
 
 def test_a_file_with_no_clock_beside_other_forms_of_itself_is_one_recording(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Files inside .gz and .zip, read as streams. Nothing is unpacked to disk, so no member's name becomes a path."""
+"""Files inside .gz and .zip, read as streams. No member's name ever becomes a path."""
 
 import gzip
 import io
@@ -8,12 +8,14 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from fingerprint_dag.sources import files, limits
 from fingerprint_dag.sources.parts import BadContentError
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+_BLOCK_BYTES = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,12 @@ class Member:
             if not self.packed:
                 yield stream
                 return
-            content = io.BytesIO()
-            while block := stream.read(1 << 24):
-                content.write(block)
-                require_unpacked_size(content.tell(), self.size, limits.IN_MEMORY_BYTES)
-        content.seek(0)
-        yield content
+            with SpooledTemporaryFile(_BLOCK_BYTES) as content:
+                while block := stream.read(_BLOCK_BYTES):
+                    content.write(block)
+                    require_unpacked_size(content.tell(), self.size, limits.TEMPORARY_BYTES)
+                content.seek(0)
+                yield content
 
     def gunzipped(self) -> "Member":
         if self.head(2) != b"\x1f\x8b":
@@ -80,9 +82,13 @@ def unpack(member: Member, depth: int = 0) -> Iterator[Member]:
         is_workbook = PurePosixPath("xl/workbook.xml") in entries
         if len(entries) > limits.ARCHIVE_MEMBERS:
             raise BadContentError(f"it holds more than {limits.ARCHIVE_MEMBERS:,} files. Unpack it first.")
-        limit = limits.IN_MEMORY_BYTES if is_workbook else limits.UNPACKED_BYTES
+        limit = limits.UNPACKED_WORKBOOK_BYTES if is_workbook else limits.UNPACKED_BYTES
         require_unpacked_size(sum(entry.file_size for entry in entries.values()), member.size, limit)
         if is_workbook:
+            if stream.seek(0, 2) > limits.WORKBOOK_BYTES:
+                raise BadContentError(
+                    f"it is a workbook above the limit of {limits.WORKBOOK_BYTES >> 20} MiB. Save it as CSV."
+                )
             yield member
             return
 

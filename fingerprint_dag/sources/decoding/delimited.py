@@ -16,6 +16,7 @@ from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFo
 from fingerprint_dag.threads import map_ahead
 
 BLOCK_BYTES = 24 << 20
+_BLOCK_LINES = 1 << 20
 _SAMPLE_LINES = 200
 _SPACES = " "
 _SURPLUS = "surplus"
@@ -74,6 +75,8 @@ class TextTable:
         cells = [row[index] for row in self._sample for index in numeric]
         in_doubt = self._separator == ";" and any("," in cell for cell in cells)
         self._decimal_comma = has_decimal_commas(cells, in_doubt)
+        if not self._decimal_comma:
+            self._as_text = frozenset(index for index in numeric if any("," in row[index] for row in self._sample))
         lines = len(self._preamble)
         try:
             for rows, repeated_headers in map_ahead(lambda block: self._parse(block, wanted), self._blocks(out), 2):
@@ -91,8 +94,7 @@ class TextTable:
                 if not block.endswith(b"\n") and self._is_cut(last := block[block.rfind(b"\n") + 1 :]):
                     out.count("dropped_cut_line", 1, "The file ends in the middle of a line, so it is cut short.")
                     block = block[: -len(last)]
-                if block and not block.isspace():
-                    yield as_utf8(block)
+                yield from (as_utf8(lines) for lines in _bounded(block) if lines and not lines.isspace())
 
     def _is_cut(self, line: bytes) -> bool:
         """Whether a last line with no line end lacks cells, or ends in part of a word, a number or a quotation."""
@@ -121,15 +123,15 @@ class TextTable:
             cells = self._cells(block, types | {index: typed[index] for index in typed.keys() - as_text})
         except pl.exceptions.ComputeError:
             cells = self._cells(block, types)
-            first = min(types)
-            is_header = pl.col(str(first)).str.strip_chars("\ufeff ").eq_missing(self.columns[first].strip())
-            repeated_headers = cells.select(is_header.sum()).item()
-            cells = cells.select(pl.when(~is_header).then(pl.all()))
+            cells, repeated_headers = self._without_headers(cells, min(types))
             self._as_text |= {
                 index
                 for index, dtype in typed.items()
                 if cells[str(index)].cast(dtype, strict=False).null_count() > cells[str(index)].null_count()
             }
+        else:
+            if all(dtype == pl.String for dtype in cells.dtypes):
+                cells, repeated_headers = self._without_headers(cells, min(types))
         if (surplus := cells[_SURPLUS]).null_count() < cells.height and (long := surplus.str.contains(r"\S")).any():
             row = long.arg_true()[0]
             raise BadCellError("the cell after the last column", row, surplus[row], "under any header")
@@ -138,6 +140,12 @@ class TextTable:
             for name, (index, dtype) in wanted.items()
         )
         return pl.DataFrame(columns), repeated_headers
+
+    def _without_headers(self, cells: pl.DataFrame, column: int) -> tuple[pl.DataFrame, int]:
+        """With the header's repeats, as in files that were joined, emptied. Also their number."""
+        is_header = pl.col(str(column)).str.strip_chars("\ufeff ").eq_missing(self.columns[column].strip())
+        repeats = cells.select(is_header.sum()).item()
+        return cells.select(pl.when(~is_header).then(pl.all())) if repeats else cells, repeats
 
     def _cells(self, block: bytes, types: Mapping[int, pl.DataType]) -> pl.DataFrame:
         # One column more than the header has shows the lines whose cells have slipped.
@@ -183,6 +191,16 @@ def _whole_lines(stream: IO[bytes], seekable: bool) -> bytes:
     return block
 
 
+def _bounded(block: bytes) -> Iterator[bytes]:
+    """The block, halved until no piece has too many lines. An empty line takes a byte, and a full row in memory."""
+    if np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) <= _BLOCK_LINES:
+        yield block
+    else:
+        middle = block.rfind(b"\n", 0, len(block) // 2) + 1 or block.find(b"\n") + 1
+        yield from _bounded(block[:middle])
+        yield from _bounded(block[middle:])
+
+
 def _separator(line: str) -> str:
     # A comma may be a decimal mark, so any other separator that the line has several of comes first.
     return next((mark for least in (2, 1) for mark in "\t;|," if line.count(mark) >= least), _SPACES)
@@ -191,9 +209,12 @@ def _separator(line: str) -> str:
 def _cells(line: str, separator: str) -> list[str]:
     line = line.strip(" ") if separator == _SPACES else line
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return []
+    if len(cells) > limits.COLUMNS and separator != _SPACES:
+        raise BadContentError(f"a line has more cells than the limit of {limits.COLUMNS:,}. Remove the unused columns.")
+    return cells[: limits.COLUMNS]
 
 
 def _is_bare_ngsim(row: list[str]) -> bool:

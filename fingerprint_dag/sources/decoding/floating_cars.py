@@ -17,13 +17,15 @@ from fingerprint_dag.sources.decoding.numbers import BadCellError, convert
 from fingerprint_dag.sources.decoding.text import as_utf8, with_plain_lines
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 8 << 20
 _TIME = "timestep_time"
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.S)
 _NAME = re.compile(r"(?:vehicle)?\s+([\w:.-]+)\s*=\s*")
 _END = re.compile(r"\s*/?>\s*")
 _MOST_ATTRIBUTES = 64
 _MOST_SHAPES = 100
+# In a block. Even a step with no vehicles takes 22 bytes.
+_MOST_TAGS = 500_000
 
 
 class FloatingCarTable:
@@ -46,7 +48,8 @@ class FloatingCarTable:
             times = pl.when(pl.col("name0").str.contains(r"^timestep\s+time\s*=")).then("value0")
             tags = tags.with_columns(times.forward_fill().fill_null(pl.lit(time, pl.String)).alias(_TIME))
             time = tags[_TIME][-1]
-            for rows in _by_attribute(tags.filter(pl.col("name0").str.contains(r"^vehicle\s"))):
+            if shapes := list(_by_attribute(tags.filter(pl.col("name0").str.contains(r"^vehicle\s")))):
+                rows = pl.concat(shapes, how="diagonal", rechunk=True)
                 yield self._typed(_unescaped(rows) if b"&" in block else rows, wanted)
 
     def _blocks(self, out: PartWriter) -> Iterator[bytes]:
@@ -60,6 +63,10 @@ class FloatingCarTable:
                 block, rest = _COMMENT.sub(b"", block[:end]) if comment >= 0 else block[:end], block[end:]
                 if len(rest) > limits.LINE_BYTES:
                     raise element_too_long()
+                if block.count(b"<") > _MOST_TAGS:
+                    raise BadContentError(
+                        "its XML is crowded with empty tags, which SUMO never writes. Write it again."
+                    )
                 if b"<" in block:
                     yield as_utf8(block)
         if not rest.startswith((b"</fcd-export", b"<!--")):

@@ -1,7 +1,6 @@
 """Cells as people write them, turned into numbers and ids."""
 
 import math
-import re
 from collections.abc import Iterable
 from typing import cast
 
@@ -16,6 +15,8 @@ _LARGEST_QUANTITY = 1e9
 _LARGEST_TIME_OR_PLACE = 4e18
 _POINT = r"^[-+]?(\d*|[1-9]\d{0,2}([, '’\u00a0\u202f]\d{3})+)(\.\d*)?([eE][-+]?\d+)?$"
 _COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}([. '’\u00a0\u202f]\d{3})+)(,\d*)?([eE][-+]?\d+)?$"
+# As all over the export of NGSIM's portal, which is large enough to deserve a shorter way.
+_ONE_THOUSANDS_COMMA = r"^-?[1-9][0-9]{0,2},[0-9]{3}(\.|$)"
 # Excel rewrites long numbers so, with the decimal mark of its own locale. Either mark can mean nothing else here.
 _SCIENTIFIC = r"^([-+]?\d)[.,](\d+[eE][-+]\d+)$"
 
@@ -33,8 +34,8 @@ class BadCellError(Exception):
 
 def has_decimal_commas(cells: Iterable[str], in_doubt: bool) -> bool:
     """Each cell that makes sense in only one of the two conventions votes for it."""
-    point, comma = re.compile(_POINT), re.compile(_COMMA)
-    votes = sum(bool(comma.match(cell)) - bool(point.match(cell)) for cell in map(str.strip, cells))
+    texts = pl.Series(list(cells), dtype=pl.String).str.strip_chars()
+    votes = texts.str.contains(_COMMA).sum() - texts.str.contains(_POINT).sum()
     return votes > 0 if votes else in_doubt
 
 
@@ -49,7 +50,7 @@ def convert(cells: pl.Series, dtype: pl.DataType, decimal_comma: bool = False) -
     if cells.dtype == pl.Datetime:
         cells = cells.dt.epoch("ms")
     elif not cells.dtype.is_numeric():
-        cells = _numbers(cells.cast(pl.String), decimal_comma)
+        cells = _numbers(cells.cast(pl.String), dtype, decimal_comma)
     if dtype.is_float():
         return _finite(cells.cast(dtype))
     cells = _finite(cells.cast(pl.Float64)) if cells.dtype.is_float() else cells
@@ -67,31 +68,32 @@ def _text(cells: pl.Series) -> pl.Series:
     return cells
 
 
-def _numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
-    # Few cells hold a separator, so only those that fail the plain cast meet a regular expression.
+def _numbers(cells: pl.Series, dtype: pl.DataType, decimal_comma: bool) -> pl.Series:
+    """As `dtype` if that takes every cell, and otherwise as 64-bit floats."""
     plain = cells.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True) if decimal_comma else cells
-    numbers = plain.cast(pl.Float64, strict=False)
+    numbers = plain.cast(dtype, strict=False)
     if numbers.null_count() == cells.null_count():
         return numbers
+    # Few cells hold a separator, so only those that fail the plain cast meet a regular expression.
     rows = (numbers.is_null() & cells.is_not_null()).arg_true()
     odd = cells.gather(rows)
-    repaired = _without_separators(odd, decimal_comma)
-    if repaired.has_nulls():
-        odd = odd.str.strip_chars().str.replace("−", "-", literal=True)
-        odd = odd.str.replace(_SCIENTIFIC, "${1},${2}" if decimal_comma else "${1}.${2}")
-        repaired = _without_separators(odd, decimal_comma)
-        bad = repaired.is_null() & ~odd.str.to_lowercase().is_in(EMPTY_CELLS)
-        if bad.any():
-            row = rows.filter(bad)[0]
-            raise BadCellError(cells.name, row, cells[row], "a number")
-    return numbers.scatter(rows, repaired)
+    if not decimal_comma and odd.str.contains(_ONE_THOUSANDS_COMMA).all():
+        repaired = odd.str.replace(",", "", literal=True).cast(dtype, strict=False)
+        if not repaired.has_nulls():
+            return numbers.scatter(rows, repaired)
+    odd = odd.str.strip_chars().str.replace("−", "-", literal=True)
+    repaired = _without_separators(odd.str.replace(_SCIENTIFIC, "$1,$2" if decimal_comma else "$1.$2"), decimal_comma)
+    if (bad := repaired.is_null() & ~odd.str.to_lowercase().is_in(EMPTY_CELLS)).any():
+        row = rows.filter(bad)[0]
+        raise BadCellError(cells.name, row, cells[row], "a number")
+    return numbers.cast(pl.Float64).scatter(rows, repaired)
 
 
 def _without_separators(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     marks = dict.fromkeys(" '’\u00a0\u202f" + "." * decimal_comma, "")
     text = pl.col(cells.name)
     number = text.str.replace_many(marks | {",": "." if decimal_comma else ""}).cast(pl.Float64, strict=False)
-    well_formed = text.str.contains(_COMMA if decimal_comma else _POINT)
+    well_formed = text.str.contains(_COMMA if decimal_comma else _POINT) | text.str.contains("(?i)^[-+]?inf(inity)?$")
     return cells.to_frame().select(pl.when(well_formed).then(number)).to_series()
 
 

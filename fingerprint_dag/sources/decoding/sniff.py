@@ -7,8 +7,9 @@ import polars as pl
 from fingerprint_dag.sources.decoding.containers import Member
 from fingerprint_dag.sources.decoding.delimited import open_text
 from fingerprint_dag.sources.decoding.floating_cars import FloatingCarTable
-from fingerprint_dag.sources.decoding.tables import open_parquet, open_sheets
+from fingerprint_dag.sources.decoding.tables import open_parquet
 from fingerprint_dag.sources.decoding.text import with_plain_lines
+from fingerprint_dag.sources.decoding.workbooks import open_sheets
 from fingerprint_dag.sources.layout import Layout, Table, find_header
 from fingerprint_dag.sources.parts import PartWriter
 

@@ -1,23 +1,22 @@
-"""Tables whose cells already have types: Parquet, workbooks, and frames in memory."""
+"""Tables whose cells already have types: Parquet, and frames in memory."""
 
-import re
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import IO
+from dataclasses import dataclass, field
+from typing import IO, TYPE_CHECKING
 
 import polars as pl
 
 from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import require_unpacked_size
 from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas
-from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_header, note_excel_cut
-from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
+from fingerprint_dag.sources.layout import Layout, find_header, note_excel_cut
+from fingerprint_dag.sources.parts import BadContentError, PartWriter
+
+if TYPE_CHECKING:
+    import pyarrow
 
 BATCH_ROWS = 250_000
 _SAMPLE_ROWS = 200
-_CELL = re.compile(rb"""r=["']([A-Za-z]{1,8})(\d{1,12})["']""")
-_FAR_CELL = re.compile(rb"""r=["'](?:[A-Za-z]{2,8}\d|[A-Za-z]\d{8})""")
 
 
 @dataclass
@@ -62,71 +61,36 @@ def frame_table(frame: pl.DataFrame, columns: list[str]) -> TypedTable:
 def open_parquet(stream: IO[bytes], size: int, layouts: Sequence[Layout]) -> tuple[TypedTable, Layout]:
     import pyarrow.parquet
 
-    file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
-    groups = (file.metadata.row_group(group) for group in range(file.metadata.num_row_groups))
+    described = pyarrow.parquet.ParquetFile(stream)
+    metadata, schema = described.metadata, described.schema_arrow
+    groups = (metadata.row_group(group) for group in range(metadata.num_row_groups))
     # Constant columns take no room in Parquet, so each row counts too.
-    require_unpacked_size(max(sum(group.total_byte_size for group in groups), 8 * file.metadata.num_rows), size)
-    names = file.schema_arrow.names
+    require_unpacked_size(max(sum(group.total_byte_size for group in groups), 8 * metadata.num_rows), size)
+    names = schema.names
+    texts = [
+        column.name for column in described.schema if column.physical_type == "BYTE_ARRAY" and column.name in names
+    ]
+    file = pyarrow.parquet.ParquetFile(
+        stream, metadata=metadata, read_dictionary=texts, pre_buffer=False, buffer_size=1 << 20
+    )
 
     def slices(indices: list[int], rows: int) -> Iterator[pl.DataFrame]:
         chosen = [names[index] for index in indices]
-        return (
-            pl.DataFrame(batch).select(map(pl.selectors.by_name, chosen))
-            for batch in file.iter_batches(rows, columns=chosen)
-        )
+        if nested := [names[index] for index in indices if pyarrow.types.is_nested(schema.types[index])]:
+            raise BadContentError(f"its column {nested[0][:40]!r} holds lists or records. Give plain values.")
+        for batch in file.iter_batches(rows, columns=chosen):
+            yield pl.DataFrame(_plain(batch[name], name) for name in chosen)
 
     return TypedTable(names, slices), find_header([names], layouts)[1]
 
 
-def open_sheets(stream: IO[bytes], layouts: Sequence[Layout]) -> Iterator[tuple[TypedTable, Layout]]:
-    """Every sheet that holds trajectories: people go on in the next sheet when one is full."""
-    import fastexcel
+def _plain(column: "pyarrow.Array", name: str) -> pl.Series:
+    """Text is read as a dictionary, so that a long value that many rows share is held once."""
+    import pyarrow
 
-    _require_compact_sheets(stream)
-    stream.seek(0)
-    refusals: list[BadContentError] = []
-    try:
-        workbook = fastexcel.read_excel(stream.read())
-        for name in workbook.sheet_names:
-            # Numbers come as text too, since one title cell would turn its column into text anyway.
-            cells = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            top = [[cell or "" for cell in row] for row in cells.head(HEADER_SEARCH_ROWS).iter_rows()]
-            try:
-                number, layout = find_header(top, layouts)
-            except BadContentError as refusal:
-                refusals.append(refusal)
-            else:
-                yield replace(frame_table(cells.slice(number + 1), top[number]), above=top[:number], sheet=name), layout
-    except fastexcel.FastExcelError as error:
-        raise ValueError(str(error)) from None
-    if len(refusals) == len(workbook.sheet_names):
-        raise refusals[0] if refusals else UnknownFormatError("it has no sheets. Give a file with trajectories.")
-
-
-def _require_compact_sheets(stream: IO[bytes]) -> None:
-    """A sheet is loaded as a full rectangle, so one cell in its far corner would ask for 500 GB."""
-    with zipfile.ZipFile(stream) as workbook:
-        for name in workbook.namelist():
-            if not any(_FAR_CELL.search(block) for block in _blocks(workbook, name)):
-                continue
-            width = height = 0
-            for block in _blocks(workbook, name):
-                cells = _CELL.findall(block)
-                width = max([width, *map(_column_number, {letters for letters, _ in cells})])
-                height = max([height, *(int(row) for _, row in cells)])
-            if width * height > limits.SHEET_CELLS:
-                raise BadContentError(
-                    f"a sheet spans more than the limit of {limits.SHEET_CELLS:,} cells. Save it as CSV."
-                )
-
-
-def _blocks(workbook: zipfile.ZipFile, name: str) -> Iterator[bytes]:
-    """They overlap, so that no cell reference is cut in two."""
-    with workbook.open(name) as content:
-        block = b""
-        while more := content.read(1 << 22):
-            yield (block := block[-64:] + more)
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter & 31) * 26**place for place, letter in enumerate(reversed(letters)))
+    if not pyarrow.types.is_dictionary(column.type):
+        return pl.Series(name, column)
+    values = pl.Series(name, column.dictionary)
+    if values.dtype in (pl.String, pl.Binary) and (values.cast(pl.Binary).bin.size() > limits.ID_BYTES).any():
+        raise BadContentError(f"its column {name[:40]!r} has a value of over {limits.ID_BYTES} bytes. Shorten it.")
+    return values.gather(pl.Series(column.indices))

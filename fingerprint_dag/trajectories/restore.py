@@ -1,0 +1,44 @@
+"""Frames that were cleaned before, and come back as rows of the `trajectories` table."""
+
+import polars as pl
+
+from fingerprint_dag.schema import DAY_S, FRAME_RATE_HZ, FRAMES, RecordingInfo, with_all_columns
+from fingerprint_dag.sources.formats.sites import SITES
+from fingerprint_dag.sources.parts import BadContentError
+from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.recordings import RecordingPlan
+
+
+def restore_frames(plan: RecordingPlan, rows: pl.DataFrame, tally: Tally) -> tuple[RecordingInfo, pl.DataFrame]:
+    """The recording's facts, and its frames with `studied` still open. A filter may have cut their tracks.
+
+    The table holds only the vehicles that were studied, so the traffic around them is no longer complete.
+    """
+    tally.add("rows_read", rows.height)
+    distinct = rows.unique() if rows.select("vehicle", "frame").is_duplicated().any() else rows
+    if distinct is not rows and distinct.select("vehicle", "frame").is_duplicated().any():
+        raise BadContentError("one vehicle has different rows for one frame. Give one version of the table.")
+    tally.add("dropped_duplicate", rows.height - distinct.height)
+    vehicle, frame = pl.col("vehicle_id"), pl.col("frame")
+    ordered = with_all_columns(distinct.rename({"vehicle": "vehicle_id"})).sort(vehicle.str.len_bytes(), vehicle, frame)
+    starts = (
+        vehicle.ne_missing(vehicle.shift()) | (frame.diff() != 1) | pl.col("track").ne_missing(pl.col("track").shift())
+    )
+    frames = ordered.with_columns(
+        pl.col("direction").fill_null(1), track=starts.cum_sum() - 1, traffic_complete=False
+    ).select(pl.col(name).cast(dtype, strict=False) for name, dtype in FRAMES.items())
+    first = ordered.row(0, named=True)
+    clock_s = first.get("time_of_day_s")
+    info = RecordingInfo(
+        site=plan.site,
+        name=plan.name,
+        simulated=plan.simulated,
+        clock_s=None if clock_s is None else round(clock_s - first["frame"] / FRAME_RATE_HZ, 6) % DAY_S,
+        complete_traffic=False,
+        acceleration_derived=bool(first.get("acceleration_derived")),
+        rate_hz=first.get("rate_hz") or FRAME_RATE_HZ,
+        ramp_lanes=plan.conventions.ramp_lanes,
+        # The table does not say whether its site is one road, and only NGSIM's are known to be.
+        own_road=None if plan.site in SITES and not plan.simulated else f"{frames.height} rows",
+    )
+    return info, frames
