@@ -9,7 +9,7 @@ from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind
 from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.wording import counted
-from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 
 NOTICEABLE_POINTS = 0.5
 
@@ -41,7 +41,7 @@ def score_sentences(driver: Row, events: Sequence[Row], reference: Reference) ->
         )
     if not noticeable:
         sentences.append("No trait moves it noticeably: the driving was typical, or too little of it was seen.")
-    if unseen := [trait.label.lower() for trait in TRAITS if trait.sign and driver[trait.name] is None]:
+    if unseen := [trait.label.lower() for trait in TRAITS if trait.sign and driver.get(trait.name) is None]:
         sentences.append(f"No evidence on: {', '.join(unseen)}.")
     return sentences + _event_sentences(events)
 
@@ -63,6 +63,7 @@ def _kind_sentence(kind: EventKind, events: Sequence[Row]) -> str:
     other = "" if worst["other_vehicle_id"] is None else f", with vehicle {worst['other_vehicle_id']}"
     total = "" if kind.name == "cut_in" else f", {sum(event['duration_s'] for event in events):.1f} s in all"
     return (
-        f"{kind.label.capitalize()}: {counted(len(events), 'event')}{total}. The worst, from frame "
-        f"{worst['start_frame']}{other}, reached a {kind.measure} of {worst['peak']:.2f} {kind.unit}."
+        f"{kind.label.capitalize()}: {counted(len(events), 'event')}{total}. The worst, from "
+        f"{worst['start_frame'] / FRAME_RATE_HZ:.1f} s{other}, reached a {kind.measure} of "
+        f"{worst['peak']:.2f} {kind.unit}."
     )

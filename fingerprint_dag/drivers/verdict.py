@@ -37,8 +37,8 @@ def explain_verdict(classifier: Classifier, features: Features, vehicle_id: str)
     window_s = classifier.card.sub_window_frames / FRAME_RATE_HZ
     sentences = [
         f"The {classifier.card.model} gives a probability of {probabilities.mean():.2f} that the paper's rule calls "
-        f"this driving aggressive, over {counted(len(probabilities), 'segment')}. The clearest starts at frame "
-        f"{start}, with {probabilities[row]:.2f}."
+        f"this driving aggressive, over {counted(len(probabilities), 'segment')}. The clearest starts at "
+        f"{start / FRAME_RATE_HZ:.1f} s, with {probabilities[row]:.2f}."
     ]
     totals = shares.sum(axis=0)
     for_verdict = totals if probabilities.mean() >= 0.5 else -totals

@@ -3,7 +3,8 @@
 import polars as pl
 
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
-from fingerprint_dag.drivers.validation.validate import SCORE, Z, with_label_and_speed
+from fingerprint_dag.drivers.validation.figures import Z
+from fingerprint_dag.drivers.validation.validate import SCORE, with_label_and_speed
 from fingerprint_dag.report.blocks import Block, Table, present, shown
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import axis, figure, marker

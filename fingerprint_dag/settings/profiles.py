@@ -10,5 +10,5 @@ class ProfileSettings(Group):
 
     score_interval: float = Field(0.9, gt=0, lt=1)
     """The probability between `score_low` and `score_high`."""
-    max_styles: int = Field(5, ge=2, le=8)
-    """The largest number of styles tried."""
+    max_styles: int = Field(8, ge=2, le=8)
+    """At most this many styles are named: the commonest."""

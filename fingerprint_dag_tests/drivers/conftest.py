@@ -38,3 +38,8 @@ def drivers(reference, observations):
 def us101(us101_files):
     ((recording, _),) = load_recordings(us101_files, Settings())
     return recording
+
+
+@pytest.fixture(scope="package")
+def us101_reference(us101):
+    return fit_reference([observe(us101, Settings())], Settings())

@@ -1,5 +1,7 @@
 """Small scenes whose motion is known exactly."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -43,4 +45,4 @@ def without(recording, *columns):
 
 def studying(recording, chosen):
     """The recording with only some of its vehicles studied."""
-    return Recording(recording.info, recording.frames.with_columns(pl.col("studied") & chosen))
+    return replace(recording, frames=recording.frames.with_columns(pl.col("studied") & chosen))

@@ -3,23 +3,13 @@ import tracemalloc
 import numpy as np
 from numpy.testing import assert_allclose
 
-from fingerprint_dag.drivers.reference.expectation import FOLDS, Expectation
+from fingerprint_dag.drivers.reference.expectation import Expectation
 
 
 def conditions_of(**columns):
     """Twenty samples a vehicle."""
     vehicle = np.arange(len(next(iter(columns.values())))) // 20
-    return {"vehicle": vehicle, "fold": vehicle % FOLDS, "road": 0 * vehicle, "weight": np.ones(len(vehicle))} | columns
-
-
-def test_an_expectation_has_not_seen_the_fold_it_is_used_on():
-    speed = np.random.default_rng(0).uniform(0, 20, 2000)
-    conditions = conditions_of(speed=speed)
-    own = conditions["fold"] == 0
-    plain, raised = (Expectation.fit(speed + bump, conditions, ["speed"]).predict(conditions) for bump in (0, 9 * own))
-    assert_allclose(plain, speed, atol=0.2)
-    assert_allclose(raised[own], plain[own])
-    assert (raised - plain)[~own].min() > 1
+    return {"vehicle": vehicle, "road": 0 * vehicle, "weight": np.ones(len(vehicle))} | columns
 
 
 def test_rounding_errors_at_a_standstill_are_not_speeds():
@@ -45,3 +35,12 @@ def test_many_roads_get_their_own_curves_in_little_memory():
         tracemalloc.stop()
     assert peak < 50e6
     assert np.corrcoef(expectation.predict(conditions), values)[0, 1] > 0.99
+
+
+def test_the_curves_follow_the_conditions_and_hardly_one_driver():
+    speed = np.random.default_rng(0).uniform(0, 20, 2000)
+    conditions = conditions_of(speed=speed)
+    own = conditions["vehicle"] == 0
+    plain, raised = (Expectation.fit(speed + bump, conditions, ["speed"]).predict(conditions) for bump in (0, 9 * own))
+    assert_allclose(plain, speed, atol=0.2)
+    assert (raised - plain)[own].mean() < 0.2

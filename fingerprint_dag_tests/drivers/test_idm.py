@@ -86,3 +86,13 @@ def test_a_simulation_that_did_not_converge_has_no_gap_error(monkeypatch):
     episodes = episodes_of(KNOWN, waves)
     monkeypatch.setattr(idm, "_keep_behind", lambda part, position, move: position + move * (part.driver != 1))
     assert np.isnan(idm.gap_errors(episodes, KNOWN[[0, 0, 2]])).tolist() == [False, True, False]
+
+
+def test_the_typical_driver_lies_among_the_drivers():
+    pooled = idm.fit_pooled(episodes_of(np.repeat(KNOWN, 3, axis=0), waves))
+    assert_allclose(pooled, np.exp(np.log(KNOWN).mean(axis=0)), rtol=0.1)
+
+
+def test_the_typical_real_driver_has_a_drivers_parameters(us101_reference):
+    lowest, highest = np.transpose([(15, 40), (0.6, 2), (1, 4), (0.6, 2.5), (1, 3)])
+    assert ((lowest < us101_reference.pooled_idm) & (us101_reference.pooled_idm < highest)).all()

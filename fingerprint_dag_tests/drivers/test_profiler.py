@@ -71,7 +71,7 @@ def test_a_glimpse_of_a_vehicle_has_a_row_but_no_verdict(profiler, sample):
     profile = profiler.profile(Recording(sample.info, sample.frames.filter("studied").head(12)))
     (row,) = profile.drivers.to_dicts()
     assert (row["aggressive_probability"], row["seconds_observed"]) == (None, 0)
-    assert row["aggressiveness_score"] == pytest.approx(50, abs=10)
+    assert row["aggressiveness_score"] is None
     assert explain_verdict(profiler.classifier, profile.features, row["vehicle_id"]).attributions.is_empty()
 
 

@@ -9,7 +9,7 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests.scenes import as_ngsim, as_sumo, as_tgsim, saved, scene
 
-ROWS = scene()
+ROWS = scene(vehicles=12, seconds=10)
 LAYOUTS = {
     "NGSIM with no site or clock": lambda rows: as_ngsim(rows).drop("Global_Time", "Location", strict=False),
     "SUMO": as_sumo,

@@ -5,31 +5,39 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal, norm
 
-from fingerprint_dag.drivers.reference.styles import find_styles
-from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
+from fingerprint_dag.drivers.reference.comparison import Estimate
+from fingerprint_dag.drivers.reference.styles import assign_styles, find_styles
 from fingerprint_dag.drivers.similar import fingerprint_vectors, match_scores, nearest_rows, similar_drivers
 from fingerprint_dag.errors import UsageError
 
 
-def cloud(seed, **spreads):
-    return np.random.default_rng(seed).normal(0, [spreads.get(name, 0.2) for name in TRAIT_NAMES], (300, 10))
+def styles_of(certainty, most=8, **levels):
+    drivers = len(levels["close_following"])
+    estimates = {name: Estimate(np.array(level, float), np.full(drivers, certainty)) for name, level in levels.items()}
+    styles = find_styles(estimates, most)
+    return styles, assign_styles(styles, estimates, drivers).tolist()
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_separate_kinds_of_driver_are_counted_and_keep_their_names_in_new_data(seed):
-    vectors = cloud(seed, lane_offset=3)
-    vectors[:100, TRAIT_NAMES.index("close_following")] += 3
-    vectors[100:200, TRAIT_NAMES.index("lane_changing")] += 2
-    styles = find_styles(vectors, 5)
-    assert [style.name for style in styles.styles] == ["typical", "lane changer", "close follower"]
-    assert styles.assign(vectors[[0, 100, 200]]) == ["close follower", "lane changer", "typical"]
-    assert not styles.continuum
+def test_only_the_tails_of_a_continuum_are_named():
+    styles, assigned = styles_of(0.9, close_following=norm.ppf(np.linspace(0.005, 0.995, 100)))
+    assert [style.name for style in styles] == ["distant follower", "close follower"]
+    assert assigned == ["distant follower"] * 19 + [""] * 62 + ["close follower"] * 19
 
 
-def test_one_cloud_is_called_a_continuum():
-    styles = find_styles(cloud(0, close_following=1), 3)
-    assert styles.continuum
-    assert (styles.styles[0].name, styles.styles[-1].name) == ("distant follower", "close follower")
+def test_a_style_needs_evidence_of_its_own_trait():
+    styles, assigned = styles_of(0.9, close_following=[2, 1, np.nan] * 10, lane_changing=[1, 2, 0.5] * 10)
+    assert assigned[:3] == ["close follower", "lane changer", ""]
+    assert [style.share for style in styles] == pytest.approx([1 / 3] * 2)
+
+
+def test_the_same_level_is_no_style_where_it_is_uncertain():
+    sure, unsure = (styles_of(certainty, close_following=[1.0] * 30)[1][0] for certainty in (0.9, 0.3))
+    assert (sure, unsure) == ("close follower", "")
+
+
+def test_the_rarest_styles_go_beyond_the_limit():
+    styles, _ = styles_of(0.9, 2, close_following=[2, 2, -2, -2, 0] * 10, lane_changing=[0, 0, 0, 0, 2] * 10)
+    assert [style.name for style in styles] == ["distant follower", "close follower"]
 
 
 def test_nearest_drivers_are_those_of_a_plain_search(drivers):

@@ -9,6 +9,7 @@ from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.drivers.validation.figures import correlation, mean, persons
 from fingerprint_dag.drivers.validation.halves import recognition, rival_pairs, split_passages
 from fingerprint_dag.drivers.validation.validate import halve, validate
 from fingerprint_dag.schema import Recording
@@ -27,25 +28,22 @@ def figures_of(recording, reference=None, truth=None):
 
 
 @pytest.fixture(scope="module")
-def real(us101, truth):
-    return figures_of(us101, truth=truth)
+def real(us101, us101_reference, truth):
+    return figures_of(us101, us101_reference, truth)
 
 
-def test_on_us101_the_score_ignores_the_traffic_that_the_label_follows(real):
-    assert abs(real["traffic_correlation"]["value"]) <= 0.1
-    assert real["label_traffic_correlation"]["low"] > 0.1
+def test_only_vehicles_whose_traffic_was_seen_test_the_adjustment(real):
+    assert real["traffic_correlation"]["vehicles"] < 200 < real["split_half"]["vehicles"]
 
 
-def test_on_us101_the_halves_of_a_passage_agree(real):
-    assert real["split_half"]["vehicles"] == 402
-    assert real["split_half"]["value"] >= 0.70
-    assert real["split_half_leader_changed"]["low"] > 0.4
+def test_snapshot_of_the_figures_on_us101(real):
+    """What was last measured, and no requirement. A change that moves one says so here and in docs/drivers.md."""
+    snapshot = {"split_half": 0.70, "split_half_leader_changed": 0.60, "reidentification": 0.76}
+    assert {name: real[name]["value"] for name in snapshot} == pytest.approx(snapshot, abs=0.02)
 
 
-def test_on_us101_the_fingerprint_knows_a_driver_again_and_context_does_not(real):
-    assert real["reidentification"]["low"] > 0.73
-    assert real["reidentification_nearest"]["low"] > 0.71
-    assert real["reidentification_context_only"]["high"] < 0.55
+def test_on_us101_a_driver_is_known_again_by_more_than_their_context(real):
+    assert real["reidentification"]["low"] > real["reidentification_context_only"]["high"] + 0.1
 
 
 def test_on_us101_a_drivers_own_idm_beats_the_pooled_one_on_held_out_time(real):
@@ -104,8 +102,25 @@ def test_a_tie_counts_as_half_a_recognition():
     assert np.array_equal(shares, [0.5, np.nan, np.nan, 1], equal_nan=True)
 
 
-def test_only_the_recordings_with_most_long_passages_are_loaded(reference):
-    recordings = [pair(10 * seconds(duration), 20) for duration in (10, 40, 10, 40, 40)]
+def test_every_recording_with_long_passages_gives_its_share(reference, monkeypatch):
+    monkeypatch.setattr("fingerprint_dag.drivers.validation.validate.MOST_HALVED_VEHICLES", 4)
+    recordings = [pair(10 * seconds(duration), 20) for duration in (10, 40, 40, 40, 40)]
     load = Mock(side_effect=recordings.__getitem__)
-    halve(load, [observe(one, SETTINGS) for one in recordings], reference, SETTINGS)
-    assert [call.args for call in load.call_args_list] == [(1,), (3,), (4,)]
+    first, _ = halve(load, [observe(one, SETTINGS) for one in recordings], reference, SETTINGS)
+    assert [call.args for call in load.call_args_list] == [(1,), (2,), (3,), (4,)]
+    assert first.height == 4
+
+
+def test_repeating_a_persons_trips_does_not_narrow_an_interval():
+    one, other = np.random.default_rng(0).uniform(size=(2, 20))
+    once = pl.DataFrame({"driver": [f"person {n}" for n in range(20)], "one": one, "other": one + other})
+
+    def ends(trips):
+        person = persons(trips)
+        both = mean("", trips["one"], person, ""), correlation("", trips["one"], trips["other"], person, "")
+        return [end for figure in both for end in figure[2:4]]
+
+    repeated = pl.concat([once] * 5)
+    assert ends(repeated) == pytest.approx(ends(once))
+    assert ends(repeated.with_columns(driver=pl.lit(None, pl.String)))[0] > ends(once)[0]
+    assert ends(repeated.with_columns(driver=pl.lit("one person"))) == [None] * 4

@@ -1,6 +1,7 @@
-"""What other drivers do in the same conditions: a sum of piecewise-linear curves, fitted once for each fold.
+"""What other drivers do in the same conditions: an additive model of penalised linear splines.
 
-Such curves need only NumPy to apply, and a rounding error in the input cannot flip them as it can a tree.
+Such curves need only NumPy to apply, and a rounding error in the input cannot flip them as it can a tree. They are too
+stiff to learn one driver, so the fit needs no folds, and nothing in it depends on how vehicles are named.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,6 @@ from pydantic import BaseModel
 
 from fingerprint_dag.trajectories.runs import Runs, changes
 
-FOLDS = 5
 KNOTS = 8
 NEAREST_KNOTS = 1e-3  # nearer quantiles, as at a standstill in noise-free data, differ only by rounding
 ROAD_CONDITIONS = ("road", "position_m", "lane")  # these mean something only on the road where they were learnt
@@ -22,24 +22,20 @@ ROAD_SHRINKAGE = 2.0  # and on what is particular to a road
 
 Column = NDArray[np.float64]
 Rows = NDArray[np.intp] | slice
-Conditions = Mapping[str, NDArray]  # by name, a value for each sample; always `vehicle`, `fold`, `road` and `weight`
+Conditions = Mapping[str, NDArray]  # by name, a value for each sample; always `vehicle`, `road` and `weight`
 
 
 class Curve(BaseModel, frozen=True):
     condition: str
     road: int | None = None
     knots: list[float]
-    heights: list[list[float]] = []  # for each fold, at each knot
-
-    def locate(self, conditions: Conditions, rows: Rows) -> Column:
-        """These samples' places along the knots, as fractional indices; NaN where the condition is unknown."""
-        return np.interp(conditions[self.condition][rows], self.knots, np.arange(len(self.knots)))
+    heights: list[float] = []  # at each knot
 
 
 class Expectation(BaseModel, frozen=True):
-    """The model of a fold has seen no vehicle of that fold. An unknown condition has the average effect."""
+    """An unknown condition has the average effect."""
 
-    intercepts: list[float]
+    intercept: float
     curves: list[Curve]
 
     @classmethod
@@ -65,31 +61,22 @@ class Expectation(BaseModel, frozen=True):
         centring = sparse.block_diag(centrings, "csr")
         penalty = sparse.block_diag([np.eye(1) * 1e-6, *map(_penalty, curves)], "csr")
         penalty *= weight.sum() / len(np.unique(conditions["vehicle"]))
-        folds = [np.flatnonzero(conditions["fold"] == fold) for fold in range(FOLDS)]
-        grams = [centring.T @ ((part := design[own]).T @ part) @ centring for own in folds]
-        moments = [centring.T @ ((values * np.sqrt(weight))[own] @ design[own]) for own in folds]
-        solved = np.empty((FOLDS, edges[-1]))
-        for fold in range(FOLDS):
-            gram, moment = (sum(parts[:fold] + parts[fold + 1 :]) for parts in (grams, moments))
-            # Positive definite, so it needs no pivoting, which would fill in the space between roads.
-            factors = splu(sparse.csc_array(gram + penalty), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
-            solved[fold] = centring @ factors.solve(moment)
+        gram, moment = centring.T @ (design.T @ design) @ centring, centring.T @ (values * np.sqrt(weight) @ design)
+        # Positive definite, so it needs no pivoting, which would fill in the space between roads.
+        solved = centring @ splu(sparse.csc_array(gram + penalty), "MMD_AT_PLUS_A", diag_pivot_thresh=0).solve(moment)
         fitted = [
-            curve.model_copy(update={"heights": solved[:, first:end].tolist()})
+            curve.model_copy(update={"heights": solved[first:end].tolist()})
             for curve, first, end in zip(curves, edges[:-1], edges[1:], strict=True)
         ]
-        return cls(intercepts=solved[:, 0].tolist(), curves=fitted)
+        return cls(intercept=solved[0], curves=fitted)
 
     def predict(self, conditions: Conditions) -> Column:
-        fold, roads = conditions["fold"], _rows_by_road(conditions)
-        expected = np.array(self.intercepts)[fold]
+        roads, expected = _rows_by_road(conditions), np.full(len(conditions["road"]), self.intercept)
         for curve in self.curves:
-            if (rows := roads.get(curve.road)) is None:
-                continue
-            # With the folds' curves laid end to end, one interpolation serves them all.
-            heights, place = np.ravel(curve.heights), curve.locate(conditions, rows) + fold[rows] * len(curve.knots)
-            effect = np.interp(place, np.arange(len(heights)), heights)
-            expected[rows] += np.where(np.isnan(effect), 0, effect)
+            if (rows := roads.get(curve.road)) is not None:
+                expected[rows] += np.nan_to_num(
+                    np.interp(conditions[curve.condition][rows], curve.knots, curve.heights)
+                )
         return expected
 
 
@@ -123,7 +110,7 @@ def _place_knots(conditions: Conditions, names: Sequence[str], roads: Mapping[in
 
 def _hats(curve: Curve, conditions: Conditions, rows: NDArray[np.intp]) -> tuple[Column, NDArray, NDArray]:
     """The shares that the knots on either side have in each sample whose condition is known: share, sample, knot."""
-    place = curve.locate(conditions, rows)
+    place = np.interp(conditions[curve.condition][rows], curve.knots, np.arange(len(curve.knots)))
     rows, place = rows[~np.isnan(place)], place[~np.isnan(place)]
     below, above = np.floor(place), np.ceil(place)
     return np.r_[1 - (place - below), place - below], np.r_[rows, rows], np.r_[below, above].astype(np.intp)

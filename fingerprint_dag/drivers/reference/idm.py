@@ -22,8 +22,12 @@ Array = NDArray[np.float64]
 
 IDM_COLUMNS = ["idm_desired_speed_mps", "idm_time_gap_s", "idm_jam_gap_m", "idm_accel_mps2", "idm_decel_mps2"]
 TEXTBOOK = np.array([30.0, 1.2, 2.0, 1.2, 1.8])
-LOWEST, HIGHEST = np.log([5.0, 0.1, 0.2, 0.2, 0.2]), np.log([60.0, 5.0, 12.0, 6.0, 9.0])
+LOWEST, HIGHEST = np.log([5.0, 0.1, 0.2, 0.3, 0.7]), np.log([70.0, 5.0, 12.0, 5.0, 6.0])
 PRIOR_SPREAD = np.array([0.25, 0.5, 0.5, 0.5, 0.5])  # between drivers, in the logarithm of each parameter
+# The model is only roughly right, so a parameter that hardly shows would drift to absorb its faults however many
+# drivers there are. The textbook's value therefore counts as if this share of the drivers had shown it.
+TEXTBOOK_SHARE = np.array([0.01, 0.01, 0.1, 0.1, 0.1])
+POOLING_ROUNDS = 2
 MEMORY_SAMPLES = 20  # spacing errors persist for about ten seconds, so this many samples are worth one
 IDENTIFIED = 0.5  # a parameter is reported where the data leaves at most this share of its prior variance
 ITERATIONS = 24
@@ -47,7 +51,7 @@ class Episodes:
 
     @classmethod
     def of(cls, samples: pl.DataFrame) -> Self:
-        known = (pl.col(name).is_not_null() for name in ("episode", "speed_mps", "closing_mps"))
+        known = (pl.col(name).is_not_null() for name in ("episode", "position_m", "speed_mps", "closing_mps"))
         another = (pl.col(name).ne_missing(pl.col(name).shift(2)) for name in ("episode", "vehicle"))
         rows = (
             samples.lazy()
@@ -69,9 +73,18 @@ class Episodes:
 
 
 def fit_pooled(episodes: Episodes) -> Array:
-    """One set of parameters for everybody."""
-    everybody = np.zeros_like(episodes.driver)
-    return np.exp(_fit(episodes, everybody, np.log(TEXTBOOK)[None])[0][0]) if len(everybody) else TEXTBOOK
+    """The typical driver: the mean of a hierarchical model, by the iterated two-stage method.
+
+    One fit to everybody would spend the parameters on the differences between drivers, and describe none of them.
+    """
+    present, group = np.unique(episodes.driver, return_inverse=True)
+    textbook = typical = np.log(TEXTBOOK)
+    pull = 0.5 + TEXTBOOK_SHARE * len(present)
+    for _ in range(POOLING_ROUNDS if len(present) else 0):
+        logs, remaining, _ = _fit(episodes, group, np.tile(typical, (len(present), 1)))
+        step = ((logs - typical).sum(axis=0) + pull * (textbook - typical)) / ((1 - remaining).sum(axis=0) + pull)
+        typical = np.clip(typical + step, LOWEST, HIGHEST)
+    return np.exp(typical)
 
 
 def fit_drivers(episodes: Episodes, drivers: int, pooled: Array) -> tuple[Array, NDArray[np.bool_], Array]:

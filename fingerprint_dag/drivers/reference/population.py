@@ -1,40 +1,50 @@
 """The population that drivers are compared with, and each driver's row in the light of it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from statistics import NormalDist
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from pydantic import BaseModel
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference import idm
-from fingerprint_dag.drivers.reference.comparison import FEWEST_VEHICLES, Estimate, Evidence, TraitModel
+from fingerprint_dag.drivers.reference.comparison import Estimate, TraitModel
+from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.expectation import Column
+from fingerprint_dag.drivers.reference.factor import Factor
+from fingerprint_dag.drivers.reference.migration import upgraded
 from fingerprint_dag.drivers.reference.roads import Roads, survey
-from fingerprint_dag.drivers.reference.styles import Style, Styles, find_styles
-from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
-from fingerprint_dag.drivers.reference.weights import shared_noise, weigh
+from fingerprint_dag.drivers.reference.scope import Scope, Unscored, seen_briefly
+from fingerprint_dag.drivers.reference.styles import Style, assign_styles, find_styles
+from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_NAMES, TRAITS
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.profiles import ProfileSettings
 
 FILE = "reference.json"
-POOLED_IDM_VEHICLES = 1000
+POOLED_IDM_VEHICLES = 500
+LEAST_CERTAINTY = 0.1  # with less, a score would be near 50 whatever the driver did
 
 
 class Reference(BaseModel, frozen=True):
+    format: Literal[2] = 2
     vehicles: int
-    roads: Roads
-    models: dict[str, TraitModel]  # by trait; one that the data could not measure is absent
-    weights: dict[str, float]  # of each trait in the score; they add up to 1
-    spread: float  # between drivers, of the weighted sum of their true traits
-    noise_factor: float  # on the variance of that sum's error, because traits err together
     interval: float
-    clustering: Styles
-    pooled_idm: list[float]
+    scope: Scope | None = None  # None where there were too few drivers to learn anything from
+    roads: Roads = {}
+    models: dict[str, TraitModel] = {}  # by trait; one that the data could not measure is absent
+    factor: Factor = Factor()
+    styles: list[Style] = []  # from the calmest to the most aggressive
+    pooled_idm: list[float] = idm.TEXTBOOK.tolist()
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Each trait's share of the score."""
+        return {name: self.factor.weights.get(name, 0) for name in TRAIT_NAMES}
 
     @property
     def reliabilities(self) -> dict[str, float | None]:
@@ -42,13 +52,8 @@ class Reference(BaseModel, frozen=True):
         return {name: self.models[name].reliability if name in self.models else None for name in TRAIT_NAMES}
 
     @property
-    def styles(self) -> list[Style]:
-        """From the calmest to the most aggressive."""
-        return self.clustering.styles
-
-    @property
     def continuum(self) -> bool:
-        return self.clustering.continuum
+        return True
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -56,29 +61,26 @@ class Reference(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls.model_validate_json((folder / FILE).read_bytes())
+        return cls.model_validate(upgraded(dict(json.loads((folder / FILE).read_bytes()))))
 
     def score(self, observations: Observations) -> pl.DataFrame:
-        """For each studied vehicle: its key, the score with its interval, the style and the traits."""
-        evidence = Evidence.gather([observations], self.roads, self.pooled_idm[0])
-        measured = [trait for trait in TRAITS if trait.name in self.models]
-        estimates = {trait.name: self.models[trait.name].estimate(trait, evidence) for trait in measured}
-        levels, variances = _by_trait(estimates, evidence.vehicles)
-        weights, vectors = np.array([self.weights[name] for name in TRAIT_NAMES]), np.nan_to_num(levels)
-        middle = (vectors * weights).sum(axis=1)
-        error = np.sqrt(self.noise_factor * (variances * weights**2).sum(axis=1))
-        margin = NormalDist().inv_cdf((1 + self.interval) / 2) * error
-        scores = {"aggressiveness_score": middle, "score_low": middle - margin, "score_high": middle + margin}
-        unscored = np.isnan(levels[:, weights > 0]).all(axis=1)
-        scores = {name: np.where(unscored, np.nan, value) for name, value in scores.items()}
-        reason = "too little driving seen" if self.models else "too few drivers to compare with"
-        styles = pl.Series("style", self.clustering.assign(vectors), pl.String)
+        """For each studied vehicle: its key, the score with its interval or why there is none, style and traits."""
+        vehicles = observations.vehicles.height
+        estimates: dict[str, Estimate] = {}
+        reasons = np.full(vehicles, Unscored.FEW_DRIVERS.value)
+        if self.scope:
+            evidence = Evidence.gather([observations], self.roads, self.pooled_idm[0])
+            usable, reasons = self.scope.judge(evidence)
+            estimates = _estimates(self.models, evidence, usable, self.scope)
+        level, certainty = self.factor.posterior(estimates, vehicles)
+        reasons = np.where((reasons == "") & (certainty < LEAST_CERTAINTY), Unscored.NO_EVIDENCE.value, reasons)
+        scored, unmeasured = reasons == "", np.full(vehicles, np.nan)
         return observations.vehicles.select(VEHICLE_KEY).hstack(
             [
-                *(pl.Series(name, 100 * ndtr(value / self.spread), nan_to_null=True) for name, value in scores.items()),
-                pl.Series("unscored_reason", [reason if one else None for one in unscored], pl.String),
-                styles.scatter(np.flatnonzero(unscored), None),
-                *_columns(TRAIT_NAMES, levels),
+                *self.percentiles(Estimate(np.where(scored, level, np.nan), certainty)),
+                _texts("unscored_reason", reasons),
+                _texts("style", np.where(scored, assign_styles(self.styles, estimates, vehicles), "")),
+                *(_numbers(n, estimates[n].level if n in estimates else unmeasured) for n in TRAIT_NAMES),
             ]
         )
 
@@ -86,82 +88,87 @@ class Reference(BaseModel, frozen=True):
         """The columns of `score`, then car-following parameters, exposure and event rates."""
         vehicles, episodes = observations.vehicles, idm.Episodes.of(observations.samples)
         parameters, identified, error = idm.fit_drivers(episodes, vehicles.height, np.array(self.pooled_idm))
-        fitted = np.column_stack([np.where(identified, parameters, np.nan), error])
-        following = _columns([*idm.IDM_COLUMNS, "idm_gap_error_m"], fitted)
-        return self.score(observations).hstack([*following, *vehicles.drop(VEHICLE_KEY)])
+        following = map(_numbers, idm.IDM_COLUMNS, np.where(identified, parameters, np.nan).T)
+        return self.score(observations).hstack(
+            [*following, _numbers("idm_gap_error_m", error), *vehicles.drop(VEHICLE_KEY)]
+        )
+
+    def percentiles(self, aggressiveness: Estimate) -> list[pl.Series]:
+        """The score and the ends of its credible interval."""
+        level, certainty = aggressiveness
+        margin = ndtri((1 + self.interval) / 2) * np.sqrt(1 - certainty)
+        ends = {"aggressiveness_score": level, "score_low": level - margin, "score_high": level + margin}
+        return [_numbers(name, 100 * ndtr(value)) for name, value in ends.items()]
+
+    def aggressiveness(self, scored: pl.DataFrame) -> Estimate:
+        """The reverse of `percentiles`."""
+        level, low, high = ndtri(scored.select("aggressiveness_score", "score_low", "score_high").to_numpy().T / 100)
+        return Estimate(level, 1 - ((high - low) / (2 * ndtri((1 + self.interval) / 2))) ** 2)
 
     def contributions(self, driver: Mapping[str, Any]) -> dict[str, float]:
-        """The points that each trait adds to a score of 50, given a row of the drivers table."""
-        parts = {name: weight * (driver[name] or 0) for name, weight in self.weights.items() if weight}
+        """The points that each trait adds to a score of 50, given a scored row of the drivers table."""
+        parts = {name: weight * (driver.get(name) or 0) for name, weight in self.weights.items() if weight}
         total = sum(parts.values())
-        slope = 100 * NormalDist().pdf(0) / self.spread
-        points = (driver["aggressiveness_score"] - 50) / total if abs(total) > 1e-9 else slope
+        points = (driver["aggressiveness_score"] - 50) / total if abs(total) > 1e-9 else 100 / np.sqrt(2 * np.pi)
         return {name: part * points for name, part in parts.items()}
 
 
 def fit_reference(observations: Sequence[Observations], settings: ProfileSettings) -> Reference:
-    """Learn what drivers do in which conditions, and how far each trait can be trusted. No label is used."""
+    """Learn what drivers do in which conditions, and how far each trait can be trusted. No label is used.
+
+    With too few drivers, the reference scores nobody and says why.
+    """
     observations = sorted(observations, key=lambda one: (one.info.site, one.info.name))
     vehicles = sum(one.vehicles.height for one in observations)
-    fits = {}
-    if vehicles >= FEWEST_VEHICLES:
-        roads, pooled_idm = survey(observations), _pooled_idm(observations, vehicles).tolist()
-        evidence = Evidence.gather(observations, roads, pooled_idm[0])
-        fits = {trait.name: fit for trait in TRAITS if (fit := TraitModel.fit(trait, evidence))}
-    scored = {
-        trait.name: fits[trait.name][:2]
-        for trait in TRAITS
-        if trait.sign and trait.name in fits and fits[trait.name][0].reliability >= trait.least_reliability
-    }
-    if not scored:
-        return Reference(
-            vehicles=vehicles,
-            roads={},
-            models={},
-            weights=dict.fromkeys(TRAIT_NAMES, 0.0),
-            spread=1,
-            noise_factor=1,
-            interval=settings.score_interval,
-            clustering=Styles(),
-            pooled_idm=idm.TEXTBOOK.tolist(),
-        )
-    models = {name: model for name, (model, _, _) in fits.items()}
-    weighed = weigh(scored)
-    noise_factor = shared_noise(scored, weighed)
-    weights = np.array([weighed.get(name, 0) for name in TRAIT_NAMES])
-    levels, variances = _by_trait({name: estimate for name, (_, _, estimate) in fits.items()}, vehicles)
-    vectors = np.nan_to_num(levels)
+    empty = Reference(vehicles=vehicles, interval=settings.score_interval)
+    if vehicles < FEWEST_VEHICLES:
+        return empty
+    roads, pooled_idm = survey(observations), _pooled_idm(observations, vehicles).tolist()
+    evidence = Evidence.gather(observations, roads, pooled_idm[0])
+    if np.count_nonzero(~seen_briefly(evidence)) < FEWEST_VEHICLES:
+        return empty
+    scope = Scope.fit(evidence)
+    usable, _ = scope.judge(evidence)
+    fits = {trait.name: fit for trait in TRAITS if (fit := TraitModel.fit(trait, evidence, usable))}
+    models = {name: model for name, (model, _) in fits.items()}
+    estimates = _estimates(models, evidence, usable, scope)
     return Reference(
         vehicles=vehicles,
+        interval=settings.score_interval,
+        scope=scope,
         roads=roads,
         models=models,
-        weights=dict(zip(TRAIT_NAMES, weights, strict=True)),
-        spread=np.sqrt(np.mean((vectors @ weights) ** 2 + noise_factor * variances @ weights**2)),
-        noise_factor=noise_factor,
-        interval=settings.score_interval,
-        clustering=find_styles(vectors, settings.max_styles),
+        factor=Factor.fit({name: halves for name, (_, halves) in fits.items()}, estimates),
+        styles=find_styles(estimates, settings.max_styles),
         pooled_idm=pooled_idm,
     )
 
 
-def _by_trait(estimates: Mapping[str, Estimate], vehicles: int) -> Estimate:
-    """A row for each vehicle and a column for each trait, measured or not."""
-    shape = (vehicles, len(TRAITS))
-    levels, variances = np.full(shape, np.nan), np.ones(shape)
-    for name, estimate in estimates.items():
-        column = TRAIT_NAMES.index(name)
-        levels[:, column], variances[:, column] = estimate
-    return levels, variances
+def _estimates(
+    models: Mapping[str, TraitModel], evidence: Evidence, usable: NDArray[np.bool_], scope: Scope
+) -> dict[str, Estimate]:
+    alike = usable & scope.measured_alike(evidence)
+    return {
+        trait.name: models[trait.name].estimate(trait, evidence, alike if trait.from_acceleration else usable)
+        for trait in TRAITS
+        if trait.name in models
+    }
 
 
 def _pooled_idm(observations: Sequence[Observations], vehicles: int) -> Column:
-    stride = -(-vehicles // POOLED_IDM_VEHICLES)
-    samples = pl.concat(
-        one.samples.filter(pl.col("vehicle") % stride == 0).with_columns(pl.col("vehicle") + number * vehicles)
-        for number, one in enumerate(observations)
-    )
-    return idm.fit_pooled(idm.Episodes.of(samples))
+    """From an even sample of the vehicles in order of arrival, since their order in the table follows their ids."""
+    stride, parts, first = -(-vehicles // POOLED_IDM_VEHICLES), [], 0
+    for one in observations:
+        arrival = one.vehicles.select(pl.arg_sort_by("first_frame", "last_frame", "mean_speed_mps")).to_series()
+        chosen = one.samples.filter(pl.col("vehicle").is_in(arrival.gather_every(stride, -first % stride).implode()))
+        parts.append(chosen.with_columns(pl.col("vehicle") + first))
+        first += one.vehicles.height
+    return idm.fit_pooled(idm.Episodes.of(pl.concat(parts)))
 
 
-def _columns(names: Sequence[str], values: Column) -> list[pl.Series]:
-    return [pl.Series(name, column, nan_to_null=True) for name, column in zip(names, values.T, strict=True)]
+def _numbers(name: str, values: Column) -> pl.Series:
+    return pl.Series(name, values, nan_to_null=True)
+
+
+def _texts(name: str, values: NDArray[np.str_]) -> pl.Series:
+    return pl.Series(name, values, pl.String).replace("", None)

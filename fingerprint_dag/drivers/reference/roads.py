@@ -1,5 +1,6 @@
-"""The roads that a reference knows, and where across them vehicles drive."""
+"""The roads that a reference knows, where across them vehicles drive, and how fast when alone."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -7,8 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from fingerprint_dag.drivers.observation.observe import Observations
+from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, alone
 
 BIN_M = 0.1
 HALF_LANE_BINS = 18
@@ -16,36 +19,63 @@ NEAR_LINE_M = 0.9
 DISTINCT_SHARE = 0.7  # of samples near a line; with fewer, lateral position does not follow the lanes
 WIDEST_ROAD_M = 200
 
-# By name, each carriageway's lines: the lateral positions around which its traffic runs, one a lane.
-Roads = dict[str, list[float]]
+
+class Road(BaseModel, frozen=True):
+    """One carriageway."""
+
+    lines: list[float]  # the lateral positions around which its traffic runs, one a lane
+    free_speed_mps: float | None = None  # the median of its drivers where nobody is near them
+
+
+Roads = dict[str, Road]  # by `road_key`
 
 
 def survey(observations: Sequence[Observations]) -> Roads:
-    """Lines come from the traffic itself, so a source needs no lane numbers."""
-    laterals = defaultdict(list)
+    """The roads that enough vehicles drove. Lines come from the traffic itself, so a source needs no lane numbers."""
+    passages = defaultdict(list)
     for one in observations:
-        for (direction,), samples in one.samples.select("direction", "lateral_m").group_by("direction"):
-            laterals[_name(one, direction)].append(samples["lateral_m"].drop_nulls().to_numpy())
-    return {name: _lines(np.concatenate(laterals[name])) for name in sorted(laterals)}
+        vehicles = (
+            one.samples.with_columns(free_speed=pl.when(alone).then("speed_mps"))
+            .group_by("direction", "vehicle", maintain_order=True)
+            .agg(pl.col("lateral_m").drop_nulls(), pl.col("free_speed").mean())
+        )
+        for (direction,), own in vehicles.group_by("direction"):
+            passages[_key(one, direction)].append(own)
+    tables = {key: pl.concat(passages[key]) for key in sorted(passages)}
+    return {key: _road(table) for key, table in tables.items() if table.height >= FEWEST_VEHICLES}
 
 
 def place(observations: Observations, roads: Roads) -> pl.DataFrame:
-    """For each sample, the numbers of its `road` and `line` (-1 where unknown), and its `offset_m` from that line."""
+    """For each sample: the numbers of its `road` and `line` (else -1), `offset_m` from that, and `road_speed_mps`."""
     direction, lateral = (observations.samples[name].to_numpy() for name in ("direction", "lateral_m"))
-    road, line, offset = np.full(len(lateral), -1), np.full(len(lateral), -1), np.full(len(lateral), np.nan)
+    (road, line), (offset, speed) = np.full((2, len(lateral)), -1), np.full((2, len(lateral)), np.nan)
     for way in np.unique(direction):
-        if (name := _name(observations, way)) in roads:
+        if (key := _key(observations, way)) in roads:
             rows = direction == way
-            road[rows] = number = list(roads).index(name)
-            if roads[name]:
-                nearest, offset[rows] = _nearest(np.array(roads[name]), lateral[rows])
+            road[rows] = number = list(roads).index(key)
+            speed[rows] = roads[key].free_speed_mps or np.nan
+            if roads[key].lines:
+                nearest, offset[rows] = _nearest(np.array(roads[key].lines), lateral[rows])
                 line[rows] = nearest * len(roads) + number
-    return pl.DataFrame({"road": road, "line": line, "offset_m": offset}, nan_to_null=True)
+    return pl.DataFrame({"road": road, "line": line, "offset_m": offset, "road_speed_mps": speed}, nan_to_null=True)
 
 
-def _name(observations: Observations, direction: int) -> str:
+def road_key(name: str) -> str:
+    """A saved reference keeps only a digest of a road's name, which may come from a folder named after a person."""
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
+
+
+def _key(observations: Observations, direction: int) -> str:
     info = observations.info
-    return f"{info.site}/{info.own_road}/{direction}" if info.own_road else f"{info.site}/{direction}"
+    return road_key(f"{info.site}/{info.own_road}/{direction}" if info.own_road else f"{info.site}/{direction}")
+
+
+def _road(passages: pl.DataFrame) -> Road:
+    speeds = passages["free_speed"].drop_nulls().to_numpy()
+    return Road(
+        lines=_lines(passages["lateral_m"].explode().drop_nulls().to_numpy()),
+        free_speed_mps=float(np.median(speeds)) if len(speeds) >= FEWEST_VEHICLES else None,
+    )
 
 
 def _nearest(lines: NDArray, lateral: NDArray) -> tuple[NDArray, NDArray]:
@@ -55,9 +85,11 @@ def _nearest(lines: NDArray, lateral: NDArray) -> tuple[NDArray, NDArray]:
 
 def _lines(lateral: NDArray) -> list[float]:
     """The peaks of the lateral distribution."""
-    if not len(lateral) or np.ptp(lateral) > WIDEST_ROAD_M:
+    if not len(lateral):
         return []
-    bins = np.rint(lateral / BIN_M).astype(int)
+    bins = np.rint(lateral[np.abs(lateral - np.quantile(lateral, 0.5, method="lower")) < WIDEST_ROAD_M] / BIN_M).astype(
+        int
+    )
     kernel = np.hanning(2 * HALF_LANE_BINS + 1) ** 2
     density = np.convolve(np.bincount(bins - bins.min()), kernel)
     highest_nearby = sliding_window_view(np.pad(density, HALF_LANE_BINS), len(kernel)).max(axis=1)

@@ -6,7 +6,11 @@ import polars as pl
 
 from fingerprint_dag.trajectories.context import MOVING_MPS
 
+FEWEST_VEHICLES = 10  # with evidence of something, for it to be measured at all
 SETTLING_S = 15
+STOP_SAMPLES = 16  # a stop shapes the driving for this long before and after it
+COMPANY_SAMPLES = 60  # a leader seen this recently, or this soon, shows that the road is not empty
+FREE_TIME_GAP_S = 4
 SWING_SAMPLES = 5
 
 
@@ -23,25 +27,43 @@ class Trait:
     weight: pl.Expr | None = None  # of a sample, up to 1
     limit: float = float("inf")  # a sample counts as no further than this from what is expected
     within: str = "road"  # position is learnt for each "road", or for each "line" of it
-    least_reliability: float = 0  # for it to count in the score
+    least: float = -float("inf")  # that can be expected
+    drift: float = 0  # the variance of its slow drift within a driver, as a share of that between drivers
+    from_acceleration: bool = False  # such traits measure much the same motion, and the source's noise with it
+    loading: tuple[float, float] = (0.3, 0.1)  # the prior mean and deviation of its correlation with aggressiveness
 
 
 speed, accel, gap, closing = pl.col("speed_mps"), pl.col("accel_mps2"), pl.col("gap_m"), pl.col("closing_mps")
 # Tracking noise outlasts the smoothing window, so intensities are taken from acceleration sustained for 2.5 s.
-sustained = accel.rolling_mean(5, min_samples=1, center=True).over("track")
-ambient_speed = pl.coalesce("traffic_speed_mps", speed)
+sustained, leader_sustained = (
+    value.rolling_mean(5, min_samples=1, center=True).over("track") for value in (accel, pl.col("leader_accel_mps2"))
+)
+traffic_speed, leader_speed = pl.col("traffic_speed_mps"), (speed - closing).clip(0)
 moving = speed >= MOVING_MPS
+
+
+def _near(happens: pl.Expr, samples: int) -> pl.Expr:
+    seen = happens.fill_null(False).cast(pl.UInt8)
+    return seen.rolling_max(2 * samples + 1, min_samples=1, center=True).over("vehicle") > 0
+
+
+# A signal or a queue decides a stop, and with it the speed on either side.
+halting = _near(~moving, STOP_SAMPLES)
+alone = traffic_speed.is_null() & ~halting & ~_near(gap < FREE_TIME_GAP_S * speed + 10, COMPANY_SAMPLES)
+# The speed that others set: the neighbours, else the leader, else those who drove the same road alone.
+ambient_speed = pl.coalesce(traffic_speed, pl.when(~alone).then(leader_speed), "road_speed_mps")
+usual_speed = pl.coalesce(traffic_speed, pl.when(alone).then("road_speed_mps")).clip(MOVING_MPS)
 
 # After a change of leader, the gap is the one the driver was handed, and only slowly becomes the one they want.
 settled = (pl.col("behind_leader_s") / SETTLING_S).clip(0.05, 1).fill_null(1)
 in_lane = pl.when("crossing").then(0.2).otherwise(1)  # between lanes, a driver minds two leaders
-caught_up = 1 / (1 + (closing.fill_null(0).clip(0) / 2) ** 2)  # a gap that is closing fast is not yet the chosen one
+steady = 1 / (1 + closing.fill_null(0) ** 2)  # a gap that is closing or opening is not the chosen one
 rolling = (speed / MOVING_MPS).clip(0.01, 1)  # the gap at a red light is chosen once, however long the wait
 # The two terms that hold a driver back in the Intelligent Driver Model. Near the speed of free flow, everybody's gap
 # grows whatever their taste, and the second term allows for that.
 free_speed = pl.col("free_speed_mps")
-freedom = (speed / free_speed) ** 4
-closeness = (((3 + speed) / (gap + 1)) ** 2 + freedom).log() / 2
+freedom = (speed / free_speed).clip(None, 1.5) ** 4
+closeness = (((3 + speed) / (gap + 1)).clip(None, 10) ** 2 + freedom).log() / 2
 # The fourth difference of position passes swings of five to ten seconds, which are the driver's own. Tracking noise is
 # quicker, and the traffic's waves are slower.
 swing = pl.when(pl.col("track").shift(2 * SWING_SAMPLES) == pl.col("track").shift(-2 * SWING_SAMPLES)).then(
@@ -53,23 +75,28 @@ swing = pl.when(pl.col("track").shift(2 * SWING_SAMPLES) == pl.col("track").shif
 near_provocation = pl.col("provoked").cast(pl.UInt8).rolling_max(2 * SWING_SAMPLES + 1, center=True) > 0
 # Habits of speed and lane show by the metre, and a minute in a queue shows little of them.
 under_way = (speed / 15).clip(0.05, 1)
+# In a queue, a driver has the speed of their lane. They choose it in flowing traffic, with room ahead.
+flowing = pl.when(alone).then(1).otherwise((freedom**2).clip(0.01, 1))
+room_ahead = ((gap / (speed + 3) / 3) ** 2).clip(0.01, 1).fill_null(1)
 
 CONDITIONS = {
     "speed": speed,
-    "constrained_speed": pl.min_horizontal(speed, 0.7 * free_speed),
+    "constrained_speed": pl.min_horizontal(pl.coalesce(leader_speed, speed), 0.7 * free_speed),
     "ambient_speed": ambient_speed,
-    "passage_speed": ambient_speed.cast(pl.Float64).mean().over("vehicle"),
-    "traffic_speed": pl.col("traffic_speed_mps"),
+    "usual_speed": usual_speed,
     "density": pl.col("density_per_km"),
     "closing": closing,
     "leader_accel": pl.col("leader_accel_mps2"),
+    "leader_sustained": leader_sustained,
+    "leader_earlier": leader_sustained.shift(4).over("track"),  # a follower repeats it about 2 s later
     "closeness": closeness,
     "position_m": pl.col("position_m"),
     "lane": pl.col("lane"),
 }
 _ROAD = ("position_m", "lane")
-_FOLLOWING = ("speed", "closing", "leader_accel", "position_m")
+_FOLLOWING = ("speed", "ambient_speed", "closing", "leader_accel", "position_m")
 
+# Values are bounded, so that a tracking fault cannot bend the curves for everybody.
 TRAITS = (
     Trait(
         "close_following",
@@ -80,9 +107,11 @@ TRAITS = (
         ("close follower", "distant follower"),
         closeness,
         # Not the closing speed: it is a consequence of the gap that the driver keeps.
-        ("constrained_speed", "ambient_speed", "road"),
-        weight=settled * in_lane * caught_up * rolling,
+        ("constrained_speed", "ambient_speed", "leader_sustained", "leader_earlier", "road"),
+        weight=settled * in_lane * steady * rolling,
         limit=0.7,
+        drift=0.5,
+        loading=(0.9, 0.03),
     ),
     Trait(
         "acceleration_intensity",
@@ -92,8 +121,8 @@ TRAITS = (
         "speeds up more gently",
         ("brisk starter", "gentle starter"),
         pl.when(moving & (sustained > 0)).then(sustained.clip(None, 3)),
-        _FOLLOWING,
-        weight=under_way,
+        ("speed", "ambient_speed", "closing", "leader_sustained", "leader_earlier", "position_m"),
+        from_acceleration=True,
     ),
     Trait(
         "braking_intensity",
@@ -102,22 +131,25 @@ TRAITS = (
         "brakes harder when nobody forces it",
         "brakes more gently",
         ("hard braker", "gentle braker"),
-        pl.when(moving & (sustained < 0) & ~pl.col("provoked")).then(-sustained.clip(-3)),
+        pl.when(~halting & (sustained < 0) & ~pl.col("provoked")).then(-sustained.clip(-3)),
         _FOLLOWING,
         weight=under_way,
+        from_acceleration=True,
     ),
     Trait(
         "relative_speed",
-        "Speed against neighbours",
+        "Speed against others",
         1,
-        "gains more on the surrounding traffic",
-        "gains less on the surrounding traffic",
+        "drives faster",
+        "drives more slowly",
         ("fast mover", "slow mover"),
-        # In a queue, a driver has the speed of their lane. Only near free flow do they choose it.
-        freedom - (pl.col("traffic_speed_mps") / free_speed) ** 4,
-        ("traffic_speed", *_ROAD),
-        weight=under_way,
-        limit=0.4,  # a fourth power runs away on a faster road
+        pl.when(~halting).then((speed / usual_speed).clip(1 / 3, 3).log()),
+        # Not the lane: a fast driver chooses the fast one.
+        ("usual_speed", "position_m"),
+        weight=flowing * room_ahead,
+        limit=0.5,
+        drift=0.5,
+        loading=(0.7, 0.1),
     ),
     Trait(
         "lane_changing",
@@ -127,8 +159,9 @@ TRAITS = (
         "changes lane less often",
         ("lane changer", "lane holder"),
         pl.when(moving).then("chosen_changes"),
-        ("speed", "density", "position_m"),
+        ("ambient_speed", "density", "position_m"),
         weight=under_way,
+        least=0,
     ),
     Trait(
         "tight_merging",
@@ -147,10 +180,10 @@ TRAITS = (
         "surges and eases off more",
         "holds a steadier speed",
         ("restless", "steady"),
-        pl.when(~near_provocation).then(swing.abs().sqrt()),
+        pl.when(~near_provocation & ~halting & accel.is_not_null()).then(swing.abs().clip(None, 100).sqrt()),
         _FOLLOWING,
         weight=under_way,
-        least_reliability=0.2,  # below this it mostly repeats the noise of the two intensities
+        from_acceleration=True,
     ),
     Trait(
         "closing_in",
@@ -170,10 +203,11 @@ TRAITS = (
         "keeps further to the side of the lane where lateral position is higher (in NGSIM, the right)",
         "keeps further to the side of the lane where lateral position is lower (in NGSIM, the left)",
         None,
-        pl.when(~pl.col("crossing")).then("offset_m"),
+        pl.when(~pl.col("crossing")).then(pl.col("offset_m").clip(-2, 2)),
         ("position_m",),
         weight=under_way,
         limit=0.6,
+        drift=0.5,
         within="line",
     ),
     Trait(
@@ -183,7 +217,7 @@ TRAITS = (
         "moves about more within the lane",
         "holds a steadier line",
         ("wanderer", "line holder"),
-        pl.when(moving & ~pl.col("crossing")).then(pl.col("lateral_speed_mps").abs().sqrt()),
+        pl.when(moving & ~pl.col("crossing")).then(pl.col("lateral_speed_mps").abs().clip(None, 2).sqrt()),
         ("speed", *_ROAD),
         weight=under_way,
     ),

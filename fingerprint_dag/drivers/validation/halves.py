@@ -40,7 +40,7 @@ def score_halves(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Row for row, the halves of at most `most` passages: score, traits and circumstances.
 
-    The second table also has `leader_changed`, and the gap errors of the first half's IDM and of the pooled one.
+    The second table also has `driver`, `leader_changed`, and the gap errors of the first half's and the pooled IDM.
     """
     long_enough = whole.vehicles.filter(pl.col("duration_s") >= SHORTEST_PASSAGE_S)
     # Consecutive vehicles, so that each keeps its rivals.
@@ -54,7 +54,8 @@ def score_halves(
     held_out = idm.Episodes.of(late.samples)
     errors = np.array([idm.gap_errors(held_out, values) for values in (own, np.tile(pooled, (first.height, 1)))])
     errors[:, np.isnan(errors).any(axis=0)] = np.nan  # the two are compared over the same drivers
-    return first, second.with_columns(
+    drivers = whole.vehicles.select("vehicle_id", "driver")
+    return first, second.join(drivers, on="vehicle_id", how="left", maintain_order="left").with_columns(
         own_idm_m=pl.Series(errors[0], nan_to_null=True),
         pooled_idm_m=pl.Series(errors[1], nan_to_null=True),
         leader_changed=_leader_changed(first, second, whole.following_episodes),

@@ -1,0 +1,57 @@
+"""The samples of some recordings as plain arrays: each trait's values, and the conditions that they were seen in."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fingerprint_dag.drivers.observation.observe import Observations
+from fingerprint_dag.drivers.reference.expectation import Column, Conditions
+from fingerprint_dag.drivers.reference.roads import Roads, place
+from fingerprint_dag.drivers.reference.traits import CONDITIONS, TRAITS, Trait, accel, moving
+
+OF_THE_RECORDING = {
+    "standing_share": (~moving).mean(),
+    "jitter": accel.diff().diff().over("track").abs().filter(moving).median(),  # in m/s²; mostly tracking noise
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Conditions and trait values, one of each a sample, with NaN for what is unknown."""
+
+    columns: Conditions
+    vehicles: int
+
+    @classmethod
+    def gather(cls, observations: Sequence[Observations], roads: Roads, free_speed_mps: float) -> Self:
+        quantities = CONDITIONS | {trait.name: trait.value for trait in TRAITS}
+        quantities |= {f"{trait.name}_weight": trait.weight for trait in TRAITS if trait.weight is not None}
+        quantities |= OF_THE_RECORDING
+        parts, first = [], 0
+        for one in observations:
+            samples = one.samples.hstack(place(one, roads)).with_columns(free_speed_mps=free_speed_mps)
+            part = samples.select(
+                *(value.cast(pl.Float32).alias(name) for name, value in quantities.items()),
+                "road",
+                "line",
+                vehicle=pl.col("vehicle").cast(pl.Int64) + first,
+            )
+            parts.append(part)
+            first += one.vehicles.height
+        return cls({column.name: column.to_numpy() for column in pl.concat(parts)}, first)
+
+    def of(self, trait: Trait, wanted: NDArray[np.bool_], names: Iterable[str]) -> tuple[Column, Conditions]:
+        """The trait's values in those of the wanted samples that show it, and the conditions of these names."""
+        rows = np.flatnonzero(wanted & np.isfinite(self.columns[trait.name]) & np.isfinite(self.columns["speed"]))
+        conditions = {name: self.columns[name][rows] for name in ("vehicle", *names)}
+        conditions["road"] = self.columns[trait.within][rows]
+        weight = np.ones(len(rows)) if trait.weight is None else self.columns[f"{trait.name}_weight"][rows]
+        return self.columns[trait.name][rows].astype(np.float64), conditions | {"weight": weight.astype(np.float64)}
+
+    def count(self, wanted: NDArray[np.bool_]) -> NDArray[np.integer]:
+        """Each vehicle's number of these samples."""
+        return np.bincount(self.columns["vehicle"][wanted], minlength=self.vehicles)

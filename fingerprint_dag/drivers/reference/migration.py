@@ -1,0 +1,71 @@
+"""Bring a saved reference up to date: its format, and the traits that it names."""
+
+from typing import Any
+
+import numpy as np
+
+from fingerprint_dag.drivers.reference import idm
+from fingerprint_dag.drivers.reference.factor import TRUSTED_LOADING
+from fingerprint_dag.drivers.reference.roads import road_key
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
+
+FORMAT = 2
+# A trait that is renamed is listed here, old name first. One whose meaning changes needs a new format, which drops it.
+RENAMED_TRAITS: dict[str, str] = {}
+
+Saved = dict[str, Any]
+
+
+def upgraded(saved: Saved) -> Saved:
+    """A trait that no longer exists is left out, and one that the reference lacks stays unmeasured."""
+    if saved.get("format", 1) == 1:
+        saved = _from_format_1(saved)
+    factor = {name: _by_present_name(values) for name, values in saved["factor"].items()}
+    factor["error_correlations"] = {name: _by_present_name(row) for name, row in factor["error_correlations"].items()}
+    styles = [style | {"traits": _by_present_name(style["traits"])} for style in saved["styles"]]
+    return saved | {"models": _by_present_name(saved["models"]), "factor": factor, "styles": styles}
+
+
+def _by_present_name(values: Saved) -> Saved:
+    renamed = {RENAMED_TRAITS.get(name, name): value for name, value in values.items()}
+    return {name: value for name, value in renamed.items() if name in TRAIT_NAMES}
+
+
+def _from_format_1(saved: Saved) -> Saved:
+    """It keeps its weights, so that the drivers tables made with it are explained as they were."""
+    # Speed against others was a difference of fourth powers, so its curves say nothing about today's ratio.
+    models = {name: _model_from_format_1(model) for name, model in saved["models"].items() if name != "relative_speed"}
+    if "lane_changing" in models:
+        for curve in models["lane_changing"]["expectation"]["curves"]:
+            curve["condition"] = {"speed": "ambient_speed"}.get(curve["condition"], curve["condition"])
+    weights = {name: weight for name, weight in saved["weights"].items() if weight}
+    speeds = np.array([model["speeds"] for model in saved["models"].values()])
+    # Its IDM was one fit to everybody. Only the desired speed, on which the curves rest, is sound.
+    pooled_idm = [saved["pooled_idm"][0], *idm.TEXTBOOK[1:]]
+    return {
+        "format": FORMAT,
+        "vehicles": saved["vehicles"],
+        "roads": {road_key(name): {"lines": lines} for name, lines in saved["roads"].items()},
+        "scope": {"speeds": (speeds.min(), speeds.max())},
+        "models": models,
+        "factor": {
+            "loadings": {
+                trait.name: min(trait.loading[0], TRUSTED_LOADING) for trait in TRAITS if trait.name in weights
+            },
+            "weights": weights,
+            "error_correlations": {one: {other: float(one == other) for other in weights} for one in weights},
+        },
+        "interval": saved["interval"],
+        "styles": saved["clustering"]["styles"],
+        "pooled_idm": pooled_idm,
+    }
+
+
+def _model_from_format_1(model: Saved) -> Saved:
+    """The folds' curves are averaged, and the trend with the traffic's speed becomes one more curve."""
+    expectation, trend = model["expectation"], model["trend"]
+    curves = [curve | {"heights": np.mean(curve["heights"], axis=0).tolist()} for curve in expectation["curves"]]
+    heights = trend["slope"] * np.array(trend["speeds"])
+    curves.append({"condition": "ambient_speed", "knots": trend["speeds"], "heights": heights - heights.mean()})
+    intercept = np.mean(expectation["intercepts"]) + model["centre"] + heights.mean()
+    return model | {"expectation": {"intercept": intercept, "curves": curves}}
