@@ -187,12 +187,12 @@ def test_renaming_and_reordering_vehicles_changes_no_score(sample, drivers):
     assert_frame_equal(renamed.select(columns), drivers.select(columns), check_row_order=False, abs_tol=0.01)
 
 
-def test_one_wild_track_that_cleaning_missed_moves_nobody_else(observations, drivers):
-    wild = (pl.col("vehicle") == 100).cast(pl.Float32)
+def test_three_wild_seconds_that_cleaning_missed_move_nobody_else(observations, drivers):
+    wild = ((pl.col("vehicle") == 100) & pl.int_range(pl.len()).over("vehicle").is_between(30, 35)).cast(pl.Float32)
     samples = observations.samples.with_columns(
         pl.col("speed_mps", "accel_mps2", "lateral_m", "position_m") + 3000 * wild
     )
     spoilt = fit_reference([replace(observations, samples=samples)], SETTINGS).score(observations)
     moves = (spoilt["aggressiveness_score"] - drivers["aggressiveness_score"]).abs().scatter(100, 0)
-    assert moves.max() < 5
+    assert moves.max() < 2
     assert spoilt["lane_offset"].count() == drivers["lane_offset"].count()

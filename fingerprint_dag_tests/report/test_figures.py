@@ -75,9 +75,7 @@ def test_our_figures_stand_beside_the_papers(data):
 def test_speed_bands_show_a_label_that_follows_the_traffic_and_a_score_that_does_not():
     keys = pl.DataFrame({"site": "s", "recording": "r", "vehicle_id": [str(number) for number in range(10)]})
     speed = pl.Series([9.0, 8, 7, 6, 5, 4, 3, 2, 1, 0])
-    drivers = keys.with_columns(
-        traffic_speed_mps=speed.replace(0, None), mean_speed_mps=0.0, aggressiveness_score=40 + 20 * (speed % 2)
-    )
+    drivers = keys.with_columns(traffic_speed_mps=speed, aggressiveness_score=40 + 20 * (speed % 2))
     bands = speed_bands(drivers, keys.with_columns(aggressive=speed >= 5))
     assert bands["speed"].to_list() == [0.5, 2.5, 4.5, 6.5, 8.5]
     assert bands["label"].to_list() == [0, 0, 50, 100, 100]
