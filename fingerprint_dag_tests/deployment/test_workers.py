@@ -67,8 +67,20 @@ def finishes(stack, name="run"):
     assert stack.processes[name].wait(PATIENCE_S) == 0, stack.log(name)
 
 
+def materialize(stack, *assets):
+    """As from the UI: these alone are selected."""
+    program = (
+        "from fingerprint_dag.pipeline.execute import execute; from fingerprint_dag.pipeline.run import Run;"
+        "from fingerprint_dag.store.home import Home; import sys; home = Home.find();"
+        "execute(Run(home, home.settings()), {}, sys.argv[1:])"
+    )
+    done = stack.call("code", ["python", "-c", program, *assets])
+    assert done.returncode == 0, done.stderr
+
+
 def kill_pool_process(stack, worker):
-    (process,) = psutil.Process(stack.processes[worker].pid).children()
+    children = psutil.Process(stack.processes[worker].pid).children()
+    (process,) = (child for child in children if "spawn_main" in " ".join(child.cmdline()))  # spawned, as on macOS
     process.kill()
 
 
@@ -171,16 +183,47 @@ def test_too_little_data_for_the_models_still_publishes_the_profiles(stack, home
 
 
 def test_one_asset_alone_first_has_what_it_needs_made_by_a_run_of_its_own(stack, instance, expected):
-    program = (
-        "from fingerprint_dag.pipeline.execute import execute; from fingerprint_dag.pipeline.run import Run;"
-        "from fingerprint_dag.store.home import Home; home = Home.find();"
-        "execute(Run(home, home.settings()), {}, ['quality'])"
-    )
     earlier = instance.get_runs_count()
-    done = stack.call("code", ["python", "-c", program])
-    assert done.returncode == 0, done.stderr
+    materialize(stack, "quality")
     assert instance.get_runs_count() == earlier + 2
     assert_same_tables(stack, expected, TABLES)
+
+
+EXTENSION = """
+import dagster as dg
+import polars as pl
+
+from fingerprint_dag.pipeline.declaration import stored_asset
+
+
+@stored_asset(per_recording=True)
+def frame_counts(trajectories: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({{"frames": [trajectories.height * {factor}]}})
+
+
+@dg.asset
+def all_frames(frame_counts: pl.DataFrame) -> int:
+    return frame_counts["frames"].sum()
+
+
+@dg.asset
+def total(all_frames: int) -> dg.MaterializeResult:
+    return dg.MaterializeResult(metadata={{"frames": all_frames}})
+"""
+
+
+def test_running_workers_make_the_assets_of_an_extension_that_is_added_and_then_edited(stack, instance, home, expected):
+    frames, settings = expected.table("trajectories").height, home.settings_file.read_text()
+    stack.configure({"extensions": ["own.py"]})
+    try:
+        for factor in (1, 2):
+            (home.root / "own.py").write_text(EXTENSION.format(factor=factor))
+            materialize(stack, "source_files", "trajectories", "frame_counts", "all_frames", "total")
+            assert Results.published(home).table("frame_counts")["frames"].sum() == frames * factor
+            total = instance.get_latest_materialization_event(dg.AssetKey("total")).asset_materialization
+            assert total.metadata["frames"].value == frames * factor
+    finally:
+        home.settings_file.write_text(settings)
 
 
 @pytest.mark.parametrize(
@@ -197,10 +240,11 @@ def test_a_server_that_is_down_is_one_message(stack, variable, port, message):
     assert "Traceback" not in done.stderr
 
 
-def test_preparing_again_keeps_the_teams_settings_and_telemetry_off(stack, instance, home):
-    before = home.settings_file.read_text()
-    done = stack.call("prepare", [*stack.command("prepare"), "--default=lost_worker_s=99"])
+def test_preparing_again_renews_its_own_settings_and_keeps_the_teams(stack, instance, home):
+    before = home.settings()
+    moved = ["--default=lost_worker_s=99", "--default=mlflow_browser_url=http://127.0.0.1:1"]  # a new MLFLOW_PORT
+    done = stack.call("prepare", [*stack.command("prepare"), *moved])
     assert done.returncode == 0, done.stderr
-    assert home.settings_file.read_text() == before
-    assert home.settings().mlflow_uri == stack.local("http://mlflow:5000")
+    assert home.settings() == before.model_copy(update={"mlflow_browser_url": "http://127.0.0.1:1"})
+    assert before.mlflow_uri == stack.local("http://mlflow:5000")
     assert not instance.telemetry_enabled

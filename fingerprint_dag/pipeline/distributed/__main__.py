@@ -31,7 +31,7 @@ Name = Annotated[
 @app.command()
 def prepare(
     default: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Add this to settings.toml, unless it has the key.")
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="For settings.toml, unless you set it there.")
     ] = None,
 ) -> None:
     """Create the home and the databases. Repeating it changes nothing."""

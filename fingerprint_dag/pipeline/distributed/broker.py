@@ -4,40 +4,39 @@ import os
 from typing import Any
 
 from celery import Celery
-from dagster_celery.defaults import broker_transport_options, task_default_queue
-from dagster_celery.executor import CeleryExecutor
-from dagster_celery.make_app import make_app
-from kombu.exceptions import OperationalError
+from celery.exceptions import OperationalError
 
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE
 from fingerprint_dag.settings import Settings
 
-DEFAULT_QUEUE = task_default_queue
-START_UP_S = 120
+DEFAULT_QUEUE = "dagster"
 
 
 def celery_arguments(settings: Settings) -> dict[str, Any]:
-    """The arguments of `CeleryExecutor`."""
+    """For `Celery` and `CeleryExecutor` alike."""
     url = os.environ[REDIS_VARIABLE]
     transport = {
         "visibility_timeout": settings.lost_worker_s,
         "unacked_restore_interval": max(1, settings.lost_worker_s // 10),
         "unacked_restore_throttle": 1,
         "unacked_mutex_expire": settings.lost_worker_s,
+        "max_retries": 3,
     }
     config = {
         # A step stays in Redis until it has ended, so that it outlives its worker.
         "task_acks_late": True,
         "task_reject_on_worker_lost": True,
-        "broker_transport_options": broker_transport_options | transport,
-        "worker_proc_alive_timeout": START_UP_S,  # a pool process loads the definitions before it says that it is up
+        "broker_transport_options": transport,
+        "worker_prefetch_multiplier": 1,
+        "worker_pool_start_method": "spawn",  # as macOS does anyway. Polars' threads would not survive a fork.
+        "worker_proc_alive_timeout": 120,  # a pool process loads the definitions before it says that it is up
     }
     return {"broker": url, "backend": url, "config_source": config}
 
 
-def celery_app(settings: Settings) -> Celery:
-    return make_app(CeleryExecutor.for_cli(**celery_arguments(settings)).app_args())
+def celery_app(settings: Settings, **options: Any) -> Celery:
+    return Celery(**celery_arguments(settings), **options)
 
 
 def check_redis(app: Celery) -> None:

@@ -1,26 +1,22 @@
 """dagster-celery's executor, holding the home's lock for the run and outliving whatever happens to a worker."""
 
 import logging
-import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import dagster as dg
 from celery import Celery
 from celery.exceptions import TaskRevokedError
 from celery.result import AsyncResult
 
-# Private: no public call makes the failure event of a step whose worker never gave one.
-from dagster._core.execution.plan.objects import StepFailureData, UserFailureData
-from dagster._utils.error import serializable_error_info_from_exc_info
+# Private: the public executor cannot be wrapped to hold the home's lock, and looks for finished steps once a second.
 from dagster_celery import core_execution_loop
 
-# Private: dagster-celery's loop takes the function that sends a step, and has no public one to wrap.
+# Private: that loop needs this class of executor, and takes the function that sends a step.
 from dagster_celery.executor import CeleryExecutor, _submit_task
-from dagster_celery.tags import DAGSTER_CELERY_QUEUE_TAG
 
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.models.names import NETWORKS
@@ -35,14 +31,13 @@ from fingerprint_dag.pipeline.distributed.environment import team_folder
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
 from fingerprint_dag.pipeline.distributed.run import SharedRun
 from fingerprint_dag.pipeline.launch import launch
-from fingerprint_dag.pipeline.session import ERROR_KIND, RESOURCE, as_failure, holding_home, launched_run
+from fingerprint_dag.pipeline.session import RESOURCE, as_failure, holding_home, launched_run
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.manifest import clean_up
 
 TRAINING_STEPS = (*NETWORKS, "cross_site")
-# dagster-celery looks for finished steps once a second, and a run is a chain of twenty.
-TICK_S = 0.03
+TICK_S = 0.03  # between looks for finished steps: a run is a chain of twenty
 PAUSE_S = 0.01  # more for each unfinished step, so that a long queue is not polled at full speed
 
 log = logging.getLogger(__name__)
@@ -53,39 +48,36 @@ class SentStep:
     """A Celery result that always ends. dagster-celery waits for ever on one that raises, or is revoked unreceived."""
 
     result: AsyncResult
-    context: Any
+    step: str
     revoked: bool = False
 
     def revoke(self) -> None:
         self.revoked = True  # workers drop the steps of a run that has ended
 
     def ready(self) -> bool:
-        if self.revoked or self.result.ready():
+        if not (self.revoked or self.result.ready()):
+            time.sleep(PAUSE_S)
+            return False
+        if self.revoked or self.result.successful():
             return True
-        time.sleep(PAUSE_S)
-        return False
+        # An asset's own failure comes back as an event. This is the worker's, and ends the run.
+        if isinstance(error := self.result.result, FingerprintError):
+            raise error
+        raise FingerprintError(f"A worker could not run {self.step}: {error!r}. The worker's log has the details.")
 
     def get(self) -> list[str]:
         """The step's events."""
         if self.revoked:
             raise TaskRevokedError
-        try:
-            return self.result.get()
-        except Exception as error:
-            for_user = UserFailureData("failure", str(error), {ERROR_KIND: dg.MetadataValue.text(type(error).__name__)})
-            failure = StepFailureData(
-                serializable_error_info_from_exc_info(sys.exc_info()),
-                for_user if isinstance(error, FingerprintError) else None,
-            )
-            return [dg.serialize_value(dg.DagsterEvent.step_failure_event(self.context, failure))]
-        finally:
-            self.result.forget()
+        events = self.result.get()
+        self.result.forget()
+        return events
 
 
 def _send(app: Celery, context: Any, step: Any, *rest: Any) -> SentStep:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Task name .* is already registered")  # it is, anew for every step
-        return SentStep(_submit_task(app, context, step, *rest), context.for_step(step))
+        return SentStep(_submit_task(app, context, step, *rest), step.key)
 
 
 def job_for_workers(home: Home) -> Any:
@@ -116,10 +108,10 @@ class TeamExecutor(CeleryExecutor):
             with (
                 holding_home(run, instance, dagster_run, self.definitions, catch_up) as selected,
                 (folder := RunFolder(home, dagster_run.run_id)).opened(),
+                as_failure(),
             ):
                 folder.once("selected", lambda: selected)
-                with as_failure():
-                    _choose_queues(execution_plan, SharedRun(home, dagster_run, overrides).settings)
+                _choose_queues(execution_plan, SharedRun(home, dagster_run, overrides).settings)
                 for event in core_execution_loop.core_celery_execution_loop(plan_context, execution_plan, _send):
                     if event.is_step_success and ".list_" not in str(event.step_key):
                         log.info("Finished %s", event.step_key)
@@ -132,10 +124,11 @@ class TeamExecutor(CeleryExecutor):
 def _choose_queues(plan: Any, settings: Settings) -> None:
     """Send the training steps to their queue, and say if any step will have to wait for a worker."""
     queues = {DEFAULT_QUEUE}
-    for key in set(TRAINING_STEPS) & set(plan.step_keys_to_execute):
-        # Tagged here and not in the definitions, so that the run's own settings decide.
-        queues.add(queue := settings.training_queue or DEFAULT_QUEUE)
-        cast(dict[str, str], plan.get_step_by_key(key).tags)[DAGSTER_CELERY_QUEUE_TAG] = queue
+    for key in plan.step_keys_to_execute:
+        if key in TRAINING_STEPS and settings.training_queue:
+            # Tagged here and not in the definitions, so that the run's own settings decide.
+            plan.get_step_by_key(key).tags["dagster-celery/queue"] = settings.training_queue
+            queues.add(settings.training_queue)
     with celery_app(settings) as app:
         check_redis(app)
         for queue in sorted(queues):

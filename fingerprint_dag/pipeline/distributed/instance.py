@@ -2,6 +2,7 @@
 
 import json
 import os
+import tomllib
 from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
@@ -14,10 +15,10 @@ from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.pipeline.distributed.environment import POSTGRES_VARIABLE, team_folder
 from fingerprint_dag.pipeline.distributed.storage import KeptStorage
-from fingerprint_dag.settings.loading import read_settings_file
 from fingerprint_dag.store.home import Home
 
 MLFLOW_DATABASE = "mlflow"  # apart from Dagster's, since both have a table named runs
+DEFAULT_MARK = "  # set at each start; to keep a value of your own, delete this comment\n"
 
 
 def open_team_instance(home: Home) -> dg.DagsterInstance:
@@ -38,10 +39,13 @@ def open_team_instance(home: Home) -> dg.DagsterInstance:
 def prepare(home: Home, defaults: Mapping[str, Any]) -> None:
     """Create the databases, which services that start together would race for, and fill in missing settings."""
     home.create().settings(defaults)
-    present = read_settings_file(home.settings_file)
-    if lines := [f"{name} = {json.dumps(value)}\n" for name, value in defaults.items() if name not in present]:
-        # At the top, where they cannot fall inside one of the file's tables.
-        replace_text(home.settings_file, "".join(lines) + home.settings_file.read_text(encoding="utf-8-sig"))
+    text = home.settings_file.read_text(encoding="utf-8-sig")
+    own = [line for line in text.splitlines(keepends=True) if not line.endswith(DEFAULT_MARK)]
+    present = tomllib.loads("".join(own))
+    # At the top, where they cannot fall inside one of the file's tables.
+    lines = [f"{name} = {json.dumps(value)}{DEFAULT_MARK}" for name, value in defaults.items() if name not in present]
+    if (updated := "".join(lines + own)) != text:
+        replace_text(home.settings_file, updated)
     open_team_instance(home).dispose()
     with _connect() as connection:
         if MLFLOW_DATABASE not in connection.exec_driver_sql("SELECT datname FROM pg_database").scalars().all():

@@ -8,7 +8,6 @@ from typing import Any
 
 import sqlalchemy
 from dagster_postgres import DagsterPostgresStorage
-from dagster_postgres.utils import pg_url_from_config
 
 _engines: dict[tuple[int, str], sqlalchemy.Engine] = {}
 
@@ -16,7 +15,7 @@ _engines: dict[tuple[int, str], sqlalchemy.Engine] = {}
 class KeptStorage(DagsterPostgresStorage):
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> "KeptStorage":
-        url = pg_url_from_config(config_value)
+        url = config_value["postgres_url"]
         key = os.getpid(), url  # a forked process must not use its parent's connections
         storage: Any = cls(url, should_autocreate_tables=key not in _engines, inst_data=inst_data)
         if key not in _engines:
@@ -29,6 +28,6 @@ class KeptStorage(DagsterPostgresStorage):
                 # A power cut may lose the last events, but not the database.
                 connect_args={"options": "-c synchronous_commit=off"},
             )
-        # Private, since dagster-postgres has no setting for its pool.
+        # Private: dagster-postgres has no setting for its pool.
         storage.run_storage._engine = storage.event_log_storage._engine = _engines[key]
         return storage

@@ -2,22 +2,32 @@
 
 import gc
 import importlib
+import json
 import os
 import socket
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
-from celery import Task
+import dagster as dg
+from celery import Task, current_app
 from celery.signals import task_postrun, worker_process_init
+
+# Private: dagster-celery's own worker takes no base class for its task.
 from dagster_celery.tasks import create_task
 from filelock import Timeout
 
-from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.pipeline.distributed.broker import celery_app
 from fingerprint_dag.pipeline.distributed.folder import RunFolder
+from fingerprint_dag.runtime import tune_process
+from fingerprint_dag.store.extensions import import_extensions
 from fingerprint_dag.store.home import Home
 
 STARTS = 3  # of one step, so that one that is killed for memory does not go round the workers for ever
+
+_loaded_extensions: list[object] = []
 
 
 class Step(Task):
@@ -28,8 +38,11 @@ class Step(Task):
     throws = (FingerprintError,)
 
     def __call__(self, execute_step_args_packed: Any, executable_dict: Any) -> list[str]:
-        (step,) = execute_step_args_packed["step_keys_to_execute"]
-        folder = RunFolder(Home.find(), execute_step_args_packed["run_id"])
+        arguments: Any = dg.deserialize_value(json.dumps(execute_step_args_packed))
+        (step,), folder = arguments.step_keys_to_execute, RunFolder(Home.find(), arguments.run_id)
+        with suppress(UsageError):  # a run does not start with bad settings, and one that has started keeps its own
+            if _extensions() != _loaded_extensions:
+                sys.exit("The extensions have changed. A new pool process loads them, and the step is queued again.")
 
         def run() -> list[str]:
             if folder.count_start(step) > STARTS:
@@ -43,10 +56,14 @@ class Step(Task):
             running = folder.step_lock(step).acquire(blocking=False)
         except Timeout:
             # Redis has forgotten the first delivery, so this one must stay, in case that worker is lost after all.
-            raise self.retry(exc=FingerprintError(f"{step} is already running"), countdown=self.pause_s) from None
+            pause_s = self.app.conf.broker_transport_options["visibility_timeout"] / 2
+            raise self.retry(exc=FingerprintError(f"{step} is already running"), countdown=pause_s) from None
         with running:
             _require_open(folder)  # again, now that the next run would wait for this step
             return folder.once(f"events of {step}", run)
+
+
+create_task(current_app, base=Step)  # on import, which is all that a spawned pool process repeats
 
 
 def _require_open(folder: RunFolder) -> None:
@@ -57,13 +74,22 @@ def _require_open(folder: RunFolder) -> None:
         )
 
 
+def _extensions() -> list[object]:
+    """An edited file is another module."""
+    return [*import_extensions(home := Home.find(), home.settings().extensions)]
+
+
+@worker_process_init.connect
 def _load_definitions(**_: Any) -> None:
-    # After the fork: Polars' threads would not survive it.
+    tune_process()
+    with suppress(UsageError):
+        _loaded_extensions.extend(_extensions())
     for module in ("definitions", "trajectories.clean", "sources.read"):
         importlib.import_module(f"fingerprint_dag.{module}")
     gc.freeze()
 
 
+@task_postrun.connect
 def _free_memory(**_: Any) -> None:
     gc.collect()  # a step's tables can be left in a cycle, and the collector seldom runs by itself
 
@@ -71,10 +97,6 @@ def _free_memory(**_: Any) -> None:
 def work(home: Home, name: str, queues: Sequence[str], concurrency: int) -> None:
     """Take steps until stopped."""
     os.environ.setdefault("DAGSTER_EVENT_BATCH_SIZE", "100")  # an asset's partitions in one write
-    settings = home.settings()
-    app = celery_app(settings)
-    create_task(app, base=Step, pause_s=settings.lost_worker_s / 2)
-    worker_process_init.connect(_load_definitions)
-    task_postrun.connect(_free_memory)
+    app = celery_app(home.settings(), include=[__name__])
     options = ["--hostname", name, "--queues", ",".join(queues), "--concurrency", str(concurrency)]
     app.worker_main(["worker", *options, "--loglevel", "INFO", "--without-mingle", "--without-gossip"])
