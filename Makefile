@@ -1,17 +1,23 @@
-PYTHON ?= python3
+# docs/install.md explains PYTHON, TORCH and TORCH_INDEX.
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+INSTALL := $(or $(PYTHON),python3) scripts/install.py
 PYTEST := $(BIN)/python -m pytest
 
-.PHONY: run ui lint test test-services acceptance bench docs constraints
+.PHONY: run ui install install-dev lint test test-services acceptance bench docs constraints
 
-run: .venv/installed  ## Everything, on your files (ARGS="FILE...") or on the built-in sample
+run: install  ## Everything, on your files (ARGS="FILE...") or on the built-in sample
 	$(BIN)/fingerprint run $(ARGS)
 
-ui: .venv/installed  ## Dagster and MLflow
+ui: install  ## Dagster and MLflow
 	$(BIN)/fingerprint ui $(ARGS)
 
-lint: .venv/installed-dev
+install:
+	@$(INSTALL)
+
+install-dev:
+	@$(INSTALL) dev,simulate,team
+
+lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -20,32 +26,18 @@ lint: .venv/installed-dev
 test: lint
 	$(PYTEST) --numprocesses 2 --dist loadfile
 
-test-services: .venv/installed-dev  ## Needs chromium, redis-server, PostgreSQL and docker-compose
+test-services: install-dev  ## Needs chromium, redis-server, PostgreSQL and docker-compose
 	$(PYTEST) -m "services and not acceptance"
 
-acceptance: .venv/installed-dev  ## Full training, twenty kills and clean installs
+acceptance: install-dev  ## Full training, twenty kills and clean installs
 	$(PYTEST) -m acceptance
 
-bench: .venv/installed-dev  ## On made-up data, or on your own export: ARGS="--export FILE"
+bench: install-dev  ## On made-up data, or on your own export: ARGS="--export FILE"
 	$(BIN)/python -m benchmarks $(ARGS)
 
-docs: .venv/installed
+docs: install
 	$(BIN)/python docs/settings_page.py > docs/settings.md
 
-constraints: .venv/installed-dev
-	{ head -n 1 constraints.txt; $(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//'; } > constraints.new
+constraints: install-dev
+	{ head -n 1 constraints.txt; $(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' | grep -Ev '^(nvidia-|cuda-|triton=)'; } > constraints.new
 	mv constraints.new constraints.txt
-
-$(BIN)/python:
-	$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed." if sys.version_info < (3, 11) else 0)'
-	$(PYTHON) -m venv .venv
-
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) .
-	$(BIN)/python -m compileall -q fingerprint_dag
-	touch $@
-
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,simulate,team]'
-	$(BIN)/python -m compileall -q fingerprint_dag
-	touch $@ .venv/installed

@@ -15,22 +15,28 @@ x-health: &health
   timeout: 30s
   start_period: 3m
 
+x-build-arguments: &build-arguments
+  USER_ID: ${USER_ID:-1000}
+  TORCH: ${TORCH:-cpu}
+  TORCH_INDEX: ${TORCH_INDEX:-}
+
+x-landing: &landing
+  type: bind
+  source: ${LANDING:-./fingerprint_home/landing}
+  target: /data/home/landing
+  bind:
+    create_host_path: false
+
 x-application: &application
   build:
     context: .
-    args:
-      USER_ID: ${USER_ID:-1000}
+    args: *build-arguments
   init: true
   restart: unless-stopped
   environment: *environment
   volumes:
     - ${SHARED_HOME:-home}:/data/home
-    - type: bind
-      source: ${LANDING:-./fingerprint_home/landing}
-      target: /data/home/landing
-      read_only: true
-      bind:
-        create_host_path: false
+    - { <<: *landing, read_only: true }
   depends_on:
     prepare: { condition: service_completed_successfully }
     redis: { condition: service_healthy }
@@ -66,7 +72,8 @@ services:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
       PGPASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
       PGDATA: /var/lib/postgresql/data
-    ports: ["127.0.0.1:5432:5432"]
+    # For workers on other machines. Unless a port is set, Docker takes a free one: the host may have its own server.
+    ports: ["127.0.0.1:${POSTGRES_PORT:-}:5432"]
     volumes: ["postgres:/var/lib/postgresql/data"]
     healthcheck:
       <<: *health
@@ -80,7 +87,7 @@ services:
     command: [redis-server, --port, "6379", --appendonly, "yes", --requirepass, "${REDIS_PASSWORD:?set it in .env}"]
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env}
-    ports: ["127.0.0.1:6379:6379"]
+    ports: ["127.0.0.1:${REDIS_PORT:-}:6379"]
     volumes: ["redis:/data"]
     healthcheck:
       <<: *health
@@ -96,7 +103,7 @@ services:
       - fingerprint_dag.pipeline.distributed
       - prepare
       - --default=mlflow_uri=http://mlflow:5000
-      - --default=mlflow_browser_url=http://127.0.0.1:5000
+      - --default=mlflow_browser_url=http://127.0.0.1:${MLFLOW_PORT:-5000}
     depends_on:
       postgres: { condition: service_healthy }
 
@@ -114,7 +121,7 @@ services:
     environment:
       <<: *environment
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false" # its job workers, which we do not use, take 2 GB
-    ports: ["127.0.0.1:5000:5000"]
+    ports: ["127.0.0.1:${MLFLOW_PORT:-5000}:5000"]
     volumes: ["artifacts:/data/artifacts"]
     healthcheck:
       <<: *health
@@ -131,6 +138,8 @@ services:
   code:
     <<: *application
     command: [dagster, api, grpc, --module-name=fingerprint_dag.definitions, --host=0.0.0.0, --port=4000]
+    # Commands are run here, and `fingerprint fetch` writes to the landing folder.
+    volumes: ["${SHARED_HOME:-home}:/data/home", *landing]
     healthcheck:
       <<: *health
       test: [CMD, dagster, api, grpc-health-check, --host=127.0.0.1, --port=4000]
@@ -138,7 +147,7 @@ services:
   webserver:
     <<: *dagster
     command: [dagster-webserver, --grpc-host=code, --grpc-port=4000, --host=0.0.0.0, --port=3000]
-    ports: ["127.0.0.1:3000:3000"]
+    ports: ["127.0.0.1:${DAGSTER_PORT:-3000}:3000"]
     healthcheck:
       <<: *health
       # Lists the runs and the jobs, which takes both PostgreSQL and the code server.
@@ -169,6 +178,9 @@ services:
   gpu-worker:
     <<: *worker
     profiles: [gpu]
+    build:
+      context: .
+      args: { <<: *build-arguments, TORCH: cuda }
     command: [python, -m, fingerprint_dag.pipeline.distributed, worker, --queues=gpu]
     deploy:
       resources:

@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import subprocess
 from importlib.util import find_spec
 
@@ -45,6 +46,52 @@ def test_compose_refuses_to_start_without_a_password(tmp_path, require_programs,
 def test_ports_are_published_on_loopback_only():
     ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
     assert {port.partition(":")[0] for port in ports} == {"127.0.0.1"}
+
+
+@pytest.mark.services
+def test_postgres_and_redis_claim_a_port_of_the_host_only_when_it_is_set(tmp_path, require_programs):
+    require_programs("docker-compose")
+
+    def published(variables):
+        services = json.loads(compose_config(tmp_path, PASSWORDS | variables).stdout)["services"]
+        ports = {name: port for name, service in services.items() for port in service.get("ports", [])}
+        assert {port["host_ip"] for port in ports.values()} == {"127.0.0.1"}
+        return {name: port.get("published") for name, port in ports.items()}
+
+    assert published({}) == {"postgres": None, "redis": None, "mlflow": "5000", "webserver": "3000"}
+    own = {"POSTGRES_PORT": 1, "REDIS_PORT": 2, "MLFLOW_PORT": 3, "DAGSTER_PORT": 4}
+    assert published(own) == {"postgres": "1", "redis": "2", "mlflow": "3", "webserver": "4"}
+
+
+@pytest.mark.services
+@pytest.mark.parametrize("user_id", [0, 1000])
+def test_the_images_user_can_have_any_id(tmp_path, require_programs, user_id):
+    require_programs("useradd")
+    (accounts := tmp_path / "etc").mkdir()
+    (accounts / "passwd").write_text("root:x:0:0::/root:/bin/sh\n")
+    (accounts / "group").write_text("root:x:0:\n")
+    [command] = re.findall(r"^RUN useradd (.*) \\$", DOCKERFILE, re.MULTILINE)
+    options = shlex.split(command.replace("$USER_ID", str(user_id)).replace("--create-home", ""))  # it needs root
+    subprocess.run(["useradd", "--prefix", tmp_path, *options], env={"PATH": SEARCH_PATH}, check=True)
+    assert f":{user_id}:" in re.findall(r"^fingerprint:[^:]*(:\d+:)", (accounts / "passwd").read_text(), re.MULTILINE)
+
+
+def test_only_the_service_that_runs_commands_can_write_to_the_landing_folder():
+    mounts = {name: mount for name, service in OWN.items() for mount in service["volumes"] if "target" in mount}
+    assert {mount["target"] for mount in mounts.values()} == {"/data/home/landing"}
+    assert [name for name, mount in mounts.items() if not mount.get("read_only")] == ["code"]
+
+
+def test_only_the_gpu_workers_image_has_cuda():
+    builds = {name: service["build"]["args"]["TORCH"] for name, service in OWN.items()}
+    assert builds == dict.fromkeys(OWN, "cpu") | {"gpu-worker": "cuda"}
+
+
+def test_an_edit_to_the_code_installs_no_dependency_again():
+    before, after = DOCKERFILE.split("COPY fingerprint_dag ")
+    assert before.index("python scripts/install_torch.py") < before.index("COPY pyproject.toml")
+    assert all("--no-deps" in line for line in after.splitlines() if "pip install" in line)
+    assert "install_torch" not in after
 
 
 def test_every_lasting_service_has_a_health_check():
