@@ -45,7 +45,7 @@ class StoredAsset:
     """An asset that is stored in the home, and made again only when something that it depends on changes.
 
     Use it as the decorator `@stored_asset(...)`. An argument of the function that names an asset is a dependency, and
-    its annotation says in what form it comes (see `inputs.py`). One that names a group gets that group's pieces by name.
+    its annotation says in what form it comes (see `inputs.py`). One that names a group gets its pieces, by name.
     """
 
     function: Callable[..., pl.DataFrame | Contents] = Contents

@@ -105,9 +105,11 @@ class Run:
         if self._tracking_error:
             raise self._tracking_error  # or each later step would wait for the same server
         try:
-            with open_tracker(self.home, self.server) as tracker:
-                with tracker.run(name, identity, self.plan, self.mlflow_parent) as mlflow_run:
-                    yield mlflow_run
+            with (
+                open_tracker(self.home, self.server) as tracker,
+                tracker.run(name, identity, self.plan, self.mlflow_parent) as mlflow_run,
+            ):
+                yield mlflow_run
         except TrackingError as error:
             self._tracking_error = error
             raise
