@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mlflow.artifacts import download_artifacts
 from mlflow.entities.model_registry import ModelVersion
 
 from fingerprint_dag.errors import FingerprintError
@@ -85,8 +84,9 @@ def champion_folder(home: Home, server: str | None) -> Iterator[tuple[Path, str]
     if server or home.mlflow.exists():
         with open_tracker(home, server) as tracker, TemporaryDirectory() as folder:
             if champion := current_champion(tracker):
-                source = f"{champion.source}/{PROFILER_IN_MODEL}"
-                copy = download_artifacts(source, dst_path=folder, tracking_uri=tracker.uri)
+                copy = tracker.client.download_artifacts(
+                    champion.run_id, f"{MODEL_ARTIFACT}/{PROFILER_IN_MODEL}", folder
+                )
                 yield Path(copy), f"{REGISTERED_MODEL} version {champion.version}"
                 return
     raise FingerprintError(
