@@ -71,6 +71,7 @@ def keep_clear_of_inputs(home: Home, file: Path, inputs: Iterable[Path] = ()) ->
         raise UsageError(
             f"Cannot write {file}: it describes a trajectory file, and is never changed. Choose another name."
         )
+    names += filter(None, [home.settings().ratings_file])
     for path in (home.landing, *(path_of(home, name) for name in names), *inputs):
         if file.resolve().is_relative_to(path.resolve()) and (file.exists() or file.suffix.lower() != ".html"):
             raise UsageError(f"Cannot write {file}: {path} is input, and is never changed. Choose another place.")
@@ -94,9 +95,18 @@ def _write_csv(parts: Iterable[pl.DataFrame], file: Path) -> int:
     rows = 0
     with file.open("wb") as stream:
         for index, part in enumerate(parts):
-            part.with_columns(as_text).write_csv(stream, include_header=index == 0)
+            _spread_vectors(part).with_columns(as_text).write_csv(stream, include_header=index == 0)
             rows += part.height
     return rows
+
+
+def _spread_vectors(table: pl.DataFrame) -> pl.DataFrame:
+    """A cell cannot hold a vector, so `fingerprint` becomes `fingerprint_0`, `fingerprint_1` and so on."""
+    for name, dtype in table.schema.items():
+        if isinstance(dtype, pl.Array):
+            fields = [f"{name}_{index}" for index in range(dtype.size)]
+            table = table.with_columns(pl.col(name).arr.to_struct(fields)).unnest(name)
+    return table
 
 
 def _write_parquet(parts: Iterable[pl.DataFrame], file: Path, record: str) -> int:

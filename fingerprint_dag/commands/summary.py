@@ -13,7 +13,7 @@ from fingerprint_dag.settings import result_values
 from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.results import Results, outdated_note
 from fingerprint_dag.tracking.location import REGISTERED_MODEL
-from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
+from fingerprint_dag.trajectories.quality import dropped_rows, findings, lost_vehicles, total
 
 MOST_LINES = 20
 
@@ -63,7 +63,9 @@ def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int 
     cleaned, dropped = count("trajectories", "rows"), dropped_rows(quality)
     yield "read", cleaned + sum(dropped.values()), total(quality, "vehicles")
     for reason, rows in dropped.items():
-        yield f"  {reason}", -rows, -total(quality, "vehicles_left_out") if reason == "not selected" else None
+        yield f"  {reason}", -rows, None
+    for reason, vehicles in lost_vehicles(quality).items():
+        yield f"  {reason}", None, -vehicles
     yield "cleaned trajectories", cleaned, count("trajectories", "vehicles")
     if too_short := total(quality, "vehicles_too_short"):
         yield "  too short for a segment", None, -too_short
@@ -73,6 +75,9 @@ def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int 
         yield "  labelled aggressive by the rule", count("labels", "aggressive"), None
     if "drivers" in results.pieces:
         yield "driver profiles", None, count("drivers", "rows")
+        reasons = results.table("drivers")["unscored_reason"].drop_nulls()
+        for reason, vehicles in reasons.value_counts().sort("unscored_reason").iter_rows():
+            yield f"  with no score: {reason}", None, vehicles
 
 
 def _print_models(results: Results) -> None:

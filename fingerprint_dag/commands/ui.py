@@ -120,7 +120,7 @@ def _serve(
                 raise FingerprintError(f"{name} stopped. The reason is at the end of {logs / f'{name}.log'}.")
         if not announced and (announced := all(map(_listening, ports))):
             say(
-                f"Dagster  http://{HOST}:{settings.dagster_port}\nMLflow   {browser_url(settings, settings.mlflow_uri)}"
+                f"Dagster  http://{HOST}:{settings.dagster_port}\nMLflow   {browser_url(home, settings, settings.mlflow_uri)}"
             )
             say(f"Files put in {home.landing} are picked up. Ctrl-C stops everything.")
 

@@ -40,6 +40,8 @@ class Settings(
     def from_stored(cls, values: Mapping[str, Any]) -> Self:
         """The settings of a manifest or a saved model, which another release may have written."""
         renamed = {RENAMED.get(name, name): value for name, value in values.items()}
+        if "models" not in values and values.get("max_speed_mps") == 42.672:
+            del renamed["max_speed_mps"]  # format 1 stored NGSIM's bound, which was its default for every format
         return cls(**{name: value for name, value in renamed.items() if name in cls.model_fields})
 
 

@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.files import content_digest
 from fingerprint_dag.store.home import Home
+from fingerprint_dag.tracking.port import mlflow_port
 
 REGISTERED_MODEL = "driver-profiler"
 CHAMPION = "champion"
@@ -28,9 +29,9 @@ def database_digest(home: Home) -> str | None:
     return content_digest(database) if database.exists() else None
 
 
-def browser_url(settings: Settings, server: str | None, page: str = "#/") -> str:
+def browser_url(home: Home, settings: Settings, server: str | None, page: str = "#/") -> str:
     """Without the last part, MLflow opens in its GenAI mode, which shows neither runs nor the registry."""
-    root = (settings.mlflow_browser_url or server) if server else f"http://127.0.0.1:{settings.mlflow_port}"
+    root = (settings.mlflow_browser_url or server) if server else f"http://127.0.0.1:{mlflow_port(home, settings)}"
     return f"{without_password(root)}/{page}?workflowType=machine_learning"
 
 

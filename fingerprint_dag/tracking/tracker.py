@@ -118,7 +118,7 @@ class TrackedRun:
     def address(self, settings: Settings) -> str | None:
         if run_id := self._id or self._earlier:
             page = f"#/experiments/{self.tracker.experiment_id}/runs/{run_id}"
-            return browser_url(settings, self.tracker.server, page)
+            return browser_url(self.tracker.home, settings, self.tracker.server, page)
         return None
 
     def child(self, name: str, params: Mapping[str, Any]) -> "TrackedRun":
