@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import polars as pl
 import pytest
@@ -47,6 +49,7 @@ DESIGNS = {
     "people in both groups": ({"side": trips % 2, "driver": trips // 4, "recording": trips}, None),
     "pairs": ({"side": trips[:48] % 2, "driver": trips[:48] // 4, "recording": trips[:48]}, "driver"),
     "recordings": ({"side": trips // 20 % 2, "recording": trips // 20, "recording_spread": 0.7}, None),
+    "one recording against seven": ({"side": trips < 20, "recording": trips // 20, "recording_spread": 0.7}, None),
     "groups mixed unevenly in recordings": (
         {"side": trips % 4 < 1 + 2 * (trips // 80), "recording": trips // 80, "recording_spread": 2},
         None,
@@ -116,7 +119,7 @@ def test_groups_that_share_recordings_are_compared_within_them():
 def test_a_group_that_is_one_recording_is_said_to_be():
     found = row(compare(drivers(4, np.arange(40) // 20, recording=np.arange(40) // 20), "recording"))
     assert found["unit"] == "vehicles"
-    assert "A group is one recording" in found["design"]
+    assert "too few recordings" in found["design"]
 
 
 def test_the_order_of_rows_changes_nothing():
@@ -139,8 +142,8 @@ def test_what_is_unknown_is_null():
     unseen, constant = (row(found, name) for name in ("mean_speed_mps", "hard_braking_per_km"))
     assert (unseen["difference"], unseen["units"]) == (None, 0)
     assert (constant["difference"], constant["low"], constant["effect_size"]) == (0, None, None)
-    assert found.filter(group="c")["low"].is_null().all()
-    assert len(comparison_figure(found, "$\\nosuch{$").canvas.figure.axes) == 2
+    assert compare(table.tail(2), "side")["low"].is_null().all()
+    comparison_figure(found, "$\\nosuch{$").savefig(io.BytesIO())
 
 
 @pytest.mark.parametrize(

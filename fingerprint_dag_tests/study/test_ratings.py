@@ -37,7 +37,7 @@ def matched(tmp_path):
 
 
 def rated(ratings):
-    return ratings.vehicles.select("recording", "vehicle_id", "rating").rows()
+    return ratings[0].select("recording", "vehicle_id", "rating").rows()
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_ratings_are_read_however_they_were_saved(matched, text, encoding):
 def test_a_persons_rating_goes_to_all_their_trips_and_strangers_are_reported(matched):
     ratings = matched("driver,rating\nal,Calm\nZoë,calm\nNobody,calm\nOther,wild\n")
     assert rated(ratings) == [("monday", "1", "calm"), ("monday", "2", "calm"), ("tuesday", "1", "calm")]
-    assert ratings.unmatched == ["driver Nobody", "driver Other"]
+    assert ratings[1] == ["driver Nobody", "driver Other"]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_a_persons_rating_goes_to_all_their_trips_and_strangers_are_reported(mat
 )
 def test_two_numbers_are_classes_unless_the_setting_says_otherwise(matched, cells, kind, expected):
     text = "recording,vehicle_id,rating\nmonday,1,{}\nmonday,2,{}\ntuesday,1,{}\n".format(*cells.split())
-    assert matched(text, rating_kind=kind).vehicles["rating"].to_list() == expected
+    assert matched(text, rating_kind=kind)[0]["rating"].to_list() == expected
 
 
 @pytest.mark.parametrize(

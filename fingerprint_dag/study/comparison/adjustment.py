@@ -1,12 +1,13 @@
 """Where adjusting the traits for road and traffic takes away the very contrast that was asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
+from fingerprint_dag.schema import RecordingInfo
 from fingerprint_dag.study.units import codes
 
 ADJUSTED = ("aggressiveness_score", *TRAIT_NAMES)
@@ -14,14 +15,21 @@ LEAST_OVERLAP = 0.5  # of the two groups' distributions over roads or lanes
 LARGEST_SPEED_GAP = 1.0  # between the groups' traffic, in standard deviations within a group
 
 
-def adjustment_notes(rows: pl.DataFrame, in_group: NDArray[np.bool_]) -> dict[str, str]:
-    """By measure, why it would hide a difference between these groups."""
+def adjustment_notes(
+    rows: pl.DataFrame, in_group: NDArray[np.bool_], recordings: Sequence[RecordingInfo] = ()
+) -> dict[str, str]:
+    """By measure, why it would hide a difference. A recording that is not given may be a road of its own."""
+    roads = [(each.site, each.name, each.own_road or "") for each in recordings]
+    known = pl.DataFrame(roads, dict.fromkeys(("site", "recording", "own road"), pl.String), orient="row")
+    rows = rows.with_columns(pl.col("site", "recording").cast(pl.String))
+    rows = rows.join(known, ["site", "recording"], "left", maintain_order="left")
+    rows = rows.with_columns(pl.col("own road").fill_null(pl.col("recording")))
     causes: dict[str, list[str]] = {}
     for cause, measures in _absorbed(rows, in_group):
         for measure in measures:
             causes.setdefault(measure, []).append(cause)
     return {
-        measure: f"The groups differ in {' and in '.join(found)}, which this measure is adjusted for, so it hides "
+        measure: f"The groups differ in {' and in '.join(found)}, which this measure is adjusted for, so it may hide "
         "part or all of the difference. The raw measures and event rates are not adjusted."
         for measure, found in causes.items()
     }
@@ -35,8 +43,11 @@ def _absorbed(rows: pl.DataFrame, in_group: NDArray[np.bool_]) -> Iterator[tuple
 
     if apart("site"):
         yield "road", ADJUSTED
-    elif apart("site", "recording"):
-        yield "recording (a road of its own, unless the files or the `site` setting name one)", ADJUSTED
+    elif apart("site", "own road"):
+        yield (
+            "recording (each is taken for a road of its own, unless the files or the `site` setting name one)",
+            ADJUSTED,
+        )
     if "main_lane" in rows.columns and apart("main_lane"):
         yield "lane", tuple(trait.name for trait in TRAITS if "lane" in trait.conditions or trait.within == "line")
     if speeds := [name for name in ("traffic_speed_mps", "mean_speed_mps") if name in rows.columns]:

@@ -8,6 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from fingerprint_dag.errors import TooLittleDataError, UsageError
+from fingerprint_dag.schema import RecordingInfo
 from fingerprint_dag.study.comparison.adjustment import ADJUSTED, adjustment_notes
 from fingerprint_dag.study.comparison.design import Design, in_both
 from fingerprint_dag.study.comparison.estimate import Estimate, estimate, simultaneous_miss
@@ -33,6 +34,7 @@ def compare(
     pair: str | None = None,
     groups: Sequence[object] = (),
     measures: Sequence[str] = (),
+    recordings: Sequence[RecordingInfo] = (),
 ) -> pl.DataFrame:
     """A row for each measure and each group other than the baseline. `low` and `high` hold for all rows at once."""
     by, pair = _column(drivers, by), pair and _column(drivers, pair)
@@ -55,7 +57,7 @@ def compare(
                 f"No {pair} occurs with both {by} {group} and {by} {reference}, so they make no pair. "
                 "Pair by another column, name the groups to compare, or compare without pairs."
             )
-        design, notes = Design.of(both, in_group, pair), adjustment_notes(both, in_group)
+        design, notes = Design.of(both, in_group, pair), adjustment_notes(both, in_group, recordings)
         estimates = {name: estimate(both[name].cast(pl.Float64).to_numpy(), design) for name in measures}
         each = simultaneous_miss([one for one in estimates.values() if one], miss)
         shared = {"group": group, "baseline": reference, "unit": design.unit, "design": design.description}

@@ -11,6 +11,7 @@ from fingerprint_dag.study.units import Codes, codes, count, person_codes
 
 # Groups that share this many recordings are compared over recordings. With fewer, that interval would say nothing.
 MANY_RECORDINGS = 10
+FEWEST_RECORDINGS = 4  # of two groups that share none, to show how recordings vary
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,20 @@ class Design:
         within = max(shared[in_group].mean(), shared[~in_group].mean()) > 0.5
         candidates, remarks = {} if pair is None else {"pairs": codes(rows[pair])}, []
         if count(people) < rows.height:
-            if _several_in_each(people, in_group):
+            if min(_counts(people, in_group)) > 1:
                 candidates["people"] = people
             else:
                 remarks.append("A group is one person, so the intervals speak for these people alone.")
-        if count(recordings[shared]) >= MANY_RECORDINGS if within else _several_in_each(recordings, in_group):
+        if (
+            count(recordings[shared]) >= MANY_RECORDINGS
+            if within
+            else sum(_counts(recordings, in_group)) >= FEWEST_RECORDINGS
+        ):
             candidates["recordings"] = recordings
         elif not within:
             remarks.append(
-                "A group is one recording, so the intervals leave out how recordings vary, and whatever else "
-                "differs between these recordings is part of the difference."
+                "There are too few recordings to show how they vary, so whatever else differs between these ones is "
+                "part of the difference."
             )
         clusters = _coarsest(candidates) or {"vehicles": np.arange(rows.height)}
         blocks = candidates.get("pairs", recordings if within else np.zeros(rows.height, np.intp))
@@ -63,8 +68,8 @@ def in_both(clusters: Codes, in_group: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return ((inside > 0) & (inside < np.bincount(clusters)))[clusters]
 
 
-def _several_in_each(clusters: Codes, in_group: NDArray[np.bool_]) -> bool:
-    return min(count(clusters[in_group]), count(clusters[~in_group])) > 1
+def _counts(clusters: Codes, in_group: NDArray[np.bool_]) -> tuple[int, int]:
+    return count(clusters[in_group]), count(clusters[~in_group])
 
 
 def _coarsest(candidates: dict[str, Codes]) -> dict[str, Codes]:

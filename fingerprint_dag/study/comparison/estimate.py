@@ -146,14 +146,17 @@ def _jackknife(
 
     group, cells = design.in_group.astype(np.intp), codes(clusters, design.blocks)
     leverage = _sums(clusters, group, shares).max(axis=1)
-    if leverage.max() > 1 - 1e-9:
+    lone = leverage > 1 - 1e-9  # it is a whole group, and is taken to vary as the other group's clusters do
+    if np.count_nonzero(~lone) < 2:
         return np.full(len(leverage), np.nan), 1
+    leverage[lone] = 0
     first = np.unique(cells, return_index=True)[1]
     block, cluster = design.blocks[first], clusters[first]
     sizes, totals = _sums(design.blocks, group, weights), _sums(design.blocks, group, weights * values)
     before = weighted(sizes, totals)
     after = weighted(sizes[block] - _sums(cells, group, weights), totals[block] - _sums(cells, group, weights * values))
     top, bottom = (old.sum() + np.bincount(cluster, new - old[block]) for old, new in zip(before, after, strict=True))
-    change = top / bottom - before[0].sum() / before[1].sum()
+    change = np.where(lone, 0, top / np.where(lone, 1, bottom) - before[0].sum() / before[1].sum())
+    change *= np.sqrt((1 - leverage) * (1 + lone.sum() / (leverage @ leverage)))
     # Satterthwaite's approximation from the design alone, as Bell and McCaffrey advise for few clusters.
-    return change * np.sqrt(1 - leverage), (leverage**2).sum() ** 2 / (leverage**4 / (1 - leverage)).sum()
+    return change, (leverage @ leverage) ** 2 / (leverage**4 / (1 - leverage)).sum()

@@ -19,11 +19,11 @@ def rating_inputs(drivers: pl.DataFrame, features: Features, fingerprints: pl.Da
     from scipy.special import ndtri
 
     names = [name for name in FEATURE_NAMES if name not in NOT_DRIVING]
-    windows = features.windows.select("vehicle_id").hstack(features_of(features.moments).select(names))
-    parts = [windows.group_by("vehicle_id").agg(pl.all().mean().name.prefix("features:"))]
+    windows = features.windows.select(VEHICLE_KEY).hstack(features_of(features.moments).select(names))
+    parts = [windows.group_by(VEHICLE_KEY).agg(pl.all().mean().name.prefix("features:"))]
     if fingerprints is not None:
         vector = pl.col("fingerprint").arr.to_struct(lambda place: f"fingerprint:{place}").struct.unnest()
-        parts.append(fingerprints.select("vehicle_id", vector))
+        parts.append(fingerprints.select(*VEHICLE_KEY, vector))
     inputs = drivers.select(
         *VEHICLE_KEY,
         # The score is a percentile, and its normal quantile is what the traits add up to.
@@ -31,7 +31,7 @@ def rating_inputs(drivers: pl.DataFrame, features: Features, fingerprints: pl.Da
         cs.by_name(TRAIT_NAMES, require_all=False).name.prefix("traits:"),
     )
     for part in parts:
-        inputs = inputs.join(part, "vehicle_id", "left", maintain_order="left")
+        inputs = inputs.join(part, VEHICLE_KEY, "left", maintain_order="left")
     return inputs.with_columns(pl.exclude(VEHICLE_KEY).cast(pl.Float64).fill_nan(None))
 
 

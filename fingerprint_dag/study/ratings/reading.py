@@ -1,6 +1,5 @@
 """From `ratings_file` to a rating for each vehicle that it names."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -26,12 +25,8 @@ LAYOUT = Layout(
     },
     required=[["vehicle_id", "driver"], ["rating"]],
 )
-
-
-@dataclass(frozen=True)
-class Ratings:
-    vehicles: pl.DataFrame  # the key, `driver`, `of_person` and `rating`, which is text for classes
-    unmatched: list[str]  # the rows that name no studied vehicle
+# One row is a rated vehicle. `rating` is a float where the ratings are numbers.
+RATINGS = pl.Schema(dict.fromkeys(IDS, pl.String()) | {"of_person": pl.Boolean(), "rating": pl.String()})
 
 
 def read_ratings(path: Path, settings: RatingSettings) -> pl.DataFrame:
@@ -53,8 +48,8 @@ def read_ratings(path: Path, settings: RatingSettings) -> pl.DataFrame:
     return rows.select(*IDS, _typed(rows["rating"], settings, path))
 
 
-def match_ratings(rows: pl.DataFrame, drivers: pl.DataFrame, name: str) -> Ratings:
-    """Give each row's rating to the vehicle that it names or, with no `vehicle_id`, to all trips of its driver."""
+def match_ratings(rows: pl.DataFrame, drivers: pl.DataFrame, name: str) -> tuple[pl.DataFrame, list[str]]:
+    """RATINGS, and the rows that name nobody. A row with no `vehicle_id` rates all trips of its driver."""
     rows = rows.with_row_index("row").with_columns(of_person=pl.col("vehicle_id").is_null())
     known = drivers.select(name if name in drivers else pl.lit(None, pl.String).alias(name) for name in IDS)
     found = pl.concat(
@@ -84,7 +79,7 @@ def match_ratings(rows: pl.DataFrame, drivers: pl.DataFrame, name: str) -> Ratin
             + (f"In `drivers`, {key} is {listed(have)}." if have else "The trajectory files name no drivers.")
         )
     vehicles = found.sort(*VEHICLE_KEY, "row").unique(VEHICLE_KEY, keep="first", maintain_order=True)
-    return Ratings(vehicles.drop("row"), unmatched)
+    return vehicles.drop("row"), unmatched
 
 
 def listed(values: list[str]) -> str:

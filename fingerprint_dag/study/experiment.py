@@ -1,0 +1,84 @@
+"""The variants of an experiment, and the table that sets their classifiers beside the baseline's."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fingerprint_dag.errors import UsageError
+from fingerprint_dag.models.metrics import OUTCOMES, outcomes, rates
+from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.study.units import person_codes
+
+BASELINE = "baseline"
+MOST_VARIANTS = 100
+DRAWS = 1000
+EXPERIMENT = pl.Schema(
+    dict.fromkeys(("experiment", "variant", "model"), pl.String())
+    | dict.fromkeys(("f1", "f1_low", "f1_high", "difference", "difference_low", "difference_high"), pl.Float64())
+    | {"segments": pl.Int64(), "vehicles": pl.Int64(), "aggressive_share": pl.Float64(), "note": pl.String()}
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one model made of one variant."""
+
+    predictions: pl.DataFrame | None  # out of fold, with `driver`; None where it could not be trained
+    note: str | None = None
+
+
+def grid(assignments: Sequence[str]) -> dict[str, list[str]]:
+    """Each variant's name and its `key=value` assignments. A repeated key gives alternatives, and several a grid."""
+    choices: dict[str, dict[str, None]] = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise UsageError(f"--vary takes key=value, not {assignment!r}.")
+        choices.setdefault(key, {})[f"{key}={value}"] = None
+    if (size := math.prod(map(len, choices.values()))) > MOST_VARIANTS:
+        raise UsageError(f"This grid has {size:,} variants, and the limit is {MOST_VARIANTS}. Split the experiment.")
+    return {BASELINE: []} | {", ".join(each): list(each) for each in itertools.product(*choices.values())}
+
+
+def experiment_table(name: str, found: Mapping[tuple[str, str], Outcome], seed: int) -> pl.DataFrame:
+    """A row for each variant and model. All rows share one bootstrap over people, which pairs their differences."""
+    trained = {key: outcome.predictions for key, outcome in found.items() if outcome.predictions is not None}
+    draws = dict(zip(trained, _resampled_f1(list(trained.values()), seed), strict=True))
+    rows = []
+    for (variant, model), outcome in found.items():
+        row: dict[str, object] = {"experiment": name, "variant": variant, "model": model, "note": outcome.note}
+        if (predictions := outcome.predictions) is not None:
+            row |= _summary("f1", draws[variant, model])
+            row |= {"segments": predictions.height, "vehicles": predictions.n_unique(VEHICLE_KEY)}
+            row["aggressive_share"] = predictions["aggressive"].mean()
+            if variant != BASELINE and (BASELINE, model) in draws:
+                row |= _summary("difference", draws[variant, model] - draws[BASELINE, model])
+        rows.append(row)
+    return pl.DataFrame(rows, EXPERIMENT)
+
+
+def _resampled_f1(tables: Sequence[pl.DataFrame], seed: int) -> list[np.ndarray]:
+    """For each table its macro F1, followed by that of each draw."""
+    if not tables:
+        return []
+    vehicles = pl.concat(table.select(*VEHICLE_KEY, "driver") for table in tables)
+    vehicles = vehicles.group_by(VEHICLE_KEY).agg(pl.col("driver").max()).sort(VEHICLE_KEY)
+    vehicles = vehicles.with_columns(person=person_codes(vehicles))
+    size = vehicles["person"].n_unique()
+    weights = np.vstack([np.ones(size), np.random.default_rng(seed).multinomial(size, np.full(size, 1 / size), DRAWS)])
+    resampled = []
+    for table in tables:
+        person = table.join(vehicles, VEHICLE_KEY, maintain_order="left")["person"].to_numpy()
+        counts = np.zeros((size, len(OUTCOMES)))
+        np.add.at(counts, (person, outcomes(table["aggressive"].to_numpy(), table["probability"].to_numpy())), 1)
+        resampled.append(rates(weights @ counts)["f1"])
+    return resampled
+
+
+def _summary(name: str, values: np.ndarray) -> dict[str, float]:
+    low, high = np.nanquantile(values[1:], [0.025, 0.975])
+    return {name: values[0], f"{name}_low": low, f"{name}_high": high}
