@@ -59,8 +59,7 @@ def estimate(values: Values, whole: Design) -> Estimate | None:
         # Each source of chance counts the noise of single trips again (Cameron, Gelbach and Miller).
         noise = _jackknife(values, weights, shares, design, codes(*design.clusters.values()))[0]
         variance = np.fmax(variance - (len(parts) - 1) * noise @ noise, variances.max())
-    if not design.paired:
-        variance = np.maximum(variance, _skewed_floor(values, shares, design))
+    variance = np.maximum(variance, _skewed_floor(values, shares, design))
     known = variance > 1e-20 * np.mean(values**2)
     freedom = variance**2 / (variances**2 / freedoms).sum() if known and len(parts) > 1 else freedoms[0]
 
@@ -114,11 +113,11 @@ def _skewed_floor(values: Values, shares: Values, design: Design) -> float:
     cells = codes(design.blocks, design.in_group)
     units = codes(design.clusters[design.unit], cells)
     residuals = values - (np.bincount(cells, shares * values) / np.bincount(cells, shares))[cells]
-    unit_shares = np.bincount(units, shares)
-    residuals = np.bincount(units, shares * residuals) / unit_shares
+    residuals = np.bincount(units, shares * residuals) / np.bincount(units, shares)
     if abs(np.mean(residuals**3)) <= SKEWED * np.mean(residuals**2) ** 1.5:
         return 0
-    return (residuals @ residuals) / max(len(residuals) - count(cells), 1) * (unit_shares @ unit_shares)
+    net = np.bincount(design.clusters[design.unit], np.where(design.in_group, shares, -shares))  # 0 for a pair
+    return (residuals @ residuals) / max(len(residuals) - count(cells), 1) * (net @ net)
 
 
 def _sums(cells: Codes, group: Codes, values: Values) -> Values:

@@ -14,16 +14,17 @@ BLOCKS = ("score", "features", "traits", "fingerprint")
 NOT_DRIVING = ("vehicle_length", "vehicle_width", "time_of_day")
 
 
-def rating_inputs(drivers: pl.DataFrame, features: Features, fingerprints: pl.DataFrame | None) -> pl.DataFrame:
+def rating_inputs(drivers: pl.DataFrame, features: Features, fingerprints: pl.DataFrame) -> pl.DataFrame:
     """Row for row with one recording's `drivers`: the key, and the inputs. Features are means over sub-windows."""
     from scipy.special import ndtri
 
     names = [name for name in FEATURE_NAMES if name not in NOT_DRIVING]
     windows = features.windows.select(VEHICLE_KEY).hstack(features_of(features.moments).select(names))
     parts = [windows.group_by(VEHICLE_KEY).agg(pl.all().mean().name.prefix("features:"))]
-    if fingerprints is not None:
-        vector = pl.col("fingerprint").arr.to_struct(lambda place: f"fingerprint:{place}").struct.unnest()
-        parts.append(fingerprints.select(*VEHICLE_KEY, vector))
+    own = fingerprints.join(drivers, VEHICLE_KEY, "semi").drop_nulls("fingerprint").sort("signals")
+    for same in own.partition_by("signals"):  # vectors made from other signals mean other things
+        names = [f"fingerprint:{same['signals'][0]} {place}" for place in range(len(same["fingerprint"][0]))]
+        parts.append(same.select(*VEHICLE_KEY, pl.col("fingerprint").arr.to_struct(names).struct.unnest()))
     inputs = drivers.select(
         *VEHICLE_KEY,
         # The score is a percentile, and its normal quantile is what the traits add up to.
@@ -40,5 +41,7 @@ def block_of(name: str) -> str:
 
 
 def enough_known(inputs: pl.DataFrame, names: list[str]) -> pl.Series:
-    """Whether a vehicle has half of these inputs. From fewer, a prediction would be little more than the average."""
-    return inputs.select(pl.mean_horizontal(pl.col(name).is_not_null() for name in names) >= 0.5).to_series()
+    """Whether half of the blocks say something of a vehicle. From fewer, a prediction would be near the average."""
+    blocks = [[name for name in names if block_of(name) == block] for block in set(map(block_of, names))]
+    known = (pl.any_horizontal(cs.by_name(block).is_not_null()) for block in blocks)
+    return inputs.select(pl.mean_horizontal(known) >= 0.5).to_series()
