@@ -30,6 +30,7 @@ HomeOption = Annotated[
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting for this command alone. Repeatable.")
 ]
+TableOption = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="The table, as .csv or .parquet.")]
 ReportOption = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Also write an HTML page.")]
 
 
@@ -130,6 +131,49 @@ def explain(
         from fingerprint_dag.commands.explain import explain
 
         explain(*context, vehicle, site, recording, report)
+
+
+@app.command()
+def compare(
+    by: Annotated[str, typer.Option(metavar="COLUMN", help="The column of the drivers table that makes the groups.")],
+    baseline: Annotated[
+        str | None, typer.Option(metavar="VALUE", help="The group to subtract; else the first in sort order.")
+    ] = None,
+    pair: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Compare within each of its values, such as each driver.")
+    ] = None,
+    group: Annotated[list[str] | None, typer.Option(metavar="VALUE", help="Only this group. Repeatable.")] = None,
+    measure: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Only this measure. Repeatable.")] = None,
+    out: TableOption = None,
+    figure: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The figure, as .png, .svg or .pdf; else beside --out.")
+    ] = None,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Compare groups of drivers, with intervals and effect sizes."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.compare import compare_groups
+
+        compare_groups(*context, by, baseline, pair, group or [], measure or [], out, figure)
+
+
+@app.command()
+def experiment(
+    name: Annotated[str, typer.Argument(help="Its name, in MLflow and in the report.")],
+    vary: Annotated[
+        list[str],
+        typer.Option(metavar="KEY=VALUE", help="A repeated key gives alternatives, and several keys a grid."),
+    ],
+    out: TableOption = None,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Train the classifiers under other settings, beside the home's own."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.experiment import run_experiment
+
+        run_experiment(*context, name, vary, out)
 
 
 @app.command()

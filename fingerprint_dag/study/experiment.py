@@ -3,7 +3,9 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -14,6 +16,7 @@ from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.study.units import person_codes
 
 BASELINE = "baseline"
+FOLDER = "experiments"  # in the home, with a Parquet file for each
 MOST_VARIANTS = 100
 DRAWS = 1000
 EXPERIMENT = pl.Schema(
@@ -59,6 +62,19 @@ def experiment_table(name: str, found: Mapping[tuple[str, str], Outcome], seed: 
                 row |= _summary("difference", draws[variant, model] - draws[BASELINE, model])
         rows.append(row)
     return pl.DataFrame(rows, EXPERIMENT)
+
+
+def experiment_files(home: Path) -> list[Path]:
+    return sorted((home / FOLDER).glob("*.parquet"))
+
+
+def read_experiments(home: Path) -> pl.DataFrame:
+    """The tables of a home's experiments, one under another. Other files in their folder are passed over."""
+    tables = [EXPERIMENT.to_frame()]
+    for file in experiment_files(home):
+        with suppress(pl.exceptions.PolarsError):
+            tables.append(pl.read_parquet(file, columns=EXPERIMENT.names(), glob=False))
+    return pl.concat(tables)
 
 
 def _resampled_f1(tables: Sequence[pl.DataFrame], seed: int) -> list[np.ndarray]:

@@ -1,8 +1,7 @@
 """A trained model as users hold it: the champion or a saved folder, with the settings to score by."""
 
 import json
-import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,16 +16,20 @@ from fingerprint_dag.settings.operation import OperationSettings
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.inputs import PathLike, Source, paths_or_rows
 from fingerprint_dag.store.home import Home
+from fingerprint_dag.study.ratings.model import RatingModel
 from fingerprint_dag.tracking.location import PROFILER_IN_MODEL, PROVENANCE_FILE
+from fingerprint_dag.trajectories.warning import warn_of_findings
 
 if TYPE_CHECKING:
     from fingerprint_dag.drivers.profiler import Profiler
+    from fingerprint_dag.drivers.scoring import Scored
+    from fingerprint_dag.study.ratings.prediction import OnProfile
 
 # The two that are left out change what a feature means, so the model's thresholds would no longer fit.
 _FREE = {*CleaningSettings.model_fields, "device"} - {"min_lane_stay_frames", "derivation_frames"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
     """A trained profiler, with its settings, scaler and thresholds."""
 
@@ -34,49 +37,77 @@ class Model:
     name: str
     settings: Settings  # the model's own, but for how files are read and which vehicles are selected
     provenance: dict[str, Any] | None  # the release, inputs, thresholds and settings of its training
+    rating: RatingModel | None = None  # of the researcher's own ratings
 
     def profile(self, source: Source) -> pl.DataFrame:
-        """The `drivers` table for these rows."""
-        from fingerprint_dag.drivers.scoring import score
+        """The `drivers` table for these rows. What is found in them comes as warnings.
 
-        scored = score(self.profiler, paths_or_rows(source), self.settings)
-        for note in scored.notes:
-            warnings.warn(note, stacklevel=2)
+        >>> "aggressiveness_score" in api.load_model().profile(api.SAMPLE)
+        True
+        """
+        scored = self.score(source)
+        warn_of_findings(scored.quality, scored.notes)
         return scored.drivers
+
+    def score(self, source: Source, on_profile: "OnProfile" = lambda recording, profile: None) -> "Scored":
+        """As `profile`, with the findings as a table: the result has `drivers`, `quality` and `notes`."""
+        from fingerprint_dag.study.ratings.prediction import score_and_rate
+
+        return score_and_rate(self.profiler, self.rating, paths_or_rows(source), self.settings, on_profile)
 
     def save(self, folder: PathLike) -> None:
         """Write the model as a plain folder, for `load_model` and `fingerprint score --model`."""
         folder = Path(folder).expanduser()
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UsageError(f"{folder} exists and is not an empty folder. Choose a new one.")
+        if self.rating:
+            folder.mkdir(parents=True, exist_ok=True)
+            self.rating.save(folder)
         self.profiler.save(folder)
         if self.provenance:
             (folder / PROVENANCE_FILE).write_text(json.dumps(self.provenance, indent=1))
 
+    def __repr__(self) -> str:
+        profiler, files = self.profiler, [each["file"] for each in (self.provenance or {}).get("inputs", [])]
+        more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
+        lines = [
+            f"Model {self.name!r}",
+            f"  trained on {profiler.reference.vehicles:,} {'simulated' if profiler.simulated else 'real'} vehicles"
+            + (f" of {files[0]}{more}" if files else ""),
+            "  gives the score and the traits"
+            + (", aggressive_probability" if profiler.classifier else "")
+            + (", predicted_rating" if self.rating else ""),
+        ]
+        return "\n".join(lines)
 
-def load_model(folder: PathLike | None = None, *, home: PathLike | None = None, **settings: Any) -> Model:
-    """The model saved in `folder`, or else the home's champion."""
+
+def load_model(
+    folder: PathLike | None = None, *, home: PathLike | None = None, replacing: Collection[str] = (), **settings: Any
+) -> Model:
+    """The model saved in `folder`, or else the home's champion. `replacing` names settings of the home's to ignore."""
     found = Home.find(home)
-    server = found.settings(settings).mlflow_uri
+    of_home = {name: value for name, value in read_settings_file(found.settings_file).items() if name not in replacing}
+    server = build_settings(of_home, settings).mlflow_uri
     if folder is None:
         from fingerprint_dag.tracking.registry import champion_folder
 
         with champion_folder(found, server) as (copy, name):
-            return _load(copy, name, found, settings)
+            return _load(copy, name, of_home, settings)
     folder = Path(folder).expanduser()
     inside_mlflow_model = folder / PROFILER_IN_MODEL
     return _load(
-        inside_mlflow_model if inside_mlflow_model.is_dir() else folder, folder.resolve().name, found, settings
+        inside_mlflow_model if inside_mlflow_model.is_dir() else folder, folder.resolve().name, of_home, settings
     )
 
 
-def _load(folder: Path, name: str, home: Home, asked: Mapping[str, Any]) -> Model:
+def _load(folder: Path, name: str, of_home: Mapping[str, Any], asked: Mapping[str, Any]) -> Model:
     from fingerprint_dag.drivers.profiler import Profiler
 
     profiler, record = Profiler.load(folder), folder / PROVENANCE_FILE
-    settings = _scoring_settings(profiler.settings, read_settings_file(home.settings_file), asked)
     with unless_damaged(record, "Copy the model again, or delete that file."):
-        return Model(profiler, name, settings, dict(json.loads(record.read_bytes())) if record.exists() else None)
+        provenance = dict(json.loads(record.read_bytes())) if record.exists() else None
+    settings = _scoring_settings(profiler.settings, of_home, asked)
+    return Model(profiler, name, settings, provenance, RatingModel.load(folder))
 
 
 def _scoring_settings(trained: Settings, of_home: Mapping[str, Any], asked: Mapping[str, Any]) -> Settings:

@@ -10,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.study import RatingSettings
-from fingerprint_dag.study.ratings.agreement import rating_agreement
+from fingerprint_dag.study.ratings.agreement import agreement_with
 from fingerprint_dag.study.ratings.evaluation import train_rating_models
 from fingerprint_dag.study.ratings.model import RatingModel
 from fingerprint_dag.study.ratings.reading import match_ratings, read_ratings
@@ -55,7 +55,7 @@ def test_ratings_are_read_however_they_were_saved(matched, text, encoding):
 def test_a_persons_rating_goes_to_all_their_trips_and_strangers_are_reported(matched):
     ratings = matched("driver,rating\nal,Calm\nZoë,calm\nNobody,calm\nOther,wild\n")
     assert rated(ratings) == [("monday", "1", "calm"), ("monday", "2", "calm"), ("tuesday", "1", "calm")]
-    assert ratings[1] == ["driver Nobody", "driver Other"]
+    assert ratings[1].endswith("left out: driver Nobody; driver Other.")
 
 
 @pytest.mark.parametrize(
@@ -154,12 +154,12 @@ def test_agreement_is_spearmans_correlation_or_the_auc_and_counts_each_person_on
     labels = vehicles.with_columns(aggressive=score > 0)
     means, level = score.to_numpy().reshape(60, 3).mean(axis=1), level.round(1)
 
-    numbers = rating_agreement(vehicles.with_columns(rating=level), drivers, labels, 0).row(0, named=True)
+    numbers = agreement_with(vehicles.with_columns(rating=level), drivers, labels, 0).row(0, named=True)
     assert numbers["value"] == pytest.approx(stats.spearmanr(means, level[::3]).statistic)
     assert numbers["low"] < numbers["value"] < numbers["high"]
     assert numbers["units"] == 60
 
-    classes = rating_agreement(vehicles.with_columns(rating=np.where(level > 0, "wild", "calm")), drivers, labels, 0)
+    classes = agreement_with(vehicles.with_columns(rating=np.where(level > 0, "wild", "calm")), drivers, labels, 0)
     wild = classes.filter(measure="aggressiveness_score", rating="wild")["value"].item()
     assert wild == pytest.approx(roc_auc_score(level[::3] > 0, means))
     assert set(classes["measure"]) == {"aggressiveness_score", "label_share"}

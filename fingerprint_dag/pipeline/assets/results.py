@@ -1,15 +1,19 @@
 """What leaves the pipeline: the report, and the registered model."""
 
 import dataclasses
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from fingerprint_dag.pipeline.declaration import Contents, stored_asset
+from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import recording_in, reference_in
+from fingerprint_dag.study.experiment import experiment_files, read_experiments
+from fingerprint_dag.study.ratings.model import RatingModel
 
 if TYPE_CHECKING:
     from fingerprint_dag.tracking.tracker import TrackedRun
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
     group="results",
     code_version="2",
     is_table=False,
+    reads=lambda home, plan: experiment_files(home.root),
     log=lambda piece, mlflow_run: mlflow_run.log(artifacts=piece.folder / "report.html"),
 )
 def report(
@@ -33,6 +38,9 @@ def report(
     early_calls: pl.DataFrame,
     cross_site: pl.DataFrame,
     validation: pl.DataFrame,
+    rating_agreement: pl.DataFrame,
+    rating_metrics: pl.DataFrame,
+    home: Home,
     plan: Plan,
     folder: Path,
 ) -> Contents:
@@ -54,9 +62,27 @@ def report(
         early_calls=early_calls,
         cross_site=cross_site,
         validation=validation,
+        rating_agreement=rating_agreement,
+        rating_metrics=rating_metrics,
+        experiments=read_experiments(home.root),
     )
     write_report(data, folder / "report.html")
     return Contents(counts={"bytes": (folder / "report.html").stat().st_size})
+
+
+def _log_model(piece: Piece, mlflow_run: "TrackedRun") -> None:
+    from fingerprint_dag.tracking.pyfunc import log_pyfunc
+
+    log_pyfunc(piece.folder / "profiler", mlflow_run)
+
+
+@stored_asset(group="results", code_version="1", is_table=False, log=_log_model)
+def saved_model(driver_profiler: Piece, rating_metrics: Piece, folder: Path) -> Contents:
+    """The profiler and the model of your ratings, if there is one, as one MLflow model from raw rows to profiles."""
+    shutil.copytree(driver_profiler.folder / "profiler", folder / "profiler")
+    if rating := RatingModel.load(rating_metrics.folder):
+        rating.save(folder / "profiler")
+    return Contents(facts={"f1": driver_profiler.facts["f1"]})
 
 
 @stored_asset(
@@ -67,14 +93,14 @@ def report(
     cached=False,
     also=lambda plan: plan.one_off,
 )
-def champion(driver_profiler: Piece, plan: Plan, mlflow_run: "TrackedRun") -> Contents:
-    """The profiler's version in MLflow's registry, and whether it was promoted."""
+def champion(saved_model: Piece, plan: Plan, mlflow_run: "TrackedRun") -> Contents:
+    """The saved model's version in MLflow's registry, and whether it was promoted."""
     from fingerprint_dag.tracking.registry import register
 
     registration = register(
         mlflow_run.tracker,
-        driver_profiler.folder.name,
-        f1=driver_profiler.facts["f1"],
+        saved_model.folder.name,
+        f1=saved_model.facts["f1"],
         simulated=all(recording.simulated for recording in plan.recordings),
         one_off=plan.one_off,
         margin=plan.settings.promotion_margin,

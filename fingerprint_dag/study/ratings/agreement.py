@@ -15,7 +15,7 @@ MEASURES = ("aggressiveness_score", "label_share")
 FEWEST_PEOPLE = 5
 
 
-def rating_agreement(rated: pl.DataFrame, drivers: pl.DataFrame, labels: pl.DataFrame, seed: int) -> pl.DataFrame:
+def agreement_with(rated: pl.DataFrame, drivers: pl.DataFrame, labels: pl.DataFrame, seed: int) -> pl.DataFrame:
     """For numbers a rank correlation, and for each class its AUC against the others."""
     shares = labels.group_by(VEHICLE_KEY).agg(label_share=pl.col("aggressive").mean())
     for part in (drivers.select(*VEHICLE_KEY, "aggressiveness_score"), shares):

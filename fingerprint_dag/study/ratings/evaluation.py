@@ -37,6 +37,8 @@ def train_rating_models(
     rated: pl.DataFrame, inputs: pl.DataFrame, folds: int, seed: int, excluded: Collection[str] = ()
 ) -> RatingResult:
     """`rated` is `RATINGS`, `inputs` those of `rating_inputs`, and `excluded` names features."""
+    if rated.is_empty():
+        return RatingResult()
     from fingerprint_dag.study.ratings.fitting import fit_rating_model, stratified_folds
 
     rows = rated.join(inputs, VEHICLE_KEY, maintain_order="left")

@@ -1,9 +1,12 @@
 """What the models of a rating are given about each vehicle."""
 
+from collections.abc import Iterable
+from statistics import NormalDist
+
 import polars as pl
 import polars.selectors as cs
 
-from fingerprint_dag.behaviour.features import FEATURE_NAMES, features_of
+from fingerprint_dag.behaviour.features import features_of
 from fingerprint_dag.behaviour.measure import Features
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.schema import VEHICLE_KEY
@@ -14,26 +17,38 @@ BLOCKS = ("score", "features", "traits", "fingerprint")
 NOT_DRIVING = ("vehicle_length", "vehicle_width", "time_of_day")
 
 
-def rating_inputs(drivers: pl.DataFrame, features: Features, fingerprints: pl.DataFrame) -> pl.DataFrame:
-    """Row for row with one recording's `drivers`: the key, and the inputs. Features are means over sub-windows."""
-    from scipy.special import ndtri
-
-    names = [name for name in FEATURE_NAMES if name not in NOT_DRIVING]
-    windows = features.windows.select(VEHICLE_KEY).hstack(features_of(features.moments).select(names))
-    parts = [windows.group_by(VEHICLE_KEY).agg(pl.all().mean().name.prefix("features:"))]
-    own = fingerprints.join(drivers, VEHICLE_KEY, "semi").drop_nulls("fingerprint").sort("signals")
-    for same in own.partition_by("signals"):  # vectors made from other signals mean other things
-        names = [f"fingerprint:{same['signals'][0]} {place}" for place in range(len(same["fingerprint"][0]))]
-        parts.append(same.select(*VEHICLE_KEY, pl.col("fingerprint").arr.to_struct(names).struct.unnest()))
+def rating_inputs(
+    drivers: pl.DataFrame, features: Iterable[Features], fingerprints: pl.DataFrame | None
+) -> pl.DataFrame:
+    """Row for row with `drivers`: the key, and the inputs. A vehicle's features are the means of its sub-windows'."""
+    # The score is a percentile, and its normal quantile is what the traits add up to.
+    quantiles = [
+        share and NormalDist().inv_cdf(share) for share in drivers["aggressiveness_score"].clip(0.01, 99.99) / 100
+    ]
     inputs = drivers.select(
         *VEHICLE_KEY,
-        # The score is a percentile, and its normal quantile is what the traits add up to.
-        pl.Series("score:quantile", ndtri(drivers["aggressiveness_score"].clip(0.01, 99.99).to_numpy() / 100)),
+        pl.Series("score:quantile", quantiles, pl.Float64),
         cs.by_name(TRAIT_NAMES, require_all=False).name.prefix("traits:"),
     )
+    parts = [pl.concat(means)] if (means := list(map(_feature_means, features))) else []
+    if fingerprints is not None:
+        own = fingerprints.join(drivers, VEHICLE_KEY, "semi").drop_nulls("fingerprint").sort("signals")
+        parts += map(_fingerprint_columns, own.partition_by("signals"))
     for part in parts:
         inputs = inputs.join(part, VEHICLE_KEY, "left", maintain_order="left")
     return inputs.with_columns(pl.exclude(VEHICLE_KEY).cast(pl.Float64).fill_nan(None))
+
+
+def _feature_means(features: Features) -> pl.DataFrame:
+    windows = features.windows.select(VEHICLE_KEY).hstack(features_of(features.moments).drop(NOT_DRIVING))
+    return windows.group_by(VEHICLE_KEY).agg(pl.all().mean().name.prefix("features:"))
+
+
+def _fingerprint_columns(same_signals: pl.DataFrame) -> pl.DataFrame:
+    """Vectors that were made from other signals mean other things, so they get other names."""
+    signals, vector = same_signals.select("signals", "fingerprint").row(0)
+    names = [f"fingerprint:{signals} {place}" for place in range(len(vector))]
+    return same_signals.select(*VEHICLE_KEY, pl.col("fingerprint").arr.to_struct(names).struct.unnest())
 
 
 def block_of(name: str) -> str:

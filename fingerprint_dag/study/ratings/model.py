@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from fingerprint_dag.errors import unless_damaged
 from fingerprint_dag.study.ratings.inputs import enough_known
 
 FILE = "rating_model.json"
@@ -74,4 +75,5 @@ class RatingModel(BaseModel, frozen=True):
     @classmethod
     def load(cls, folder: Path) -> Self | None:
         """None where the folder's model was trained with no ratings."""
-        return cls.model_validate_json((folder / FILE).read_bytes()) if (folder / FILE).exists() else None
+        with unless_damaged(folder / FILE, "Copy the model again, or delete that file."):
+            return cls.model_validate_json((folder / FILE).read_bytes()) if (folder / FILE).exists() else None

@@ -48,8 +48,8 @@ def read_ratings(path: Path, settings: RatingSettings) -> pl.DataFrame:
     return rows.select(*IDS, _typed(rows["rating"], settings, path))
 
 
-def match_ratings(rows: pl.DataFrame, drivers: pl.DataFrame, name: str) -> tuple[pl.DataFrame, list[str]]:
-    """RATINGS, and the rows that name nobody. A row with no `vehicle_id` rates all trips of its driver."""
+def match_ratings(rows: pl.DataFrame, drivers: pl.DataFrame, name: str) -> tuple[pl.DataFrame, str | None]:
+    """RATINGS, and a note on the rows that name nobody. A row with no `vehicle_id` rates all its driver's trips."""
     rows = rows.with_row_index("row").with_columns(of_person=pl.col("vehicle_id").is_null())
     known = drivers.select(name if name in drivers else pl.lit(None, pl.String).alias(name) for name in IDS)
     found = pl.concat(
@@ -61,7 +61,7 @@ def match_ratings(rows: pl.DataFrame, drivers: pl.DataFrame, name: str) -> tuple
         first = ambiguous.filter(row=ambiguous["row"][0])
         raise InputError(
             f"{name}: {_named(rows.filter(row=first['row'][0]))[0]} could be any of {first.height} vehicles "
-            f"({listed(_named(first))}). Give each such row its `site` and `recording`, as `drivers` has them."
+            f"({_listed(_named(first))}). Give each such row its `site` and `recording`, as `drivers` has them."
         )
     if (disputed := found.filter(pl.col("rating").n_unique().over(VEHICLE_KEY) > 1).sort("row")).height:
         first = disputed.join(disputed.head(1), VEHICLE_KEY, "semi", maintain_order="left")
@@ -75,14 +75,15 @@ def match_ratings(rows: pl.DataFrame, drivers: pl.DataFrame, name: str) -> tuple
         key = "driver" if rows["of_person"].all() else "vehicle_id"
         have = known[key].drop_nulls().unique(maintain_order=True).to_list()
         raise InputError(
-            f"{name}: none of its rows ({listed(unmatched)}) names a studied vehicle. "
-            + (f"In `drivers`, {key} is {listed(have)}." if have else "The trajectory files name no drivers.")
+            f"{name}: none of its rows ({_listed(unmatched)}) names a studied vehicle. "
+            + (f"In `drivers`, {key} is {_listed(have)}." if have else "The trajectory files name no drivers.")
         )
     vehicles = found.sort(*VEHICLE_KEY, "row").unique(VEHICLE_KEY, keep="first", maintain_order=True)
-    return vehicles.drop("row"), unmatched
+    note = f"{len(unmatched):,} of the ratings name no studied vehicle, and are left out: {_listed(unmatched)}."
+    return vehicles.drop("row"), note if unmatched else None
 
 
-def listed(values: list[str]) -> str:
+def _listed(values: list[str]) -> str:
     more = f" and {len(values) - MOST_LISTED:,} more" if len(values) > MOST_LISTED else ""
     return "; ".join(values[:MOST_LISTED]) + more
 

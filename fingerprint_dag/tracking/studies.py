@@ -1,0 +1,39 @@
+"""Ratings and experiments, as MLflow runs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from fingerprint_dag.store.pieces import Piece
+from fingerprint_dag.study.ratings.evaluation import SAVED
+from fingerprint_dag.study.ratings.model import FILE
+
+if TYPE_CHECKING:
+    from fingerprint_dag.tracking.tracker import TrackedRun
+
+
+def log_rating_agreement(piece: Piece, run: "TrackedRun") -> None:
+    for row in piece.read("rating_agreement").iter_rows(named=True):
+        # A class is the user's text, which MLflow might refuse in the name of a metric.
+        rating, name = row["rating"], f"{row['measure']}_{row['statistic']}"
+        target = run if rating is None else run.child(f"{rating} against the rest", {"rating": rating})
+        target.log(metrics={name: row["value"], f"{name}_low": row["low"], f"{name}_high": row["high"]})
+
+
+def log_rating_models(piece: Piece, run: "TrackedRun") -> None:
+    for row in piece.read("rating_metrics").filter(fold="all").iter_rows(named=True):
+        run.child(f"rating from {row['model']}", {"rating_model": row["model"]}).log(metrics=row)
+        if row["model"] == SAVED:
+            run.log(metrics=row, artifacts=piece.folder / FILE)
+
+
+def log_experiment(
+    run: "TrackedRun", table: pl.DataFrame, changes: Mapping[str, Mapping[str, Any]], file: Path
+) -> None:
+    """`changes` has, for each variant, the settings that differ from the baseline's."""
+    run.log(tags={"experiment": run.name}, artifacts=file)
+    for row in table.iter_rows(named=True):
+        params = {**changes[row["variant"]], "variant": row["variant"], "model": row["model"]}
+        run.child(f"{row['variant']}: {row['model']}", params).log(metrics=row)
