@@ -107,6 +107,7 @@ def score(
         Path | None, typer.Option(metavar="FOLDER", help="A saved model, in place of the champion.")
     ] = None,
     report: ReportOption = None,
+    fingerprints: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write their fingerprints.")] = None,
     home: HomeOption = None,
     settings: SetOption = None,
 ) -> None:
@@ -114,7 +115,21 @@ def score(
     with _command(home, settings) as context:
         from fingerprint_dag.commands.score import score_files
 
-        score_files(*context, paths, out, model, report)
+        score_files(*context, paths, out, model, report, fingerprints)
+
+
+@app.command()
+def identify(
+    paths: Annotated[list[Path], typer.Argument(help="Files or folders of trips.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The matches, as .csv or .parquet.")] = None,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Say which of the known drivers drove each trip, if any."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.identify import identify_files
+
+        identify_files(*context, paths, out)
 
 
 @app.command()

@@ -9,11 +9,12 @@ arguments are settings. Results are Polars tables, and what is found in the data
 ['20']
 """
 
-from fingerprint_dag.api.results import compare, load_model, plot_comparison, table
+from fingerprint_dag.api.results import compare, identify, load_model, plot_comparison, table
 from fingerprint_dag.api.sources import (
     events,
     features,
     findings,
+    fingerprints,
     following_episodes,
     labels,
     lane_changes,
@@ -25,7 +26,7 @@ from fingerprint_dag.api.training import TrainingData, training_data
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.sources.sample import SAMPLE
 from fingerprint_dag.tracking.model import Model
-from fingerprint_dag.trajectories.warning import FindingWarning
+from fingerprint_dag.trajectories.finding_warnings import FindingWarning
 
 __all__ = [
     "SAMPLE",
@@ -37,7 +38,9 @@ __all__ = [
     "events",
     "features",
     "findings",
+    "fingerprints",
     "following_episodes",
+    "identify",
     "labels",
     "lane_changes",
     "load_model",

@@ -6,6 +6,7 @@ from typing import Literal, TypedDict
 class SettingKeywords(TypedDict, total=False):
     accel_var_percentile: float
     accel_var_threshold: float | None
+    adapt_fingerprints: bool
     assumed_length_m: float
     attention_heads: int
     attributes: list[str]
@@ -87,6 +88,7 @@ class SettingKeywords(TypedDict, total=False):
     start_position_m: float | None
     start_time: str | None
     step_frames: int
+    stranger_share: float
     sub_window_frames: int
     swap_share: float
     tailgating_s: float

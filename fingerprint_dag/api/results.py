@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING, Unpack
 import polars as pl
 
 from fingerprint_dag.api.keywords import SettingKeywords
-from fingerprint_dag.api.loading import polars_table
 from fingerprint_dag.api.signatures import takes_settings
-from fingerprint_dag.sources.inputs import PathLike
+from fingerprint_dag.api.tables import polars_table
+from fingerprint_dag.settings.loading import build_settings, read_settings_file
+from fingerprint_dag.sources.inputs import PathLike, Source
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results, outdated_note
 from fingerprint_dag.tracking import model
+from fingerprint_dag.trajectories.finding_warnings import recordings_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from fingerprint_dag.api.loading import Table
+    from fingerprint_dag.api.tables import Table
 
 
 def table(name: str, home: PathLike | None = None) -> pl.DataFrame:
@@ -45,6 +47,20 @@ def load_model(
     ['truck']
     """
     return model.load_model(folder, home=home, replacing=settings, **settings)
+
+
+@takes_settings
+def identify(source: Source, home: PathLike | None = None, **settings: Unpack[SettingKeywords]) -> pl.DataFrame:
+    """The table of `fingerprint identify`: which of the home's known drivers drove each vehicle, if any.
+
+    >>> api.identify("new_trip.csv").select("best_match", "match_probability", "driver")  # doctest: +SKIP
+    """
+    from fingerprint_dag.fingerprints import identification
+    from fingerprint_dag.store.known_drivers import known_windows
+
+    found = Home.find(home)
+    chosen = build_settings(read_settings_file(found.settings_file) | settings)
+    return identification.identify(recordings_of(source, chosen), known_windows(found), chosen)
 
 
 def compare(

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Unpack
 import polars as pl
 
 from fingerprint_dag.api.keywords import SettingKeywords
-from fingerprint_dag.api.loading import Table, recordings_of
 from fingerprint_dag.api.signatures import takes_settings
+from fingerprint_dag.api.tables import Table
 from fingerprint_dag.behaviour.labels import RULE_FEATURES, LabelRule
 from fingerprint_dag.behaviour.measure import measure, segment_table, sub_window_table
 from fingerprint_dag.drivers.observation.observe import observe
@@ -14,6 +14,7 @@ from fingerprint_dag.errors import InputError, UsageError
 from fingerprint_dag.schema import SEGMENT_KEY
 from fingerprint_dag.settings.loading import build_settings
 from fingerprint_dag.sources.inputs import Source, paths_or_rows
+from fingerprint_dag.trajectories.finding_warnings import recordings_of
 from fingerprint_dag.trajectories.load import load_recordings
 
 if TYPE_CHECKING:
@@ -108,6 +109,19 @@ def lane_changes(source: Source, **settings: Unpack[SettingKeywords]) -> pl.Data
     """
     chosen = build_settings(settings)
     return pl.concat(observe(recording, chosen).lane_changes for recording in recordings_of(source, chosen))
+
+
+@takes_settings
+def fingerprints(source: Source, **settings: Unpack[SettingKeywords]) -> pl.DataFrame:
+    """The `fingerprints` table, from the built-in encoder. `Model.fingerprints` adds what a home has learnt.
+
+    >>> api.fingerprints(api.SAMPLE)["fingerprint"].to_numpy().ndim
+    2
+    """
+    from fingerprint_dag.fingerprints import encoding
+
+    chosen = build_settings(settings)
+    return pl.concat(encoding.fingerprints(recording, chosen) for recording in recordings_of(source, chosen))
 
 
 @takes_settings

@@ -8,7 +8,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.api.keywords import SettingKeywords
-from fingerprint_dag.api.loading import recordings_of
 from fingerprint_dag.api.signatures import takes_settings
 from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.measure import measure, window_rows
@@ -17,6 +16,7 @@ from fingerprint_dag.models.folds import cross_validation
 from fingerprint_dag.schema import SEGMENT_KEY
 from fingerprint_dag.settings.loading import build_settings
 from fingerprint_dag.sources.inputs import Source
+from fingerprint_dag.trajectories.finding_warnings import recordings_of
 
 
 @dataclass(frozen=True, repr=False)

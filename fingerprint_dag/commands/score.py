@@ -11,7 +11,7 @@ from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say
 from fingerprint_dag.commands.summary import print_findings
 from fingerprint_dag.drivers.profiler import Profile
-from fingerprint_dag.drivers.scoring import Scored, score
+from fingerprint_dag.drivers.scoring import Scored
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.exports import check_destination, write_table
 from fingerprint_dag.schema import Recording
@@ -39,10 +39,8 @@ def score_files(
         check_destination(home, report, (".html",), paths)
     model = load_model(folder, home=home.root, **overrides)
     kept: list[tuple[Recording, Profile]] = []
-    scored = score(
-        model.profiler,
+    scored = model.score(
         paths,
-        model.settings,
         lambda *both: kept.append(both) if report else None,
         with_fingerprints=bool(fingerprints or report),
     )

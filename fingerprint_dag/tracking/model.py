@@ -15,10 +15,11 @@ from fingerprint_dag.settings.loading import build_settings, read_settings_file
 from fingerprint_dag.settings.operation import OperationSettings
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.inputs import PathLike, Source, paths_or_rows
+from fingerprint_dag.store.extensions import import_extensions
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.study.ratings.model import RatingModel
 from fingerprint_dag.tracking.location import PROFILER_IN_MODEL, PROVENANCE_FILE
-from fingerprint_dag.trajectories.warning import warn_of_findings
+from fingerprint_dag.trajectories.finding_warnings import recordings_of, warn_of_findings
 
 if TYPE_CHECKING:
     from fingerprint_dag.drivers.profiler import Profiler
@@ -49,11 +50,22 @@ class Model:
         warn_of_findings(scored.quality, scored.notes)
         return scored.drivers
 
-    def score(self, source: Source, on_profile: "OnProfile" = lambda recording, profile: None) -> "Scored":
+    def score(
+        self, source: Source, on_profile: "OnProfile" = lambda recording, profile: None, with_fingerprints: bool = False
+    ) -> "Scored":
         """As `profile`, with the findings as a table: the result has `drivers`, `quality` and `notes`."""
         from fingerprint_dag.study.ratings.prediction import score_and_rate
 
-        return score_and_rate(self.profiler, self.rating, paths_or_rows(source), self.settings, on_profile)
+        rows = paths_or_rows(source)
+        return score_and_rate(self.profiler, self.rating, rows, self.settings, on_profile, with_fingerprints)
+
+    def fingerprints(self, source: Source) -> pl.DataFrame:
+        """The `fingerprints` table for these rows, comparable with that of the home that trained this model.
+
+        >>> api.load_model().fingerprints(api.SAMPLE).columns[3:]
+        ['seconds', 'signals', 'fingerprint']
+        """
+        return pl.concat(map(self.profiler.fingerprints, recordings_of(source, self.settings)))
 
     def save(self, folder: PathLike) -> None:
         """Write the model as a plain folder, for `load_model` and `fingerprint score --model`."""
@@ -87,11 +99,12 @@ def load_model(
     """The model saved in `folder`, or else the home's champion. `replacing` names settings of the home's to ignore."""
     found = Home.find(home)
     of_home = {name: value for name, value in read_settings_file(found.settings_file).items() if name not in replacing}
-    server = build_settings(of_home, settings).mlflow_uri
+    own = build_settings(of_home, settings)
+    import_extensions(found, own.extensions)  # a model that was trained with own features finds them there
     if folder is None:
         from fingerprint_dag.tracking.registry import champion_folder
 
-        with champion_folder(found, server) as (copy, name):
+        with champion_folder(found, own.mlflow_uri) as (copy, name):
             return _load(copy, name, of_home, settings)
     folder = Path(folder).expanduser()
     inside_mlflow_model = folder / PROFILER_IN_MODEL

@@ -68,9 +68,10 @@ def test_compare_writes_the_table_of_the_api_and_a_figure(trained_once, tmp_path
 
 def test_an_experiment_shares_the_homes_work_and_leaves_its_results_alone(trained, tmp_path):
     manifest, shared = read_manifest(trained), {name: pieces(trained, name) for name in ("trajectories", "segments")}
-    vary = [f"--vary=accel_var_percentile={value}" for value in (60, 80, 0)]
+    median = table(trained, "segment_features")["accel_var"].median()
+    vary = [f"--vary=accel_var_threshold={value}" for value in (median, "none", 0)]
     printed = fingerprint(trained, "experiment", "cut", "--set=models=logistic", *vary, "--out", tmp_path / "cut.csv")
-    assert "accel_var_percentile=80 has the settings of baseline" in printed
+    assert "accel_var_threshold=none has the settings of baseline" in printed
     baseline, lower, all_aggressive = pl.read_csv(tmp_path / "cut.csv").iter_rows(named=True)
     assert baseline["f1"] == pytest.approx(table(trained, "metrics").filter(model="logistic", fold="all")["f1"].item())
     assert lower["difference"] == pytest.approx(lower["f1"] - baseline["f1"])
@@ -82,9 +83,9 @@ def test_an_experiment_shares_the_homes_work_and_leaves_its_results_alone(traine
     assert api.load_model(home=trained.root).name.endswith("version 1")
     (parent,) = mlflow_runs(trained, "attributes.run_name = 'cut'")
     children = mlflow_runs(trained, f"tags.mlflow.parentRunId = '{parent.info.run_id}'")
-    assert {run.data.params.get("variant") for run in children} >= {"baseline", "accel_var_percentile=60"}
+    assert {run.data.params.get("variant") for run in children} >= {"baseline", lower["variant"]}
     assert json.loads((tmp_path / "cut.csv.json").read_text())["variants"][lower["variant"]] == {
-        "accel_var_percentile": 60
+        "accel_var_threshold": median
     }
 
 

@@ -72,13 +72,7 @@ def driver_reference(observations: list[Piece], settings: Settings, folder: Path
     return Contents(counts={"vehicles": reference.vehicles})
 
 
-def _log_profiler(piece: Piece, mlflow_run: "TrackedRun") -> None:
-    from fingerprint_dag.tracking.pyfunc import log_pyfunc
-
-    log_pyfunc(piece.folder / "profiler", mlflow_run)
-
-
-@stored_asset(group="drivers", code_version="2", is_table=False, log=_log_profiler)
+@stored_asset(group="drivers", code_version="2", is_table=False)
 def driver_profiler(
     trajectories: list[Piece],
     labels: Piece,
@@ -88,7 +82,7 @@ def driver_profiler(
     plan: Plan,
     folder: Path,
 ) -> Contents:
-    """The reference and the transformer, if there is one, as one MLflow model from raw rows to profiles."""
+    """The reference and the transformer, if there is one: all that turns a recording into profiles."""
     from fingerprint_dag.drivers.profiler import Profiler
     from fingerprint_dag.models.classifier import load_classifier
 

@@ -60,13 +60,14 @@ def rating_metrics(
     sub_window_features: list[Piece],
     segment_features: list[Piece],
     drivers: pl.DataFrame,
+    fingerprints: pl.DataFrame,
     settings: Settings,
     folder: Path,
 ) -> Contents:
     """One row is how well a model predicts the ratings of people it was not trained on, in one fold or in all."""
     rated = drivers.join(ratings, VEHICLE_KEY, "semi", maintain_order="left")
     features = map(features_in, trajectories, segments, sub_window_features, segment_features)
-    inputs = rating_inputs(rated, features if rated.height else [], None)
+    inputs = rating_inputs(rated, features if rated.height else [], fingerprints)
     result = train_rating_models(
         ratings, inputs, settings.folds, settings.seed, getattr(settings, "exclude_features", ())
     )

@@ -40,6 +40,9 @@ def report(
     validation: pl.DataFrame,
     rating_agreement: pl.DataFrame,
     rating_metrics: pl.DataFrame,
+    fingerprints: pl.DataFrame,
+    identification: pl.DataFrame,
+    identification_confusion: pl.DataFrame,
     home: Home,
     plan: Plan,
     folder: Path,
@@ -65,6 +68,9 @@ def report(
         rating_agreement=rating_agreement,
         rating_metrics=rating_metrics,
         experiments=read_experiments(home.root),
+        fingerprints=fingerprints,
+        identification=identification,
+        identification_confusion=identification_confusion,
     )
     write_report(data, folder / "report.html")
     return Contents(counts={"bytes": (folder / "report.html").stat().st_size})

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import polars as pl
-
 from fingerprint_dag.drivers.profiler import Profile, Profiler
 from fingerprint_dag.drivers.scoring import Scored, score
-from fingerprint_dag.schema import VEHICLE_KEY, Recording
+from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.study.ratings.inputs import rating_inputs
 from fingerprint_dag.study.ratings.model import RatingModel
@@ -22,17 +20,17 @@ def score_and_rate(
     source: Loadable,
     settings: Settings,
     on_profile: OnProfile = lambda recording, profile: None,
+    with_fingerprints: bool = False,
 ) -> Scored:
     """As `score`. With a model of a rating, `drivers` gains the columns of its prediction."""
     if rating is None:
-        return score(profiler, source, settings, on_profile)
-    predictions = []
+        return score(profiler, source, settings, on_profile, with_fingerprints)
+    features = []
 
-    def rate(recording: Recording, profile: Profile) -> None:
-        inputs = rating_inputs(profile.drivers, [profile.features], None)
-        predictions.append(inputs.select(VEHICLE_KEY).hstack(rating.predict(inputs)))
+    def keep_features(recording: Recording, profile: Profile) -> None:
+        features.append(profile.features)
         on_profile(recording, profile)
 
-    scored = score(profiler, source, settings, rate)
-    rated = scored.drivers.join(pl.concat(predictions), VEHICLE_KEY, "left", maintain_order="left")
-    return replace(scored, drivers=rated)
+    scored = score(profiler, source, settings, keep_features, with_fingerprints=True)
+    predicted = rating.predict(rating_inputs(scored.drivers, features, scored.fingerprints))
+    return replace(scored, drivers=scored.drivers.hstack(predicted))

@@ -1,12 +1,16 @@
-"""Findings as Python warnings, for notebooks and scripts."""
+"""Loading for notebooks and scripts, where findings come as Python warnings."""
 
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 import polars as pl
 
+from fingerprint_dag.schema import Recording
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.sources.inputs import Source, paths_or_rows
+from fingerprint_dag.trajectories.load import load_recordings, unpooled
 from fingerprint_dag.trajectories.quality import findings
 
 MOST_PLACES = 3
@@ -27,3 +31,16 @@ def warn_of_findings(quality: pl.DataFrame, notes: Iterable[str] = ()) -> None:
         warnings.warn(f"{note} ({', '.join(places[:MOST_PLACES])}{more})", FindingWarning, level)
     for note in notes:
         warnings.warn(note, FindingWarning, level)
+
+
+def recordings_of(source: Source, settings: Settings) -> Iterator[Recording]:
+    """Findings come as warnings after the last, so that each names all the places that it is about."""
+    tables = []
+
+    def loaded() -> Iterator[Recording]:
+        for recording, quality in load_recordings(paths_or_rows(source), settings):
+            tables.append(quality)
+            yield recording
+
+    yield from unpooled(loaded(), settings)
+    warn_of_findings(pl.concat(tables))
