@@ -54,3 +54,7 @@ def listing(names: Iterable[str], most: int | None = None) -> str:
 
 def shown(value: float | None, pattern: str = ",.0f") -> str:
     return UNKNOWN if value is None else format(value, pattern).replace("-", "−")
+
+
+def shown_interval(low: float | None, high: float | None, pattern: str) -> str:
+    return UNKNOWN if low is None or high is None else f"{shown(low, pattern)} to {shown(high, pattern)}"

@@ -36,9 +36,10 @@ def _only_driver(data: ReportData) -> str:
 def _events(events: pl.DataFrame) -> str:
     counts = {kind.label: events.filter(kind=kind.name).height for kind in EVENT_KINDS}
     commonest = max(counts, key=counts.__getitem__)
+    forced = events["forced"].sum()
     return (
         f"The commonest safety event is {commonest}, with {counts[commonest]:,} of {counted(events.height, 'event')}. "
-        f"Others or the road forced {events['forced'].sum():,} in all."
+        f"Others or the road forced {f'{forced:,}' if forced else 'none'} of all these."
     )
 
 

@@ -10,29 +10,20 @@ from fingerprint_dag.report.blocks import Block, Table, listing, shown
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.trajectories.quality import total
+from fingerprint_dag.trajectories.quality import lost_vehicles
 
-CLASS_NAMES = {"car": "cars", "truck": "trucks", "motorcycle": "motorcycles", "other": "other road users"}
-ELSEWHERE = "outside the selected sites, lanes, time or stretch"
-
-
-def unselected_vehicles(recording: Recording, settings: Settings) -> Counter[str]:
-    """How many vehicles have no selected frame, by reason."""
-    classes = (
-        recording.frames.group_by("vehicle_id")
-        .agg(pl.col("studied").any(), pl.col("vehicle_class").first().cast(pl.String).fill_null("car"))
-        .filter(~pl.col("studied"))["vehicle_class"]
-        .sort()
-    )
-    return Counter(
-        ELSEWHERE if name in settings.vehicle_classes else f"{CLASS_NAMES[name]} are not selected" for name in classes
-    )
+CLASS_NAMES = {"other": "other road user"}
 
 
-def left_out_block(data: ReportData, unselected: Iterable[Counter[str]]) -> Block:
-    drivers, left_out = data.drivers, sum(unselected, Counter[str]())
-    if (lost := total(data.quality, "vehicles") - drivers.height - left_out.total()) > 0:
-        left_out["no row survived cleaning"] = lost
+def unselected_classes(recording: Recording, settings: Settings) -> Counter[str]:
+    """How many vehicles there are of each class that is not studied."""
+    vehicles = recording.frames.filter(~pl.col("studied")).unique("vehicle_id")
+    classes = vehicles["vehicle_class"].cast(pl.String).fill_null("car").sort()
+    return Counter(name for name in classes if name not in settings.vehicle_classes)
+
+
+def left_out_block(data: ReportData, classes: Iterable[Counter[str]]) -> Block:
+    drivers, left_out = data.drivers, Counter(lost_vehicles(data.quality))
     read, scored = drivers.height + left_out.total(), drivers["aggressiveness_score"].count()
     unscored = Counter(drivers.get_column("unscored_reason", default=pl.Series()).drop_nulls())
     rows = [
@@ -43,11 +34,15 @@ def left_out_block(data: ReportData, unselected: Iterable[Counter[str]]) -> Bloc
         ("Scored", shown(scored)),
     ]
     finding = None
-    if read > 1:
-        finding = f"Of {counted(read, 'vehicle')} read, {scored:,} {'has' if scored == 1 else 'have'} a score."
-        if reasons := (left_out + unscored).most_common():
-            finding += f" Why not the rest: {listing((f'{reason} ({count:,})' for reason, count in reasons), 3)}."
-    reading = f"{_selection(data.settings)} Vehicles that are left out still count as traffic."
+    if read > 1 and (reasons := [f"{reason} ({count:,})" for reason, count in (left_out + unscored).most_common()]):
+        finding = f"{read - scored:,} of the {read:,} vehicles read got no score: {listing(reasons, 3)}."
+    reading = _selection(data.settings)
+    if others := [
+        counted(count, CLASS_NAMES.get(name, name)) for name, count in sum(classes, Counter[str]()).most_common()
+    ]:
+        reading += f" That leaves out {listing(others)}."
+    if left_out:
+        reading += " Vehicles outside the selection still count as traffic."
     table = Table(["Step", "Vehicles"], rows, numeric=(1,))
     return Block("vehicles", "Who was left out, and why?", reading, table=table, finding=finding)
 
@@ -61,5 +56,5 @@ def _selection(settings: Settings) -> str:
         None if settings.start_position_m is None else f"from {settings.start_position_m:g} m along the road",
         None if settings.end_position_m is None else f"up to {settings.end_position_m:g} m along the road",
     ]
-    classes = listing(CLASS_NAMES[name] for name in settings.vehicle_classes)
+    classes = listing(f"{CLASS_NAMES.get(name, name)}s" for name in settings.vehicle_classes)
     return f"The selection is {classes}, {', '.join(filter(None, limits)) or 'at every site, lane and time'}."

@@ -18,9 +18,7 @@ from fingerprint_dag.settings.observation import ObservationSettings
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-# Far from danger these grow without bound, and would flatten the part that matters.
-LONGEST_TIME_GAP_S = 6
-LONGEST_TTC_S = 10
+LONGEST_S = 10  # of a time gap or a time to collision, which far from danger grow without bound
 PANEL_HEIGHT = 105
 TIME_TITLE = "Time in the recording (s)"
 SHADE = {"type": "rect", "layer": "below", "y0": 0, "y1": 1, "fillcolor": "#fbe9c6", "line": {"width": 0}}
@@ -40,7 +38,9 @@ class Panel:
     def parts(self) -> dict[str, Any]:
         """What a figure takes of it: its y axis and its line, both still without data."""
         stepped = self.column == "lane"
-        ticks = {"dtick": 1} if stepped else {"nticks": 5, "rangemode": "tozero" if self.worst else "normal"}
+        # The shortest times matter most, and a linear axis would flatten them.
+        logarithmic = {"type": "log", "tickvals": [0.03, 0.1, 0.3, 1, 3, 10], "autorangeoptions": {"include": [0.3, 3]}}
+        ticks: dict[str, Any] = {"dtick": 1} if stepped else logarithmic if self.unit == "s" else {"nticks": 5}
         line = {"type": "scatter", "mode": "lines", "name": self.title, "showlegend": False}
         return vars(self) | {
             "yaxis": axis(plain(f"{self.title} ({self.unit})", 13), fixedrange=True, **ticks),
@@ -81,8 +81,8 @@ def motion_table(recording: Recording, events: pl.DataFrame, settings: Observati
         mark_frames(alone, settings)
         .select(
             *("studied", "vehicle_id", "frame", "track", "direction", "lane", "position_m", "speed_mps", "accel_mps2"),
-            pl.when(time_gap <= max(LONGEST_TIME_GAP_S, 2 * settings.tailgating_s)).then(time_gap),
-            pl.when(with_event("low_ttc"), ttc <= max(LONGEST_TTC_S, 2 * settings.low_ttc_s)).then(ttc),
+            pl.when(time_gap <= max(LONGEST_S, 2 * settings.tailgating_s)).then(time_gap),
+            pl.when(with_event("low_ttc"), ttc <= max(LONGEST_S, 2 * settings.low_ttc_s)).then(ttc),
             pl.when(with_event("high_drac")).then("drac_mps2"),
         )
         .filter("studied")

@@ -17,12 +17,16 @@ from fingerprint_dag.drivers.verdict import Verdict
 from fingerprint_dag.report.agreement import agreement_blocks
 from fingerprint_dag.report.attributions import attribution_block
 from fingerprint_dag.report.blocks import Block, without_holes
+from fingerprint_dag.report.comparisons import comparison_blocks
 from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.report.experiments import experiment_blocks
 from fingerprint_dag.report.findings import findings, model_notice
 from fingerprint_dag.report.packing import pack_json
-from fingerprint_dag.report.payload import payload
+from fingerprint_dag.report.payload import attribute_names, payload
+from fingerprint_dag.report.people import people_blocks
 from fingerprint_dag.report.population import population_blocks
 from fingerprint_dag.report.provenance import provenance_blocks
+from fingerprint_dag.report.ratings import rating_blocks
 from fingerprint_dag.report.thinning import thin
 from fingerprint_dag.report.traces import RecordingTraces, trace_recording
 from fingerprint_dag.report.trait_map import trait_map
@@ -32,7 +36,7 @@ from fingerprint_dag.sources.fetch import CREDIT, PORTAL_SITES
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 
 SCRIPTS = (
-    *("store.js", "elements.js", "plots.js", "selection.js", "paging.js", "table.js", "map.js", "driver.js"),
+    *("store.js", "elements.js", "plots.js", "selection.js", "paging.js", "table.js", "dots.js", "driver.js"),
     *("events.js", "motion.js", "road.js", "diagram.js", "clusters.js", "main.js"),
 )
 
@@ -47,8 +51,12 @@ def write_report(data: ReportData, path: Path) -> None:
         "population": population_blocks(drivers, data.reference, mapped.block) if drivers.height > 1 else [],
     }
     after = {
-        "people": [],
-        "study": [],
+        "people": people_blocks(data),
+        "study": [
+            *rating_blocks(data),
+            *comparison_blocks(drivers, attribute_names(drivers, recordings), [one.info for one in recordings]),
+            *experiment_blocks(data.experiments),
+        ],
         "checks": validity_blocks(data),
         "models": agreement_blocks(data),
     }
@@ -60,6 +68,7 @@ def write_report(data: ReportData, path: Path) -> None:
         payload(data, drivers, listed, similar, recordings),
         findings=findings(data, chain(*before.values()), chain(*after.values())),
         has_road=drivers.height > 1 and any(one.has_positions for one in recordings),
+        people=0 if data.people is None else data.people.height,
         thinned=thinning.notes,
     )
     path.write_bytes(page)

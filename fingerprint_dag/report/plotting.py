@@ -4,6 +4,8 @@ import html
 import textwrap
 from typing import Any
 
+import polars as pl
+
 Figure = dict[str, Any]
 Trace = dict[str, Any]
 
@@ -41,3 +43,10 @@ def marker(number: int, **options: Any) -> dict[str, Any]:
 def plain(text: str, width: int | None = None) -> str:
     """Text that Plotly, which reads tags and entities, shows as it is."""
     return "<br>".join(html.escape(line, quote=False) for line in (textwrap.wrap(text, width) if width else [text]))
+
+
+def with_intervals(trace: Trace, along: str, values: pl.Series, low: pl.Series, high: pl.Series) -> Trace:
+    """The trace as dots with error bars along "x" or "y". Its name should say what the bars are."""
+    bars = {"array": (high - values).round(4).to_list(), "arrayminus": (values - low).round(4).to_list()}
+    dots = {"type": "scatter", "mode": "markers", "showlegend": True, along: values.round(4).to_list()}
+    return dots | {f"error_{along}": bars | {"thickness": 1.5, "width": 0}} | trace

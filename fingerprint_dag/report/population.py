@@ -55,8 +55,8 @@ def _scores(drivers: pl.DataFrame, groups: Groups, reference: Reference) -> Bloc
         "was seen stays near 50, and one of whom too little was seen has no score."
     )
     finding = (
-        f"Of {counted(drivers[SCORE].count(), 'scored driver')}, the whole {reference.interval:.0%} interval lies on "
-        f"the aggressive side of typical for {above:,}, and on the calm side for {below:,}."
+        f"Of {counted(drivers[SCORE].count(), 'score')}, {above:,} {'is' if above == 1 else 'are'} clearly more "
+        f"aggressive than typical and {below:,} clearly calmer, by their {reference.interval:.0%} intervals."
     )
     x = axis("Aggressiveness score (0 to 100)", range=[0, 100])
     plot = figure(bars, x, axis("Drivers (count)"), 420, barmode="stack", bargap=0.08, showlegend=True)

@@ -105,13 +105,23 @@ def _funnel(steps: Sequence[tuple[str, int, int, str]]) -> Figure:
 
 
 def _findings(quality: pl.DataFrame) -> Block:
-    rows = [(note, listing(found, MOST_PLACES)) for note, found in findings(quality).items()]
+    everywhere = set(_places(quality.drop_nulls("recording")))
+
+    def where(found: Sequence[str]) -> str:
+        return (
+            "every recording" if len(found) > MOST_PLACES and set(found) == everywhere else listing(found, MOST_PLACES)
+        )
+
+    rows = [(note, where(found)) for note, found in findings(quality).items()]
     for measure, meaning in FAULTS.items():
         if (faults := quality.filter(pl.col("value") > 0, measure=measure)).height:
-            found = faults.select(pl.concat_str("site", "recording", separator=" ")).to_series().to_list()
-            rows.append((f"{meaning}: {faults['value'].sum():,.0f}.", listing(found, MOST_PLACES)))
+            rows.append((f"{meaning}: {faults['value'].sum():,.0f}.", where(_places(faults))))
     title = "What should I know before trusting it?"
     if not rows:
         return Block("cautions", title, "Reading and cleaning found nothing to point out.", wide=True)
     reading = "What reading and cleaning noticed. The quality table has every count, by file and by recording."
     return Block("cautions", title, reading, table=Table(["Finding", "Where"], rows, stacks=True), wide=True)
+
+
+def _places(quality: pl.DataFrame) -> list[str]:
+    return [f"{site} {recording}" for site, recording in quality["site", "recording"].rows()]

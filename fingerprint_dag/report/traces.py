@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fingerprint_dag.report.left_out import unselected_vehicles
+from fingerprint_dag.report.left_out import unselected_classes
 from fingerprint_dag.report.motion import motion_table, with_worst_moments
 from fingerprint_dag.report.packing import pack_integers
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLES, Recording, RecordingInfo
@@ -32,7 +32,7 @@ class RecordingTraces:
     info: RecordingInfo
     span_s: float
     mean_speed_mps: float | None
-    unselected: Counter[str]  # vehicles, by reason
+    unselected: Counter[str]  # vehicles, by class
     attributes: list[str]
     has_positions: bool
     drivers: pl.DataFrame  # each one's `row`, `direction` and main `lane`
@@ -70,7 +70,7 @@ def trace_recording(
         info=recording.info,
         span_s=span_s,
         mean_speed_mps=speed,
-        unselected=unselected_vehicles(recording, settings),
+        unselected=unselected_classes(recording, settings),
         attributes=[name for name in recording.vehicles.columns if name not in VEHICLES],
         has_positions=motion["position_m"].count() > 0,
         drivers=drivers,

@@ -5,7 +5,7 @@ import polars as pl
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.drivers.validation.figures import Z
 from fingerprint_dag.drivers.validation.validate import SCORE, with_label_and_speed
-from fingerprint_dag.report.blocks import Block, Table, present, shown
+from fingerprint_dag.report.blocks import Block, Table, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import axis, figure, marker
 
@@ -74,12 +74,13 @@ def _tests(validation: pl.DataFrame | None) -> Block | None:
         (
             row["note"],
             shown(row["value"], "z.2f") + (" m" if row["value"] is not None and row["measure"].endswith("_m") else ""),
-            shown(None) if row["low"] is None else f"{shown(row['low'], 'z.2f')} to {shown(row['high'], 'z.2f')}",
+            shown_interval(row["low"], row["high"], "z.2f"),
             shown(row["vehicles"]),
         )
-        # Single traits have their reliability beside their weight, and planted values exist only in simulation.
+        # Single traits and identification have blocks of their own, and true values exist only in simulation.
         for row in validation.iter_rows(named=True)
         if not row["measure"].endswith(tuple(TRAIT_NAMES))
+        and not row["measure"].startswith("identification_")
         and not ("planted" in row["measure"] and row["value"] is None)
     ]
     reading = (

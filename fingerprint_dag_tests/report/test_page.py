@@ -110,7 +110,7 @@ def test_thinned_motion_still_reaches_the_worst_of_every_event(data, sample, rep
 
 def test_findings_lead_the_page(data, page):
     lead = page.text[: page.text.index("What data is this")]
-    assert f"for {(data.drivers['score_low'] > 50).sum()}, and on the calm side" in lead
+    assert f"typical and {(data.drivers['score_high'] < 50).sum()} clearly calmer" in lead
     assert f"tailgating, with {data.events.filter(kind='tailgating').height} of {data.events.height} events" in lead
     assert "correlate at 0.71 (95% interval 0.62 to 0.79)" in lead
 

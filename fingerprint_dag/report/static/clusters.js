@@ -43,7 +43,7 @@ function drawClusters(view, kind) {
   const layout = {
     height: Math.min(Math.max(90 + 30 * lanes.length, 200), 600),
     xaxis: axis("Position along the road (m)", { showgrid: false }),
-    yaxis: axis("Lane (number)", { type: "category", autorange: "reversed", showgrid: false, ticks: "", showline: false }),
+    yaxis: axis("Lane (number)", { type: "category", autorange: "reversed", showgrid: false, ticks: "", showline: false, visible: lanes.join() !== UNKNOWN_LANE }),
   };
   const subject = `${view.subject}, ${kind ? placed[0].kind.label : "all events"}`;
   return draw("clusters", { data: [cells], layout }, { caveat: caveat([view.place]), subject });

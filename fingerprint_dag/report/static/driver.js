@@ -79,11 +79,18 @@ function peersFigure(content, driver) {
   });
   const bands = [band("middle 90% of drivers", 0, 3, "#e6eaee"), band("middle 50%", 1, 2, "#c5ccd3")];
   const typical = content.styles[driver.style].traits;
+  const otherTrips = content.drivers.filter((other) => driver.driver !== null && other.driver === driver.driver && other !== driver);
+  const trips = {
+    ...dots("this person's other trips", {}, { symbol: "line-ns-open", size: 13, color: VERMILION }),
+    x: otherTrips.flatMap((trip) => traits.map((trait) => trip[trait.name])),
+    y: otherTrips.flatMap(() => y),
+  };
   const unseen = traits.filter((trait) => driver[trait.name] === null);
   return {
     data: [
       ...(traits.some((trait) => trait.peers.length) ? bands : []),
-      ...(typical ? [dots(`typical ${driver.style}`, typical, { symbol: "diamond-open", size: 9, color: MUTED })] : []),
+      ...(otherTrips.length ? [trips] : []),
+      ...(typical ? [dots("typical of the style", typical, { symbol: "diamond-open", size: 9, color: MUTED })] : []),
       dots(vehicleName(driver), driver, { size: 11, color: BLUE, line: { color: "white", width: 1 } }),
     ],
     layout: {

@@ -1,13 +1,12 @@
 // Starts the page. `data-state` on the body is "open" once the table works and the first section is drawn.
 
-// A figure's points may stand for drivers, whose rows are then its `customdata`.
+// The figures that no choice changes.
 function scheduleFigures(content, names) {
   const subject = byId("title").textContent.trim();
   for (const name of names) {
     const options = {
       caveat: caveat(content.recordings, content.simulatedModel && name !== "rows"),
       subject: byId("verdict") ? subjectOf(content.drivers[0]) : subject,
-      onClick: (point) => Number.isInteger(point.customdata) && visitDriver(content.drivers[point.customdata]),
     };
     schedule(name, () => draw(name, content.figures[name], options));
   }
@@ -22,7 +21,7 @@ async function start() {
       goTo(link.getAttribute("href").slice(1));
     };
   }
-  const fixed = Object.keys(content.figures).filter((name) => name !== "map");
+  const fixed = Object.keys(content.figures).filter((name) => !(name in DOT_PLACES));
   const atTheTop = fixed.filter((name) => byId("data")?.contains(byId(`plot-${name}`)));
   scheduleFigures(content, atTheTop);
   schedule("open", async () => (document.body.dataset.state = "open"));
@@ -32,7 +31,7 @@ async function start() {
   setUpEvents(content);
   setUpMotion(content);
   if (byId("road")) setUpRoad(content);
-  if (content.figures.map) setUpMap(content);
+  for (const name in DOT_PLACES) if (content.figures[name]) setUpDots(content, name);
   const visit = () => followAddress(content) && goTo(selection.event ? "motion-card" : "driver");
   addEventListener("hashchange", visit);
   visit();

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 from fingerprint_dag_tests.report.in_browser.reader import DRAWN, PATIENCE_MS, address
+from fingerprint_dag_tests.report.studies import with_study
 
 pytestmark = pytest.mark.services
 
@@ -16,8 +17,8 @@ PHONE, LAPTOP = 360, 1280
 
 
 @pytest.mark.parametrize("width", [LAPTOP, PHONE])
-def test_the_page_fits_keeps_its_sample_sizes_and_has_no_serious_violation(two_roads, report, visit, width):
-    page = visit(report, address(two_roads.events.row(0, named=True)), width)
+def test_the_page_fits_keeps_its_sample_sizes_and_has_no_serious_violation(two_roads, show, width):
+    page = show(with_study(two_roads), address=address(two_roads.events.row(0, named=True)), width=width)
     expect(page.locator(".plot .main-svg:first-child")).to_have_count(page.locator(".plot").count())
     assert page.evaluate("document.documentElement.scrollWidth") == width
     page.locator("#validation-card").scroll_into_view_if_needed()

@@ -47,7 +47,7 @@ def test_on_ngsim_the_traces_reach_what_the_text_says_and_the_road_follows_to_th
     least = min(gap for gap in trace(page, "motion", "Time gap")["y"] if gap > 0)
     assert least < 0.3
     expect(page.locator("#driver-reasons")).to_contain_text(f"reached a time gap of {least:.2f} s")
-    expect(page.locator("#vehicles-card")).to_contain_text("trucks are not selected")
+    expect(page.locator("#vehicles-card")).to_contain_text("That leaves out 7 trucks and 1 motorcycle.")
     expect(page.locator("footer")).to_contain_text("CC BY-SA 3.0")
 
     braking = data.events.filter(kind="hard_braking").sort("peak").row(-1, named=True)
@@ -100,11 +100,11 @@ def test_the_page_says_who_was_left_out_and_names_a_model_from_simulation(refere
     rows = [" ".join(row.split()) for row in page.locator("#vehicles-card tbody tr").all_inner_texts()]
     assert rows[:4] == [
         "Read 6",
-        "Left out: outside the selected sites, lanes, time or stretch −2",
-        "Left out: trucks are not selected −1",
+        "Left out: not in a studied lane −2",
+        "Left out: not of a studied class −1",
         "Profiled 3",
     ]
-    expect(page.locator("#vehicles-card")).to_contain_text("The selection is cars, in lane 2.")
+    expect(page.locator("#vehicles-card")).to_contain_text("The selection is cars, in lane 2. That leaves out 1 truck.")
     expect(page.locator("#rows-card")).to_contain_text("40.0 m/s")
     expect(page.locator("#model")).to_contain_text("Real drivers, scored by a model from simulation.")
     expect(page.locator("#model")).to_contain_text(

@@ -20,6 +20,7 @@ from fingerprint_dag_tests.report.in_browser.reader import (
     trace,
 )
 from fingerprint_dag_tests.report.pages import changed, first_vehicles, scored
+from fingerprint_dag_tests.report.studies import with_study
 
 pytestmark = pytest.mark.services
 
@@ -71,6 +72,19 @@ def test_a_dot_on_the_map_brings_the_table_to_its_row_and_back_undoes_it(two_roa
     expect(page.locator("#driver-name")).to_have_text(before)
     page.goto(page.url + "#vehicle=nobody")
     expect(page.locator("#unknown-vehicle")).to_be_in_viewport()
+
+
+def test_a_persons_trip_is_chosen_from_their_row_and_set_beside_their_others(data, show):
+    page = show(with_study(data))
+    trips = plotted(page, "trips")[0]
+    page.mouse.click(*on_screen(page, "trips", trips["x"][0], trips["y"][0]))
+    name = f"Vehicle {data.drivers['vehicle_id'][trips['customdata'][0]]}"
+    expect(page.locator("#driver-name")).to_have_text(name)
+    expect(page.locator("#driver-place")).to_contain_text("person: Ann · fleet: fast")
+    assert trace(page, "trips", name)["x"] == trips["x"][:1]
+    others = trace(page, "peers", "this person's other trips")
+    following = [x for x, trait in zip(others["x"], others["y"], strict=True) if trait == "Close following"]
+    assert following == pytest.approx(data.drivers["close_following"][[4, 8]].to_list(), abs=1e-3)
 
 
 def test_zooming_the_motion_or_the_road_zooms_both(report, visit):

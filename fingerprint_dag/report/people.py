@@ -1,0 +1,122 @@
+"""Is a person the same on every trip, and can they be told from the others?"""
+
+import polars as pl
+
+from fingerprint_dag.report.blocks import Block, present, shown_interval
+from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.report.plotting import (
+    BLUE,
+    GREY,
+    SEQUENTIAL,
+    axis,
+    colour_bar,
+    figure,
+    marker,
+    plain,
+    rows_axis,
+    with_intervals,
+)
+from fingerprint_dag.report.population import SCORE
+
+MOST_PEOPLE = 30
+MOST_WITH_NUMBERS = 12  # people in the confusion matrix, beyond which its cells are too small for text
+
+
+def people_blocks(data: ReportData) -> list[Block]:
+    return present(_trips(data), _accuracy(data.identification), _confusion(data.identification_confusion))
+
+
+def _trips(data: ReportData) -> Block | None:
+    if data.people is None or (repeated := data.people.filter(pl.col("scored_trips") > 1)).is_empty():
+        return None
+    people = repeated.sort("scored_trips", descending=True, maintain_order=True).head(MOST_PEOPLE)
+    people = people.sort(SCORE, descending=True, maintain_order=True)
+    names = [plain(name, 16) for name in people["driver"]]
+    trips = data.drivers.select("driver", SCORE).with_row_index("row").drop_nulls()
+    trips = trips.join(people.select("driver").with_row_index("place"), on="driver", maintain_order="left")
+    # A person's trips lie just under their pooled score, where its bar does not hide them.
+    dots = {"type": "scatter", "mode": "markers", "name": "one trip", "hovertemplate": "%{text}<extra></extra>"}
+    dots |= {"x": trips[SCORE].round(1).to_list(), "y": (trips["place"] + 0.15).to_list()}
+    pooled = {
+        "name": f"all trips, with {data.reference.interval:.0%} interval",
+        "y": [place - 0.2 for place in range(people.height)],
+        "marker": marker(1, size=10),
+        "hovertemplate": "%{x:.0f} over all trips<extra></extra>",
+    }
+    traces = [
+        dots | {"customdata": trips["row"].to_list(), "marker": {"color": BLUE, "size": 7, "opacity": 0.7}},
+        with_intervals(pooled, "x", people[SCORE], people["score_low"], people["score_high"]),
+    ]
+    reading = "Each row is a person with several scored trips. Choose a trip to follow it in every view."
+    if repeated.height > people.height:
+        reading += f" These are the {people.height} of {repeated.height:,} who have the most."
+    finding = (
+        f"{repeated.height:,} {'person has' if repeated.height == 1 else 'people have'} several scored trips. A "
+        f"person's score typically varies by {repeated['score_spread'].median():.0f} points (SD) between them."
+    )
+    y = {"tickvals": list(range(len(names))), "ticktext": names, "range": [len(names) - 0.5, -0.5], "ticks": ""}
+    x = axis("Aggressiveness score (0 to 100)", range=[-2, 102])
+    plot = figure(traces, x, y | {"showline": False, "fixedrange": True}, 130 + 34 * len(names))
+    return Block("trips", "How do a person's trips compare?", reading, plot, wide=True, finding=finding)
+
+
+def _accuracy(tests: pl.DataFrame | None) -> Block | None:
+    if tests is None or tests.is_empty():
+        return None
+    line = {"type": "scatter", "x": tests["seconds"].to_list(), "hovertemplate": "%{y:.0%} from %{x} s"}
+    ours = line | {"name": "fingerprint, with 95% interval", "mode": "lines+markers", "marker": marker(0, size=8)}
+    context = {"name": "context alone", "mode": "lines+markers", "marker": marker(1, size=8)}
+    chance = {"name": "chance", "mode": "lines", "line": {"color": GREY, "dash": "dot"}}
+    traces = [
+        with_intervals(ours, "y", tests["accuracy"], tests["low"], tests["high"]),
+        line | context | {"y": tests["context_accuracy"].to_list()},
+        line | chance | {"y": tests["chance"].to_list()},
+    ]
+    reading = (
+        "Each trip in turn is held out, and its driver is named from the other trips. Context alone is the speed and "
+        "the leader's motion. A fingerprint may also recognise the car or its sensors."
+    )
+    # Longer stretches come from fewer trips, so the sentence speaks of the longest that still has them all.
+    best = tests.sort("trips", "seconds").row(-1, named=True)
+    finding = (
+        f"From {best['seconds']} s of a held-out trip, the fingerprint names the right one of {best['drivers']:,} "
+        f"people {best['accuracy']:.0%} of the time (95% interval {shown_interval(best['low'], best['high'], '.0%')}; "
+        f"chance is {best['chance']:.0%})."
+    )
+    y = axis("Named correctly (%)", range=[0, 1.03], tickformat=".0%")
+    plot = figure(traces, axis("Driving seen (s)", rangemode="tozero"), y, 400)
+    return Block("identification", "How soon is a person recognised?", reading, plot, finding=finding)
+
+
+def _confusion(confusion: pl.DataFrame | None) -> Block | None:
+    if confusion is None or confusion.is_empty():
+        return None
+    mistakes = confusion.filter(pl.col("driver") != pl.col("named_as"), pl.col("share") > 0)
+    mistakes = mistakes.sort("share", descending=True, maintain_order=True)
+    # Those in the commonest mistakes come first, where there is no room for all.
+    everyone = dict.fromkeys(name for pair in (*mistakes.rows(), *confusion.rows()) for name in pair[:2])
+    names = sorted(list(everyone)[:MOST_PEOPLE])
+    held_out = set(confusion["driver"])
+    shares = {(driver, named): share for driver, named, share in confusion["driver", "named_as", "share"].rows()}
+    cells = {
+        "type": "heatmap",
+        "x": [plain(name, 16) for name in names],
+        "y": [plain(name, 16) for name in names if name in held_out],
+        "z": [[round(100 * shares.get((row, name), 0)) for name in names] for row in names if row in held_out],
+        "zmin": 0,
+        "zmax": 100,
+        "colorscale": SEQUENTIAL,
+        "colorbar": colour_bar("Share of stretches (%)"),
+        "texttemplate": "%{z}" if len(names) <= MOST_WITH_NUMBERS else "",
+        "xgap": 1,
+        "ygap": 1,
+        "hovertemplate": "%{y} is named %{x} in %{z}%<extra></extra>",
+    }
+    reading = f"Each row holds one person's held-out stretches of {confusion['seconds'][0]} s."
+    for worst in mistakes.head(1).iter_rows(named=True):
+        reading += f" The commonest mistake is {worst['driver']} for {worst['named_as']}, in {worst['share']:.0%}."
+    if len(everyone) > len(names):
+        reading += f" These are the {len(names)} of {len(everyone):,} people in the commonest mistakes."
+    x = axis("Named as", type="category", showgrid=False, ticks="", showline=False, dtick=1, tickangle=-90)
+    plot = figure([cells], x, rows_axis() | axis("Driven by"), max(400, 160 + 16 * len(names)))
+    return Block("mistaken", "Who is mistaken for whom?", reading, plot)
