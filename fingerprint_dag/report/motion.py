@@ -11,6 +11,7 @@ import polars as pl
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind
 from fingerprint_dag.drivers.observation.observe import mark_frames, observe
 from fingerprint_dag.errors import UsageError
+from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.plotting import BLUE, MUTED, axis, marker, plain
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
 from fingerprint_dag.settings.observation import ObservationSettings
@@ -39,7 +40,7 @@ class Panel:
         """What a figure takes of it: its y axis and its line, both still without data."""
         stepped = self.column == "lane"
         # The shortest times matter most, and a linear axis would flatten them.
-        logarithmic = {"type": "log", "tickvals": [0.03, 0.1, 0.3, 1, 3, 10], "autorangeoptions": {"include": [0.3, 3]}}
+        logarithmic = {"type": "log", "tickvals": [0.1, 0.2, 0.5, 1, 2, 5, 10]}
         ticks: dict[str, Any] = {"dtick": 1} if stepped else logarithmic if self.unit == "s" else {"nticks": 5}
         line = {"type": "scatter", "mode": "lines", "name": self.title, "showlegend": False}
         return vars(self) | {
@@ -120,7 +121,7 @@ def driver_figure(recording: Recording, vehicle_id: str, settings: ObservationSe
     frames = motion.select(frame=pl.int_range(pl.min("frame"), pl.max("frame") + 1, dtype=pl.Int32))
     motion = frames.join(motion, on="frame", how="left", maintain_order="left")
     drawn = [panel for panel in panels(settings) if motion[panel.column].count()]
-    title = f"Vehicle {vehicle_id}, {info.site} {info.name}{' (simulated data)' if info.simulated else ''}"
+    title = f"Vehicle {vehicle_id}, {place_name(info.site, info.name)}{' (simulated data)' if info.simulated else ''}"
     figure = go.Figure(layout={"template": "simple_white", "title": {"text": plain(title)}})
     figure.update_layout(
         height=180 + PANEL_HEIGHT * len(drawn),

@@ -39,6 +39,9 @@ SCRIPTS = (
     *("store.js", "elements.js", "plots.js", "selection.js", "paging.js", "table.js", "dots.js", "driver.js"),
     *("events.js", "motion.js", "road.js", "diagram.js", "clusters.js", "main.js"),
 )
+CREDITS = dict.fromkeys(PORTAL_SITES, CREDIT) | {
+    "openacc": "Data: OpenACC, © European Union, Joint Research Centre, doi 10.2905/JRC.KMH3D00. Licence: CC BY 4.0."
+}
 
 
 def write_report(data: ReportData, path: Path) -> None:
@@ -130,7 +133,7 @@ def _render(
         scripts=scripts,
         digests=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
         model_notice=model_notice(data),
-        credit=CREDIT if real_sites.intersection(PORTAL_SITES) else None,
+        credits=dict.fromkeys(credit for site, credit in CREDITS.items() if site in real_sites),
         unknown_site=UNKNOWN_SITE,
         version=version("fingerprint-dag"),
         **context,

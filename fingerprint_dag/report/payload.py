@@ -10,6 +10,7 @@ from fingerprint_dag.drivers.explain import score_sentences
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
 from fingerprint_dag.report import motion
+from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import plain
 from fingerprint_dag.report.population import NO_STYLE, style_markers
@@ -69,7 +70,7 @@ def payload(
         "recordings": [{"simulated": one.info.simulated, "complete": one.info.complete_traffic} for one in recordings],
         "simulatedModel": bool(data.model and data.model.simulated),
         "places": [
-            {"name": f"{site} {name}", "site": site, "recording": name, "traces": numbers.get((site, name))}
+            {"name": place_name(site, name), "site": site, "recording": name, "traces": numbers.get((site, name))}
             for _, site, name in places.rows()
         ],
         "traits": _traits(data.drivers),

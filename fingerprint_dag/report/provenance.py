@@ -11,6 +11,7 @@ from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.left_out import left_out_block
 from fingerprint_dag.report.plotting import BLUE, ORANGE, PALE_GREY, Figure, axis, figure, plain, rows_axis
 from fingerprint_dag.report.traces import RecordingTraces
+from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
 
 MOST_PLACES = 2
@@ -108,9 +109,9 @@ def _findings(quality: pl.DataFrame) -> Block:
     everywhere = set(_places(quality.drop_nulls("recording")))
 
     def where(found: Sequence[str]) -> str:
-        return (
-            "every recording" if len(found) > MOST_PLACES and set(found) == everywhere else listing(found, MOST_PLACES)
-        )
+        if len(found) > MOST_PLACES and set(found) == everywhere:
+            return "every recording"
+        return listing((place.removeprefix(f"{UNKNOWN_SITE} ") for place in found), MOST_PLACES)
 
     rows = [(note, where(found)) for note, found in findings(quality).items()]
     for measure, meaning in FAULTS.items():

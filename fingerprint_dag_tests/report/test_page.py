@@ -130,13 +130,14 @@ def test_an_attribute_may_have_a_name_that_the_page_uses_itself(sample, referenc
     assert page.content["attributes"] == {"row": ["front"] * 3, "lane": ["slow"] * 3, "traced": ["no"] * 3}
 
 
-def test_simulated_data_is_marked_and_only_real_ngsim_sites_are_credited(sample, reference, page, report):
+def test_simulated_data_is_marked_and_only_real_public_sites_are_credited(sample, reference, page, report):
     few = first_vehicles(sample[0], 2)
     real = changed(few, site="us-101", simulated=False)
     ngsim, other = report(scored(reference, [real])), report(scored(reference, [changed(real, site="A3")]))
     assert "Nothing on this page describes real drivers" in page.text
     assert "imulated" not in ngsim.text
     assert ["CC BY-SA 3.0" in each.text for each in (page, ngsim, other)] == [False, True, False]
+    assert "Joint Research Centre" in report(scored(reference, [changed(real, site="openacc")])).text
     assert "1 of the 2 recordings is simulated" in report(scored(reference, [few, real])).text
 
 
@@ -205,5 +206,5 @@ def test_a_score_just_under_a_half_stays_under_it(data, report):
 
 def test_the_title_does_not_take_unknown_for_a_sites_name(sample, reference, report):
     few = first_vehicles(sample[0], 2)
-    page = report(scored(reference, [changed(few, site="unknown"), changed(few, site="us-101")]))
-    assert "Driver profiles: us-101, an unnamed site" in page.text
+    page = report(scored(reference, [changed(few, site="unknown", name="commute"), changed(few, site="us-101")]))
+    assert "Driver profiles: us-101, commute" in page.text

@@ -24,6 +24,7 @@ function setUpDots(content, name) {
         y: [place[1]],
         text: [hoverText(driver)],
         hovertemplate: "%{text}<extra></extra>",
+        cliponaxis: false,
         marker: { symbol: "circle-open-dot", size: 17, color: INK, line: { width: 2.5 } },
       };
       return draw(name, { data: ring ? [...data, ring] : data, layout }, {

@@ -24,7 +24,7 @@ const TEMPLATE = {
     font: { family: "Helvetica, Arial, 'Liberation Sans', sans-serif", size: 12, color: INK },
     // Room for the usual axes, since Plotly draws a figure again whenever it has to widen a margin.
     margin: { l: 58, r: 14, t: 10, b: 52 },
-    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal", maxheight: 1000 },
     hovermode: "closest",
     xaxis: AXIS,
     yaxis: AXIS,
@@ -34,6 +34,7 @@ const DOUBLE_CLICK_MS = 400;
 // Plotly's own buttons include one that uploads the figure, so there are none.
 const CONFIG = { responsive: true, displayModeBar: false, showTips: false, doubleClick: false, doubleClickDelay: DOUBLE_CLICK_MS };
 const AT_THE_TOP = { x: 0, y: 1, yref: "container", yanchor: "top", pad: { t: 3, l: 2 }, automargin: true };
+const LEGEND_ROOM = 50; // pixels of a figure's height, for two rows
 const PRINT_SCALE = 3;
 const NARROWEST_SAVED = 720;
 
@@ -76,9 +77,19 @@ async function draw(name, { data, layout }, { caveat, subject, zoomOut, onZoom, 
   const title = caveat ? { ...AT_THE_TOP, text: caveat, font: { size: 11, color: "#8a5a00" } } : {};
   const dragmode = Boolean(zoomOut) && matchMedia("(pointer: fine)").matches && "zoom";
   figure.hidden = false;
-  plot.style.height = `${layout.height}px`;
-  // Plotly writes a reader's zoom into the layout that it is given.
-  await Plotly.react(plot, data, { ...structuredClone(layout), template: TEMPLATE, dragmode, title }, CONFIG);
+  const react = () => {
+    const height = layout.height + (plot.legendRoom ?? 0);
+    plot.style.height = `${height}px`;
+    // Plotly writes a reader's zoom into the layout that it is given.
+    return Plotly.react(plot, data, { ...structuredClone(layout), template: TEMPLATE, dragmode, title, height }, CONFIG);
+  };
+  await react();
+  // A legend that wraps, as on a phone, makes the figure taller and not its data smaller.
+  const room = Math.max(Math.round(plot.querySelector(".legend .bg")?.getBBox().height ?? 0) - LEGEND_ROOM, 0);
+  if (room !== (plot.legendRoom ?? 0)) {
+    plot.legendRoom = room;
+    await react();
+  }
 
   for (const button of figure.querySelectorAll("[data-save]")) {
     button.onclick = () => save(plot, name, button.dataset.save, subject, caveat);
