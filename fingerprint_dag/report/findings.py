@@ -39,7 +39,7 @@ def _events(events: pl.DataFrame) -> str:
     forced = events["forced"].sum()
     return (
         f"The commonest safety event is {commonest}, with {counts[commonest]:,} of {counted(events.height, 'event')}. "
-        f"Of all events, {f'{forced:,}' if forced else 'none'} {'were' if forced > 1 else 'was'} forced by others or the road."
+        f"Of them all, others or the road forced {f'{forced:,}' if forced else 'none'}."
     )
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import jinja2
 import polars as pl
 
-from fingerprint_dag.drivers.similar import nearest_rows
+from fingerprint_dag.drivers.similar import nearest_drivers, with_fingerprints
 from fingerprint_dag.drivers.verdict import Verdict
 from fingerprint_dag.report.agreement import agreement_blocks
 from fingerprint_dag.report.attributions import attribution_block
@@ -98,7 +98,7 @@ def _listed(drivers: pl.DataFrame) -> pl.DataFrame:
 
 
 def _similar(data: ReportData, rows: list[int]) -> list[list[int]]:
-    return nearest_rows(data.drivers, rows=rows)[0].tolist()
+    return nearest_drivers(with_fingerprints(data.drivers, data.fingerprints), rows=rows)[0]
 
 
 def _render(

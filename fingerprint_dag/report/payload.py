@@ -119,7 +119,7 @@ def _traits(drivers: pl.DataFrame) -> list[dict[str, Any]]:
 
 def _styles(data: ReportData) -> dict[str, dict[str, Any]]:
     centres = {
-        style.name: {trait.name: style.traits[trait.name] for trait in TRAITS if trait.styles}
+        style.name: {trait.name: style.traits.get(trait.name) for trait in TRAITS if trait.styles}
         for style in data.reference.styles
     }
     return {name: {"marker": look, "traits": centres.get(name)} for name, look in style_markers(data.reference).items()}

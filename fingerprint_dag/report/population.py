@@ -50,9 +50,11 @@ def _scores(drivers: pl.DataFrame, groups: Groups, reference: Reference) -> Bloc
         if members.height
     ]
     above, below = (drivers["score_low"] > 50).sum(), (drivers["score_high"] < 50).sum()
+    width = (drivers["score_high"] - drivers["score_low"]).median()
     reading = (
         "The score places a driver among others in the same traffic, where 50 is typical. A driver of whom little "
-        "was seen stays near 50, and one of whom too little was seen has no score."
+        "was seen stays near 50, and one of whom too little was seen has no score. "
+        f"Half of the {reference.interval:.0%} intervals are wider than {width:.0f} points."
     )
     finding = (
         f"Of {counted(drivers[SCORE].count(), 'score')}, {above:,} {'is' if above == 1 else 'are'} clearly more "
@@ -67,7 +69,7 @@ def _styles(groups: Groups, reference: Reference) -> Block | None:
     sizes = {name: members.height for name, _, members in groups}
     if not (styles := [style for style in reference.styles if sizes[style.name]]):
         return None
-    traits = [trait for trait in TRAITS if trait.styles and reference.reliabilities[trait.name] is not None]
+    traits = [trait for trait in TRAITS if trait.styles and all(trait.name in style.traits for style in styles)]
     cells = {
         "type": "heatmap",
         "x": [plain(trait.label, 14) for trait in traits],
@@ -84,10 +86,10 @@ def _styles(groups: Groups, reference: Reference) -> Block | None:
     }
     reading = (
         "Each row is a style, with its number of drivers: orange is more of a trait than others, blue is less. "
-        "Styles name the ends of one continuous spread, and are not separate kinds of people."
+        "A driver has a style only where they are probably in the outer quarter of a trait, so most have none."
     )
     x = {"type": "category", "showgrid": False, "ticks": "", "showline": False, "dtick": 1, "tickangle": -90}
-    plot = figure([cells], x, rows_axis(), min(420, 170 + 70 * len(styles)))
+    plot = figure([cells], x, rows_axis(), max(min(420, 170 + 70 * len(styles)), 130 + 42 * len(styles)))
     return Block("styles", "Which styles are there?", reading, plot)
 
 

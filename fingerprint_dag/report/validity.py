@@ -59,8 +59,7 @@ def _against_speed(drivers: pl.DataFrame, labels: pl.DataFrame | None) -> Block 
     reading = (
         "A measure of the driver should stay level as traffic speeds up. From the slowest fifth of drivers to the "
         f"fastest, the paper's label goes from {slow['label']:.0f}% to {fast['label']:.0f}% aggressive, and the mean "
-        f"score from {slow['score']:.0f} to {fast['score']:.0f}. Where the surrounding "
-        "traffic is unknown, the driver's own speed stands in."
+        f"score from {slow['score']:.0f} to {fast['score']:.0f}."
     )
     y = axis("Mean score, or % aggressive", range=[0, 100])
     plot = figure(lines, axis("Speed of the traffic (m/s)"), y, legend={"title": {"text": "Bars: 95% intervals"}})

@@ -11,7 +11,7 @@ from fingerprint_dag.drivers.similar import similar_drivers
 from fingerprint_dag.report import thinning
 from fingerprint_dag.report.data import ModelOrigin
 from fingerprint_dag.report.page import write_driver_page, write_report
-from fingerprint_dag.schema import Recording
+from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag_tests.report.pages import (
     MARKUP,
     SETTINGS,
@@ -70,6 +70,19 @@ def test_a_driver_has_the_explanation_and_the_neighbours_that_explain_gives(data
     driver = data.drivers.filter(vehicle_id=vehicle).row(0, named=True)
     assert details["sentences"] == explain_score(driver, data.events, data.reference)
     assert [ids[row] for row in details["similar"]] == similar_drivers(data.drivers, vehicle)["vehicle_id"].to_list()
+
+
+def test_similar_drivers_are_those_with_the_nearest_learnt_fingerprint(data, report):
+    number = pl.int_range(pl.len())
+    vector = pl.when(number < 79).then(pl.concat_arr([number.cast(pl.Float32) ** 2] * 32))
+    page = report(dataclasses.replace(data, fingerprints=data.drivers.select(*VEHICLE_KEY, fingerprint=vector)))
+    assert [page.content["details"][row]["similar"] for row in ("0", "79")] == [[1, 2, 3, 4, 5], []]
+
+
+def test_a_driver_of_a_released_home_has_a_page(data, tmp_path):
+    released = data.drivers.drop("unscored_reason", "driver", "file", "vehicle_class", "main_lane")
+    write_driver_page(dataclasses.replace(data, drivers=released), released.row(0, named=True), None, tmp_path / "a")
+    assert Page(tmp_path / "a").content["details"]["0"]["sentences"][0].startswith("The score is")
 
 
 def test_small_data_keeps_every_frame(sample, page):
