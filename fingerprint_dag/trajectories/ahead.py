@@ -7,8 +7,15 @@ from numpy.typing import NDArray
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.trajectories.network import ahead_in_network
 from fingerprint_dag.trajectories.paths import Paths
-from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.runs import Runs, changes, periods
 
+_COLUMNS = (
+    *("frame", "track", "direction", "position", "lateral", "speed", "lane", "x", "y", "heading", "on_road"),
+    *("edge", "edge_lane", "edge_position", "changes_lane"),
+)
+# A long recording is taken a period at a time, with a minute on either side to show routes and parked vehicles.
+_PERIOD_ROWS = 1_500_000
+_MARGIN_FRAMES = 600
 _STANDING_MPS = 0.1
 _PASSING_MPS = 2.0
 _PARKED_ASIDE_M = 2.5
@@ -23,13 +30,20 @@ Flags = NDArray[np.bool_]
 Vector = NDArray[np.float64]
 
 
-def vehicles_ahead(rows: pl.DataFrame, tracks: Runs, asked: Flags) -> tuple[Rows, Vector]:
+def vehicles_ahead(rows: pl.DataFrame, tracks: Runs, asked: Flags) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
     """For each asked row, the row of its leader, or -1; and the spacing."""
-    usable = tracks.spread(tracks.lengths > 1)  # a row on its own has a bad id or time
-    ahead, spacing = _ahead(rows, asked, usable)
-    if (parked := _parked(rows, ahead, spacing)).any():
-        ahead, spacing = _ahead(rows, asked & ~parked, usable & ~parked)
-    return np.where(asked, ahead, -1), spacing
+    frame, usable = rows["frame"].to_numpy(), tracks.spread(tracks.lengths > 1)  # a lone row has a bad id or time
+    found, distance = np.full(rows.height, -1, dtype=np.int32), np.full(rows.height, np.nan, dtype=np.float32)
+    needed = rows.select(name for name in _COLUMNS if name in rows)
+    for first, last in periods(frame, _PERIOD_ROWS):
+        seen = np.flatnonzero((frame >= first - _MARGIN_FRAMES) & (frame < last + _MARGIN_FRAMES))
+        part, wanted = needed[seen], asked[seen]
+        ahead, spacing = _ahead(part, wanted, usable[seen])
+        if (parked := _parked(part, ahead, spacing)).any():
+            ahead, spacing = _ahead(part, wanted & ~parked, usable[seen] & ~parked)
+        kept = wanted & (ahead >= 0) & (frame[seen] >= first) & (frame[seen] < last)
+        found[seen[kept]], distance[seen[kept]] = seen[ahead[kept]], spacing[kept]
+    return found, distance
 
 
 def _ahead(rows: pl.DataFrame, asked: Flags, usable: Flags) -> tuple[Rows, Vector]:

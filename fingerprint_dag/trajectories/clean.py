@@ -172,19 +172,20 @@ class _Cleaning:
         tally.add("vehicles_left_out", self._vehicle_count - remaining)
         unknown = frames["vehicle_class"][vehicles.starts].null_count()
         tally.add("vehicles_of_unknown_class", unknown, "Vehicles of unknown class are taken for cars.")
-        tracks = Runs.starting(changes(frames["track"].to_numpy()) | changes(studied))
-        return frames.with_columns(studied=studied, track=tracks.numbers())
+        starts, turns = changes(frames["track"].to_numpy()), changes(studied)
+        if (turns & ~starts).any():
+            frames = frames.with_columns(track=Runs.starting(starts | turns).numbers())
+        return frames.with_columns(studied=studied)
 
     def _public(self) -> pl.DataFrame:
         rows = self.rows
         absent = [public for name, public in _QUANTITIES.items() if name not in rows or not rows[name].count()]
         self.tally.add("columns_absent", len(absent), f"Neither reported nor derivable: {', '.join(absent)}.")
-        classes = pl.Series([None, *CLASS_CODES], dtype=VEHICLE_CLASS)
         among_traffic = pl.col("complete") & (pl.col("on_road") if "on_road" in rows else "position" in rows)
         if "class" in rows:
-            code = pl.when(pl.col("class") <= len(CLASS_CODES)).then("class")
-            among_traffic &= code.ne_missing(CLASS_CODES["other"])
-            rows = rows.with_columns(vehicle_class=pl.lit(classes).gather(code))
+            among_traffic &= pl.col("class").ne_missing(CLASS_CODES["other"])
+            code = pl.when(pl.col("class") <= len(CLASS_CODES)).then(pl.col("class").cast(pl.UInt8) - 1)
+            rows = rows.with_columns(vehicle_class=code.cat.to(VEHICLE_CLASS))
         rows = rows.rename(_PUBLIC_NAMES, strict=False).with_columns(
             vehicle_id=self.names.gather(rows["vehicle"]),
             leader_id=self.names.gather(rows["leader"]),

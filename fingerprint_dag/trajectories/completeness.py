@@ -40,7 +40,7 @@ def with_completeness(
 ) -> tuple[pl.DataFrame, bool]:
     """With `complete`, and whether that holds for the recording as a whole."""
     every = min(rows.height // _SAMPLE_ROWS + 1, _WIDEST_SAMPLE_STEP)
-    sample = rows.gather_every(every)
+    sample = rows[np.arange(0, rows.height, every)]
     present = _leaders_present(rows, sample, tracks)
     if present.count():
         tally.add("leaders_present_share", present.sum() / present.count())

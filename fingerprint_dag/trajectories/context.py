@@ -1,6 +1,7 @@
 """Smoothed motion, and what surrounds each frame: the leader's motion and the local traffic."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import polars as pl
@@ -38,10 +39,12 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
     vehicles = Runs.of(frames["vehicle_id"])
     lengths = frames.select(leader_id="vehicle_id", leader_length="length_m")[vehicles.starts]
     blocks = vehicles.blocks()
-    motion = pl.concat(_motion(frames[block], window) for block in blocks)
-    frames = frames.with_columns(*motion, *surrounding_traffic(frames, motion["speed_mps"], settings.neighbourhood_m))
+    motion = deque(_motion(frames[block], window) for block in blocks)
+    traffic = surrounding_traffic(frames, pl.concat([one["speed_mps"] for one in motion]), settings.neighbourhood_m)
     for block in blocks:
-        rows = frames[block]
+        rows = frames[block].with_columns(
+            *motion.popleft(), *_single_precision({name: values[block] for name, values in traffic.items()})
+        )
         leader_length = rows.select("leader_id").join(lengths, "leader_id", "left", maintain_order="left")[:, 1]
         gap = rows["gap_m"].fill_null(rows["spacing_m"] - leader_length.fill_null(settings.assumed_length_m))
         spell = _spells(rows, gap)
@@ -55,7 +58,7 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
         )
 
 
-def _single_precision(columns: dict[str, Column]) -> list[pl.Series]:
+def _single_precision(columns: Mapping[str, NDArray[np.floating]]) -> list[pl.Series]:
     return [pl.Series(name, values.astype(np.float32), nan_to_null=True) for name, values in columns.items()]
 
 

@@ -23,7 +23,8 @@ def count_faults(rows: pl.DataFrame, tracks: Runs, id_count: int, tally: Tally) 
     tally.add("impossible_jerk_rows", np.count_nonzero(jerky))
     if "length" not in rows:
         return
-    lengths = np.full(id_count, np.nan, dtype=np.float32)
+    lengths = np.full(id_count + 1, np.nan, dtype=np.float32)
     lengths[rows["vehicle"].to_numpy()[tracks.starts]] = rows["length"].gather(tracks.starts).to_numpy()
-    overlaps = rows["spacing"] < pl.Series(lengths, nan_to_null=True).gather(rows["leader"])
-    tally.add("overlapping_rows", overlaps.sum())
+    spacing = rows["spacing"].fill_null(np.inf).to_numpy()
+    leader = rows["leader"].fill_null(id_count).to_numpy()
+    tally.add("overlapping_rows", np.count_nonzero(spacing < lengths[leader]))

@@ -9,7 +9,7 @@ from fingerprint_dag.trajectories.bounds import DIP_MPS
 from fingerprint_dag.trajectories.merge import NO_LEADER
 from fingerprint_dag.trajectories.paths import Paths
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.runs import Runs, row_keys
+from fingerprint_dag.trajectories.runs import BLOCK_ROWS, Runs, row_keys
 
 # NGSIM writes 9999.99 s for a vehicle that stands still.
 _STANDING_HEADWAY_S = 9999
@@ -19,13 +19,18 @@ _TYPES = {"leader": pl.Int32, "spacing": pl.Float32, "time_headway": pl.Float32}
 _OF_THE_LEADER = ("leader", "spacing", "time_headway", "gap", "leader_speed")
 
 
-def rows_of_leaders(followers: pl.DataFrame, rows: pl.DataFrame, tracks: Runs) -> NDArray[np.intp]:
+def rows_of_leaders(followers: pl.DataFrame, rows: pl.DataFrame, tracks: Runs) -> NDArray[np.int32]:
     """For each follower, the row of its named leader in the same frame, or -1."""
     firsts = row_keys(*(rows[name].to_numpy()[tracks.starts] for name in ("vehicle", "frame")))
-    wanted = row_keys(followers["leader"].fill_null(NO_LEADER).to_numpy(), followers["frame"].to_numpy())
-    track = np.searchsorted(firsts, wanted, side="right") - 1
-    wanted -= firsts[track]
-    return np.where((track >= 0) & (wanted < tracks.lengths[track]), tracks.starts[track] + wanted, -1)
+    found = np.empty(followers.height, dtype=np.int32)
+    for start in range(0, followers.height, BLOCK_ROWS):
+        block = followers.slice(start, BLOCK_ROWS)
+        wanted = row_keys(block["leader"].fill_null(NO_LEADER).to_numpy(), block["frame"].to_numpy())
+        track = np.searchsorted(firsts, wanted, side="right") - 1
+        place = wanted - firsts[track]
+        is_there = (track >= 0) & (place < tracks.lengths[track])
+        found[start : start + BLOCK_ROWS] = np.where(is_there, tracks.starts[track] + place, -1)
+    return found
 
 
 def without_false_leaders(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.DataFrame:

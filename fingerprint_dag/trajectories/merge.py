@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.runs import row_keys
+from fingerprint_dag.trajectories.runs import row_keys, take
 
 NO_LEADER = -1
 MAX_CONTRADICTION_SHARE = 0.01
@@ -51,26 +51,30 @@ def encode_ids(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
 
 def merge_rows(rows: pl.DataFrame, may_be_mixed: bool, tally: Tally) -> pl.DataFrame:
     """Rows in order of vehicle and frame. Copies are merged, and rows that contradict each other are dropped."""
-    slots, slot_count = _slots(rows["vehicle"].to_numpy(), rows["frame"].to_numpy())
-    holder = np.full(slot_count, -1, dtype=np.int32)
-    holder[slots] = np.arange(rows.height, dtype=np.int32)
-    merged = rows[pl.Series(holder[holder >= 0].view(np.uint32))]
-    contradictory = 0
-    if merged.height < rows.height:
-        held_by = holder[slots]
-        copies = np.flatnonzero(held_by != np.arange(rows.height, dtype=np.int32))
-        pairs = zip(rows[copies], rows[held_by[copies]], strict=True)
-        differs = pl.select(pl.any_horizontal(copy.ne_missing(held) for copy, held in pairs)).to_series().to_numpy()
-        if differs.any():
-            disputed = np.zeros(slot_count, dtype=bool)
-            disputed[slots[copies[differs]]] = True
-            versions = rows.filter(disputed[slots])
-            if may_be_mixed:
-                _refuse_mixed(versions)
-            merged, contradictory = _reconciled(merged, np.flatnonzero(disputed[holder >= 0]), versions)
-    tally.add("dropped_duplicate", rows.height - merged.height - contradictory)
+    count, (order, copies, places) = rows.height, _order(rows["vehicle"].to_numpy(), rows["frame"].to_numpy())
+    pairs = zip(rows[copies], rows[order[places]], strict=True)
+    differs = pl.select(pl.any_horizontal(copy.ne_missing(held) for copy, held in pairs)).to_series().to_numpy()
+    disputed = np.unique(places[differs])
+    versions = rows[np.concatenate([order[disputed], copies[np.isin(places, disputed)]])]
+    merged, contradictory = take(rows, pl.Series(order)), 0
+    if len(disputed):
+        if may_be_mixed:
+            _refuse_mixed(versions)
+        merged, contradictory = _reconciled(merged, disputed, versions)
+    tally.add("dropped_duplicate", count - merged.height - contradictory)
     tally.add("dropped_contradictory", contradictory, "Rows that contradict each other were dropped.")
     return merged
+
+
+def _order(vehicle: NDArray[np.integer], frame: NDArray[np.integer]) -> tuple[NDArray, NDArray, NDArray]:
+    """One row for each vehicle and frame, in order; the other rows; and for each of those, its place in the order."""
+    slots, slot_count = _slots(vehicle, frame)
+    row, holder = np.arange(len(slots), dtype=np.int32), np.full(slot_count, -1, dtype=np.int32)
+    holder[slots] = row
+    is_held = holder >= 0
+    order = holder[is_held].view(np.uint32)
+    copies = np.flatnonzero(holder[slots] != row) if len(order) < len(row) else row[:0]
+    return order, copies, slots[copies] - np.searchsorted(np.flatnonzero(~is_held), slots[copies])
 
 
 def _slots(vehicle: NDArray[np.integer], frame: NDArray[np.integer]) -> tuple[NDArray[np.integer], int]:
@@ -129,5 +133,7 @@ def _reconciled(merged: pl.DataFrame, places: NDArray[np.intp], versions: pl.Dat
         )
     order = np.arange(merged.height, dtype=np.uint32)
     order[places] = merged.height + np.arange(len(places))
-    both = pl.concat([merged, settled.select(merged.columns)], rechunk=True)
-    return both[np.delete(order, places[conflicts])], int(settled["versions"].filter(conflicts).sum())
+    merged.vstack(settled.select(merged.columns), in_place=True)
+    return take(merged, pl.Series(np.delete(order, places[conflicts]))), int(
+        settled["versions"].filter(conflicts).sum()
+    )

@@ -33,7 +33,8 @@ def with_steady_facts(rows: pl.DataFrame) -> pl.DataFrame:
         usual = np.median(seen[looks], axis=1)
         usual = np.where((runs.lengths > 0) & (usual > 0) & (usual <= _LARGEST[name]), usual, np.nan)
         steady = pl.Series(name, usual, nan_to_null=True).cast(column.dtype)
-        rows = rows.with_columns(steady.gather(vehicles.numbers()))
+        spread = pl.Series(name, vehicles.spread(steady.fill_null(0).to_numpy()))
+        rows = rows.with_columns(spread.replace(0, None) if steady.has_nulls() else spread)
     return rows
 
 

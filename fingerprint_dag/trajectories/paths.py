@@ -19,7 +19,7 @@ _NAMED_ASIDE_M = 2.5
 _NAMED_ASIDE_SHARE = 0.2
 _NAMED_TURN = np.radians(120)
 
-Rows = NDArray[np.intp]
+Rows = NDArray[np.signedinteger]
 Vector = NDArray[np.float64]
 
 

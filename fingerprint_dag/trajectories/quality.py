@@ -7,7 +7,7 @@ import polars as pl
 
 from fingerprint_dag.schema import QUALITY
 from fingerprint_dag.trajectories.recordings import SourceFile
-from fingerprint_dag.trajectories.runs import Runs
+from fingerprint_dag.trajectories.runs import Runs, take
 
 _LEFT_OUT = "vehicles_left_out_"
 _REASONS = {
@@ -40,13 +40,14 @@ class Tally:
             self.add(_LEFT_OUT + reason, vehicles)
 
     def drop(self, rows: pl.DataFrame, unwanted: pl.Series, reason: str, note: str | None = None) -> pl.DataFrame:
-        """The other rows. The unwanted ones are counted, and so are the vehicles that have no others."""
+        """The other rows, by `take`. The unwanted ones are counted, and so are the vehicles that have no others."""
         if not unwanted.any():
             self.add(f"dropped_{reason}", 0)
             return rows
-        kept = rows.remove(unwanted)
-        self.add(f"dropped_{reason}", rows.height - kept.height, note)
-        self.leave_out(reason, len(Runs.of(rows["vehicle"])) - len(Runs.of(kept["vehicle"])))
+        vehicles = len(Runs.of(rows["vehicle"]))
+        kept = take(rows, ~unwanted)
+        self.add(f"dropped_{reason}", unwanted.sum(), note)
+        self.leave_out(reason, vehicles - len(Runs.of(kept["vehicle"])))
         return kept
 
     def table(self, site: str, recording: str) -> pl.DataFrame:

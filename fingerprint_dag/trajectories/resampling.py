@@ -10,7 +10,7 @@ from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.trajectories.context import JUMP_M
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.runs import Runs, changes, take
 from fingerprint_dag.trajectories.sampling import LONGEST_BRIDGE_S, Sampling
 from fingerprint_dag.trajectories.steps import odd_steps
 
@@ -49,16 +49,21 @@ def resample(rows: pl.DataFrame, sampling: Sampling, tally: Tally) -> pl.DataFra
     tally.add("dropped_by_resampling", rows.height - len(frames.number), note)
     tally.add("frames_bridged", np.count_nonzero(pauses > 1.5 * sampling.step))
 
-    rows = rows.drop("leg", strict=False)
     if "changes_lane" in rows:  # a flag on one row would be skipped or repeated, and a count is not
         rows = rows.with_columns(pl.col("changes_lane").fill_null(False).cum_sum())
     values = _interpolated(rows, frames, spans, sampling)
     if len(frames.between) or len(frames.number) < rows.height:
-        rows = pl.DataFrame([_gathered(column, frames, values) for column in rows.drop("frame")])
+        rows.drop_in_place("frame")
+        rows = take(rows, pl.Series(frames.nearest))
+    for name, value in values.items():
+        known = value.is_not_null()
+        rows = rows.with_columns(
+            rows.drop_in_place(name).scatter(frames.between[known.to_numpy()], value.filter(known))
+        )
     if "changes_lane" in rows:
         rows = rows.with_columns(pl.col("changes_lane") > pl.col("changes_lane").shift(fill_value=0))
     rows = rows.with_columns(frame=frames.number.astype(np.int32, copy=False), track=frames.tracks.numbers())
-    return _filled(rows, tally)
+    return _filled(rows.drop("leg", strict=False), tally)
 
 
 def _bridged(frame: Rows, starts: NDArray[np.bool_], spans: Runs) -> _Frames:
@@ -126,14 +131,6 @@ def _interpolated(rows: pl.DataFrame, frames: _Frames, spans: Runs, sampling: Sa
         onward = nearest["edge_position"] + nearest["speed"] * seconds
         values["edge_position"] = values["edge_position"].zip_with(before["edge"].eq_missing(after["edge"]), onward)
     return values
-
-
-def _gathered(column: pl.Series, frames: _Frames, values: dict[str, pl.Series]) -> pl.Series:
-    gathered = column.gather(frames.nearest)
-    if column.name not in values:
-        return gathered
-    known = values[column.name].is_not_null()
-    return gathered.scatter(frames.between[known.to_numpy()], values[column.name].filter(known))
 
 
 def _alike(low: pl.Series, high: pl.Series) -> pl.Series:

@@ -8,7 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 # Work that needs many temporary columns takes this many rows at a time, which bounds its memory.
-BLOCK_ROWS = 500_000
+BLOCK_ROWS = 250_000
+_COLUMNS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,22 @@ def changes(values: NDArray) -> NDArray[np.bool_]:
     result = np.ones(len(values), dtype=bool)
     np.not_equal(values[1:], values[:-1], out=result[1:])
     return result
+
+
+def periods(frame: NDArray[np.integer], size: int) -> list[tuple[int, int]]:
+    """Ranges of frames, from one up to the other, that hold about `size` rows each."""
+    every = size // 1000 + 1
+    cuts = np.sort(frame[::every])[:: size // every][1:].tolist()
+    return list(pairwise(sorted({int(frame.min()), *cuts, int(frame.max()) + 1})))
+
+
+def take(rows: pl.DataFrame, wanted: pl.Series) -> pl.DataFrame:
+    """The rows of these numbers, or of this mask. It empties `rows` as it goes, so that no table is held twice."""
+    taken = []
+    while rows.width:
+        few = pl.DataFrame([rows.drop_in_place(name) for name in rows.columns[:_COLUMNS_AT_ONCE]])
+        taken += (few.filter(wanted) if wanted.dtype == pl.Boolean else few[wanted]).get_columns()
+    return pl.DataFrame(taken)
 
 
 def row_keys(vehicle: NDArray[np.integer], frame: NDArray[np.integer]) -> NDArray[np.int64]:

@@ -18,6 +18,8 @@ def smooth(values: NDArray[np.floating], track: NDArray[np.integer], window: int
     """
     values = values.astype(np.float64, copy=False)
     result = np.full(len(values), np.nan)
+    if np.isnan(values).all():
+        return result
     tracks = Runs.starting(changes(track))
     starts, lengths, half = tracks.starts, tracks.lengths, window // 2
     if (long := lengths >= window).any():

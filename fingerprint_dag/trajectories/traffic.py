@@ -1,40 +1,31 @@
 """The speed and density of the traffic around each frame."""
 
-from itertools import pairwise
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.trajectories.runs import BLOCK_ROWS
+from fingerprint_dag.trajectories.runs import BLOCK_ROWS, periods
 
 Column = NDArray[np.float64]
-_SAMPLE_STEP = 101
 
 
-def surrounding_traffic(frames: pl.DataFrame, speed: pl.Series, reach: float) -> pl.DataFrame:
+def surrounding_traffic(frames: pl.DataFrame, speed: pl.Series, reach: float) -> dict[str, NDArray[np.float32]]:
     """Row for row, the mean speed of the others on the carriageway, and their density in the vehicle's own lane.
 
-    Only rows with `traffic_complete` count, and only they are given values.
+    Only rows with `traffic_complete` count, and the others get NaN.
     """
     found = np.full((2, frames.height), np.nan, dtype=np.float32)
     counted = frames["traffic_complete"] & frames["position_m"].is_not_null()
-    places = frames.select("frame", "direction", "lane", "position_m", speed=speed)
+    places = frames.select("frame", "lane", "position_m")
+    frame, position = frames["frame"].to_numpy(), frames["position_m"].to_numpy()
     for direction in frames["direction"].filter(counted).unique():
         ours = counted & (frames["direction"] == direction)
-        position = pl.col("position_m").filter(ours)
-        ends = places.select(start=position.min(), end=position.max()).row(0)
-        for first, last in _periods(frames["frame"].filter(ours)):
-            rows = (ours & frames["frame"].is_between(first, last, closed="left")).arg_true()
-            found[:, rows.to_numpy()] = _in_one_period(places[rows], ends, reach)
-    return pl.DataFrame({"traffic_speed_mps": found[0], "density_per_km": found[1]}, nan_to_null=True)
-
-
-def _periods(frame: pl.Series) -> list[tuple[int, int]]:
-    """Ranges of frames that hold about `BLOCK_ROWS` rows each."""
-    cuts = frame.gather_every(_SAMPLE_STEP).sort().gather_every(max(BLOCK_ROWS // _SAMPLE_STEP, 1))[1:].to_list()
-    values = frame.to_numpy()
-    return list(pairwise(sorted({int(values.min()), *cuts, int(values.max()) + 1})))
+        is_ours = ours.fill_null(False).to_numpy()
+        ends = position.min(where=is_ours, initial=np.inf), position.max(where=is_ours, initial=-np.inf)
+        for first, last in periods(frame[is_ours], BLOCK_ROWS):
+            rows = np.flatnonzero(is_ours & (frame >= first) & (frame < last))
+            found[:, rows] = _in_one_period(places[rows].with_columns(speed=speed[rows]), ends, reach)
+    return {"traffic_speed_mps": found[0], "density_per_km": found[1]}
 
 
 def _in_one_period(places: pl.DataFrame, ends: tuple[float, float], reach: float) -> tuple[Column, Column]:
