@@ -76,6 +76,7 @@ class RecordingInfo(BaseModel, frozen=True):
     complete_traffic: bool = True  # false where the files lack some vehicles; `traffic_complete` says where and when
     acceleration_derived: bool = False
     rate_hz: float = FRAME_RATE_HZ  # of the source; its frames are resampled from that
+    max_speed_mps: float = 140 * METRES_PER_FOOT  # faster rows were dropped
     ramp_lanes: tuple[int, ...] = ()  # a move from or to one of these is forced by the road
     own_road: str | None = None  # where the site does not say which road this is, what tells it from others
 
@@ -101,9 +102,12 @@ class Recording:
         clock_s = pl.lit(self.info.clock_s, pl.Float64) + pl.col("frame") / FRAME_RATE_HZ
         rows = with_all_columns(self.frames).filter("studied").drop("studied")
         drivers = self.vehicles.select("vehicle_id", "driver")
-        return self.info.keyed(
-            rows.with_columns(time_of_day_s=clock_s % DAY_S).join(drivers, "vehicle_id", "left", maintain_order="left")
+        rows = rows.with_columns(time_of_day_s=clock_s % DAY_S).join(
+            drivers, "vehicle_id", "left", maintain_order="left"
         )
+        # With these, the table can be read back as input.
+        source = {"rate_hz": float(self.info.rate_hz), "acceleration_derived": self.info.acceleration_derived}
+        return self.info.keyed(rows.with_columns(**source, simulated=self.info.simulated))
 
 
 def with_all_columns(frames: pl.DataFrame) -> pl.DataFrame:

@@ -25,8 +25,9 @@ from fingerprint_dag.trajectories.plane import in_plane, with_course
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.recordings import RecordingPlan
 from fingerprint_dag.trajectories.resampling import resample
+from fingerprint_dag.trajectories.restore import restore_frames
 from fingerprint_dag.trajectories.reused_ids import separate_reused_ids, with_facts_of_reused_ids
-from fingerprint_dag.trajectories.road import along_road
+from fingerprint_dag.trajectories.road import along_own_path, along_road
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.sampling import Sampling
 from fingerprint_dag.trajectories.selection import selection_tests
@@ -58,6 +59,8 @@ def clean_recording(
         parts, facts = split_vehicle_facts(plan, parts, cleaning.tally)
         cleaning.rows = stack(parts, plan.frame_shifts)
         del parts
+        if plan.conventions.cleaned:
+            return cleaning.restore(facts), cleaning.tally.table(plan.site, plan.name)
         cleaning.merge()
         cleaning.make_tracks()
     except BadContentError as refusal:
@@ -80,11 +83,17 @@ class _Cleaning:
     _conventions: Conventions
     _sampling: Sampling
     _vehicle_count: int
+    _by_satellite: bool
 
     def __init__(self, plan: RecordingPlan, settings: CleaningSettings) -> None:
         self._plan, self._settings, self.tally = plan, settings, Tally()
         self.info = RecordingInfo(
-            site=plan.site, name=plan.name, simulated=plan.simulated, clock_s=plan.clock_s, complete_traffic=False
+            site=plan.site,
+            name=plan.name,
+            simulated=plan.simulated,
+            clock_s=plan.clock_s,
+            complete_traffic=False,
+            max_speed_mps=settings.max_speed_mps or plan.conventions.max_speed_mps,
         )
 
     def merge(self) -> None:
@@ -98,6 +107,7 @@ class _Cleaning:
             tally.add("no_clock", 1, f"{note}, so the time of day is unknown.")
         may_be_mixed = plan.conventions.format == ngsim.FORMAT and not (plan.dated and plan.numbered)
         self.rows = merge_rows(self.rows, may_be_mixed, tally)
+        self._by_satellite = "latitude" in self.rows
         self.rows, self._conventions = reconcile(self.rows, plan.conventions, tally)
         self._sampling = Sampling.of(self.rows, self._conventions.tick_s)
         if may_be_mixed:
@@ -127,7 +137,10 @@ class _Cleaning:
         self.rows = in_plane(with_steady_facts(self.rows), tracks)
         if "x" in self.rows:
             self.rows = number_lanes(with_course(self.rows, tracks))
-            self.rows = along_road(self.rows, tracks, conventions.whole_traffic is not False, tally)
+            is_traffic = conventions.whole_traffic is not False
+            # A satellite fix wanders by a lane's width, so one car's own trace does not say where in the lane it is.
+            sought = is_traffic or not self._by_satellite
+            self.rows = along_road(self.rows, tracks, is_traffic, tally) if sought else along_own_path(self.rows)
         else:
             self.rows = number_lanes(self.rows)
         self.rows = orient(self.rows, tracks, conventions)
@@ -156,10 +169,19 @@ class _Cleaning:
         self.rows = settle_lanes(self.rows, 1 if conventions.exact else settings.min_lane_stay_frames, tally)
         count_faults(self.rows, tracks, len(self.names), tally)
 
+    def restore(self, facts: pl.DataFrame) -> Recording:
+        """In place of all the steps, for rows that have been through them."""
+        self.info, frames = restore_frames(self._plan, self.rows, self.tally)
+        vehicles = Runs.of(frames["vehicle_id"].rle_id())
+        self._vehicle_count = len(vehicles)
+        return Recording(self.info, self._selected(frames, vehicles), facts)
+
     def frames(self) -> pl.DataFrame:
-        """The public table, in which a track also ends where the selection of what is studied does."""
-        frames = self._public() if self.rows.height else FRAMES.to_frame()
-        tally, vehicles = self.tally, Runs.of(self.rows["vehicle"])
+        return self._selected(self._public() if self.rows.height else FRAMES.to_frame(), Runs.of(self.rows["vehicle"]))
+
+    def _selected(self, frames: pl.DataFrame, vehicles: Runs) -> pl.DataFrame:
+        """With `studied`. A track also ends where the selection does."""
+        tally = self.tally
         studied, remaining = np.ones(frames.height, dtype=bool), len(vehicles)
         for reason, test in selection_tests(self.info, self._settings).items():
             studied &= frames.select(test).to_series().to_numpy()

@@ -49,6 +49,7 @@ def with_completeness(
         return rows.with_columns(complete=False), False
     if settings.traffic != "auto" or conventions.whole_traffic is not None or len(vehicles) < 2:
         whole = bool(conventions.whole_traffic) if settings.traffic == "auto" else settings.traffic == "complete"
+        tally.add("traffic_subset", not whole)
         return rows.with_columns(complete=whole), whole
     evidence = present.fill_null(_someone_at_spacing(rows, sample, present.is_null()))
     if not evidence.count() and conventions.format == ngsim.FORMAT:

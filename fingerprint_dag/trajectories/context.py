@@ -85,8 +85,9 @@ def _position(rows: pl.DataFrame, window: int) -> Column:
 
 
 def _sideways(rows: pl.DataFrame, window: int) -> dict[str, Column]:
-    lateral = rows["lateral_m"].to_numpy()
-    stretch = _split_at_jumps(lateral, rows["frame"].to_numpy(), changes(rows["track"].to_numpy()))
+    lateral, starts = rows["lateral_m"].to_numpy(), changes(rows["track"].to_numpy())
+    starts[_jumps(lateral, rows, starts)] = True
+    stretch = starts.cumsum()
     return {
         "lateral_m": smooth(lateral, stretch, window),
         "lateral_speed_mps": smooth(lateral, stretch, window, 1) * FRAME_RATE_HZ,
@@ -97,13 +98,15 @@ def _spells(rows: pl.DataFrame, gap: pl.Series) -> NDArray[np.intp]:
     leader = rows["leader_id"]
     starts = changes(rows["track"].to_numpy()) | changes(gap.is_null().to_numpy())
     starts |= (leader != leader.shift()).fill_null(False).to_numpy()
-    return _split_at_jumps(gap.to_numpy(), rows["frame"].to_numpy(), starts)
-
-
-def _split_at_jumps(values: NDArray, frame: NDArray[np.integer], starts: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """Numbers for the runs that begin at `starts` or at a jump."""
-    starts[odd_steps(values, frame, Runs.starting(starts), JUMP_M).rows] = True
+    jumps = _jumps(gap.to_numpy(), rows, starts)
+    # Behind a named leader whose speed is measured, a jump is only noise in the gap, which smoothing deals with.
+    is_noise = (leader[jumps].is_not_null() & rows["leader_speed_mps"][jumps].is_not_null()).to_numpy()
+    starts[jumps[~is_noise]] = True
     return starts.cumsum() - 1
+
+
+def _jumps(values: NDArray, rows: pl.DataFrame, starts: NDArray[np.bool_]) -> NDArray[np.intp]:
+    return odd_steps(values, rows["frame"].to_numpy(), Runs.starting(starts), JUMP_M).rows
 
 
 def _leader_motion(rows: pl.DataFrame, gap: NDArray, spell: NDArray[np.intp], window: int) -> dict[str, Column]:

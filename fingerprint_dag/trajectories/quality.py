@@ -1,5 +1,6 @@
 """The `quality` table: what reading and cleaning found."""
 
+from collections.abc import Iterable
 from pathlib import PurePath
 from typing import SupportsFloat
 
@@ -64,6 +65,12 @@ def file_quality(file: SourceFile) -> pl.DataFrame:
         ("rows_kept", sum(part.rows for part in report.parts), None),
     ]
     return pl.DataFrame([(file.name, None, None, *row) for row in rows], QUALITY, orient="row")
+
+
+def without_folders(quality: pl.DataFrame, files: Iterable[str]) -> pl.DataFrame:
+    """Tables are sent on, and a full path tells of the sender's machine."""
+    names = {str(path): path.name for path in map(PurePath, files) if path.is_absolute()}
+    return quality.with_columns(pl.col("file", "note").str.replace_many(names, leftmost=True)) if names else quality
 
 
 def total(quality: pl.DataFrame, measure: str) -> int:

@@ -29,34 +29,37 @@ Vector = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
 
+def along_own_path(rows: pl.DataFrame) -> pl.DataFrame:
+    """The result of `with_course`, with no road: `position` is the distance that each vehicle has driven."""
+    vehicles = Runs.of(rows["vehicle"])
+    start = pl.Series(vehicles.spread(rows["distance"].to_numpy()[vehicles.starts]))
+    return rows.with_columns(position=pl.col("distance") - start, lateral=pl.lit(None, pl.Float32), on_road=False)
+
+
 def along_road(rows: pl.DataFrame, tracks: Runs, is_traffic: bool, tally: Tally) -> pl.DataFrame:
-    """With `position`, `lateral` and `on_road`, from the result of `with_course`.
+    """The result of `with_course`, with `position`, `lateral` and `on_road`.
 
     Off the main road, as on a side street, `position` goes on by the distance driven and `lateral` is null.
     `is_traffic` is false for trips and platoons, which show a road only if they never leave it.
     """
-    distance, vehicles = rows["distance"].to_numpy(), Runs.of(rows["vehicle"])
-    position = distance - vehicles.spread(distance[vehicles.starts])
-    lateral, way = np.full(rows.height, np.nan), np.zeros(rows.height, dtype=np.int8)
+    distance = rows["distance"].to_numpy()
     if "position" in rows:  # the source gives the road
         along, aside = rows["position"].to_numpy(), rows["lateral"].to_numpy()
-        found = along, aside, _ways(headings(rows), aside, distance, tracks)
-    else:
-        found = _main_road(rows, tracks, is_traffic)
-    if found is None:
-        tally.add("no_single_road", 1, _NO_ROAD)
-    else:
+        way = _ways(headings(rows), aside, distance, tracks)
+    elif found := _main_road(rows, tracks, is_traffic):
         along, aside, way = found
-        row = np.arange(rows.height, dtype=float)
-        anchor = tracks.filled(row, way != 0)
-        near = ~np.isnan(anchor)
-        joined = anchor[near].astype(np.intp)
-        position[near] = along[joined] + way[joined] * (distance[near] - distance[joined])
-        lateral = np.where(way != 0, aside, np.nan)
-        tally.add("rows_off_main_road", np.count_nonzero(way == 0))
-    return rows.drop("distance").with_columns(
+    else:
+        tally.add("no_single_road", 1, _NO_ROAD if is_traffic else None)
+        return along_own_path(rows)
+    tally.add("rows_off_main_road", np.count_nonzero(way == 0))
+    position = along_own_path(rows)["position"].to_numpy(writable=True)
+    nearest = tracks.filled(np.arange(rows.height, dtype=float), way != 0)
+    joins = ~np.isnan(nearest)
+    junction = nearest[joins].astype(np.intp)
+    position[joins] = along[junction] + way[junction] * (distance[joins] - distance[junction])
+    return rows.with_columns(
         position=pl.Series(position, nan_to_null=True),
-        lateral=pl.Series(lateral, nan_to_null=True).cast(pl.Float32),
+        lateral=pl.Series(np.where(way != 0, aside, np.nan), nan_to_null=True).cast(pl.Float32),
         on_road=way != 0,
     )
 

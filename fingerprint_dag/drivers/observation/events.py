@@ -41,12 +41,13 @@ def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.Data
 
     A gap that is steady or opening has no time to collision and needs no deceleration. An overlap has neither.
     """
-    gap, track = pl.col("gap_m"), pl.col("track")
+    gap, track, leader = pl.col("gap_m"), pl.col("track"), pl.col("leader_id")
     closing = pl.col("closing_mps") * (pl.col("closing_mps") > CLOSING_MPS)
     reaction = settings.reaction_s * FRAME_RATE_HZ
     nearer_leader = (
         (pl.col("spell") != pl.col("spell").shift())
         & (track == track.shift())
+        & (leader != leader.shift()).fill_null(True)
         & (gap < gap.shift().fill_null(float("inf")))
     )
     own_move = pl.coalesce("lane_change", pl.col("lateral_speed_mps").abs() > 2 * SIDEWAYS_MPS, False)
