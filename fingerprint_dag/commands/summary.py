@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from fingerprint_dag.commands.console import say, show_table
+from fingerprint_dag.commands.ratings import print_ratings
 from fingerprint_dag.pipeline.distributed.environment import uses_workers
 from fingerprint_dag.settings import result_values
 from fingerprint_dag.store.manifest import read_manifest
@@ -34,6 +35,7 @@ def print_summary(results: Results, elsewhere: bool) -> None:
         thresholds = [f"{name} {'none' if at is None else f'{at:.6g}'}" for name, at in results.rule().pooled.items()]
         say(f"\nLabel thresholds: {', '.join(thresholds)}")
     _print_models(results)
+    print_ratings(results)
     _print_places(results, elsewhere)
 
 

@@ -12,9 +12,10 @@ from mlflow.exceptions import MlflowException
 from mlflow.pyfunc.model import PythonModel
 
 from fingerprint_dag.drivers.profiler import Profiler
-from fingerprint_dag.drivers.scoring import score
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.sources.inputs import from_pandas
+from fingerprint_dag.study.ratings.model import RatingModel
+from fingerprint_dag.study.ratings.prediction import score_and_rate
 from fingerprint_dag.tracking.location import MODEL_ARTIFACT
 from fingerprint_dag.tracking.tracker import TrackedRun
 
@@ -30,12 +31,13 @@ mlflow.models.set_model(ProfilerModel())
 class ProfilerModel(PythonModel):
     def load_context(self, context: Any) -> None:
         self.profiler = Profiler.load(Path(context.artifacts["profiler"]))
+        self.rating = RatingModel.load(Path(context.artifacts["profiler"]))
         asked = os.environ.get("FINGERPRINT_POOL_SIMULATED") == "true"
         self.settings = self.profiler.settings.model_copy(update={"pool_simulated": asked})
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:
-            scored = score(self.profiler, from_pandas(model_input), self.settings)
+            scored = score_and_rate(self.profiler, self.rating, from_pandas(model_input), self.settings)
         except FingerprintError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         # With NumPy columns a null would be served as NaN, which is not JSON.

@@ -33,7 +33,7 @@ def register(
     versions = _own_versions(tracker)
     if (run_id := tracker.finished_run(piece)) is None:
         raise FingerprintError(
-            "The profiler's MLflow run is gone. Materialize driver_profiler too, which logs it again."
+            "The profiler's MLflow run is gone. Materialize saved_model too, which logs it again."
         )
     version = next((v for v in (champion, *versions[:1]) if v and v.run_id == run_id), None)
     if version is None:
