@@ -14,7 +14,7 @@ from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.settings.loading import build_settings, read_settings_file
 from fingerprint_dag.settings.operation import OperationSettings
 from fingerprint_dag.settings.reading import SourceSettings
-from fingerprint_dag.sources.inputs import PathLike, Source, paths_or_rows
+from fingerprint_dag.sources.inputs import PathLike, Source, Upload, paths_or_rows
 from fingerprint_dag.store.extensions import import_extensions
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.study.ratings.model import RatingModel
@@ -51,12 +51,15 @@ class Model:
         return scored.drivers
 
     def score(
-        self, source: Source, on_profile: "OnProfile" = lambda recording, profile: None, with_fingerprints: bool = False
+        self,
+        source: "Source | Upload",
+        on_profile: "OnProfile" = lambda recording, profile: None,
+        with_fingerprints: bool = False,
     ) -> "Scored":
         """As `profile`, with the findings as a table: the result has `drivers`, `quality` and `notes`."""
         from fingerprint_dag.study.ratings.prediction import score_and_rate
 
-        rows = paths_or_rows(source)
+        rows = source if isinstance(source, Upload) else paths_or_rows(source)
         return score_and_rate(self.profiler, self.rating, rows, self.settings, on_profile, with_fingerprints)
 
     def fingerprints(self, source: Source) -> pl.DataFrame:

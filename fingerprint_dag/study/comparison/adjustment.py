@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
+from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_NAMES, TRAITS
 from fingerprint_dag.schema import RecordingInfo
 from fingerprint_dag.study.units import codes
 
@@ -15,17 +15,23 @@ LEAST_OVERLAP = 0.5  # of the two groups' distributions over roads or lanes
 LARGEST_SPEED_GAP = 1.0  # between the groups' traffic, in standard deviations within a group
 
 
-def adjustment_notes(
-    rows: pl.DataFrame, in_group: NDArray[np.bool_], recordings: Sequence[RecordingInfo] = ()
-) -> dict[str, str]:
-    """By measure, why it would hide a difference. A recording that is not given may be a road of its own."""
-    roads = [(each.site, each.name, each.own_road or "") for each in recordings]
-    known = pl.DataFrame(roads, dict.fromkeys(("site", "recording", "own road"), pl.String), orient="row")
-    rows = rows.with_columns(pl.col("site", "recording").cast(pl.String))
-    rows = rows.join(known, ["site", "recording"], "left", maintain_order="left")
-    rows = rows.with_columns(pl.col("own road").fill_null(pl.col("recording")))
+def road_levels(drivers: pl.DataFrame, recordings: Sequence[RecordingInfo]) -> pl.Series:
+    """Each vehicle's road, or null where that has too few vehicles to be adjusted for.
+
+    A recording that is not among `recordings` is taken for a road of its own.
+    """
+    key = ["site", "recording"]
+    rows = [(each.site, each.name, each.own_road or "") for each in recordings]
+    known = pl.DataFrame(rows, dict.fromkeys((*key, "own"), pl.String), orient="row")
+    road = pl.concat_str("site", pl.coalesce("own", "recording"), separator="/")
+    placed = drivers.select(pl.col(key).cast(pl.String)).join(known, key, "left", maintain_order="left")
+    return placed.select(pl.when(pl.len().over(road) >= FEWEST_VEHICLES).then(road)).to_series()
+
+
+def adjustment_notes(rows: pl.DataFrame, in_group: NDArray[np.bool_], roads: pl.Series) -> dict[str, str]:
+    """By measure, why it may hide a difference between these groups."""
     causes: dict[str, list[str]] = {}
-    for cause, measures in _absorbed(rows, in_group):
+    for cause, measures in _absorbed(rows, in_group, roads):
         for measure in measures:
             causes.setdefault(measure, []).append(cause)
     return {
@@ -35,20 +41,18 @@ def adjustment_notes(
     }
 
 
-def _absorbed(rows: pl.DataFrame, in_group: NDArray[np.bool_]) -> Iterator[tuple[str, tuple[str, ...]]]:
-    def apart(*columns: str) -> bool:
-        values = codes(*rows.select(columns))
+def _absorbed(
+    rows: pl.DataFrame, in_group: NDArray[np.bool_], roads: pl.Series
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    def apart(column: pl.Series) -> bool:
+        values = codes(column)
         shares = [np.bincount(values[side], minlength=values.max() + 1) / side.sum() for side in (in_group, ~in_group)]
         return np.minimum(*shares).sum() < LEAST_OVERLAP
 
-    if apart("site"):
-        yield "road", ADJUSTED
-    elif apart("site", "own road"):
-        yield (
-            "recording (each is taken for a road of its own, unless the files or the `site` setting name one)",
-            ADJUSTED,
-        )
-    if "main_lane" in rows.columns and apart("main_lane"):
+    if apart(roads):
+        own = "recording (each is a road of its own, unless the files or the `site` setting name one)"
+        yield "road" if apart(rows["site"]) else own, ADJUSTED
+    if "main_lane" in rows.columns and apart(rows["main_lane"]):
         yield "lane", tuple(trait.name for trait in TRAITS if "lane" in trait.conditions or trait.within == "line")
     if speeds := [name for name in ("traffic_speed_mps", "mean_speed_mps") if name in rows.columns]:
         speed = rows.select(pl.coalesce(speeds).cast(pl.Float64)).to_series().to_numpy()

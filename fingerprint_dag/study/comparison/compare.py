@@ -9,7 +9,7 @@ import polars.selectors as cs
 
 from fingerprint_dag.errors import TooLittleDataError, UsageError
 from fingerprint_dag.schema import RecordingInfo
-from fingerprint_dag.study.comparison.adjustment import ADJUSTED, adjustment_notes
+from fingerprint_dag.study.comparison.adjustment import ADJUSTED, adjustment_notes, road_levels
 from fingerprint_dag.study.comparison.design import Design, in_both
 from fingerprint_dag.study.comparison.estimate import Estimate, estimate, simultaneous_miss
 from fingerprint_dag.study.units import codes
@@ -44,7 +44,7 @@ def compare(
         _column(drivers, name)
     measures = _measures(drivers, measures, by)
     drivers = drivers.drop_nulls(pair or [])
-    labels = _labels(drivers[by])
+    labels, roads = _labels(drivers[by]), road_levels(drivers, recordings)
     reference, others = _groups(labels, by, baseline, groups)
     # Šidák's correction shares the chance of a miss between the groups.
     miss = 1 - (1 - MISS) ** (1 / len(others))
@@ -57,7 +57,7 @@ def compare(
                 f"No {pair} occurs with both {by} {group} and {by} {reference}, so they make no pair. "
                 "Pair by another column, name the groups to compare, or compare without pairs."
             )
-        design, notes = Design.of(both, in_group, pair), adjustment_notes(both, in_group, recordings)
+        design, notes = Design.of(both, in_group, pair), adjustment_notes(both, in_group, roads.filter(chosen))
         estimates = {name: estimate(both[name].cast(pl.Float64).to_numpy(), design) for name in measures}
         each = simultaneous_miss([one for one in estimates.values() if one], miss)
         shared = {"group": group, "baseline": reference, "unit": design.unit, "design": design.description}

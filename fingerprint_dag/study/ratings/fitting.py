@@ -8,9 +8,10 @@ from sklearn.linear_model import LogisticRegression, ridge_regression
 
 from fingerprint_dag.study.ratings.inputs import block_of
 from fingerprint_dag.study.ratings.model import Matrix, RatingModel, Scaler
-from fingerprint_dag.study.units import Codes, count, equal_shares
+from fingerprint_dag.study.units import Codes, codes, count, equal_shares
 
 INNER_FOLDS = 5
+CLEAR_GAIN = 2  # in standard errors
 PENALTIES = np.logspace(-0.5, 4, 10)
 
 
@@ -36,7 +37,7 @@ def fit_rating_model(inputs: pl.DataFrame, ratings: pl.Series, people: Codes, se
         values = scaler.apply(inputs)
         centre = np.average(values, axis=0, weights=weights)
         folds = stratified_folds(ratings, people, min(INNER_FOLDS, count(people)), seed)
-        coefficients, held_out = _stack(values - centre, targets - means, weights, folds, scaler.inputs)
+        coefficients, held_out = _stack(values - centre, targets - means, people, folds, scaler.inputs)
         if classes:
             slopes, intercepts = _logits(held_out, targets.argmax(axis=1), weights)
             coefficients = coefficients @ slopes
@@ -51,19 +52,26 @@ def fit_rating_model(inputs: pl.DataFrame, ratings: pl.Series, people: Codes, se
 
 
 def _stack(
-    values: Matrix, targets: Matrix, weights: Matrix, folds: NDArray[np.intp], names: list[str]
+    values: Matrix, targets: Matrix, people: Codes, folds: NDArray[np.intp], names: list[str]
 ) -> tuple[Matrix, Matrix]:
     """The combined coefficients, and the combined predictions for each row from ridges that did not see it."""
     blocks = np.array([block_of(name) for name in names])
     columns = [blocks == block for block in np.unique(blocks)]
-    root = np.sqrt(weights)[:, None]
+    root = np.sqrt(equal_shares(people))[:, None]
     fits = [_tuned_ridge(values[:, chosen] * root, targets * root, folds) for chosen in columns]
-    shares = nnls(np.column_stack([held_out.ravel() for _, held_out in fits]), (targets * root).ravel())[0]
+    predictions, wanted = np.stack([held_out for _, held_out in fits], axis=-1), targets * root
+    shares = nnls(predictions.reshape(-1, len(fits)), wanted.ravel())[0]
     shares /= max(shares.sum(), 1)  # a ridge that was shrunk to nothing must not be blown up again
+    if (score_alone := np.unique(blocks) == "score").any():
+        # The score needs no ratings, so the other blocks must earn their place: few ratings would only add noise.
+        gains = ((predictions @ score_alone - wanted) ** 2 - (predictions @ shares - wanted) ** 2).sum(axis=1)
+        by_person = np.bincount(codes(people), gains)
+        if by_person.mean() <= CLEAR_GAIN * by_person.std() / np.sqrt(len(by_person)):
+            shares = score_alone * 1.0
     coefficients = np.zeros((len(names), targets.shape[1]))
     for chosen, share, (fitted, _) in zip(columns, shares, fits, strict=True):
         coefficients[chosen] = share * fitted
-    return coefficients, sum(share * held_out for share, (_, held_out) in zip(shares, fits, strict=True)) / root
+    return coefficients, predictions @ shares / root
 
 
 def _tuned_ridge(values: Matrix, targets: Matrix, folds: NDArray[np.intp]) -> tuple[Matrix, Matrix]:
