@@ -32,14 +32,15 @@ class SourceSettings(Group):
     """The unit of the mapped lengths. Acceleration is in that unit per second squared."""
     map_speed_unit: Literal["m/s", "km/h", "ft/s", "mph"] | None = None
     """The unit of the mapped speed, if it is not the length unit per second."""
-    map_time_unit: Literal["s", "ms"] = "s"
-    """The unit of the mapped time."""
+    map_time_unit: Literal["s", "ms", "us", "ns"] = "s"
+    """The unit of the mapped time. In all three unit settings, a unit in a column's name or under it wins."""
     map_rate_hz: float = Field(10, gt=0, le=1000)
     """Frames a second, where `frame` is mapped and `time` is not."""
     map_reference: Literal["front", "centre"] = "front"
     """The point of the vehicle that mapped positions refer to."""
     map_classes: dict[str, str] = Field({})
-    """The values of the mapped class column, each with `motorcycle`, `car`, `truck` or `other` (no motor vehicle)."""
+    """The values of the mapped class column, each with `motorcycle`, `car`, `truck` or `other` (no motor vehicle).
+    They may also be SUMO's or Vissim's vehicle types."""
     attributes: list[str] = Field([])
     """Columns of the input that are carried to `drivers` as text, with one value for each vehicle."""
     name_pattern: str | None = None

@@ -1,6 +1,7 @@
 """Download NGSIM from the FHWA portal, through Socrata's API."""
 
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -8,7 +9,6 @@ from pathlib import Path
 
 import polars as pl
 import requests
-import tenacity
 
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.errors import FingerprintError, UsageError, describe
@@ -26,6 +26,7 @@ TOKEN_VARIABLE = "SOCRATA_APP_TOKEN"
 PAGE_ROWS = 50_000  # the most that every version of the API allows; with no limit it sends 1,000
 ATTEMPTS = 8
 FIRST_WAIT_S = 2.0  # doubles with each attempt
+LONGEST_WAIT_S = 60
 TIMEOUT_S = (15, 300)  # to connect, and between bytes: deep pages take the portal long to find
 
 
@@ -84,19 +85,17 @@ class _Api:
         return self._query(site, {"$order": ":id", "$limit": str(PAGE_ROWS), "$offset": str(offset)}, "vehicle_id")
 
     def _query(self, site: str, clauses: dict[str, str], column: str) -> pl.DataFrame:
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_TransientError),
-            stop=tenacity.stop_after_attempt(ATTEMPTS),
-            wait=tenacity.wait_exponential(FIRST_WAIT_S, max=60),
-            reraise=True,
-        )
-        try:
-            return retrying(self._request, {"$where": f"location='{site}'", **clauses}, column)
-        except _TransientError as error:
-            raise FingerprintError(
-                f"Cannot download {site} from {self.url} after {ATTEMPTS} attempts: {error}. "
-                "Check the connection and run again; sites already downloaded are kept."
-            ) from error
+        for attempt in range(ATTEMPTS):
+            if attempt:
+                time.sleep(min(FIRST_WAIT_S * 2 ** (attempt - 1), LONGEST_WAIT_S))
+            try:
+                return self._request({"$where": f"location='{site}'", **clauses}, column)
+            except _TransientError as error:
+                failure = error
+        raise FingerprintError(
+            f"Cannot download {site} from {self.url} after {ATTEMPTS} attempts: {failure}. "
+            "Check the connection and run again; sites already downloaded are kept."
+        ) from failure
 
     def _request(self, clauses: dict[str, str], column: str) -> pl.DataFrame:
         """The answer as text cells, if it is a whole table with this column."""

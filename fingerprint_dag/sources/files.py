@@ -6,6 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import xxhash
@@ -55,7 +56,7 @@ def find_inputs(paths: Iterable[Path]) -> list[Path]:
 
 
 def companion_names(folder: Path) -> list[str]:
-    return [name for name in os.listdir(folder) if _COMPANION.search(name) or _SUMO_TYPES.search(name)]  # noqa: PTH208
+    return list(filter(_may_be_companion, os.listdir(folder)))  # noqa: PTH208
 
 
 def companions(path: Path, listing: Callable[[Path], list[str]] = companion_names) -> list[Path]:
@@ -104,6 +105,11 @@ def tgsim_centre_lines(siblings: Iterable[str]) -> dict[str, str]:
     return {
         name: match[1] for name in sorted(siblings) if (match := _TGSIM_LINES.search(name)) and not is_hidden_name(name)
     }
+
+
+@lru_cache(maxsize=1 << 16)
+def _may_be_companion(name: str) -> bool:
+    return bool(_COMPANION.search(name) or _SUMO_TYPES.search(name))
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

@@ -17,8 +17,9 @@ from fingerprint_dag.trajectories.stretches import Stretches
 
 # The nearest wrong units are 1.2 (25 Hz for 30 Hz) and 1.47 (mph for ft/s) apart. Speedometers err by under a tenth.
 _AGREEING = (0.87, 1.15)
-# Tracking and accelerometers are rough, but feet, g and the wrong sign are further off than this.
-_AGREEING_ACCEL = (0.45, 2.2)
+# Accelerometers and radars are rough, but feet, km/h, g and the wrong sign are further off than this.
+_AGREEING_ROUGHLY = (0.46, 2.1)
+_FASTEST_MEDIAN_MPS = 60
 _USUAL_RATES_HZ = (1, 2, 2.5, 4, 5, 10, 12.5, 15, 20, 24, 25, 30, 50, 60)
 _MIX_UPS = {
     1 / 3.6: "speeds were in km/h",
@@ -27,6 +28,7 @@ _MIX_UPS = {
     0.44704 / METRES_PER_FOOT: "speeds in mph were taken for ft/s",
     METRES_PER_FOOT: "positions were in metres and speeds in feet",
     1 / METRES_PER_FOOT: "positions were in feet and speeds in metres",
+    0.44704 * 3.6: "speeds in mph were taken for km/h",
     3.6: "speeds in m/s were taken for km/h",
 }
 # No road fits into this many metres, and no recording spans as many degrees.
@@ -43,12 +45,32 @@ def reconcile(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> tup
         stretches = Stretches(rows, conventions.tick_s)
     if conventions.exact:
         return rows, conventions
+    if ratio is None:
+        _require_likely_speeds(stretches, conventions)
     gain = stretches.reported_over_actual_speed_change()
-    if gain is not None and not _AGREEING_ACCEL[0] < gain < _AGREEING_ACCEL[1]:
-        note = f"Acceleration is {gain:.2f} times what the speeds show, so it is not used. Check its unit and sign."
-        tally.add("accel_contradicts_speed", 1, note)
+    if gain is not None and not _AGREEING_ROUGHLY[0] < gain < _AGREEING_ROUGHLY[1]:
+        cause = f"is {gain:.2f} times what the speeds show"
+        if ratio is None and gain != 0:
+            raise BadContentError(
+                f"its acceleration {cause}, and no position says which is right. {_remedy(conventions)}"
+            )
+        tally.add("accel_contradicted", 1, f"Acceleration {cause}, so it is not used. Check its unit and sign.")
         rows = rows.drop("accel")
     return reconcile_headways(rows, conventions, ratio is not None, tally), conventions
+
+
+def _require_likely_speeds(stretches: Stretches, conventions: Conventions) -> None:
+    """With no positions, a wrong unit of speed shows only against the gap, or by its sheer size."""
+    if (speed := stretches.median_speed() or 0) > _FASTEST_MEDIAN_MPS:
+        raise BadContentError(
+            f"half its speeds are {speed:.0f} m/s or more, as if they were km/h. {_remedy(conventions)}"
+        )
+    ratio = stretches.gap_change_over_closing()
+    if ratio is not None and not _AGREEING_ROUGHLY[0] < ratio < _AGREEING_ROUGHLY[1]:
+        raise BadContentError(
+            f"its gap changes {ratio:.2f} times as fast as the two speeds imply{_mix_up(ratio)}. "
+            f"The leader's speed must be its own, and not relative to the follower. {_remedy(conventions)}"
+        )
 
 
 def _projected(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> pl.DataFrame:
@@ -94,11 +116,15 @@ def _with_evident_rate(conventions: Conventions, ratio: float, tally: Tally) -> 
     if conventions.rate_assumed and (rate := next(usual, None)):
         tally.add("rate_from_motion", rate, f"Positions and speeds show a rate of {rate:g} Hz, which is used.")
         return conventions.model_copy(update={"tick_s": 1 / rate})
-    cause = next((f", as if {cause}" for size, cause in _MIX_UPS.items() if abs(ratio / size - 1) < 0.04), "")
     amount = f"cover {ratio:.2f} times the road that their speeds imply" if ratio < 100 else "move at a speed of 0"
-    remedy = (
-        "Check map_speed_unit, map_length_unit, and map_time_unit or map_rate_hz."
-        if conventions.format == "mapped"
-        else "Give all columns in the format's units and rate, or remove the one that is wrong."
-    )
-    raise BadContentError(f"positions contradict speeds: vehicles {amount}{cause}. {remedy}")
+    raise BadContentError(f"positions contradict speeds: vehicles {amount}{_mix_up(ratio)}. {_remedy(conventions)}")
+
+
+def _mix_up(ratio: float) -> str:
+    return next((f", as if {cause}" for size, cause in _MIX_UPS.items() if abs(ratio / size - 1) < 0.04), "")
+
+
+def _remedy(conventions: Conventions) -> str:
+    if conventions.format == "mapped":
+        return "Check map_speed_unit, map_length_unit, map_time_unit and map_rate_hz, or do not map the wrong column."
+    return "Give all columns in the format's units and rate, or remove the one that is wrong."

@@ -119,6 +119,28 @@ def test_units_and_clock_times_are_read_as_the_logger_writes_them():
     np.testing.assert_allclose(frames["speed_mps"], trip()["v"], atol=1e-4)
 
 
+@pytest.mark.parametrize("write", ["write_csv", "write_excel"])
+def test_a_row_of_units_under_the_header_counts(write, tmp_path):
+    table = trip().select(pl.col("t") * 1000, pl.col("v") * 3.6, "radar").cast(pl.String)
+    getattr(pl.concat([pl.DataFrame({"t": ["ms"], "v": ["[km/h]"], "radar": ["m"]}), table]), write)(
+        tmp_path / "a.xlsx"
+    )
+    np.testing.assert_allclose(load_one(tmp_path, column_map=MAP)[0].frames["speed_mps"], trip()["v"], atol=1e-4)
+
+
+def test_a_logger_may_stamp_unevenly_miss_its_leader_and_dip_below_0():
+    jitter = np.random.default_rng(0).integers(-20, 20, 201)
+    table = trip().with_columns(
+        t=(1.7e12 + pl.col("t") * 1000 + pl.Series(jitter)).cast(pl.Int64),
+        v=pl.when(pl.col("t") < 2).then(-0.02).otherwise(pl.col("t") - 2),
+        radar=pl.when(pl.col("t").is_between(5, 8)).then(999).otherwise("radar"),
+    )
+    frames = load_one(table, column_map=MAP)[0].frames
+    assert (frames["track"].n_unique(), frames["speed_mps"].min()) == (1, 0)
+    assert frames["gap_m"].max() < 22.1
+    assert frames["gap_m"].null_count() == pytest.approx(31, abs=2)
+
+
 def test_recordings_in_one_file_may_lie_months_apart():
     runs = [trip(day + 1).with_columns(pl.col("t") + 1.7e9 + day * 4e6, day=day) for day in (0, 1)]
     found = load_all(pl.concat(runs), column_map=MAP | {"recording": "day"})

@@ -77,6 +77,23 @@ def test_degrees_with_no_speed_to_confirm_them_are_refused():
         load_all(table, column_map={name: name for name in table.columns})
 
 
+@pytest.mark.parametrize(
+    ("factor", "columns", "cause"),
+    [
+        (3.6, [], "half its speeds are 7. m/s or more"),
+        (2.237, ["accel"], r"acceleration is 0\.45 times .* no position says"),
+        (2.237, ["gap", "leader_speed"], r"gap changes 0\.45 times .* as if speeds were in mph"),
+    ],
+)
+def test_a_trips_speed_in_another_unit_is_refused_where_anything_shows_it(factor, columns, cause):
+    leader_speed = pl.col("speed").shift().over("step", "lane")
+    trip = ROWS.with_columns(gap="spacing", leader_speed=leader_speed).filter(vehicle=6)
+    column_map = {name: name for name in ("time", "speed", *columns)}
+    assert load_one(trip, column_map=column_map)[0].frames.height == trip.height
+    with pytest.raises(InputError, match=cause):
+        load_all(trip.with_columns(pl.col("speed", "leader_speed") * factor), column_map=column_map)
+
+
 def test_a_sound_file_is_left_as_it_is():
     _, counts = load_one(TABLE)
     assert not [name for name in counts if "contradict" in name and counts[name]]

@@ -13,6 +13,7 @@ from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_
 from fingerprint_dag.sources.decoding.text import as_utf8, not_text
 from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_header, note_excel_cut
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
+from fingerprint_dag.sources.units import with_units
 from fingerprint_dag.threads import map_ahead
 
 BLOCK_BYTES = 24 << 20
@@ -40,6 +41,8 @@ def open_text(
     try:
         number, layout = find_header(rows, layouts)
         columns, skipped = rows[number], number + 1
+        if skipped < len(texts) and (named := with_units(columns, _cells(texts[skipped], separators[number]))):
+            columns, skipped = named, skipped + 1
     except UnknownFormatError:
         bare = (n for n, row in enumerate(rows) if len(row) in headerless and _is_bare_ngsim(row))
         if (number := next(bare, -1)) < 0:
@@ -73,9 +76,10 @@ class TextTable:
     def batches(self, wanted: Wanted, out: PartWriter) -> Iterator[pl.DataFrame]:
         numeric = [index for index, dtype in wanted.values() if dtype.is_numeric()]
         cells = [row[index] for row in self._sample for index in numeric]
-        in_doubt = self._separator == ";" and any("," in cell for cell in cells)
-        self._decimal_comma = has_decimal_commas(cells, in_doubt)
-        if not self._decimal_comma:
+        has_commas, in_semicolons = "," in "".join(cells), self._separator == ";"
+        if has_commas or self._separator != ",":
+            self._decimal_comma = has_decimal_commas(cells, in_doubt=has_commas and in_semicolons)
+        if has_commas and not self._decimal_comma:
             self._as_text = frozenset(index for index in numeric if any("," in row[index] for row in self._sample))
         lines = len(self._preamble)
         try:

@@ -35,7 +35,7 @@ class BadCellError(Exception):
 def has_decimal_commas(cells: Iterable[str], in_doubt: bool) -> bool:
     """Each cell that makes sense in only one of the two conventions votes for it."""
     texts = pl.Series(list(cells), dtype=pl.String).str.strip_chars()
-    votes = texts.str.contains(_COMMA).sum() - texts.str.contains(_POINT).sum()
+    votes = int(texts.str.contains(_COMMA).sum()) - int(texts.str.contains(_POINT).sum())
     return votes > 0 if votes else in_doubt
 
 

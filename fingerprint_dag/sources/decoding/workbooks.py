@@ -13,6 +13,7 @@ from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.tables import TypedTable, frame_table
 from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_header
 from fingerprint_dag.sources.parts import BadContentError, UnknownFormatError
+from fingerprint_dag.sources.units import with_units
 
 _BLOCK_BYTES = 1 << 22
 _ROW = re.compile(rb"<(?:\w+:)?row\b")
@@ -42,7 +43,11 @@ def open_sheets(stream: IO[bytes], layouts: Sequence[Layout]) -> Iterator[tuple[
             except BadContentError as refusal:
                 refusals.append(refusal.with_traceback(None))
             else:
-                table = replace(frame_table(cells.slice(number + 1), top[number]), above=top[:number], sheet=name)
+                named = with_units(top[number], top[number + 1]) if number + 1 < len(top) else None
+                skipped = number + 1 + bool(named)
+                table = replace(
+                    frame_table(cells.slice(skipped), named or top[number]), above=top[: skipped - 1], sheet=name
+                )
                 yield table, layout
                 table.slices = lambda columns, rows: ()  # the caller still holds the table while the next sheet loads
             del cells

@@ -19,7 +19,8 @@ _GUARDED = r"^'(\s*[=+\-@]|[\t\r])"
 
 def read(source: MatchedTable) -> None:
     for batch in source.batches(_TYPES):
-        rows = source.out.keyed(batch, "site", "recording", "vehicle_id", "frame").rename({"vehicle_id": "vehicle"})
+        rows = batch.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+        rows = source.out.keyed(rows, "site", "recording", "vehicle_id", "frame").rename({"vehicle_id": "vehicle"})
         guarded = [column.name for column in rows.select(pl.col(pl.String)) if column.str.starts_with("'").any()]
         flags = (name for name in _FLAGS if name in rows.columns)
         rows = rows.with_columns(pl.col(guarded).str.replace(_GUARDED, "$1")).with_columns(

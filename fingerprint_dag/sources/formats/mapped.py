@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from fingerprint_dag.settings.reading import SourceSettings
+from fingerprint_dag.sources import units
 from fingerprint_dag.sources.decoding.numbers import EMPTY_CELLS
-from fingerprint_dag.sources.formats import units
 from fingerprint_dag.sources.formats.classes import class_codes
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, runs_of, with_ticks
@@ -30,6 +30,7 @@ _TYPES: dict[str, type[pl.DataType]] = {
 # A sensor that sees no leader writes 0, -1, or a number beyond its range such as 999.
 _SENSOR_RANGE_M = 250
 _UNIX_S = (1e8, 1e10)
+_UNIX_MS = r"^\s*1\d{12}(\.\d*)?\s*$"  # the years 2001 to 2033; in seconds it would be no date
 _ISO = "%Y-%m-%d %H:%M:%S%.f"
 _CLOCK = r"^\s*\d+:\d\d:\d\d([.,]\d+)?\s*$"
 _DATE_OR_CLOCK = r"\d-\d\d-|\d:\d\d"
@@ -74,6 +75,8 @@ def _batches(source: MatchedTable) -> Iterator[pl.DataFrame]:
     times = source.table.sample(source.columns["time"]) if timed else pl.Series(dtype=pl.String)
     is_text, is_clock = times.str.contains(_DATE_OR_CLOCK).any(), times.str.contains(_CLOCK).any()
     factors = _factors(source) | ({"time": 1.0} if is_text else {})
+    if factors.get("time") == 1 and times.str.contains(_UNIX_MS).any():
+        factors["time"] = units.TIME["ms"]
     driver = None
     for rows in source.batches(types | ({"time": pl.String} if is_text else {})):
         if is_text:
