@@ -49,7 +49,7 @@ class SettingKeywords(TypedDict, total=False):
     map_rate_hz: float
     map_reference: Literal["front", "centre"]
     map_speed_unit: Literal["m/s", "km/h", "ft/s", "mph"] | None
-    map_time_unit: Literal["s", "ms"]
+    map_time_unit: Literal["s", "ms", "us", "ns"]
     max_accel_mps2: float
     max_gradient_norm: float
     max_speed_mps: float | None
