@@ -182,3 +182,28 @@ def load_one(source, **settings):
 
 def features(recording):
     return measure(recording, Settings()).segments.drop("site", "recording", "partition", "first_window")
+
+
+def times(seconds, rate_hz=10):
+    return np.arange(round(seconds * rate_hz)) / rate_hz
+
+
+def braking(time, speed, rate, start_s):
+    """The distance driven and the speed of a vehicle that cruises, and from `start_s` brakes to a stop."""
+    slowing = np.clip(time - start_s, 0, speed / rate)
+    return speed * (np.minimum(time, start_s) + slowing) - rate * slowing**2 / 2, speed - rate * slowing
+
+
+def floating_cars(time, vehicles):
+    """SUMO's rows. `vehicles` maps an id to its columns, named without `vehicle_`; `at` is x + iy."""
+    tables = []
+    for name, columns in vehicles.items():
+        at = np.broadcast_to(columns["at"], time.shape).astype(complex)
+        given = {"id": name, "x": at.real.round(2), "y": at.imag.round(2), "type": "DEFAULT_VEHTYPE", **columns}
+        table = {f"vehicle_{key}": value for key, value in given.items() if key != "at"}
+        tables.append(pl.DataFrame({"timestep_time": time.round(2), **table}))
+    return pl.concat(tables, how="diagonal_relaxed").sort("timestep_time", maintain_order=True)
+
+
+def with_cells(table, column, rows, values):
+    return table.with_columns(table[column].clone().scatter(rows, values))

@@ -71,7 +71,7 @@ def _main_road(rows: pl.DataFrame, tracks: Runs, is_traffic: bool) -> tuple[Vect
     turn = _mean_heading(heading, driven).conjugate()
     point, heading = point * turn, heading * turn
     stay = changes(rows["track"].to_numpy()) | (
-        changes(rows["lane"].fill_null(0).to_numpy()) if "lane" in rows else False
+        changes(rows["lane"].forward_fill().fill_null(0).to_numpy()) if "lane" in rows else False
     )
     chosen = np.isfinite(point) & ~(np.abs(heading.real) < np.cos(_WIDEST_BEND))
     for is_last in (False, True):

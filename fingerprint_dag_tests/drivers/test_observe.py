@@ -3,10 +3,12 @@ from dataclasses import fields
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.trajectories import runs, traffic
 from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests.drivers.scenes import pair, scene, seconds, without
 
@@ -135,3 +137,23 @@ def test_real_hard_braking_is_mostly_noise_that_smoothing_removes(us101_files):
     assert rough == 149
     assert light == pytest.approx(107, abs=3)
     assert default == pytest.approx(7, abs=2)
+
+
+def test_vehicles_carry_their_driver_file_class_lane_and_attributes():
+    whole = cutting_in()
+    facts = pl.DataFrame({"vehicle_id": "cutter", "driver": "P7", "file": "a.csv", "wet": "no", "duration_s": "long"})
+    frames = whole.frames.with_columns(pl.col("vehicle_class").fill_null("truck")).filter(pl.col("frame") < 150)
+    row = row_of(Recording(whole.info, frames, facts), "cutter")
+    names = ("driver", "file", "vehicle_class", "main_lane", "wet", "duration_s", "duration_s_attribute")
+    assert [row[name] for name in names] == ["P7", "a.csv", "truck", 2, "no", 15, "long"]
+
+
+def test_a_recording_taken_in_blocks_gives_the_same_observations(monkeypatch):
+    whole = observe(cutting_in(), SETTINGS)
+    monkeypatch.setattr(runs, "BLOCK_ROWS", 150)
+    monkeypatch.setattr(traffic, "BLOCK_ROWS", 150)
+    blocks = observe(cutting_in(), SETTINGS)
+    for field in fields(whole)[1:]:
+        ours, expected = (getattr(one, field.name) for one in (blocks, whole))
+        assert_frame_equal(ours.drop("episode", strict=False), expected.drop("episode", strict=False), abs_tol=1e-4)
+    assert blocks.samples["episode"].rle_id().equals(whole.samples["episode"].rle_id())

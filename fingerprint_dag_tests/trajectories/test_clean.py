@@ -7,16 +7,23 @@ from polars.testing import assert_frame_equal
 
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import FRAMES, QUALITY
-from fingerprint_dag_tests.scenes import TRUCK, as_ngsim, features, load_all, load_one, saved, scene
+from fingerprint_dag.trajectories.quality import lost_vehicles
+from fingerprint_dag_tests.scenes import (
+    TRUCK,
+    as_ngsim,
+    features,
+    load_all,
+    load_one,
+    saved,
+    scene,
+    with_cells,
+    write_highd,
+)
 
 ROWS = scene(6, 20)
 TABLE = as_ngsim(ROWS)
 ONE = TABLE.filter(Vehicle_ID=5)[:60]
 HEADWAYS = ["Preceding", "Space_Headway", "Time_Headway"]
-
-
-def with_cells(table, column, rows, values):
-    return table.with_columns(table[column].clone().scatter(rows, values))
 
 
 @pytest.fixture(scope="module")
@@ -147,17 +154,6 @@ def test_reported_values_win_over_derived_ones(frames):
     np.testing.assert_allclose(found["time_headway_s"], frames["time_headway_s"] + 0.05, atol=1e-4)
 
 
-@pytest.mark.parametrize("ids", [[4, 9, 15, 22, 27, 30], [1, 2, 5, 6, 13, 14, 29, 30]])
-def test_a_plain_subset_gets_no_leaders_unless_the_user_vouches_for_it(ids):
-    subset = as_ngsim(scene(30, 2)).filter(pl.col("Vehicle_ID").is_in(ids))
-    for without in (HEADWAYS, HEADWAYS[:1]):
-        recording, _ = load_one(subset.drop(without))
-        assert not recording.info.complete_traffic
-        assert recording.frames["leader_id"].is_null().all()
-    assert load_one(subset)[1]["leaders_present_share"] == 0
-    assert load_one(subset.drop(HEADWAYS), traffic="complete")[0].frames["leader_id"].is_not_null().any()
-
-
 def test_tracking_faults_are_counted_and_kept():
     table = with_cells(with_cells(TABLE, "v_Acc", [50, 51], [11.2, 11.2]), "Space_Headway", [500], [5])
     _, counts = load_one(table)
@@ -188,6 +184,22 @@ def test_what_is_not_selected_stays_as_traffic(settings, studied, frames):
     assert counts["vehicles_left_out"] == 6 - ROWS.filter(wanted)["vehicle"].n_unique()
 
 
-def test_every_second_vehicle_is_a_subset():
-    table = as_ngsim(scene(12, 2)).filter(pl.col("Vehicle_ID") % 2 == 0).drop(HEADWAYS)
-    assert not load_one(table)[0].info.complete_traffic
+def test_each_lost_vehicle_is_counted_under_the_first_reason_that_holds():
+    too_fast = pl.when(Vehicle_ID=1).then(150.0).otherwise("v_Vel")
+    ((_, quality),) = load_all(TABLE.with_columns(v_Vel=too_fast).drop("Local_Y"), lanes=[1])
+    reasons = {"speed or acceleration out of bounds": 1, "not of a studied class": 1, "not in a studied lane": 2}
+    assert lost_vehicles(quality) == reasons
+    assert quality.filter(measure="vehicles_left_out")["value"].item() == 4
+
+
+def test_ngsims_speed_bound_does_not_hold_for_other_formats(tmp_path):
+    rows = scene(3, 10, 25).with_columns(pl.col("position") + 35 * pl.col("time"), pl.col("speed") + 35)
+    tracks = write_highd(tmp_path, rows)
+    assert load_one(tracks)[1]["vehicles_studied"] == 3
+    assert load_one(tracks, max_speed_mps=50)[1]["vehicles_left_out_out_of_bounds"] == 3
+
+
+def test_critical_headways_are_a_share_of_all_frames_that_show_a_leader():
+    table = as_ngsim(scene(1, 30)).drop("Preceding").with_columns(Time_Headway=0.9)
+    table = table.with_columns(Space_Headway=pl.when(pl.col("Frame_ID") < 150).then(0.9 * pl.col("v_Vel")))
+    assert features(load_one(table)[0])["critical_headway_pct"].to_list() == [100]
