@@ -31,6 +31,7 @@ SetOption = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting for this command alone. Repeatable.")
 ]
 TableOption = Annotated[Path | None, typer.Option("--out", metavar="FILE", help="The table, as .csv or .parquet.")]
+ModelOption = Annotated[Path | None, typer.Option(metavar="FOLDER", help="A saved model, in place of the champion.")]
 ReportOption = Annotated[Path | None, typer.Option("--report", metavar="FILE", help="Also write an HTML page.")]
 
 
@@ -103,9 +104,7 @@ def ui(home: HomeOption = None, settings: SetOption = None) -> None:
 def score(
     paths: Annotated[list[Path], typer.Argument(help="Files or folders to profile.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The drivers table, as .csv or .parquet.")],
-    model: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="A saved model, in place of the champion.")
-    ] = None,
+    model: ModelOption = None,
     report: ReportOption = None,
     fingerprints: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write their fingerprints.")] = None,
     home: HomeOption = None,
@@ -130,6 +129,20 @@ def identify(
         from fingerprint_dag.commands.identify import identify_files
 
         identify_files(*context, paths, out)
+
+
+@app.command()
+def serve(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="On 127.0.0.1.")] = 5001,
+    model: ModelOption = None,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Profile the drivers in files that are sent over HTTP."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.serve import serve
+
+        serve(*context, model, port)
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """The saved profiler as an MLflow model: raw trajectory rows in, the `drivers` table out."""
 
 import os
+import sys
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,14 +10,15 @@ from typing import Any
 import mlflow.pyfunc
 import pandas as pd
 from mlflow.exceptions import MlflowException
+from mlflow.pyfunc import scoring_server
 from mlflow.pyfunc.model import PythonModel
 
 from fingerprint_dag.drivers.profiler import Profiler
 from fingerprint_dag.errors import FingerprintError
-from fingerprint_dag.sources.inputs import from_pandas
 from fingerprint_dag.study.ratings.model import RatingModel
-from fingerprint_dag.study.ratings.prediction import score_and_rate
-from fingerprint_dag.tracking.location import MODEL_ARTIFACT
+from fingerprint_dag.tracking.location import MODEL_ARTIFACT, REGISTERED_MODEL
+from fingerprint_dag.tracking.model import Model
+from fingerprint_dag.tracking.serving import answer
 from fingerprint_dag.tracking.tracker import TrackedRun
 
 # MLflow runs this when it loads the model. A script, unlike a pickle, can be read before it is trusted.
@@ -30,18 +32,29 @@ mlflow.models.set_model(ProfilerModel())
 
 class ProfilerModel(PythonModel):
     def load_context(self, context: Any) -> None:
-        self.profiler = Profiler.load(Path(context.artifacts["profiler"]))
-        self.rating = RatingModel.load(Path(context.artifacts["profiler"]))
         asked = os.environ.get("FINGERPRINT_POOL_SIMULATED") == "true"
-        self.settings = self.profiler.settings.model_copy(update={"pool_simulated": asked})
+        self.model = _homeless_model(Path(context.artifacts["profiler"]), pool_simulated=asked)
+        if "mlflow.pyfunc.scoring_server.app" in sys.modules:
+            # This process is `mlflow models serve`. It has no hook for a request's bytes, and would give them to
+            # pandas, which takes the ids 1.1 and 1.10 for one, and NA for none.
+            scoring_server.invocations = self._invocations
+
+    def _invocations(self, data: bytes, content_type: str | None, model: Any, input_schema: Any) -> Any:
+        status, text = answer(self.model, data, content_type or "")
+        return scoring_server.InvocationsResponse(text, status, "application/json")
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:
-            scored = score_and_rate(self.profiler, self.rating, from_pandas(model_input), self.settings)
+            return self.model.profile(model_input).to_pandas(use_pyarrow_extension_array=True)
         except FingerprintError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        # With NumPy columns a null would be served as NaN, which is not JSON.
-        return scored.drivers.to_pandas(use_pyarrow_extension_array=True)
+
+
+def _homeless_model(folder: Path, pool_simulated: bool) -> Model:
+    """It has no home, so it reads rows as its training did."""
+    profiler = Profiler.load(folder)
+    settings = profiler.settings.model_copy(update={"pool_simulated": pool_simulated})
+    return Model(profiler, REGISTERED_MODEL, settings, None, RatingModel.load(folder))
 
 
 def log_pyfunc(profiler_folder: Path, mlflow_run: TrackedRun) -> None:

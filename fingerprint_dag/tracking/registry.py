@@ -32,9 +32,7 @@ def register(
     champion = current_champion(tracker)
     versions = _own_versions(tracker)
     if (run_id := tracker.finished_run(piece)) is None:
-        raise FingerprintError(
-            "The profiler's MLflow run is gone. Materialize saved_model too, which logs it again."
-        )
+        raise FingerprintError("The profiler's MLflow run is gone. Materialize saved_model too, which logs it again.")
     version = next((v for v in (champion, *versions[:1]) if v and v.run_id == run_id), None)
     if version is None:
         tags = {HOME_TAG: tracker.home.id, PIECE_TAG: piece, "simulated": str(simulated).lower()}

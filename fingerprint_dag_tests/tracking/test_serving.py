@@ -9,19 +9,27 @@ import requests
 from polars.testing import assert_frame_equal
 
 from fingerprint_dag.tracking.database import open_database
+from fingerprint_dag.tracking.serving import OTHER_BYTES
 from fingerprint_dag_tests.homes import EXECUTABLE, free_port, table, wait_for
 
 pytestmark = pytest.mark.services
 
 
-@pytest.fixture(scope="module")
-def served(trained_once):
+COMMANDS = {
+    "mlflow": "mlflow models serve -m models:/driver-profiler@champion --env-manager local",
+    "ours": "fingerprint serve",
+}
+
+
+@pytest.fixture(scope="module", params=COMMANDS)
+def served(request, trained_once):
     port = free_port()
     environment = os.environ | {
         "MLFLOW_TRACKING_URI": open_database(trained_once),
+        "FINGERPRINT_HOME": str(trained_once.root),
         "PATH": f"{Path(EXECUTABLE).parent}{os.pathsep}{os.environ['PATH']}",
     }
-    command = f"mlflow models serve -m models:/driver-profiler@champion --env-manager local --port {port}"
+    command = f"{COMMANDS[request.param]} --port {port}"
     server = subprocess.Popen(command.split(), env=environment, start_new_session=True)
 
     def is_up():
@@ -51,7 +59,22 @@ def test_the_served_champion_gives_the_drivers_table(served, trained_once):
         served(json={"dataframe_split": {"columns": rows.columns, "data": rows.rows()}}),
     ):
         drivers = pl.DataFrame(answer.json(parse_constant=refuse)["predictions"], schema=expected.schema)
-        assert_frame_equal(drivers, expected, rel_tol=0, abs_tol=1e-6)
+        assert_frame_equal(drivers.drop("file"), expected.drop("file"), rel_tol=0, abs_tol=1e-6)
+
+
+def test_a_body_is_read_as_a_file_is_and_the_answer_has_the_findings(served):
+    rows = [
+        f"{t / 10};{id};{20 * t / 10 + 40 * n};0;20" for t in range(200) for n, id in enumerate(["NA", "1.1", "1.10"])
+    ]
+    body = "\n".join(["timestep_time;vehicle_id;vehicle_x;vehicle_y;vehicle_speed", *rows])
+    answer = served(data=body, headers={"Content-Type": "text/csv"}).json()
+    assert sorted(row["vehicle_id"] for row in answer["predictions"]) == ["1.1", "1.10", "NA"]
+    assert any("class" in finding for finding in answer["findings"])
+
+
+def test_a_request_over_the_limit_is_refused(served):
+    answer = served(data=b" " * (OTHER_BYTES + 1), headers={"Content-Type": "application/json"})
+    assert (answer.status_code, "40 MB" in answer.json()["message"]) == (413, True)
 
 
 def test_bad_rows_get_a_message(served):
