@@ -37,6 +37,7 @@ bench: install-dev  ## On made-up data, or on your own export: ARGS="--export FI
 
 docs: install
 	$(BIN)/python docs/settings_page.py > docs/settings.md
+	$(BIN)/python docs/setting_keywords.py > fingerprint_dag/api/keywords.py
 
 constraints: install-dev
 	{ head -n 1 constraints.txt; $(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' | grep -Ev '^(nvidia-|cuda-|triton=)'; } > constraints.new

@@ -19,7 +19,7 @@ class SettingKeywords(TypedDict, total=False):
     context_weight: float
     critical_headway_s: float
     cut_in_s: float
-    dagster_port: int
+    dagster_port: int | None
     derivation_frames: int
     device: Literal["auto", "cpu", "cuda"]
     dropout: float | None
@@ -56,7 +56,7 @@ class SettingKeywords(TypedDict, total=False):
     max_styles: int
     min_lane_stay_frames: int
     mlflow_browser_url: str | None
-    mlflow_port: int
+    mlflow_port: int | None
     mlflow_uri: str | None
     models: list[str]
     name_pattern: str | None

@@ -18,14 +18,22 @@ from filelock import Timeout
 from fingerprint_dag.commands.console import say
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE, uses_workers
-from fingerprint_dag.pipeline.instance import open_instance
+from fingerprint_dag.pipeline.instance import dagster_folder, open_instance
 from fingerprint_dag.pipeline.session import OVERRIDES_VARIABLE, standing_settings
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import HOME_VARIABLE, Home
 from fingerprint_dag.tracking.database import artifact_root, open_database
 from fingerprint_dag.tracking.location import browser_url
+from fingerprint_dag.tracking.port import (
+    DAGSTER_PORTS,
+    HOST,
+    MLFLOW_PORTS,
+    first_free,
+    is_free,
+    remember_port,
+    remembered_port,
+)
 
-HOST = "127.0.0.1"
 GRACE_S = 5
 
 
@@ -37,14 +45,6 @@ def ui(home: Home, overrides: Mapping[str, Any]) -> None:
         lock = home.create().lock("ui").acquire(blocking=False)
     except Timeout:
         raise FingerprintError(f"`fingerprint ui` is already running for {home.root}.") from None
-    ports = {"dagster_port": settings.dagster_port} | (
-        {} if settings.mlflow_uri else {"mlflow_port": settings.mlflow_port}
-    )
-    for setting, port in ports.items():
-        if _listening(port):
-            raise FingerprintError(
-                f"Port {port} is in use. Stop what uses it, or choose another: --set {setting}={port + 1}."
-            )
     # Also where the caller ignores SIGINT, as a shell does for a command in the background. But nohup is obeyed.
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if stop != signal.SIGHUP or signal.getsignal(stop) != signal.SIG_IGN:
@@ -52,11 +52,30 @@ def ui(home: Home, overrides: Mapping[str, Any]) -> None:
     started: set[psutil.Process] = set()
     with lock:
         try:
-            _serve(home, settings, overrides, list(ports.values()), started)
+            _serve(home, settings, overrides, started)
         except KeyboardInterrupt:
             say("Stopping.")
         finally:
             _stop(started)
+
+
+def choose_ports(home: Home, settings: Settings) -> dict[str, int]:
+    """By the name of its setting, each server's port: the one that is set, or a free one."""
+    ports = {"dagster_port": settings.dagster_port or first_free(DAGSTER_PORTS, "dagster_port")}
+    last = remembered_port(home)
+    if not settings.mlflow_uri:
+        wanted = [port for port in (last, *MLFLOW_PORTS) if port and port != ports["dagster_port"]]
+        ports["mlflow_port"] = settings.mlflow_port or first_free(wanted, "mlflow_port")
+    for setting, port in ports.items():
+        if not is_free(port):
+            raise FingerprintError(
+                f"Port {port} is in use. Stop what uses it, or take a free one with --set {setting}=none."
+            )
+    if port := ports.get("mlflow_port", 0):
+        remember_port(home, port)
+        if last and last != port:
+            say(f"MLflow moves from port {last} to {port}. Links in Dagster's earlier runs still lead to {last}.")
+    return ports
 
 
 def _program(name: str) -> str:
@@ -64,16 +83,9 @@ def _program(name: str) -> str:
 
 
 def _commands(home: Home, settings: Settings) -> dict[str, list[str]]:
-    code = ["--module-name", "fingerprint_dag.definitions", "--working-directory", str(home.dagster)]
+    code = ["--module-name", "fingerprint_dag.definitions", "--working-directory", str(dagster_folder(home))]
     commands = {
-        "dagster-webserver": [
-            _program("dagster-webserver"),
-            *code,
-            "--host",
-            HOST,
-            "--port",
-            str(settings.dagster_port),
-        ],
+        "dagster-webserver": [_program("dagster-webserver"), *code, "--host", HOST, f"--port={settings.dagster_port}"],
         "dagster-daemon": [_program("dagster-daemon"), "run", *code],
     }
     if not settings.mlflow_uri:
@@ -85,15 +97,14 @@ def _commands(home: Home, settings: Settings) -> dict[str, list[str]]:
     return commands
 
 
-def _serve(
-    home: Home, settings: Settings, overrides: Mapping[str, Any], ports: list[int], started: set[psutil.Process]
-) -> None:
+def _serve(home: Home, settings: Settings, overrides: Mapping[str, Any], started: set[psutil.Process]) -> None:
+    settings = settings.model_copy(update=(ports := choose_ports(home, settings)))
     say("Starting Dagster and MLflow.")
     open_instance(home).dispose()  # so that the two Dagster processes do not race to create its databases
     environment = os.environ | {
         HOME_VARIABLE: str(home.root),
         OVERRIDES_VARIABLE: json.dumps(overrides),
-        "DAGSTER_HOME": str(home.dagster),
+        "DAGSTER_HOME": str(dagster_folder(home)),
         "DAGSTER_DISABLE_TELEMETRY": "true",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # its job workers, which we do not use, take 2 GB
     }
@@ -103,7 +114,7 @@ def _serve(
         with (logs / f"{name}.log").open("a") as log:
             servers[name] = subprocess.Popen(
                 command,
-                cwd=home.dagster,
+                cwd=dagster_folder(home),
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -118,10 +129,9 @@ def _serve(
         for name, server in servers.items():
             if server.poll() is not None:
                 raise FingerprintError(f"{name} stopped. The reason is at the end of {logs / f'{name}.log'}.")
-        if not announced and (announced := all(map(_listening, ports))):
-            say(
-                f"Dagster  http://{HOST}:{settings.dagster_port}\nMLflow   {browser_url(home, settings, settings.mlflow_uri)}"
-            )
+        if not announced and (announced := all(map(_listening, ports.values()))):
+            say(f"Dagster  http://{HOST}:{settings.dagster_port}")
+            say(f"MLflow   {browser_url(home, settings, settings.mlflow_uri)}")
             say(f"Files put in {home.landing} are picked up. Ctrl-C stops everything.")
 
 

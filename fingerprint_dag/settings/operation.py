@@ -29,10 +29,10 @@ class OperationSettings(Group):
     """The sensor waits until no input has changed for this long."""
     schedule_cron: str = "0 2 * * *"
     """When the schedule, once switched on, looks for changes (UTC)."""
-    dagster_port: int = Field(3000, ge=1, le=65535)
-    """Where `fingerprint ui` serves Dagster, on 127.0.0.1."""
-    mlflow_port: int = Field(5000, ge=1, le=65535)
-    """Where `fingerprint ui` serves MLflow, on 127.0.0.1."""
+    dagster_port: int | None = Field(None, ge=1, le=65535)
+    """Where `fingerprint ui` serves Dagster, on 127.0.0.1. Without it, the first free port from 3000."""
+    mlflow_port: int | None = Field(None, ge=1, le=65535)
+    """Where `fingerprint ui` serves MLflow. Without it, the port of last time, or the first free one from 5000."""
     mlflow_browser_url: str | None = Field(None, pattern=r"^https?://")
     """The MLflow server's address in links, where browsers reach it by another name than `mlflow_uri`."""
     training_queue: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]+$")

@@ -106,7 +106,11 @@ def test_a_recording_is_one_step_for_all_the_selected_assets_that_need_no_other(
     graph = step(home).graph
     assert assets_in_one_step(graph, "trajectories", ["trajectories"]) == ["trajectories"]
     assert assets_in_one_step(graph, "trajectories", graph.with_upstream(["labels"])) == TO_FEATURES
-    assert set(assets_in_one_step(graph, "trajectories", graph)) == {*TO_FEATURES, "observations"}
+    assert set(assets_in_one_step(graph, "trajectories", graph)) == {
+        *TO_FEATURES,
+        "observations",
+        "fingerprint_windows",
+    }
     assert assets_in_one_step(graph, "drivers", graph) == ["drivers"]
 
 

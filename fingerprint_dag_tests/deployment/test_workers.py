@@ -176,6 +176,8 @@ def test_too_little_data_for_the_models_still_publishes_the_profiles(stack, home
     shutil.rmtree(home.landing)
     home.landing.mkdir()
     write_export(home.landing / "tiny.csv", 1, 1500)
+    stack.start("mlflow")
+    stack.wait_until_healthy("mlflow")
     done = stack.call("code", ["fingerprint", "run", "--until", "drivers"])
     assert done.returncode == 0, done.stderr
     assert "No classifier was trained." in done.stdout

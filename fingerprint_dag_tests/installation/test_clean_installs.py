@@ -75,9 +75,13 @@ def test_every_dependency_is_used():
 
 @pytest.mark.acceptance
 def test_every_pinned_package_has_a_wheel_for_apple_silicon(run):
-    system = ["--platform", "macosx_14_0_arm64", "--only-binary", ":all:", "--target", "unused"]
-    needed = [pin for pin in PINS if not pin.startswith(("moz", "marionette"))]  # the Firefox tests' are pure Python
-    run(sys.executable, "-m", "pip", "install", "--dry-run", "--no-deps", *system, *needed)
+    def require_wheels(macos, pins):
+        system = ["--platform", f"macosx_{macos}_0_arm64", "--only-binary", ":all:", "--target", "unused"]
+        run(sys.executable, "-m", "pip", "install", "--dry-run", "--no-deps", *system, *pins)
+
+    firefox = ("moz", "marionette")  # these drive it in the tests, and are pure Python
+    require_wheels(14, [pin for pin in PINS if "sumo" not in pin and not pin.startswith(firefox)])
+    require_wheels(15, [pin for pin in PINS if "sumo" in pin])
 
 
 @pytest.mark.acceptance
