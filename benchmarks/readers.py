@@ -16,11 +16,13 @@ from fingerprint_dag_tests import scenes
 
 SECONDS = 44
 VEHICLES = (150, 2300, 26_870)  # at 10 Hz, 66,000 rows, a million, and 11.85 million
+TRIPS = (300, 3000)
+TRIP_MAP = {"time": "time", "speed": "speed", "gap": "spacing"}
 COLUMN_MAP = {"vehicle": "vehicle", "time": "time", "position": "position", "speed": "speed", "lane": "lane"}
 
 
 def readers(bench: Bench) -> None:
-    """File to cleaned recordings through the Python API, then thousands separators at NGSIM's size."""
+    """File to cleaned recordings through the Python API, then many small trips, then thousands separators at NGSIM's size."""
     for vehicles in VEHICLES:
         for name, path in apart(_write_formats, bench.empty("formats"), vehicles).items():
             show(
@@ -28,6 +30,10 @@ def readers(bench: Bench) -> None:
                 apart(_time_reading, path, bench.repeats if vehicles < max(VEHICLES) else 1),
                 f"{path.stat().st_size / 1e6:.0f} MB",
             )
+    for trips in TRIPS:
+        folder = apart(_write_trips, bench.empty("formats"), trips)
+        cost = apart(_time_reading, folder, 1)
+        show(f"{trips:,} trip logs of a minute", cost, f"{1000 * cost.seconds / trips:.1f} ms a trip")
     bench.empty("formats")
     files = [bench.export("large.csv"), bench.export("thousands.csv", thousands=True)]
     rounds = [[bench.to_labels(file) for file in files] for _ in range(bench.repeats)]
@@ -37,8 +43,14 @@ def readers(bench: Bench) -> None:
 
 
 def _time_reading(path: Path, repeats: int) -> Cost:
-    settings = Settings(column_map=COLUMN_MAP if path.stem == "mapped" else {})
-    return median(partial(call, lambda: list(load_recordings([path], settings))), repeats)
+    settings = Settings(column_map=TRIP_MAP if path.is_dir() else COLUMN_MAP if path.stem == "mapped" else {})
+    return median(partial(call, lambda: sum(1 for _ in load_recordings([path], settings))), repeats)
+
+
+def _write_trips(folder: Path, trips: int) -> Path:
+    for (vehicle,), rows in scenes.scene(trips, 60).partition_by("vehicle", as_dict=True).items():
+        scenes.saved(rows.select(TRIP_MAP.values()), folder / f"trip_{vehicle}.csv", float_precision=3)
+    return folder
 
 
 def _write_formats(folder: Path, vehicles: int) -> dict[str, Path]:

@@ -72,6 +72,12 @@ def test_rows_with_an_empty_clock_stay_with_their_file():
     assert_frame_equal(recording.frames, load_one(TABLE)[0].frames)
 
 
+@pytest.mark.parametrize(("column", "error"), [("Global_Time", -9_000), ("Global_Time", 10**9), ("Frame_ID", 7)])
+def test_one_bad_clock_or_frame_neither_moves_nor_splits_the_recording(column, error):
+    recording, counts = load_one(TABLE.with_columns(TABLE[column].clone().scatter(50, TABLE[column][50] + error)))
+    assert (recording.info, counts["file:dropped_clock_against_frame"]) == (load_one(TABLE)[0].info, 1)
+
+
 def test_a_clock_ruined_by_excel_still_gives_the_site(tmp_path):
     recording, counts = load_one(saved(TABLE.with_columns(Global_Time=pl.lit("1.11885E+12")), tmp_path / "a.csv"))
     assert (recording.info.site, recording.info.clock_s, counts["file:clock_ruined"]) == ("us-101", None, 1)

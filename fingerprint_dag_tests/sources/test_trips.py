@@ -147,6 +147,12 @@ def test_recordings_in_one_file_may_lie_months_apart():
     assert [(each.info.name, each.frames.height) for each, _ in found] == [("table run 0", 201), ("table run 1", 201)]
 
 
+def test_rows_from_before_the_loggers_clock_was_set_are_dropped():
+    table = trip().with_columns(pl.col("t") + 1.7e9 * (pl.col("t") > 0.15))
+    recording, counts = load_one(table, column_map=MAP)
+    assert (recording.frames.height, counts["file:dropped_stray_time"]) == (199, 2)
+
+
 def test_a_log_under_1_hz_is_refused():
     with pytest.raises(InputError, match="every 2 s, which is too coarse"):
         load_all(trip(rate_hz=1).with_columns(pl.col("t") * 2), column_map=MAP)

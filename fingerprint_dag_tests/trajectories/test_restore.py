@@ -24,6 +24,7 @@ def test_the_table_in_memory_gives_the_same_features(form, table):
     assert_frame_equal(api.features(form(table)), api.features(RAW))
 
 
+@pytest.mark.filterwarnings("ignore::fingerprint_dag.trajectories.finding_warnings.FindingWarning")
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
 def test_an_export_gives_the_same_features_also_of_a_slow_source(name, tmp_path):
     raw = as_sumo(scene(rate_hz=2)).with_columns(pl.col("vehicle_id", "vehicle_leaderID").str.replace("veh", "=1"))

@@ -18,6 +18,7 @@ from fingerprint_dag.threads import map_ahead
 
 BLOCK_BYTES = 24 << 20
 _BLOCK_LINES = 1 << 20
+_CACHE_BYTES = 1 << 17  # counting in slices of this size allocates next to nothing
 _SAMPLE_LINES = 200
 _SPACES = " "
 _SURPLUS = "surplus"
@@ -197,7 +198,8 @@ def _whole_lines(stream: IO[bytes], seekable: bool) -> bytes:
 
 def _bounded(block: bytes) -> Iterator[bytes]:
     """The block, halved until no piece has too many lines. An empty line takes a byte, and a full row in memory."""
-    if np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) <= _BLOCK_LINES:
+    slices = np.array_split(np.frombuffer(block, np.uint8), len(block) // _CACHE_BYTES + 1)
+    if sum(np.count_nonzero(characters == ord("\n")) for characters in slices) <= _BLOCK_LINES:
         yield block
     else:
         middle = block.rfind(b"\n", 0, len(block) // 2) + 1 or block.find(b"\n") + 1

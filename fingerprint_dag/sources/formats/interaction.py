@@ -22,7 +22,7 @@ def read(source: MatchedTable) -> None:
     table = source.part(site or "interaction", conventions)
     for batch in source.batches(_TYPES):
         rows = source.out.keyed(plain_ids(batch), "vehicle", "time")
-        rows = with_ticks(rows.with_columns(pl.col("time") / 1000, class_codes(pl.col("class"), {})))
+        rows = with_ticks(rows.with_columns(pl.col("time") / 1000, class_codes(pl.col("class"), {})), source.out)
         for part, run in runs_of(with_speed_along_path(rows), table):
             source.out.write(part, run)
 

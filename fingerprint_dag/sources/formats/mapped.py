@@ -60,8 +60,8 @@ def read(source: MatchedTable) -> None:
         for part, rows in runs_of(batch, table):
             if timed:
                 if part.run not in midnights:
-                    midnights[part.run] = _midnight_s(cast(float, rows["time"].head(9).median()), settings)
-                rows = with_ticks(rows.with_columns(pl.col("time") - (midnights[part.run] or 0)))
+                    midnights[part.run] = _midnight_s(cast(float, rows["time"].quantile(0.05)), settings)
+                rows = with_ticks(rows.with_columns(pl.col("time") - (midnights[part.run] or 0)), source.out)
             if midnights.get(part.run):
                 dated = conventions.model_copy(update={"dated": True, "clock_s": 0 if settings.time_zone else None})
                 part = part.model_copy(update={"conventions": dated})

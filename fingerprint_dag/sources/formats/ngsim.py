@@ -1,7 +1,7 @@
 """NGSIM's layouts: the portal's export and API, per-period files, and the reconstructed I-80 data."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from fingerprint_dag.sources.formats.ngsim_clock import (
     frames_keep_time,
     with_frames,
     with_origin,
+    without_strays,
 )
 from fingerprint_dag.sources.formats.ngsim_units import LENGTHS, unit_m
 from fingerprint_dag.sources.formats.sites import JUNCTIONS, SITES, TURN_BAYS, UNKNOWN_SITE, site_name, site_on
@@ -62,13 +63,16 @@ class _Reader:
     unit_m: float
     frames_keep_time: bool
     has_junctions: bool  # for a site that is not known
+    usual_origins: set[float] = field(default_factory=set)
 
     def write(self, rows: pl.DataFrame) -> None:
         rows = rows.with_columns(pl.col(name) * self.unit_m for name in LENGTHS if name in rows.columns)
         if "clock" not in rows.columns:
             rows = rows.with_columns(clock=pl.lit(None, pl.Float64))
         if self.frames_keep_time:
-            rows = with_origin(rows)
+            rows, before = without_strays(with_origin(rows), self.usual_origins), rows.height
+            note = "Rows whose Global_Time contradicts their Frame_ID were dropped."
+            self.source.out.count("dropped_clock_against_frame", before - rows.height, note)
         else:
             cause = "Frame_ID contradicts Global_Time" if "frame" in rows.columns else "There is no Frame_ID"
             self.source.out.note("frames_derived", f"{cause}, so frames were counted on the clock.")

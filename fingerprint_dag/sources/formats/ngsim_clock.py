@@ -15,6 +15,8 @@ UNIX_MS = (1e11, 1e13)  # 1973 to 2286; anything else is no clock
 # Planning joins the parts whose origins lie close, so a clock may drift across bins.
 ORIGIN_BIN_MS = 20_000
 _SAMPLE_ROWS = 20_000
+_STRAY_ROWS = 2
+_STRAY_SHARE = 0.02
 _HOUR_MS = 3_600_000
 _DAY_MS = 24 * _HOUR_MS
 _PEACHTREE_CLOCK = (1_163_018_600, 1_164_500_000)
@@ -74,6 +76,20 @@ def with_origin(rows: pl.DataFrame) -> pl.DataFrame:
     # A rounded clock still gives the date, and so the site.
     day = pl.when(clock.is_between(*UNIX_MS)).then((clock - 8 * _HOUR_MS) // _DAY_MS)
     return rows.with_columns(origin, bin=(origin / ORIGIN_BIN_MS).fill_null(-day).cast(pl.Int32))
+
+
+def without_strays(rows: pl.DataFrame, usual_origins: set[float]) -> pl.DataFrame:
+    """Without the odd row whose clock or frame is a bad cell, which would move or split its whole recording.
+
+    Such a row has an origin of its own, where nearly all others share theirs. `usual_origins` grows with each batch.
+    """
+    origin = (rows["origin"] / FRAME_MS).round()
+    counts = origin.drop_nulls().value_counts()
+    usual_origins.update(counts.filter(pl.col("count") > _STRAY_ROWS)["origin"])
+    strays = counts.filter(~pl.col("origin").is_in(pl.Series(list(usual_origins), dtype=pl.Float64).implode()))
+    if not 0 < strays["count"].sum() <= _STRAY_SHARE * rows.height:
+        return rows
+    return rows.remove(origin.is_in(strays["origin"].implode()))
 
 
 def with_frames(rows: pl.DataFrame) -> pl.DataFrame:

@@ -23,7 +23,7 @@ def read(source: MatchedTable) -> None:
     conventions = Conventions(format="OpenACC", tick_s=TICK_S, whole_traffic=False, stand_in_site=not site)
     part = source.part(site or "openacc", conventions)
     for batch in source.batches(_TYPES):
-        rows = with_ticks(source.out.keyed(batch, "time")).with_columns(**settings)
+        rows = with_ticks(source.out.keyed(batch, "time"), source.out).with_columns(**settings)
         cars = (_car(rows, place, names) for place in _PLACES if f"speed{place}" in source.columns)
         # A car that took no part in a stretch of the run has empty cells there.
         source.out.write(part, pl.concat(cars).filter(pl.col("speed").is_not_null() | pl.col("x").is_not_null()))

@@ -41,7 +41,7 @@ def read(source: MatchedTable) -> None:
     for number, batch in enumerate(source.batches(_TYPES | ({"time": pl.String} if human_time else {}))):
         rows = batch.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
         rows = rows.with_columns(time=clock_seconds(pl.col("time"))) if human_time else rows
-        rows = with_ticks(source.out.keyed(rows, "vehicle", "time", usual=True))
+        rows = with_ticks(source.out.keyed(rows, "vehicle", "time", usual=True), source.out)
         if number == 0:
             require_fine_steps(rows)
         source.out.write(part, _interpreted(_vehicles(rows, types, source)))

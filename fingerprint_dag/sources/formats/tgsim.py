@@ -34,7 +34,9 @@ def read(source: MatchedTable) -> None:
     table = source.part(source.settings.site or "tgsim", conventions, lines.version)
     classes = _NAMED_CLASSES | (_FOGGY_BOTTOM_CLASSES if "vx" in source.columns else _I395_CLASSES)
     for batch in source.batches(_TYPES):
-        rows = _with_automation(with_speed_along_path(with_ticks(source.out.keyed(batch, "vehicle", "time"))))
+        rows = _with_automation(
+            with_speed_along_path(with_ticks(source.out.keyed(batch, "vehicle", "time"), source.out))
+        )
         if "class" in rows.columns:
             rows = rows.with_columns(class_codes(pl.col("class"), classes))
         if "accel" in rows.columns:  # I-395 repeats some rows with these values

@@ -53,7 +53,7 @@ def read(source: MatchedTable) -> None:
     conventions = Conventions(format="Vissim", simulated=True, exact=True, tick_s=TICK_S, stand_in_site=not site)
     table, factors = source.part(site or SIMULATED_SITE, conventions), _factors(source)
     for batch in source.batches(_TYPES):
-        rows = with_ticks(source.out.keyed(plain_ids(batch), "vehicle", "time"))
+        rows = with_ticks(source.out.keyed(plain_ids(batch), "vehicle", "time"), source.out)
         rows = _with_links(rows.with_columns(pl.col(name) * size for name, size in factors.items()))
         if "front" in rows.columns:
             front = pl.col("front").str.replace_all(",", ".", literal=True).str.extract_groups(r"(?<x>\S+) +(?<y>\S+)")
