@@ -15,7 +15,8 @@ from fingerprint_dag.trajectories.runs import Runs, changes
 
 KNOTS = 8
 NEAREST_KNOTS = 1e-3  # nearer quantiles, as at a standstill in noise-free data, differ only by rounding
-ROAD_CONDITIONS = ("road", "position_m", "lane")  # these mean something only on the road where they were learnt
+CATEGORIES = ("road", "lane", "shared_lane")
+ROAD_CONDITIONS = (*CATEGORIES, "position_m")  # these mean something only on the road where they were learnt
 FEWEST_ROAD_VEHICLES = 15
 STIFFNESS = 10.0  # penalties, in units of one driver's samples: on a curve's bends,
 ROAD_SHRINKAGE = 2.0  # and on what is particular to a road
@@ -99,9 +100,7 @@ def _place_knots(conditions: Conditions, names: Sequence[str], roads: Mapping[in
             values, vehicles = conditions[name][rows][known], conditions["vehicle"][rows][known]
             if not len(values) or (road is not None and len(np.unique(vehicles)) < FEWEST_ROAD_VEHICLES):
                 continue
-            knots = np.unique(
-                values if name in ("road", "lane") else np.quantile(values, np.linspace(0.005, 0.995, KNOTS))
-            )
+            knots = np.unique(values if name in CATEGORIES else np.quantile(values, np.linspace(0.005, 0.995, KNOTS)))
             knots = knots[np.diff(knots, prepend=-np.inf) >= NEAREST_KNOTS]
             if len(knots) > 1 or name == "road":
                 curves.append(Curve(condition=name, road=road, knots=knots.tolist()))

@@ -13,6 +13,12 @@ FORMAT = 2
 # A trait that is renamed is listed here, old name first. One whose meaning changes needs a new format, which drops it.
 RENAMED_TRAITS: dict[str, str] = {}
 
+# In these traits, the speed that others set has taken the place of the vehicle's own.
+_FORMAT_1_CONDITIONS = [
+    ("close_following", "constrained_speed", "leader_speed"),
+    ("lane_changing", "speed", "ambient_speed"),
+]
+
 Saved = dict[str, Any]
 
 
@@ -35,9 +41,10 @@ def _from_format_1(saved: Saved) -> Saved:
     """It keeps its weights, so that the drivers tables made with it are explained as they were."""
     # Speed against others was a difference of fourth powers, so its curves say nothing about today's ratio.
     models = {name: _model_from_format_1(model) for name, model in saved["models"].items() if name != "relative_speed"}
-    if "lane_changing" in models:
-        for curve in models["lane_changing"]["expectation"]["curves"]:
-            curve["condition"] = {"speed": "ambient_speed"}.get(curve["condition"], curve["condition"])
+    for name, old, new in _FORMAT_1_CONDITIONS:
+        for curve in models[name]["expectation"]["curves"] if name in models else []:
+            if curve["condition"] == old:
+                curve["condition"] = new
     weights = {name: weight for name, weight in saved["weights"].items() if weight}
     speeds = np.array([model["speeds"] for model in saved["models"].values()])
     # Its IDM was one fit to everybody. Only the desired speed, on which the curves rest, is sound.

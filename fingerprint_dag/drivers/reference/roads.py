@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from fingerprint_dag.drivers.observation.observe import Observations
-from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, alone
+from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, unhindered
 
 BIN_M = 0.1
 HALF_LANE_BINS = 18
@@ -24,7 +24,7 @@ class Road(BaseModel, frozen=True):
     """One carriageway."""
 
     lines: list[float]  # the lateral positions around which its traffic runs, one a lane
-    free_speed_mps: float | None = None  # the median of its drivers where nobody is near them
+    free_speed_mps: float | None = None  # the median of its drivers where no leader is near them
 
 
 Roads = dict[str, Road]  # by `road_key`
@@ -35,7 +35,7 @@ def survey(observations: Sequence[Observations]) -> Roads:
     passages = defaultdict(list)
     for one in observations:
         vehicles = (
-            one.samples.with_columns(free_speed=pl.when(alone).then("speed_mps"))
+            one.samples.with_columns(free_speed=pl.when(unhindered).then("speed_mps"))
             .group_by("direction", "vehicle", maintain_order=True)
             .agg(pl.col("lateral_m").drop_nulls(), pl.col("free_speed").mean())
         )

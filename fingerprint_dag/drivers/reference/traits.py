@@ -11,6 +11,8 @@ SETTLING_S = 15
 STOP_SAMPLES = 16  # a stop shapes the driving for this long before and after it
 COMPANY_SAMPLES = 60  # a leader seen this recently, or this soon, shows that the road is not empty
 FREE_TIME_GAP_S = 4
+OPEN_ROAD_MPS = 25  # traffic this fast flows freely, even where others go faster still
+FLOWING_SHARE = 0.85  # of the speed of free flow
 SWING_SAMPLES = 5
 
 
@@ -49,7 +51,8 @@ def _near(happens: pl.Expr, samples: int) -> pl.Expr:
 
 # A signal or a queue decides a stop, and with it the speed on either side.
 halting = _near(~moving, STOP_SAMPLES)
-alone = traffic_speed.is_null() & ~halting & ~_near(gap < FREE_TIME_GAP_S * speed + 10, COMPANY_SAMPLES)
+unhindered = ~halting & ~_near(gap < FREE_TIME_GAP_S * speed + 10, COMPANY_SAMPLES)
+alone = unhindered & traffic_speed.is_null()
 # The speed that others set: the neighbours, else the leader, else those who drove the same road alone.
 ambient_speed = pl.coalesce(traffic_speed, pl.when(~alone).then(leader_speed), "road_speed_mps")
 usual_speed = pl.coalesce(traffic_speed, pl.when(alone).then("road_speed_mps")).clip(MOVING_MPS)
@@ -76,12 +79,13 @@ near_provocation = pl.col("provoked").cast(pl.UInt8).rolling_max(2 * SWING_SAMPL
 # Habits of speed and lane show by the metre, and a minute in a queue shows little of them.
 under_way = (speed / 15).clip(0.05, 1)
 # In a queue, a driver has the speed of their lane. They choose it in flowing traffic, with room ahead.
-flowing = pl.when(alone).then(1).otherwise((freedom**2).clip(0.01, 1))
+open_speed = free_speed.clip(None, OPEN_ROAD_MPS)
+flowing = ~halting & (pl.max_horizontal(speed, traffic_speed) > FLOWING_SHARE * open_speed)
 room_ahead = ((gap / (speed + 3) / 3) ** 2).clip(0.01, 1).fill_null(1)
 
 CONDITIONS = {
     "speed": speed,
-    "constrained_speed": pl.min_horizontal(pl.coalesce(leader_speed, speed), 0.7 * free_speed),
+    "leader_speed": pl.coalesce(leader_speed, speed),
     "ambient_speed": ambient_speed,
     "usual_speed": usual_speed,
     "density": pl.col("density_per_km"),
@@ -92,6 +96,7 @@ CONDITIONS = {
     "closeness": closeness,
     "position_m": pl.col("position_m"),
     "lane": pl.col("lane"),
+    "shared_lane": pl.when(~alone).then("lane"),  # others set a lane's pace; on an empty road, any lane will do
 }
 _ROAD = ("position_m", "lane")
 _FOLLOWING = ("speed", "ambient_speed", "closing", "leader_accel", "position_m")
@@ -107,9 +112,9 @@ TRAITS = (
         ("close follower", "distant follower"),
         closeness,
         # Not the closing speed: it is a consequence of the gap that the driver keeps.
-        ("constrained_speed", "ambient_speed", "leader_sustained", "leader_earlier", "road"),
+        ("leader_speed", "ambient_speed", "leader_sustained", "leader_earlier", "road"),
         weight=settled * in_lane * steady * rolling,
-        limit=0.7,
+        limit=0.55,
         drift=0.5,
         loading=(0.9, 0.03),
     ),
@@ -143,10 +148,9 @@ TRAITS = (
         "drives faster",
         "drives more slowly",
         ("fast mover", "slow mover"),
-        pl.when(~halting).then((speed / usual_speed).clip(1 / 3, 3).log()),
-        # Not the lane: a fast driver chooses the fast one.
-        ("usual_speed", "position_m"),
-        weight=flowing * room_ahead,
+        pl.when(unhindered | flowing).then((speed / usual_speed).clip(1 / 3, 3).log()),
+        ("usual_speed", "shared_lane", "position_m"),
+        weight=pl.when(unhindered).then(1).otherwise(((speed / open_speed) ** 8).clip(0.01, 1) * room_ahead),
         limit=0.5,
         drift=0.5,
         loading=(0.7, 0.1),
