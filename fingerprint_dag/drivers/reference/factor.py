@@ -28,8 +28,8 @@ class Factor(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, halves: Mapping[str, Column], estimates: Mapping[str, Estimate]) -> Self:
-        """`halves` has each trait's unshrunk levels in the two halves of each passage."""
-        traits = [trait for trait in TRAITS if trait.sign and trait.name in halves]
+        """`halves` has each scored trait's unshrunk levels in the two halves of each passage."""
+        traits = [trait for trait in TRAITS if trait.name in halves]
         if not traits:
             return cls()
         names = [trait.name for trait in traits]

@@ -21,12 +21,13 @@ from fingerprint_dag.drivers.reference.migration import upgraded
 from fingerprint_dag.drivers.reference.roads import Roads, survey
 from fingerprint_dag.drivers.reference.scope import Scope, Unscored, seen_briefly
 from fingerprint_dag.drivers.reference.styles import Style, assign_styles, find_styles
-from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_NAMES, TRAITS
+from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_NAMES, TRAITS, Trait
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.profiles import ProfileSettings
 
 FILE = "reference.json"
 POOLED_IDM_VEHICLES = 500
+LEAST_ACCELERATION_RELIABILITY = 0.15  # below this, a trait from acceleration is mostly tracking noise
 LEAST_CERTAINTY = 0.1  # with less, a score would be near 50 whatever the driver did
 
 
@@ -50,10 +51,6 @@ class Reference(BaseModel, frozen=True):
     def reliabilities(self) -> dict[str, float | None]:
         """For each trait, how well the halves of a passage agreed; None where it could not be measured."""
         return {name: self.models[name].reliability if name in self.models else None for name in TRAIT_NAMES}
-
-    @property
-    def continuum(self) -> bool:
-        return True
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -138,10 +135,17 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
         scope=scope,
         roads=roads,
         models=models,
-        factor=Factor.fit({name: halves for name, (_, halves) in fits.items()}, estimates),
+        factor=Factor.fit(
+            {trait.name: fits[trait.name][1] for trait in TRAITS if _is_scored(trait, models)}, estimates
+        ),
         styles=find_styles(estimates, settings.max_styles),
         pooled_idm=pooled_idm,
     )
+
+
+def _is_scored(trait: Trait, models: Mapping[str, TraitModel]) -> bool:
+    least = LEAST_ACCELERATION_RELIABILITY if trait.from_acceleration else 0
+    return bool(trait.sign) and trait.name in models and models[trait.name].reliability >= least
 
 
 def _estimates(
