@@ -10,6 +10,7 @@ import polars as pl
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say
 from fingerprint_dag.commands.summary import print_findings
+from fingerprint_dag.drivers.people import people_table
 from fingerprint_dag.drivers.profiler import Profile
 from fingerprint_dag.drivers.scoring import Scored
 from fingerprint_dag.errors import UsageError
@@ -81,6 +82,7 @@ def _write_report(model: Model, scored: Scored, kept: list[tuple[Recording, Prof
         reference=model.profiler.reference,
         quality=scored.quality,
         drivers=scored.drivers,
+        people=people_table(scored.drivers, scored.fingerprints, model.profiler.reference),
         fingerprints=scored.fingerprints,
         events=pl.concat(profile.observations.events for _, profile in kept),
         labels=classifier and pl.concat(classifier.rule.table(profile.features.segments) for _, profile in kept),

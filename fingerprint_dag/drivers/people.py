@@ -8,12 +8,14 @@ from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.expectation import Column
 from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
+from fingerprint_dag.fingerprints.tables import pool_fingerprints
+from fingerprint_dag.schema import VEHICLE_KEY
 
 SCORE = "aggressiveness_score"
 LEAST_TRIP_ERROR = 1e-3  # as a variance, so that no trip has all the weight
 
 
-def people_table(drivers: pl.DataFrame, reference: Reference) -> pl.DataFrame:
+def people_table(drivers: pl.DataFrame, fingerprints: pl.DataFrame | None, reference: Reference) -> pl.DataFrame:
     """Pool the trips of each `driver`. `reference` is the one that scored them; vehicles of nobody known are left out.
 
     A `_spread` is the standard deviation between a person's trips, and needs two.
@@ -37,7 +39,11 @@ def people_table(drivers: pl.DataFrame, reference: Reference) -> pl.DataFrame:
     ceiling = reference.factor.ceiling(shown, people.height)
     pooled = _pool(reference.aggressiveness(scored), scored["person"].to_numpy(), ceiling)
     place = people.get_column_index("unscored_reason")
-    return people[:, :place].hstack([*reference.percentiles(pooled), *people[:, place:]])
+    people = people[:, :place].hstack([*reference.percentiles(pooled), *people[:, place:]])
+    if fingerprints is None:
+        return people
+    learnt = trips.select(*VEHICLE_KEY, "driver").join(fingerprints, on=VEHICLE_KEY, maintain_order="left")
+    return people.join(pool_fingerprints(learnt), on="driver", how="left", maintain_order="left")
 
 
 def _pool(trips: Estimate, person: NDArray[np.integer], ceiling: Column) -> Estimate:

@@ -8,6 +8,7 @@ from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.factor import Factor
 from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
+from fingerprint_dag.fingerprints.tables import FINGERPRINTS, VECTOR, vector_column
 
 SCORES = ["aggressiveness_score", "score_low", "score_high"]
 TRAIT = "close_following"
@@ -32,7 +33,7 @@ def trips(driver, measured, certainty=0.5):
 
 
 def test_two_trips_pool_as_two_measurements_of_one_trait():
-    (person,) = people_table(trips(["ann", "ann"], [1, 2]), ONE_TRAIT).to_dicts()
+    (person,) = people_table(trips(["ann", "ann"], [1, 2]), None, ONE_TRAIT).to_dicts()
     assert person["aggressiveness_score"] == pytest.approx(100 * ndtr(0.8 * 1.5 * 2 / 3))
     assert (person["trips"], person["duration_s"], person[TRAIT]) == (2, 120, 0.75)
     assert person[f"{TRAIT}_spread"] == pytest.approx(np.std([0.5, 1], ddof=1))
@@ -41,7 +42,7 @@ def test_two_trips_pool_as_two_measurements_of_one_trait():
 
 def test_one_trip_keeps_its_score_and_more_narrow_the_interval():
     table = trips(["a"] + ["b"] * 3 + ["c"] * 9, [0] * 13)
-    people = people_table(table, ONE_TRAIT)
+    people = people_table(table, None, ONE_TRAIT)
     assert people.select(SCORES).row(0) == pytest.approx(table.select(SCORES).row(0))
     assert people["score_spread"].to_list() == [None, 0, 0]
     assert (np.diff(people["score_high"] - people["score_low"]) < -3).all()
@@ -53,7 +54,7 @@ def test_the_interval_holds_nine_people_in_ten_also_where_days_differ(count):
     truth = random.normal(size=2000)
     habit = 0.8 * truth + 0.6 * random.normal(size=2000)
     measured = np.repeat(habit, count) + random.normal(0, 1 if count == 1 else 2, 2000 * count)
-    people = people_table(trips(np.repeat([f"{n:04}" for n in range(2000)], count), measured), ONE_TRAIT)
+    people = people_table(trips(np.repeat([f"{n:04}" for n in range(2000)], count), measured), None, ONE_TRAIT)
     planted = pl.Series(100 * ndtr(truth))
     assert planted.is_between(people["score_low"], people["score_high"]).mean() == pytest.approx(0.9, abs=0.025)
 
@@ -63,13 +64,22 @@ def test_unscored_trips_add_nothing_and_unnamed_vehicles_are_nobody():
         pl.when(False).then(pl.col(*SCORES, TRAIT)), unscored_reason=pl.lit("too brief")
     )
     scored = trips(["ann", None], [1, 3])
-    ann, bob = people_table(pl.concat([unscored, scored]), ONE_TRAIT).to_dicts()
+    ann, bob = people_table(pl.concat([unscored, scored]), None, ONE_TRAIT).to_dicts()
     assert (ann["trips"], ann["scored_trips"], ann["unscored_reason"]) == (2, 1, None)
     assert (ann["aggressiveness_score"], ann[TRAIT]) == pytest.approx(scored.select(SCORES[0], TRAIT).row(0))
     assert (bob["aggressiveness_score"], bob["unscored_reason"]) == (None, "too brief")
 
 
 def test_with_nobody_named_the_table_is_empty_and_has_its_columns(drivers, reference):
-    empty = people_table(drivers, reference)
+    none = FINGERPRINTS.to_frame()
+    empty = people_table(drivers, none, reference)
     assert empty.is_empty()
-    assert empty.schema == people_table(drivers.with_columns(driver="vehicle_id"), reference).schema
+    assert empty.schema == people_table(drivers.with_columns(driver="vehicle_id"), none, reference).schema
+
+
+def test_a_persons_fingerprint_is_that_of_their_own_trips():
+    keys = pl.DataFrame({"site": "s", "recording": ["a", "b", "a"], "vehicle_id": ["1", "1", "2"]})
+    vectors = np.outer([1, 5, 9], np.ones(VECTOR.size))
+    fingerprints = keys.with_columns(vector_column(vectors), seconds=pl.Series([30.0, 10, 20])).reverse()
+    people = people_table(keys.hstack(trips(["ann", "ann", "bob"], [0, 0, 0])), fingerprints, ONE_TRAIT)
+    assert people["fingerprint"].arr.first().to_list() == [2, 9]

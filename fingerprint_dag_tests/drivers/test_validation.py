@@ -38,7 +38,7 @@ def test_only_vehicles_whose_traffic_was_seen_test_the_adjustment(real):
 
 def test_snapshot_of_the_figures_on_us101(real):
     """What was last measured, and no requirement. A change that moves one says so here and in docs/drivers.md."""
-    snapshot = {"split_half": 0.70, "split_half_leader_changed": 0.60, "reidentification": 0.76}
+    snapshot = {"split_half": 0.70, "split_half_leader_changed": 0.58, "reidentification": 0.76}
     assert {name: real[name]["value"] for name in snapshot} == pytest.approx(snapshot, abs=0.02)
 
 

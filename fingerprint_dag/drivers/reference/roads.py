@@ -6,18 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, unhindered
-
-BIN_M = 0.1
-HALF_LANE_BINS = 18
-NEAR_LINE_M = 0.9
-DISTINCT_SHARE = 0.7  # of samples near a line; with fewer, lateral position does not follow the lanes
-WIDEST_ROAD_M = 200
+from fingerprint_dag.trajectories.lane_lines import WIDEST_ROAD_M, find_lines, nearest_line
 
 
 class Road(BaseModel, frozen=True):
@@ -55,7 +48,7 @@ def place(observations: Observations, roads: Roads) -> pl.DataFrame:
             road[rows] = number = list(roads).index(key)
             speed[rows] = roads[key].free_speed_mps or np.nan
             if roads[key].lines:
-                nearest, offset[rows] = _nearest(np.array(roads[key].lines), lateral[rows])
+                nearest, offset[rows] = nearest_line(np.array(roads[key].lines), lateral[rows])
                 line[rows] = nearest * len(roads) + number
     return pl.DataFrame({"road": road, "line": line, "offset_m": offset, "road_speed_mps": speed}, nan_to_null=True)
 
@@ -72,27 +65,9 @@ def _key(observations: Observations, direction: int) -> str:
 
 def _road(passages: pl.DataFrame) -> Road:
     speeds = passages["free_speed"].drop_nulls().to_numpy()
+    lateral = pl.col("lateral_m")
+    on_the_road = passages.explode("lateral_m").filter((lateral - lateral.median()).abs() < WIDEST_ROAD_M / 2)
     return Road(
-        lines=_lines(passages["lateral_m"].explode().drop_nulls().to_numpy()),
+        lines=find_lines(on_the_road["lateral_m"].to_numpy()),
         free_speed_mps=float(np.median(speeds)) if len(speeds) >= FEWEST_VEHICLES else None,
     )
-
-
-def _nearest(lines: NDArray, lateral: NDArray) -> tuple[NDArray, NDArray]:
-    nearest = np.searchsorted((lines[1:] + lines[:-1]) / 2, lateral)
-    return nearest, lateral - lines[nearest]
-
-
-def _lines(lateral: NDArray) -> list[float]:
-    """The peaks of the lateral distribution."""
-    if not len(lateral):
-        return []
-    bins = np.rint(lateral[np.abs(lateral - np.quantile(lateral, 0.5, method="lower")) < WIDEST_ROAD_M] / BIN_M).astype(
-        int
-    )
-    kernel = np.hanning(2 * HALF_LANE_BINS + 1) ** 2
-    density = np.convolve(np.bincount(bins - bins.min()), kernel)
-    highest_nearby = sliding_window_view(np.pad(density, HALF_LANE_BINS), len(kernel)).max(axis=1)
-    peaks = np.flatnonzero((density == highest_nearby) & (density > 0.02 * density.max()))
-    lines = (peaks - HALF_LANE_BINS + bins.min()) * BIN_M
-    return lines.tolist() if np.mean(np.abs(_nearest(lines, lateral)[1]) < NEAR_LINE_M) >= DISTINCT_SHARE else []

@@ -15,6 +15,7 @@ from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
 from fingerprint_dag.drivers.similar import fingerprint_vectors, match_scores, trait_values
 from fingerprint_dag.drivers.validation.figures import Figure, correlation, mean, persons
 from fingerprint_dag.drivers.validation.halves import SHORTEST_PASSAGE_S, recognition, rival_pairs, score_halves
+from fingerprint_dag.drivers.validation.planted import planted_figures
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag.settings.observation import ObservationSettings
 
@@ -49,7 +50,7 @@ def validate(
     figures = [
         *traffic_figures(drivers),
         *half_figures(*halve(recording, observations, reference, settings), reference),
-        *_planted_figures(drivers, observations, truth),
+        *planted_figures(drivers, observations, truth),
     ]
     return pl.DataFrame(figures, VALIDATION, orient="row")
 
@@ -150,27 +151,3 @@ def _recognition_by_context(first: pl.DataFrame, second: pl.DataFrame, pairs: ND
     reliabilities = np.array([measure_reliability(column) for column in halves.T])
     early, late = halves * np.sqrt(reliabilities)
     return recognition(early, late, pairs, partial(match_scores, reliabilities=reliabilities))
-
-
-def _planted_figures(
-    drivers: pl.DataFrame, observations: Sequence[Observations], truth: pl.DataFrame | None
-) -> list[Figure]:
-    names = {"planted_correlation": (SCORE, "The score"), "label_planted_correlation": ("label", "The paper's label")}
-    simulated = [one.vehicles.select(VEHICLE_KEY) for one in observations if one.info.simulated]
-    if truth is None or not simulated:
-        return [(name, None, None, None, 0, "Needs simulated data with its truth.csv.") for name in names]
-    # Planted values name only the vehicle, so an id that occurs in two simulations cannot be matched.
-    vehicles, truth = (table.unique("vehicle_id", keep="none") for table in (pl.concat(simulated), truth))
-    planted = drivers.join(vehicles, on=VEHICLE_KEY, how="semi", maintain_order="left").join(
-        truth.select("vehicle_id", "aggressiveness"), on="vehicle_id", maintain_order="left"
-    )
-    return [
-        correlation(
-            name,
-            planted[column],
-            planted["aggressiveness"],
-            persons(planted),
-            f"{what} against the planted aggressiveness",
-        )
-        for name, (column, what) in names.items()
-    ]

@@ -121,15 +121,6 @@ def _truth_files(home: Home, plan: Plan) -> list[Path]:
     return sorted({path_of(home, name).with_name(TRUTH_FILE) for name in names})
 
 
-def _planted_values(files: list[Path]) -> pl.DataFrame | None:
-    schema = {"vehicle_id": pl.String, "aggressiveness": pl.Float64}
-    try:
-        tables = [pl.read_csv(file.read_bytes(), schema_overrides=schema).select(list(schema)) for file in files]
-    except pl.exceptions.PolarsError:
-        return None  # some other truth.csv; the validation table says that there were no planted values
-    return pl.concat(tables).unique(maintain_order=True) if tables else None
-
-
 def _log_validation(piece: Piece, mlflow_run: "TrackedRun") -> None:
     measures = dict(piece.read("validation", ["measure", "value"]).iter_rows())
     mlflow_run.log(metrics=measures, artifacts=piece.folder / "validation.csv")
@@ -148,6 +139,7 @@ def validation(
     folder: Path,
 ) -> Contents:
     """One row is a test, on this data, of whether the score describes the driver and not the traffic."""
+    from fingerprint_dag.drivers.validation.planted import read_planted
     from fingerprint_dag.drivers.validation.validate import validate
 
     table = validate(
@@ -156,7 +148,7 @@ def validation(
         reference_in(driver_reference),
         drivers,
         labels,
-        _planted_values([file for file in _truth_files(home, plan) if file.is_file()]),
+        read_planted(_truth_files(home, plan)),
         plan.settings,
     ).vstack(validation_rows(identification))
     table.write_csv(folder / "validation.csv")

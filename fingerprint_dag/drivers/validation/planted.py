@@ -1,0 +1,48 @@
+"""The score against the aggressiveness that a simulation planted."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from fingerprint_dag.drivers.observation.observe import Observations
+from fingerprint_dag.drivers.validation.figures import Figure, correlation, persons
+from fingerprint_dag.schema import VEHICLE_KEY
+
+
+def read_planted(files: Iterable[Path]) -> pl.DataFrame | None:
+    """The rows of those of these files that exist."""
+    schema = {"vehicle_id": pl.String, "aggressiveness": pl.Float64}
+    contents = [file.read_bytes() for file in files if file.is_file()]
+    try:
+        tables = [pl.read_csv(content, schema_overrides=schema).select(list(schema)) for content in contents]
+    except pl.exceptions.PolarsError:
+        return None  # some other truth.csv; the validation table says that there were no planted values
+    return pl.concat(tables).unique(maintain_order=True) if tables else None
+
+
+def planted_figures(
+    drivers: pl.DataFrame, observations: Sequence[Observations], truth: pl.DataFrame | None
+) -> list[Figure]:
+    names = {
+        "planted_correlation": ("aggressiveness_score", "The score"),
+        "label_planted_correlation": ("label", "The paper's label"),
+    }
+    simulated = [one.vehicles.select(VEHICLE_KEY) for one in observations if one.info.simulated]
+    if truth is None or not simulated:
+        return [(name, None, None, None, 0, "Needs simulated data with its truth.csv.") for name in names]
+    # Planted values name only the vehicle, so an id that occurs in two simulations cannot be matched.
+    vehicles, truth = (table.unique("vehicle_id", keep="none") for table in (pl.concat(simulated), truth))
+    planted = drivers.join(vehicles, on=VEHICLE_KEY, how="semi", maintain_order="left").join(
+        truth.select("vehicle_id", "aggressiveness"), on="vehicle_id", maintain_order="left"
+    )
+    return [
+        correlation(
+            name,
+            planted[column],
+            planted["aggressiveness"],
+            persons(planted),
+            f"{what} against the planted aggressiveness",
+        )
+        for name, (column, what) in names.items()
+    ]
