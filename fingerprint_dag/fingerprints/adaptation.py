@@ -4,8 +4,10 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
+from fingerprint_dag.fingerprints.halves import FEWEST_VEHICLES, Halves, Pairs
 from fingerprint_dag.fingerprints.tables import Matrix, commonest_signals, squared_distances
 from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.fingerprints.weights import weights_digest
@@ -17,7 +19,7 @@ TESTED_S = 60
 class Adaptation(BaseModel, frozen=True):
     """It says how drivers' trips vary, pooled over all of them. It holds no name and nobody's fingerprint."""
 
-    held_out: Literal["trips", "halves"] | None = None  # None where there was too little to adapt to
+    held_out: Literal["trips", "halves", "vehicles"] | None = None  # None where there was too little to adapt to
     drivers: int = 0
     trips: int = 0
     # How often a held-out stretch is nearer to its own driver than to another.
@@ -31,9 +33,25 @@ class Adaptation(BaseModel, frozen=True):
         return np.array(self.matrix) if self.matrix and self.encoder == weights_digest() else None
 
 
-def adapt(known: pl.DataFrame) -> Adaptation:
-    """From the WINDOWS of known drivers, in the set of signals that most of them have."""
-    return adapt_to(Trips.of(commonest_signals(known))) if known.height else Adaptation()
+def adapt(known: pl.DataFrame, halves: pl.DataFrame) -> Adaptation:
+    """To the known drivers' WINDOWS where there are two drivers, and else to the halves of vehicles' driving."""
+    known = commonest_signals(known)
+    return adapt_to(Trips.of(known)) if known["driver"].n_unique() > 1 else _adapt_to_halves(Halves.of(halves))
+
+
+def recognise_halves(halves: pl.DataFrame, pairs: Pairs) -> NDArray[np.float64]:
+    """`Halves.recognition`, adapted if the halves show that it helps. A vehicle with no fingerprints has nulls."""
+    adapted = _adapt_to_halves(Halves.of(halves.drop_nulls("first_fingerprint"))).matrix is not None
+    return Halves.of(halves).recognition(pairs, adapted)
+
+
+def _adapt_to_halves(halves: Halves) -> Adaptation:
+    count = len(halves.known)
+    if count < FEWEST_VEHICLES:
+        return Adaptation()
+    before, after = (halves.recognition(halves.rivals(), adapted).mean() for adapted in (False, True))
+    matrix = halves.projection(halves.known).tolist() if after > before else None
+    return Adaptation(held_out="vehicles", drivers=count, trips=count, before=before, after=after, matrix=matrix)
 
 
 def adapt_to(trips: Trips) -> Adaptation:

@@ -1,13 +1,15 @@
 """From a recording to fingerprints. The pipeline, scoring and the API all come through here."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.fingerprints.adaptation import Adaptation
-from fingerprint_dag.fingerprints.signals import DIMENSIONS, SIGNAL_SETS
+from fingerprint_dag.fingerprints.halves import pair_halves
+from fingerprint_dag.fingerprints.signals import DIMENSIONS, SHORTEST_S, SIGNAL_SETS
 from fingerprint_dag.fingerprints.tables import WINDOWS, fingerprint_table, vector_column
 from fingerprint_dag.fingerprints.weights import shipped_encoder
 from fingerprint_dag.fingerprints.windows import Driving, Windows
@@ -15,6 +17,15 @@ from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings.observation import ObservationSettings
 
 WINDOWS_AT_ONCE = 128  # so that the layers' outputs stay in the processor's cache
+MOST_HALVED = 400  # vehicles of one recording
+
+
+class Encoded(NamedTuple):
+    windows: pl.DataFrame  # of every studied vehicle, from the best signals that it has
+    # The windows of the vehicles with a `driver`, from each set of signals that they have, so that a new trip can be
+    # compared with them on its own signals.
+    known: pl.DataFrame
+    halves: pl.DataFrame  # of a sample of the vehicles, to adapt to where no driver is known
 
 
 def fingerprints(
@@ -28,34 +39,38 @@ def encode_windows(
     recording: Recording, settings: ObservationSettings, signal_sets: Sequence[str] = tuple(SIGNAL_SETS)
 ) -> pl.DataFrame:
     """The WINDOWS of every studied vehicle, from the first of these sets of signals that it has."""
+    return _best_windows(Driving.of(recording, settings), recording, signal_sets)
+
+
+def encode_recording(recording: Recording, settings: ObservationSettings) -> Encoded:
     driving = Driving.of(recording, settings)
-    supported = driving.supported()
+    is_known = driving.vehicle_ids.is_in(recording.vehicles.drop_nulls("driver")["vehicle_id"].implode()).to_numpy()
+    known = pl.concat(_encode(driving, name, is_known & vehicles) for name, vehicles in driving.supported.items())
+    long = np.flatnonzero(driving.seconds(driving.on_the_move) >= 2 * SHORTEST_S)
+    sample = long[:: len(long) // MOST_HALVED + 1]
+    halves = (_best_windows(driving.half(sample, late), recording) for late in (False, True))
+    return Encoded(_best_windows(driving, recording), _keyed(known, driving, recording), pair_halves(*halves))
+
+
+def _best_windows(
+    driving: Driving, recording: Recording, signal_sets: Sequence[str] = tuple(SIGNAL_SETS)
+) -> pl.DataFrame:
     left, parts = np.ones(len(driving.vehicle_ids), bool), []
     for name in signal_sets:
-        parts.append(_encode(driving, name, left & supported[name]))
-        left &= ~supported[name]
-    seconds = driving.seconds(driving.usable(signal_sets[-1] if signal_sets else "speed alone"))
+        parts.append(_encode(driving, name, left & driving.supported[name]))
+        left &= ~driving.supported[name]
+    seconds = driving.seconds(driving.usable["speed alone"])
     parts.append(pl.DataFrame({"vehicle": np.flatnonzero(left), "seconds": seconds[left]}))
     return _keyed(pl.concat(parts, how="diagonal").sort("vehicle", maintain_order=True), driving, recording)
 
 
-def encode_known(recording: Recording, settings: ObservationSettings) -> pl.DataFrame:
-    """The WINDOWS of the vehicles whose `driver` is known, once for each set of signals that they have.
-
-    A trip can then be compared with them on its own signals, also where it has fewer.
-    """
-    known = recording.vehicles.drop_nulls("driver")["vehicle_id"]
-    if known.is_empty():
-        return WINDOWS.to_frame()
-    driving = Driving.of(recording, settings)
-    is_known = driving.vehicle_ids.is_in(known.implode()).to_numpy()
-    parts = [_encode(driving, name, is_known & vehicles) for name, vehicles in driving.supported().items()]
-    return _keyed(pl.concat(parts), driving, recording)
-
-
 def _encode(driving: Driving, signal_set: str, vehicles: NDArray[np.bool_]) -> pl.DataFrame:
     if not vehicles.any():
-        return pl.DataFrame(schema={"vehicle": pl.Int64, **dict(list(WINDOWS.items())[-4:])})
+        return (
+            WINDOWS.to_frame()
+            .select(pl.lit(0, pl.Int64).alias("vehicle"), "seconds", "signals", "fingerprint", "context")
+            .clear()
+        )
     import torch
 
     windows = Windows.of(driving, signal_set, vehicles)

@@ -68,20 +68,32 @@ class Driving:
         spells = Runs.starting(changes(moving) | self.is_first)
         return moving | spells.spread(spells.lengths <= LONGEST_STOP_S * RATE_HZ)
 
-    def usable(self, signal_set: str) -> NDArray[np.bool_]:
-        """The samples that are on the move and have these signals, in spells that are long enough to tell anything."""
-        known = self.on_the_move & np.isfinite(self.signals.speed)
-        for name in SIGNAL_SETS[signal_set]:
-            known &= np.isfinite(getattr(self.signals, name))
-        known &= ~self.is_first
-        spells = Runs.starting(changes(known))
-        return known & spells.spread(spells.lengths >= SHORTEST_SPELL_S * RATE_HZ)
+    @cached_property
+    def usable(self) -> dict[str, NDArray[np.bool_]]:
+        """For each set of signals, the samples on the move that have them, in spells long enough to tell anything."""
+        measured = {name: np.isfinite(values) for name, values in self.signals._asdict().items()}
+        driven, usable = self.on_the_move & measured["speed"] & ~self.is_first, {}
+        for signal_set, names in SIGNAL_SETS.items():
+            known = np.all([driven, *(measured[name] for name in names)], axis=0)
+            spells = Runs.starting(changes(known))
+            usable[signal_set] = known & spells.spread(spells.lengths >= SHORTEST_SPELL_S * RATE_HZ)
+        return usable
 
+    @cached_property
     def supported(self) -> dict[str, NDArray[np.bool_]]:
         """For each set of signals, the vehicles that have enough driving with it."""
-        seconds = {name: self.seconds(self.usable(name)) for name in SIGNAL_SETS}
+        seconds = {name: self.seconds(samples) for name, samples in self.usable.items()}
+        # The first sample has no change to show, so a track of just SHORTEST_S gives a little less.
         needed = np.maximum(SMALLEST_SHARE * seconds["speed alone"], SHORTEST_S - 0.5)
         return {name: seconds[name] >= needed for name in SIGNAL_SETS}
+
+    def half(self, vehicles: NDArray[np.intp], late: bool) -> "Driving":
+        """The first or the second half of these vehicles' samples, and nothing of the others."""
+        runs = Runs.starting(changes(self.vehicle))
+        is_late = np.arange(len(self.vehicle)) >= runs.spread(runs.starts + runs.lengths // 2)
+        rows = np.flatnonzero((is_late == late) & np.isin(self.vehicle, vehicles))
+        vehicle, signals = self.vehicle[rows], Signals(*(each[rows] for each in self.signals))
+        return Driving(self.vehicle_ids, vehicle, self.is_first[rows] | changes(vehicle), signals)
 
     def seconds(self, samples: NDArray[np.bool_]) -> NDArray[np.float64]:
         return np.bincount(self.vehicle[samples], minlength=len(self.vehicle_ids)) / RATE_HZ
@@ -100,7 +112,7 @@ class Windows:
 
     @classmethod
     def of(cls, driving: Driving, signal_set: str, vehicles: NDArray[np.bool_]) -> "Windows":
-        used = driving.usable(signal_set) & vehicles[driving.vehicle]
+        used = driving.usable[signal_set] & vehicles[driving.vehicle]
         rows = np.flatnonzero(used | np.roll(used, -1))  # a sample's change is from the one before it
         kept = ("speed", *SIGNAL_SETS[signal_set])
         unknown = np.full(len(rows), np.nan, np.float32)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from fingerprint_dag.fingerprints.adaptation import Adaptation, adapt
-from fingerprint_dag.fingerprints.encoding import encode_known, encode_windows
+from fingerprint_dag.fingerprints.encoding import encode_recording
 from fingerprint_dag.fingerprints.tables import fingerprint_table
 from fingerprint_dag.fingerprints.validation import validate_identification
 from fingerprint_dag.fingerprints.weights import weights_digest
@@ -29,10 +29,7 @@ if TYPE_CHECKING:
 )
 def fingerprint_windows(trajectories: Recording, settings: Settings) -> Contents:
     """The encoder's vector for each 30 s of driving."""
-    windows, known = encode_windows(trajectories, settings), encode_known(trajectories, settings)
-    return Contents(
-        {"windows": windows, "known": known}, {"encoder": weights_digest()}, counts={"windows": windows.height}
-    )
+    return Contents(encode_recording(trajectories, settings)._asdict(), {"encoder": weights_digest()})
 
 
 def _log_adaptation(piece: Piece, mlflow_run: "TrackedRun") -> None:
@@ -44,8 +41,9 @@ def _log_adaptation(piece: Piece, mlflow_run: "TrackedRun") -> None:
     group="fingerprints", code_version="1", settings=["adapt_fingerprints"], is_table=False, log=_log_adaptation
 )
 def fingerprint_adaptation(fingerprint_windows: list[Piece], settings: Settings) -> Contents:
-    """The distance between fingerprints, fitted to the known drivers. It is kept if it helps on held-out trips."""
-    adaptation = adapt(known_in(fingerprint_windows)) if settings.adapt_fingerprints else Adaptation()
+    """The distance between fingerprints, fitted to these trips. It is kept if it helps on held-out trips."""
+    halves = pl.concat(piece.read("halves") for piece in fingerprint_windows)
+    adaptation = adapt(known_in(fingerprint_windows), halves) if settings.adapt_fingerprints else Adaptation()
     shown = adaptation.model_dump(exclude={"matrix", "encoder"}) | {"kept": adaptation.matrix is not None}
     return Contents(facts={"adaptation": adaptation.model_dump(), "shown": shown})
 
