@@ -8,15 +8,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.fingerprints.adaptation import Adaptation
+from fingerprint_dag.fingerprints.driving import Driving
 from fingerprint_dag.fingerprints.halves import pair_halves
-from fingerprint_dag.fingerprints.signals import DIMENSIONS, SHORTEST_S, SIGNAL_SETS
+from fingerprint_dag.fingerprints.signals import DIMENSIONS, SHORTEST_S, SIGNAL_SETS, WINDOW_S
 from fingerprint_dag.fingerprints.tables import WINDOWS, fingerprint_table, vector_column
 from fingerprint_dag.fingerprints.weights import shipped_encoder
-from fingerprint_dag.fingerprints.windows import Driving, Windows
+from fingerprint_dag.fingerprints.windows import Windows
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings.observation import ObservationSettings
 
 WINDOWS_AT_ONCE = 128  # so that the layers' outputs stay in the processor's cache
+FINE_HOP_S = 15  # windows that overlap take twice as long, and name drivers a little better
 MOST_HALVED = 400  # vehicles of one recording
 
 
@@ -36,16 +38,21 @@ def fingerprints(
 
 
 def encode_windows(
-    recording: Recording, settings: ObservationSettings, signal_sets: Sequence[str] = tuple(SIGNAL_SETS)
+    recording: Recording,
+    settings: ObservationSettings,
+    signal_sets: Sequence[str] = tuple(SIGNAL_SETS),
+    hop_s: int = WINDOW_S,
 ) -> pl.DataFrame:
     """The WINDOWS of every studied vehicle, from the first of these sets of signals that it has."""
-    return _best_windows(Driving.of(recording, settings), recording, signal_sets)
+    return _best_windows(Driving.of(recording, settings), recording, signal_sets, hop_s)
 
 
 def encode_recording(recording: Recording, settings: ObservationSettings) -> Encoded:
     driving = Driving.of(recording, settings)
     is_known = driving.vehicle_ids.is_in(recording.vehicles.drop_nulls("driver")["vehicle_id"].implode()).to_numpy()
-    known = pl.concat(_encode(driving, name, is_known & vehicles) for name, vehicles in driving.supported.items())
+    known = pl.concat(
+        _encode(driving, name, is_known & vehicles, FINE_HOP_S) for name, vehicles in driving.supported.items()
+    )
     long = np.flatnonzero(driving.seconds(driving.on_the_move) >= 2 * SHORTEST_S)
     sample = long[:: len(long) // MOST_HALVED + 1]
     halves = (_best_windows(driving.half(sample, late), recording) for late in (False, True))
@@ -53,18 +60,18 @@ def encode_recording(recording: Recording, settings: ObservationSettings) -> Enc
 
 
 def _best_windows(
-    driving: Driving, recording: Recording, signal_sets: Sequence[str] = tuple(SIGNAL_SETS)
+    driving: Driving, recording: Recording, signal_sets: Sequence[str] = tuple(SIGNAL_SETS), hop_s: int = WINDOW_S
 ) -> pl.DataFrame:
     left, parts = np.ones(len(driving.vehicle_ids), bool), []
     for name in signal_sets:
-        parts.append(_encode(driving, name, left & driving.supported[name]))
+        parts.append(_encode(driving, name, left & driving.supported[name], hop_s))
         left &= ~driving.supported[name]
     seconds = driving.seconds(driving.usable["speed alone"])
     parts.append(pl.DataFrame({"vehicle": np.flatnonzero(left), "seconds": seconds[left]}))
     return _keyed(pl.concat(parts, how="diagonal").sort("vehicle", maintain_order=True), driving, recording)
 
 
-def _encode(driving: Driving, signal_set: str, vehicles: NDArray[np.bool_]) -> pl.DataFrame:
+def _encode(driving: Driving, signal_set: str, vehicles: NDArray[np.bool_], hop_s: int) -> pl.DataFrame:
     if not vehicles.any():
         return (
             WINDOWS.to_frame()
@@ -73,7 +80,7 @@ def _encode(driving: Driving, signal_set: str, vehicles: NDArray[np.bool_]) -> p
         )
     import torch
 
-    windows = Windows.of(driving, signal_set, vehicles)
+    windows = Windows.of(driving, signal_set, vehicles, hop_s)
     encoded = np.empty((len(windows.start), DIMENSIONS), np.float32)
     context = np.empty((len(windows.start), 3), np.float32)
     for numbers, rows in windows.batches(WINDOWS_AT_ONCE):

@@ -12,7 +12,7 @@ from fingerprint_dag.schema import VEHICLE_KEY
 FEWEST_VEHICLES = 100  # so that 64 dimensions can be estimated, and the result tells of nobody in particular
 FOLDS = 5
 RIVALS = 6
-SHRINKAGE = 0.5
+SHRINKAGE = 0.7
 
 Pairs = NDArray[np.intp]  # rows of a vehicle and its rival
 

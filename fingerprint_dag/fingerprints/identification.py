@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.errors import InputError, TooLittleDataError
-from fingerprint_dag.fingerprints.encoding import encode_windows
+from fingerprint_dag.fingerprints.encoding import FINE_HOP_S, encode_windows
 from fingerprint_dag.fingerprints.matching import Matcher
 from fingerprint_dag.fingerprints.signals import SHORTEST_S, SIGNAL_SETS
 from fingerprint_dag.fingerprints.tables import fingerprint_table, vectors
@@ -47,7 +47,7 @@ def identify(recordings: Iterable[Recording], known: pl.DataFrame, settings: Set
     def matcher(signals: str) -> Matcher:
         return Matcher.fit(Trips.of(known.filter(signals=signals)), settings.adapt_fingerprints)
 
-    vehicles = pl.concat(fingerprint_table(encode_windows(each, settings, shared)) for each in recordings)
+    vehicles = pl.concat(fingerprint_table(encode_windows(each, settings, shared, FINE_HOP_S)) for each in recordings)
     if vehicles.is_empty():
         raise InputError("No vehicle in these rows is selected. Check the settings for site, time, lane and class.")
     if vehicles["fingerprint"].null_count() == vehicles.height:

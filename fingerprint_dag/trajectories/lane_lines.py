@@ -19,9 +19,10 @@ def nearest_line(lines: NDArray, lateral: NDArray) -> tuple[NDArray, NDArray]:
 
 def find_lines(lateral: NDArray) -> list[float]:
     """The peaks of the lateral distribution."""
-    if not len(lateral) or np.ptp(lateral) > WIDEST_ROAD_M:
+    if not len(lateral):
         return []
-    bins = np.rint(lateral / BIN_M).astype(int)
+    on_road = np.abs(lateral - np.quantile(lateral, 0.5, method="lower")) < WIDEST_ROAD_M
+    bins = np.rint(lateral[on_road] / BIN_M).astype(int)
     kernel = np.hanning(2 * HALF_LANE_BINS + 1) ** 2
     density = np.convolve(np.bincount(bins - bins.min()), kernel)
     highest_nearby = sliding_window_view(np.pad(density, HALF_LANE_BINS), len(kernel)).max(axis=1)

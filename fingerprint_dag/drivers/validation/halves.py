@@ -10,6 +10,8 @@ from scipy.spatial import KDTree
 from fingerprint_dag.drivers.observation.observe import Observations, mark_frames, observe_marked
 from fingerprint_dag.drivers.reference import idm
 from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.fingerprints.encoding import encode_windows
+from fingerprint_dag.fingerprints.halves import pair_halves
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
 from fingerprint_dag.settings.observation import ObservationSettings
 
@@ -40,7 +42,8 @@ def score_halves(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Row for row, the halves of at most `most` passages: score, traits and circumstances.
 
-    The second table also has `driver`, `leader_changed`, and the gap errors of the first half's and the pooled IDM.
+    The second table also has `driver`, `leader_changed`, both halves' learnt fingerprints, and the gap errors of the
+    first half's and the pooled IDM.
     """
     long_enough = whole.vehicles.filter(pl.col("duration_s") >= SHORTEST_PASSAGE_S)
     # Consecutive vehicles, so that each keeps its rivals.
@@ -54,7 +57,8 @@ def score_halves(
     held_out = idm.Episodes.of(late.samples)
     errors = np.array([idm.gap_errors(held_out, values) for values in (own, np.tile(pooled, (first.height, 1)))])
     errors[:, np.isnan(errors).any(axis=0)] = np.nan  # the two are compared over the same drivers
-    drivers = whole.vehicles.select("vehicle_id", "driver")
+    learnt = pair_halves(*(encode_windows(half, settings) for half in halves)).drop("site", "recording")
+    drivers = whole.vehicles.select("vehicle_id", "driver").join(learnt, on="vehicle_id", how="left")
     return first, second.join(drivers, on="vehicle_id", how="left", maintain_order="left").with_columns(
         own_idm_m=pl.Series(errors[0], nan_to_null=True),
         pooled_idm_m=pl.Series(errors[1], nan_to_null=True),

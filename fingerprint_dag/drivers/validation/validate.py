@@ -12,10 +12,11 @@ from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference.comparison import measure_reliability
 from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
-from fingerprint_dag.drivers.similar import fingerprint_vectors, match_scores, trait_values
+from fingerprint_dag.drivers.similar import match_scores, trait_values
 from fingerprint_dag.drivers.validation.figures import Figure, correlation, mean, persons
 from fingerprint_dag.drivers.validation.halves import SHORTEST_PASSAGE_S, recognition, rival_pairs, score_halves
 from fingerprint_dag.drivers.validation.planted import planted_figures
+from fingerprint_dag.fingerprints.adaptation import recognise_halves
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag.settings.observation import ObservationSettings
 
@@ -98,7 +99,7 @@ def half_figures(first: pl.DataFrame, second: pl.DataFrame, reference: Reference
         fingerprint=recognition(trait_values(first), trait_values(second), pairs, match),
         without_offset=recognition(centred[0], centred[1], pairs, match),
         context=_recognition_by_context(first, second, pairs),
-        nearest=recognition(fingerprint_vectors(first), fingerprint_vectors(second), pairs),
+        nearest=recognise_halves(second, pairs),
     )
     person, changed = persons(second), second["leader_changed"]
     halves = f"from the first half of a passage of {SHORTEST_PASSAGE_S} s or more, against that from the second"
@@ -113,7 +114,7 @@ def half_figures(first: pl.DataFrame, second: pl.DataFrame, reference: Reference
             person.filter(changed),
             "The same, for drivers who followed different leaders in the two halves",
         ),
-        mean("reidentification", second["fingerprint"], person, f"How often the first half's fingerprint {picks}", 1),
+        mean("reidentification", second["fingerprint"], person, f"How often a match of traits {picks}", 1),
         mean(
             "reidentification_without_offset",
             second["without_offset"],
@@ -126,7 +127,7 @@ def half_figures(first: pl.DataFrame, second: pl.DataFrame, reference: Reference
             "reidentification_nearest",
             second["nearest"],
             person,
-            "The same by the distance that finds similar drivers",
+            "The same by the distance between learnt fingerprints, which finds similar drivers",
             1,
         ),
         mean("idm_own_error_m", second["own_idm_m"], person, f"{error} the driver's IDM from the first half"),

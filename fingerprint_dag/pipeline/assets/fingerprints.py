@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @stored_asset(
     group="fingerprints",
     code_version="1",
-    settings=["smoothing_frames", "assumed_length_m"],
+    settings=["assumed_length_m"],
     per_recording=True,
     is_table=False,
     also=lambda plan: weights_digest(),
