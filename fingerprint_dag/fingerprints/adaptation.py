@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from fingerprint_dag.fingerprints.halves import FEWEST_VEHICLES, Halves, Pairs
-from fingerprint_dag.fingerprints.tables import Matrix, commonest_signals, squared_distances
+from fingerprint_dag.fingerprints.tables import Matrix, commonest_signals, group_means, squared_distances
 from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.fingerprints.weights import weights_digest
 
-SHRINKAGE = 0.3  # towards the distance that was learnt in simulation
+TRIP_WEIGHT = 4  # what a whole trip shares does not average out over a long stretch, so it counts for more
+SHRINKAGE = 0.2  # towards the distance that was learnt in simulation
 TESTED_S = 60
 
 
@@ -81,11 +82,13 @@ def whitening(trips: Trips) -> Matrix:
     It turns nothing, and leaves the total variance within drivers as it was.
     """
     residuals = trips.rows - trips.means()[trips.driver]
-    variances, axes = np.linalg.eigh(residuals.T @ residuals)
+    shared = group_means(residuals, trips.trip)[trips.trip]
+    variances, axes = np.linalg.eigh(residuals.T @ residuals + TRIP_WEIGHT * shared.T @ shared)
     if variances.sum() < 1e-9:
         return np.eye(len(axes))
     shrunk = (1 - SHRINKAGE) * variances + SHRINKAGE * variances.mean()
-    return (axes * np.sqrt(variances.sum() / (variances / shrunk).sum() / shrunk)) @ axes.T
+    matrix = (axes / np.sqrt(shrunk)) @ axes.T
+    return matrix * np.linalg.norm(residuals) / np.linalg.norm(residuals @ matrix)
 
 
 def _rivals_beaten(known: Trips, held_out: Trips, matrix: Matrix | None) -> Matrix:

@@ -33,7 +33,7 @@ NO_KNOWN_DRIVERS = (
     "give `driver` in column_map, or take it from the files' names with name_pattern."
 )
 TOO_LITTLE = f"Too little driving: it takes {SHORTEST_S} s on the move."
-UNCALIBRATED = "No known driver has two trips, so the probabilities could not be calibrated on your data."
+UNCALIBRATED = "The probabilities are rough: calibrating them takes two known drivers, and two trips by one of them."
 
 
 def identify(recordings: Iterable[Recording], known: pl.DataFrame, settings: Settings) -> pl.DataFrame:

@@ -16,11 +16,12 @@ from fingerprint_dag.fingerprints.trips import Trips
 
 CALIBRATED_S = (30, 60, 150, 300)
 TRIP_SHARE = 0.25  # of a window's variance around its driver, the part that a whole trip shares
-USUAL_RIVAL = 1.0  # the log distance of another driver. It counts as one of the cohort, so that one driver is enough
+USUAL_RIVAL = 0.5  # the log distance of another driver. It counts as one of the cohort, so that one driver is enough
+SIMULATED_VARIANCE = 4.0  # of a window around its driver; it steadies the estimate from a very few windows
 NEAREST = 20  # drivers beyond these have no weight in a calibration
 # Of a driver's nearness, the cohort's nearness and a constant; then of each times the stretch's log length. They hold
 # where no trip can be held out, and are the mean of the prior elsewhere.
-USUAL_WEIGHTS = np.array([5.0, 4.0, 1.0, 0.0, 0.0, 0.0])
+USUAL_WEIGHTS = np.array([5.0, 4.3, 1.0, 0.0, 0.0, 0.0])
 PRIOR_DEVIATIONS = np.array([3.0, 3.0, 1.5, 1.0, 1.0, 0.5])
 
 
@@ -29,7 +30,8 @@ class Gallery:
     """The known drivers' fingerprints."""
 
     means: Matrix
-    uncertainty: NDArray[np.float64]  # the variance of each mean, as a share of a window's
+    # The variance of a mean, as a share of a window's. It is one for all, or those least known would be named most.
+    uncertainty: float
     matrix: Matrix | None
     window_variance: float
 
@@ -41,15 +43,12 @@ class Gallery:
         # Windows overlap and share their trip, so they vary less around their own mean than new ones will.
         freedom = (1 - np.minimum(uncertainty, 1))[trips.driver].sum()
         variance = (squares + SIMULATED_VARIANCE) / (freedom + 1)
-        return cls(means, uncertainty, whitening(trips) if adapted else None, variance)
+        return cls(means, uncertainty.mean(), whitening(trips) if adapted else None, variance)
 
     def log_distances(self, rows: Matrix, seconds: NDArray[np.float64]) -> Matrix:
         """(stretch, driver), against the squared distance that is expected of the right driver."""
         expected = self.window_variance * (_variance(seconds, 1)[:, None] + self.uncertainty)
         return np.log(squared_distances(rows, self.means, self.matrix) / expected + 0.05)
-
-
-SIMULATED_VARIANCE = 10.0
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Matcher:
     @classmethod
     def fit(cls, trips: Trips, may_adapt: bool = True) -> "Matcher":
         adapted = may_adapt and adapt_to(trips).matrix is not None
-        held_out = sum(len(each.runs) for _, each in trips.folds())
+        held_out = sum(len(each.runs) for _, each in trips.folds()) if len(trips.names) > 1 else 0
         weights = _calibrate(trips, adapted) if held_out else USUAL_WEIGHTS
         return cls(trips.names, Gallery.of(trips, adapted), weights, held_out)
 
@@ -109,9 +108,8 @@ def _calibrate(trips: Trips, adapted: bool) -> NDArray[np.float64]:
             is_own = np.arange(len(trips.names)) == stretches.driver[:, None]
             others = np.sort(distances[~is_own].reshape(len(distances), -1), axis=1)
             for columns, answer in ((np.c_[distances[is_own], others], 0), (others, -1)):
-                if columns.size:
-                    terms = _terms(columns[:, :NEAREST], _cohort(columns), stretches.seconds)
-                    cases.append((terms, answer, np.log(columns.shape[1]), stretches.weights / len(CALIBRATED_S)))
+                terms = _terms(columns[:, :NEAREST], _cohort(columns), stretches.seconds)
+                cases.append((terms, answer, np.log(columns.shape[1]), stretches.weights / len(CALIBRATED_S)))
 
     def cost(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         surprise = (weights - USUAL_WEIGHTS) / PRIOR_DEVIATIONS

@@ -11,5 +11,5 @@ class FingerprintSettings(Group):
     adapt_fingerprints: bool = True
     """Try adapting fingerprints to your own trips. It is kept only where it helps on trips that were held out."""
 
-    stranger_share: float = Field(0.3, gt=0, lt=1)
+    stranger_share: float = Field(0.4, gt=0, lt=1)
     """The share of trips given to `identify` that you expect to be by none of the known drivers."""
