@@ -67,10 +67,6 @@ def nearest_drivers(
     return nearest, apart
 
 
-def nearest_rows(drivers: pl.DataFrame, count: int = 5, rows: Sequence[int] | None = None) -> list[NDArray]:
-    return [np.array(each) for each in nearest_drivers(drivers, count, rows)]
-
-
 def similar_drivers(
     drivers: pl.DataFrame, vehicle_id: str, count: int = 5, *, site: str | None = None, recording: str | None = None
 ) -> pl.DataFrame:

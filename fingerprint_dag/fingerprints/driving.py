@@ -7,7 +7,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.fingerprints.signals import FARTHEST_LEADER_M, RATE_HZ, SHORTEST_S, SIGNAL_SETS, Floats, Signals
+from fingerprint_dag.fingerprints.signals import (
+    FARTHEST_LEADER_M,
+    RATE_HZ,
+    SHORTEST_S,
+    SIGNAL_SETS,
+    STEP_S,
+    Floats,
+    Signals,
+)
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, with_all_columns
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.lane_lines import find_lines, nearest_line
@@ -69,7 +77,8 @@ class Driving:
     def usable(self) -> dict[str, NDArray[np.bool_]]:
         """For each set of signals, the samples on the move that have them, in spells long enough to tell anything."""
         measured = {name: np.isfinite(values) for name, values in self.signals._asdict().items()}
-        driven, usable = self.on_the_move & measured["speed"] & ~self.is_first, {}
+        # A jerk takes three samples, so a track's first two have none.
+        driven, usable = self.on_the_move & measured["speed"] & ~self.is_first & ~np.roll(self.is_first, 1), {}
         for signal_set, names in SIGNAL_SETS.items():
             known = np.all([driven, *(measured[name] for name in names)], axis=0)
             spells = Runs.starting(changes(known))
@@ -80,8 +89,7 @@ class Driving:
     def supported(self) -> dict[str, NDArray[np.bool_]]:
         """For each set of signals, the vehicles that have enough driving with it."""
         seconds = {name: self.seconds(samples) for name, samples in self.usable.items()}
-        # The first sample has no change to show, so a track of just SHORTEST_S gives a little less.
-        needed = np.maximum(SMALLEST_SHARE * seconds["speed alone"], SHORTEST_S - 0.5)
+        needed = np.maximum(SMALLEST_SHARE * seconds["speed alone"], SHORTEST_S - 2.5 * STEP_S)
         return {name: seconds[name] >= needed for name in SIGNAL_SETS}
 
     def half(self, vehicles: NDArray[np.intp], late: bool) -> "Driving":

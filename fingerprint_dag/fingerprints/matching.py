@@ -19,10 +19,10 @@ TRIP_SHARE = 0.25  # of a window's variance around its driver, the part that a w
 USUAL_RIVAL = 0.5  # the log distance of another driver. It counts as one of the cohort, so that one driver is enough
 SIMULATED_VARIANCE = 4.0  # of a window around its driver; it steadies the estimate from a very few windows
 NEAREST = 20  # drivers beyond these have no weight in a calibration
-# Of a driver's nearness, the cohort's nearness and a constant; then of each times the stretch's log length. They hold
+# Of a driver's lead over the cohort, the cohort's distance and a constant; then of each times the log length. They hold
 # where no trip can be held out, and are the mean of the prior elsewhere.
-USUAL_WEIGHTS = np.array([5.0, 4.3, 1.0, 0.0, 0.0, 0.0])
-PRIOR_DEVIATIONS = np.array([3.0, 3.0, 1.5, 1.0, 1.0, 0.5])
+USUAL_WEIGHTS = np.array([5.0, 0.7, 1.0, 0.0, 0.0, 0.0])
+PRIOR_DEVIATIONS = np.array([10.0, 2.0, 3.0, 3.0, 1.0, 1.0])
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _cohort(distances: Matrix) -> NDArray[np.float64]:
 def _terms(distances: Matrix, cohort: NDArray[np.float64], seconds: NDArray[np.float64]) -> Matrix:
     """(stretch, answer, weight). The last answer is a stranger."""
     terms = np.zeros((len(distances), distances.shape[1] + 1, 3))
-    terms[:, :-1, 0], terms[:, -1, 1], terms[:, -1, 2] = -distances, -cohort, 1
+    terms[:, :-1, 0], terms[:, -1, 1], terms[:, -1, 2] = cohort[:, None] - distances, cohort, 1
     length = np.log(seconds.clip(CALIBRATED_S[0], CALIBRATED_S[-1]) / 90)
     brevity = np.sqrt(np.minimum(seconds / WINDOW_S, 1))
     return np.concatenate([terms, terms * length[:, None, None]], axis=-1) * brevity[:, None, None]

@@ -25,7 +25,7 @@ class Windows:
     @classmethod
     def of(cls, driving: Driving, signal_set: str, vehicles: NDArray[np.bool_], hop_s: int) -> "Windows":
         used = driving.usable[signal_set] & vehicles[driving.vehicle]
-        rows = np.flatnonzero(used | np.roll(used, -1))  # a sample's change is from the one before it
+        rows = np.flatnonzero(used | np.roll(used, -1) | np.roll(used, -2))  # changes are from the samples before
         kept = ("speed", *SIGNAL_SETS[signal_set])
         unknown = np.full(len(rows), np.nan, np.float32)
         signals = Signals(
