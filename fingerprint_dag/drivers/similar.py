@@ -56,10 +56,12 @@ def nearest_drivers(
     """
     points = vectors(drivers) if "fingerprint" in drivers.columns else fingerprint_vectors(drivers)
     asked = np.arange(len(points)) if rows is None else np.asarray(rows, int)
+    unknown = np.isnan(points).any(axis=1)
     nearest, apart = [], []
     for some in np.split(asked, range(0, len(asked), max(PAIRS_AT_ONCE // max(len(points), 1), 1))[1:]):
-        for row, squares in zip(some, squared_distances(points[some], points), strict=True):
-            squares[row] = np.nan  # which sorts last
+        block = squared_distances(points[some], points)
+        block[:, unknown] = block[unknown[some]] = block[np.arange(len(some)), some] = np.inf
+        for row, squares in zip(some, block, strict=True):
             found = np.argpartition(squares, min(count, len(points) - 1))[:count]
             found = found[np.lexsort((found, squares[found]))][: np.isfinite(squares[found]).sum()]
             nearest.append(found.tolist())
