@@ -12,6 +12,7 @@ STOP_SAMPLES = 16  # a stop shapes the driving for this long before and after it
 COMPANY_SAMPLES = 60  # a leader seen this recently, or this soon, shows that the road is not empty
 FREE_TIME_GAP_S = 4
 OPEN_ROAD_MPS = 25  # traffic this fast flows freely, even where others go faster still
+MINOR_LOADING = (0.3, 0.1)  # the prior mean and deviation of a trait's correlation with aggressiveness
 FLOWING_SHARE = 0.85  # of the speed of free flow
 SWING_SAMPLES = 5
 
@@ -32,7 +33,7 @@ class Trait:
     least: float = -float("inf")  # that can be expected
     drift: float = 0  # the variance of its slow drift within a driver, as a share of that between drivers
     from_acceleration: bool = False  # such traits measure much the same motion, and the source's noise with it
-    loading: tuple[float, float] = (0.3, 0.1)  # the prior mean and deviation of its correlation with aggressiveness
+    loading: tuple[float, float] = MINOR_LOADING
 
 
 speed, accel, gap, closing = pl.col("speed_mps"), pl.col("accel_mps2"), pl.col("gap_m"), pl.col("closing_mps")
