@@ -74,6 +74,7 @@ class RecordingInfo(BaseModel, frozen=True):
     simulated: bool = False
     clock_s: float | None = None  # local seconds after midnight at frame 0
     complete_traffic: bool = True  # false where the files lack some vehicles; `traffic_complete` says where and when
+    speed_derived: bool = False
     acceleration_derived: bool = False
     rate_hz: float = FRAME_RATE_HZ  # of the source; its frames are resampled from that
     max_speed_mps: float = 140 * METRES_PER_FOOT  # faster rows were dropped

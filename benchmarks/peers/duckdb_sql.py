@@ -18,6 +18,15 @@ TYPES = (
     | {"Location": "ENUM('i-80', 'lankershim', 'peachtree', 'us-101')"}
 )
 
+
+def _alike(name: str) -> str:
+    return f"a.{name} < 2 * b.{name} AND b.{name} < 2 * a.{name}"
+
+
+def _between(name: str) -> str:
+    return f"(a.{name} + weight * (b.{name} - a.{name}))::FLOAT"
+
+
 SORTED = f"""
 CREATE TABLE sorted AS
 SELECT Location AS site, Global_Time - 100 * Frame_ID AS origin, Vehicle_ID AS vehicle_id, Frame_ID AS frame,
@@ -30,16 +39,36 @@ ORDER BY origin, vehicle_id, frame
 # A window with no order of its own streams over the table as it is stored.
 MARKED = """
 CREATE VIEW marked AS
-SELECT *, CASE WHEN origin = lag(origin) OVER () AND vehicle_id = lag(vehicle_id) OVER ()
+SELECT *, rowid AS row, CASE WHEN origin = lag(origin) OVER () AND vehicle_id = lag(vehicle_id) OVER ()
     THEN frame - lag(frame) OVER () ELSE -1 END AS step
 FROM sorted
+"""
+
+# Each missing frame takes the nearer row, with its motion interpolated, and its headways too behind one leader.
+BRIDGED = f"""
+CREATE TABLE bridged AS
+WITH pairs AS (
+    SELECT a, b, count, count / gap.step AS weight, if(weight < 0.5, a, b) AS near,
+        a.Preceding = b.Preceding AND {_alike("Space_Headway")} AS one_leader
+    FROM (
+        SELECT row, step, unnest(range(1, step))::INT AS count FROM marked WHERE step BETWEEN 2 AND {job.LONGEST_STEP}
+    ) gap
+    JOIN sorted a ON a.rowid = gap.row - 1 JOIN sorted b ON b.rowid = gap.row
+)
+SELECT a.origin, a.vehicle_id, a.frame + count AS frame, near.v_length, near.v_Width, near.Preceding,
+    {", ".join(f"{_between(name)} AS {name}" for name in ("Local_Y", "Local_X", "v_Vel", "v_Acc"))},
+    if(one_leader, {_between("Space_Headway")}, near.Space_Headway) AS Space_Headway,
+    if(one_leader AND {_alike("Time_Headway")}, {_between("Time_Headway")}, near.Time_Headway) AS Time_Headway
+FROM pairs
 """
 
 STAYS = f"""
 CREATE TABLE stays AS
 WITH edges AS (
-    SELECT site, origin, vehicle_id, frame, lane, step <> 1 AS is_first, lag(frame) OVER () AS frame_before
-    FROM marked WHERE step <> 0 QUALIFY is_first OR lane <> lag(lane) OVER ()
+    SELECT site, origin, vehicle_id, lane, step NOT BETWEEN 1 AND {job.LONGEST_STEP} AS is_first,
+        if(is_first, m.frame, m.frame - step // 2) AS frame,
+        if(is_first, lag(m.frame) OVER (), m.frame - step // 2 - 1) AS frame_before
+    FROM marked m WHERE step <> 0 QUALIFY is_first OR lane <> lag(lane) OVER ()
 ), spans AS (
     SELECT *, (sum(is_first::INT) OVER in_order)::INT AS track,
         coalesce(lead(frame_before) OVER in_order, (SELECT frame FROM sorted ORDER BY rowid DESC LIMIT 1)) AS last_frame
@@ -69,7 +98,7 @@ SELECT s.site, s.recording, s.vehicle_id, frame, track, track_start,
     CASE WHEN Space_Headway > 0 THEN (Space_Headway * {FOOT})::FLOAT END AS spacing_m,
     CASE WHEN Space_Headway > 0 AND Time_Headway > 0 AND Time_Headway < {job.STANDING_STILL}
         THEN Time_Headway END AS time_headway_s
-FROM (FROM marked WHERE step <> 0) m JOIN stays s
+FROM (FROM marked WHERE step <> 0 UNION ALL BY NAME FROM bridged) m JOIN stays s
     ON m.origin = s.origin AND m.vehicle_id = s.vehicle_id AND frame BETWEEN first_frame AND last_frame
 """
 
@@ -158,7 +187,15 @@ def run(source: Path, out: Path) -> None:
         except duckdb.ConversionException:
             database.execute(SORTED, {"source": str(source), "types": TYPES, "mark": ","})
         database.execute(MARKED)
-        for statement in (STAYS, FRAMES, WINDOWS, TRACKS, POOLED, f"CREATE TABLE segments AS {_features('pooled')}"):
+        for statement in (
+            BRIDGED,
+            STAYS,
+            FRAMES,
+            WINDOWS,
+            TRACKS,
+            POOLED,
+            f"CREATE TABLE segments AS {_features('pooled')}",
+        ):
             database.execute(statement)
         tables = {
             "trajectories": "SELECT * EXCLUDE (track_start) FROM frames",

@@ -1,4 +1,7 @@
-"""The job that every peer does: the product's default settings, in the export's own units."""
+"""The job that every peer does: the product's default settings, in the export's own units.
+
+The peers are spared the product's search for jumps and contradictions, of which the export has none.
+"""
 
 import argparse
 from collections.abc import Callable
@@ -22,6 +25,7 @@ MAX_ACCEL = 35
 MAX_SPEED = 140
 STANDING_STILL = 9999
 HARD_ACCEL_MPS2 = 5.001 * FOOT  # the export has two decimals, and exactly 5.00 is not hard
+LONGEST_STEP = 6  # up to five missing frames are interpolated
 MIN_LANE_STAY = 10
 WINDOW = 25
 WINDOWS_PER_SEGMENT = 12

@@ -52,10 +52,33 @@ def clean(source: Path) -> pd.DataFrame:
     key = key[rows]
     distinct = _changes(key)
     rows, key = rows[distinct], key[distinct]
-    starts_track = np.diff(key, prepend=-1) != 1
+    step = np.diff(key, prepend=-job.LONGEST_STEP - 1)
+    resumed = np.flatnonzero((step > 1) & (step <= job.LONGEST_STEP))
+    later = np.repeat(resumed, step[resumed] - 1)  # for each missing frame, the row after it
+    count = np.arange(len(later)) - np.searchsorted(later, later) + 1
+    before, after, weight, bridged = rows[later - 1], rows[later], count / step[later], later + np.arange(len(later))
+    rows, key = (
+        np.insert(rows, later, np.where(weight < 0.5, before, after)),
+        np.insert(key, later, key[later - 1] + count),
+    )
+    starts_track = np.diff(key, prepend=-2) != 1
+
+    def alike(name: str) -> np.ndarray:
+        low, high = raw[name].to_numpy()[before], raw[name].to_numpy()[after]
+        return (low < 2 * high) & (high < 2 * low)
+
+    one_leader = (raw["Preceding"].to_numpy()[before] == raw["Preceding"].to_numpy()[after]) & alike("Space_Headway")
+    interpolated = dict.fromkeys(["Local_Y", "Local_X", "v_Vel", "v_Acc"], True) | {
+        "Space_Headway": one_leader,
+        "Time_Headway": one_leader & alike("Time_Headway"),
+    }
 
     def column(name: str, dtype: type, unit: float = 1) -> np.ndarray:
-        return raw.pop(name).to_numpy(dtype)[rows] * unit
+        source = raw.pop(name).to_numpy(dtype)
+        values = source[rows]
+        between = source[before] + weight * (source[after] - source[before])
+        values[bridged] = np.where(interpolated.get(name, False), between, values[bridged])
+        return values * unit
 
     recording = key >> 48
     firsts = rows[_changes(recording)]
@@ -70,7 +93,7 @@ def clean(source: Path) -> pd.DataFrame:
             "site": pd.Categorical.from_codes(site[_changes(recording).cumsum() - 1], sites),
             "recording": pd.Categorical.from_codes(recording, started.strftime("%Y-%m-%d %H:%M:%S.%f")),
             "vehicle_id": column("Vehicle_ID", np.int32),
-            "frame": column("Frame_ID", np.int32),
+            "frame": (key & (1 << 24) - 1).astype(np.int32),
             "track": starts_track.cumsum(dtype=np.int32),
             "position_m": column("Local_Y", np.float32, FOOT),
             "lateral_m": column("Local_X", np.float32, FOOT),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from fingerprint_dag.schema import ACCELERATION_RATE_HZ, FRAME_RATE_HZ, ROUNDING, Recording
@@ -32,56 +33,63 @@ def window_moments(recording: Recording, windows: pl.DataFrame, settings: Settin
 def _moments(recording: Recording, rows: NDArray[np.integer], settings: Settings) -> pl.DataFrame:
     size = settings.sub_window_frames
     start, stop = (int(rows[0]), int(rows[-1]) + size) if len(rows) else (0, 0)
-    # Sub-windows are in row order and never overlap, so a mask picks their frames, six times faster than a gather.
-    inside = np.zeros(stop - start, dtype=bool)
-    inside[rows[:, None] - start + np.arange(size)] = True
-    frames = recording.frames[start:stop].select(*QUANTITIES.values(), "lane_change").filter(pl.Series(inside))
+    frames, offsets = recording.frames[start:stop], rows - start
 
-    def by_window(values: pl.Series) -> pl.Series:
-        return values.reshape((len(rows), size))
+    def by_window(column: pl.Series) -> NDArray:
+        values = column.to_numpy()
+        return sliding_window_view(values, size)[offsets] if len(rows) else values.reshape(0, size)
 
-    def count(condition: pl.Series) -> pl.Series:
-        return by_window(condition.fill_null(False)).arr.sum().cast(pl.Int32)
+    def count(flags: NDArray[np.bool_]) -> NDArray[np.int32]:
+        return np.einsum("ij->i", flags, dtype=np.int32)
 
-    moments = {}
-    for name, column in QUANTITIES.items():
-        values = frames[column].fill_null(0).cast(pl.Float64)
-        grouped = by_window(values)
-        moments[f"{name}_frames"] = count(frames[column].is_not_null())
-        moments[f"{name}_sum"] = grouped.arr.sum()
-        moments[f"{name}_squares"] = grouped.arr.dot(grouped)
+    moments: dict[str, NDArray] = {}
+    values = {name: by_window(frames[column]) for name, column in QUANTITIES.items()}
+    known = {name: ~np.isnan(values[name]) for name in QUANTITIES}
+    for name in QUANTITIES:
+        summands = np.where(known[name], values[name], 0).astype(np.float64)
+        moments[f"{name}_frames"] = count(known[name])
+        moments[f"{name}_sum"] = np.einsum("ij->i", summands)
+        moments[f"{name}_squares"] = np.einsum("ij,ij->i", summands, summands)
         if name == "accel":
-            moments["accel_cubes"] = by_window(values * values).arr.dot(grouped)
-    accel, hard = frames["accel_mps2"], settings.hard_accel_mps2 * (1 + ROUNDING)
-    firsts = recording.frames.select("length_m", "width_m", "frame")[rows]
-    return pl.DataFrame(moments).with_columns(
-        accel_max=by_window(accel).arr.max(),
-        accel_min=by_window(accel).arr.min(),
-        space_headway_min=by_window(frames["spacing_m"]).arr.min(),
-        time_headway_min=by_window(frames["time_headway_s"]).arr.min(),
-        hard_accel_frames=count(accel > hard),
-        hard_brake_frames=count(accel < -hard),
-        critical_frames=count(frames["time_headway_s"] < settings.critical_headway_s * (1 - ROUNDING)),
-        leader_frames=count(frames["spacing_m"].is_not_null() | frames["time_headway_s"].is_not_null()),
-        lane_frames=count(frames["lane_change"].is_not_null()),
-        lane_changes=count(frames["lane_change"]),
-        first_length=firsts["length_m"],
-        first_width=firsts["width_m"],
-        first_clock_s=pl.lit(recording.info.clock_s, pl.Float64) + firsts["frame"] / FRAME_RATE_HZ,
-        frames=pl.lit(size, pl.Int32),
-    )
+            moments["accel_cubes"] = np.einsum("ij,ij->i", summands * summands, summands)
+    accel, hard, changes = values["accel"], settings.hard_accel_mps2 * (1 + ROUNDING), frames["lane_change"]
+    clock_s = np.nan if recording.info.clock_s is None else recording.info.clock_s
+    moments |= {
+        "accel_max": _across(np.fmax, accel),
+        **{f"{name}_min": _across(np.fmin, values[name]) for name in ("accel", "space_headway", "time_headway")},
+        "hard_accel_frames": count(accel > hard),
+        "hard_brake_frames": count(accel < -hard),
+        "critical_frames": count(values["time_headway"] < settings.critical_headway_s * (1 - ROUNDING)),
+        "leader_frames": count(known["space_headway"] | known["time_headway"]),
+        "lane_frames": count(by_window(changes.is_not_null())),
+        "lane_changes": count(by_window(changes.fill_null(False))),
+        "first_length": frames["length_m"].to_numpy()[offsets],
+        "first_width": frames["width_m"].to_numpy()[offsets],
+        "first_clock_s": clock_s + frames["frame"].to_numpy()[offsets] / FRAME_RATE_HZ,
+        "frames": np.full(len(rows), size, dtype=np.int32),
+    }
+    return _table(moments)
 
 
 def pool_moments(moments: pl.DataFrame, members: NDArray[np.integer]) -> pl.DataFrame:
     """The moments of stretches made of sub-windows: `members[i]` lists the rows of `moments` in stretch i."""
-    rows = pl.Series(members.ravel(), dtype=pl.UInt32)
+    by_place = np.ascontiguousarray(members.T, dtype=np.intp)
 
-    def pooled(column: pl.Series) -> pl.Series:
+    def pooled(column: pl.Series) -> NDArray:
+        values = column.to_numpy()
         if column.name.startswith("first_"):
-            return column.gather(members[:, 0])
-        parts = column.gather(rows).reshape(members.shape).arr
-        if column.name.endswith(("_max", "_min")):
-            return parts.max() if column.name.endswith("_max") else parts.min()
-        return parts.sum().set(parts.first().is_null(), None) if column.has_nulls() else parts.sum()
+            return values[by_place[0]]
+        pool = {"max": np.fmax, "min": np.fmin}.get(column.name[-3:], np.add)
+        return pool.reduce(values[by_place], dtype=values.dtype)
 
-    return pl.DataFrame(list(map(pooled, moments)))
+    pools = _table({column.name: pooled(column) for column in moments})
+    return pools if pools.schema == moments.schema else pools.cast(moments.schema)
+
+
+def _across(pool: np.ufunc, windows: NDArray) -> NDArray:
+    # NumPy reduces long rows far faster than short ones.
+    return pool.reduce(np.ascontiguousarray(windows.T))
+
+
+def _table(columns: dict[str, NDArray]) -> pl.DataFrame:
+    return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns.items()])

@@ -33,5 +33,7 @@ def within_bounds(
 def with_motion(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     """Without the rows that give neither a place nor a speed, as when a logger's sensors drop out."""
     signals = [name for name in ("position", "x", "edge_position", "speed") if name in rows]
-    blank = rows.select(pl.all_horizontal(True, *(pl.col(name).is_null() for name in signals))).to_series()
+    blank = rows.select(
+        pl.all_horizontal(pl.repeat(True, pl.len()), *(pl.col(name).is_null() for name in signals))
+    ).to_series()
     return tally.drop(rows, blank, "no_position_or_speed")

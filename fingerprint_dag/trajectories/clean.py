@@ -145,7 +145,7 @@ class _Cleaning:
             self.rows = number_lanes(self.rows)
         self.rows = orient(self.rows, tracks, conventions)
         self.rows, derived = derive_motion(self.rows, tracks, self._settings.derivation_frames, tally)
-        self._note(acceleration_derived="accel" in derived, own_road=self._own_road())
+        self._note(speed_derived="speed" in derived, acceleration_derived="accel" in derived, own_road=self._own_road())
         if derived:
             self.rows = within_bounds(self.rows, conventions, self._settings, tally)
             frame_count = self.rows["frame"].to_numpy() - np.arange(self.rows.height, dtype=np.int32)

@@ -39,7 +39,7 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
     vehicles = Runs.of(frames["vehicle_id"])
     lengths = frames.select(leader_id="vehicle_id", leader_length="length_m")[vehicles.starts]
     blocks = vehicles.blocks()
-    motion = deque(_motion(frames[block], window) for block in blocks)
+    motion = deque(_motion(frames[block], window, recording.info.speed_derived) for block in blocks)
     traffic = surrounding_traffic(frames, pl.concat([one["speed_mps"] for one in motion]), settings.neighbourhood_m)
     for block in blocks:
         rows = frames[block].with_columns(
@@ -62,7 +62,9 @@ def _single_precision(columns: Mapping[str, NDArray[np.floating]]) -> list[pl.Se
     return [pl.Series(name, values.astype(np.float32), nan_to_null=True) for name, values in columns.items()]
 
 
-def _motion(rows: pl.DataFrame, window: int) -> pl.DataFrame:
+def _motion(rows: pl.DataFrame, window: int, speed_derived: bool) -> pl.DataFrame:
+    if speed_derived:  # it would win for having been smoothed once already
+        rows = rows.with_columns(pl.when(pl.col("position_m").is_null()).then("speed_mps"))
     position, measured, track = (rows[name].to_numpy() for name in ("position_m", "speed_mps", "track"))
     speed, accel = smoothed_motion(position, measured, track, window)
     return pl.DataFrame(_single_precision({"speed_mps": speed, "accel_mps2": accel * _looked_at(track)}))

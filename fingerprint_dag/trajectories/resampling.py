@@ -56,10 +56,7 @@ def resample(rows: pl.DataFrame, sampling: Sampling, tally: Tally) -> pl.DataFra
         rows.drop_in_place("frame")
         rows = take(rows, pl.Series(frames.nearest))
     for name, value in values.items():
-        known = value.is_not_null()
-        rows = rows.with_columns(
-            rows.drop_in_place(name).scatter(frames.between[known.to_numpy()], value.filter(known))
-        )
+        rows = rows.with_columns(rows.drop_in_place(name).scatter(frames.between, value))
     if "changes_lane" in rows:
         rows = rows.with_columns(pl.col("changes_lane") > pl.col("changes_lane").shift(fill_value=0))
     rows = rows.with_columns(frame=frames.number.astype(np.int32, copy=False), track=frames.tracks.numbers())
@@ -109,11 +106,11 @@ def _regridded(time: NDArray[np.float64], spans: Runs, on_time: float) -> _Frame
 
 
 def _interpolated(rows: pl.DataFrame, frames: _Frames, spans: Runs, sampling: Sampling) -> dict[str, pl.Series]:
-    """For the frames between two rows, each quantity's value. It is null where the nearest row's has to serve."""
+    """For the frames between two rows, each quantity's value. Between two leaders, the nearest row's serves."""
     if not len(frames.between):
         return {}
     before, after, weight = rows[frames.before], rows[frames.before + 1], pl.Series(frames.weight)
-    one_leader = _one_leader(before, after)
+    nearest, one_leader = rows[frames.nearest[frames.between]], _one_leader(before, after)
     if sampling.step_s > 1.5 / FRAME_RATE_HZ:  # spread over several frames, a new leader would look like closing in
         for name in {*_DISTANCES} & {*rows.columns}:
             odd = odd_steps(rows[name].to_numpy(), rows["frame"].to_numpy(), spans, sampling.tolerance(JUMP_M))
@@ -124,9 +121,8 @@ def _interpolated(rows: pl.DataFrame, frames: _Frames, spans: Runs, sampling: Sa
         values[name] = (low + weight * (high - low)).cast(low.dtype)
         if name in _OF_THE_LEADER:
             is_smooth = _alike(low, high) if name == "time_headway" else (low >= 0) & (high >= 0)
-            values[name] = values[name].set(~(one_leader & is_smooth).fill_null(False), None)
+            values[name] = values[name].zip_with((one_leader & is_smooth).fill_null(False), nearest[name])
     if {"edge", "edge_position", "speed"} <= {*rows.columns}:  # across two edges, it goes on from the nearest row
-        nearest = rows.select("edge_position", "speed")[frames.nearest[frames.between]]
         seconds = (weight - (weight >= 0.5)) * (after["frame"] - before["frame"]) * sampling.tick_s
         onward = nearest["edge_position"] + nearest["speed"] * seconds
         values["edge_position"] = values["edge_position"].zip_with(before["edge"].eq_missing(after["edge"]), onward)

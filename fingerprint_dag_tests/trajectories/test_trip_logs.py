@@ -106,3 +106,10 @@ def test_what_the_rate_cannot_show_is_null(rate_hz, brief_events, spread):
 def test_too_little_driving_gives_no_rates(seconds, speed):
     recording, _ = read(pl.DataFrame({"time": times(seconds), "speed": speed, "gap": 5.0}))
     assert set(observe(recording, SETTINGS).vehicles.select("^.*_per_km$").row(0)) == {None}
+
+
+def test_a_speed_that_was_derived_is_not_smoothed_twice():
+    time = times(20)
+    position = 10 * time + braking(time, 10, 5, 8)[0]
+    (event,) = observe(read(pl.DataFrame({"time": time, "position": position}))[0], SETTINGS).events.to_dicts()
+    assert event["peak"] == pytest.approx(5, abs=0.05)
