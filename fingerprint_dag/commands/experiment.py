@@ -19,6 +19,7 @@ from fingerprint_dag.settings import result_values
 from fingerprint_dag.settings.loading import parse_assignments
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import digest
+from fingerprint_dag.store.results import Results, info_in
 from fingerprint_dag.study.experiment import BASELINE, FOLDER, Outcome, experiment_table, grid
 from fingerprint_dag.tracking.studies import log_experiment
 
@@ -87,36 +88,32 @@ def _train(variants: Mapping[str, Run]) -> dict[tuple[str, str], Outcome]:
     """A variant that fails costs its own rows, and not the others' work."""
     from fingerprint_dag.pipeline.execute import make_unpublished
 
-    found, first_with = {}, dict[str, str]()
+    found: dict[tuple[str, str], Outcome] = {}
+    first_with: dict[str, str] = {}  # by piece, the variant that first used it
     for number, (name, run) in enumerate(variants.items(), start=1):
+        if not (models := run.settings.models):
+            continue
         log.info("Variant %d of %d: %s", number, len(variants), name)
         try:
-            results = make_unpublished(run, run.settings.models)
+            results = make_unpublished(run, models)
         except FingerprintError as error:
             if name == BASELINE:
                 raise
-            found |= {(name, model): Outcome(None, str(error)) for model in run.settings.models}
+            found |= {(name, model): Outcome(None, str(error)) for model in models}
             continue
-        people = pl.concat(
-            piece.read("vehicles", ["vehicle_id", "driver"]).with_columns(
-                site=pl.lit(plan.site), recording=pl.lit(plan.name)
-            )
-            for piece, plan in zip(results.all_pieces("trajectories"), results.plan.recordings, strict=True)
-        )
-        for model in run.settings.models:
+        for model in models:
             piece = results.piece(model)
             twin = first_with.setdefault(piece.folder.name, name)
-            found[name, model] = (
-                Outcome(None, piece.absence)
-                if piece.absence
-                else Outcome(
-                    piece.read("predictions").join(people, VEHICLE_KEY, "left", maintain_order="left"),
-                    None
-                    if twin == name
-                    else f"It is the same fit as in {twin}: this model does not depend on the change.",
-                )
-            )
+            note = None if twin == name else f"It is the same fit as in {twin}: the change does not reach this model."
+            predictions = None if piece.absence else _with_driver(piece.read("predictions"), results)
+            found[name, model] = Outcome(predictions, piece.absence or note)
     return found
+
+
+def _with_driver(predictions: pl.DataFrame, results: Results) -> pl.DataFrame:
+    pieces = results.all_pieces("trajectories")
+    people = pl.concat(info_in(piece).keyed(piece.read("vehicles", ["vehicle_id", "driver"])) for piece in pieces)
+    return predictions.join(people, VEHICLE_KEY, "left", maintain_order="left")
 
 
 def _show(table: pl.DataFrame, title: str) -> None:

@@ -8,7 +8,13 @@ from fingerprint_dag.study.ratings.evaluation import METRIC_NAMES
 def print_ratings(results: Results) -> None:
     if not results.plan.settings.ratings_file or "ratings" not in results.pieces:
         return
-    say(f"\nYour ratings cover {results.table('ratings').height:,} vehicles.")
+    ratings = results.table("ratings")["rating"]
+    kinds = (
+        f"numbers from {ratings.min()!s} to {ratings.max()!s}"
+        if ratings.dtype.is_numeric()
+        else ", ".join(f"{count:,} {name}" for name, count in ratings.value_counts().sort("rating").rows())
+    )
+    say(f"\nYour ratings cover {len(ratings):,} vehicles: {kinds}.")
     for asset in ("ratings", "rating_metrics"):
         if asset in results.pieces:
             for note in filter(None, results.piece(asset).facts["warnings"].values()):

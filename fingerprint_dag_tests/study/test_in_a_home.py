@@ -1,13 +1,17 @@
 """Ratings, comparisons and experiments through the command line."""
 
 import json
+import os
 
+import dagster as dg
 import polars as pl
 import pytest
 from mlflow import MlflowClient
 from polars.testing import assert_frame_equal
 
 from fingerprint_dag import api
+from fingerprint_dag.pipeline.automation import next_run
+from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.results import Results
 from fingerprint_dag.tracking.database import open_database
@@ -35,7 +39,7 @@ def rate(home, names):
 def test_ratings_are_learnt_logged_and_predicted_and_redo_nothing_else(trained, tmp_path):
     before, rated = Results.published(trained).pieces, rate(trained, ["calm", "wild"])
     with trained.settings_file.open("a") as file:
-        file.write('ratings_file = "ratings.csv"\n')
+        file.write('ratings_file = "ratings.csv"\nsettle_s = 0\n')
     assert "are left out: vehicle nobody" in fingerprint(trained, "run")
     after = Results.published(trained).pieces
     assert {name for name in after if after[name] != before[name]} == {
@@ -50,7 +54,11 @@ def test_ratings_are_learnt_logged_and_predicted_and_redo_nothing_else(trained, 
     scored = api.load_model(tmp_path / "model").score(trained.landing).drivers.join(rated, "vehicle_id")
     assert (scored["predicted_rating"] == scored["rating"]).mean() > 0.8
 
-    rate(trained, ["slow", "quick"])
+    os.environ["FINGERPRINT_HOME"] = str(trained.root)
+    with open_instance(trained) as instance:
+        assert next_run(instance).skip_message == "Nothing has changed."
+        rate(trained, ["slow", "quick"])
+        assert isinstance(next_run(instance), dg.RunRequest)
     fingerprint(trained, "run", "--until", "rating_predictions")
     assert set(table(trained, "rating_predictions")["predicted"]) == {"slow", "quick"}
 
@@ -125,3 +133,19 @@ def test_the_short_setting_of_real_cruise_control_keeps_a_shorter_time_gap(refer
     fingerprint(home, "run", reference_data / "openacc", "--until", "drivers")
     fingerprint(home, "compare", "--by", "distance_setting", "--pair", "driver", "--out", tmp_path / "gap.csv")
     assert pl.read_csv(tmp_path / "gap.csv").filter(measure="median_time_gap_s", group="S", baseline="L")["high"][0] < 0
+
+
+@pytest.mark.acceptance
+def test_half_of_the_samples_planted_values_are_learnt_and_shuffled_ones_are_not(tmp_path):
+    home = quick_home(tmp_path / "home", 'models = []\nratings_file = "ratings.csv"\n')
+    truth = pl.read_csv(api.SAMPLE.with_name("truth.csv")).sample(fraction=0.5, seed=0)
+
+    def overall(rating):
+        truth.select("vehicle_id", rating=rating).write_csv(home.root / "ratings.csv")
+        fingerprint(home, "run", "--until", "rating_metrics", "--set", "folds=5")
+        return table(home, "rating_metrics").filter(fold="all").rows_by_key("model", named=True, unique=True)
+
+    planted = overall(pl.col("aggressiveness") > 0)
+    assert planted["combined"]["accuracy"] >= max(planted["score"]["accuracy"], 0.76)
+    shuffled = overall(pl.col("aggressiveness").shuffle(0) > 0)["combined"]
+    assert shuffled["accuracy_low"] < 0.5 < shuffled["accuracy_high"]

@@ -117,15 +117,15 @@ def _skewed_floor(values: Values, shares: Values, design: Design) -> float:
     if abs(np.mean(residuals**3)) <= SKEWED * np.mean(residuals**2) ** 1.5:
         return 0
     net = np.bincount(design.clusters[design.unit], np.where(design.in_group, shares, -shares))  # 0 for a pair
-    return (residuals @ residuals) / max(len(residuals) - count(cells), 1) * (net @ net)
+    return float(residuals @ residuals / max(len(residuals) - count(cells), 1) * (net @ net))
 
 
-def _sums(cells: Codes, group: Codes, values: Values) -> Values:
+def _sums(cells: Codes, group: Codes, values: Values) -> NDArray:
     """[cells, 2]: the baseline's sum, and the group's."""
     return np.bincount(2 * cells + group, values, 2 * (cells.max() + 1)).reshape(-1, 2)
 
 
-def _importance(sizes: Values, paired: bool) -> Values:
+def _importance(sizes: NDArray, paired: bool) -> Values:
     """Each block's weight: equal for pairs, and else as in a regression with a fixed effect for each block."""
     whole = (sizes > 1e-9).all(axis=1)
     return whole * (1.0 if paired else sizes.prod(axis=1) / np.where(whole, sizes.sum(axis=1), 1))

@@ -30,7 +30,7 @@ def comparison_figure(comparison: pl.DataFrame, title: str = "") -> Figure:
         axes.set_axisbelow(True)
         axes.spines[["top", "right"]].set_visible(False)
         heading = textwrap.fill(f"{group['group'][0]} against {group['baseline'][0]}", 70 // min(columns, 2))
-        axes.set_title(f"{heading}\n{group['units'].max():,} {group['unit'][0]}", size=9, parse_math=False)
+        axes.set_title(f"{heading}\n{max(group['units']):,} {group['unit'][0]}", size=9, parse_math=False)
         axes.set_xlabel("Effect size (standard deviations)", size=9)
     for axes in panels[len(groups) :]:
         axes.set_visible(False)

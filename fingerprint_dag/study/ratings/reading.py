@@ -35,7 +35,7 @@ def read_ratings(path: Path, settings: RatingSettings) -> pl.DataFrame:
         raise InputError(f"{path}: there is no such file. Check the ratings_file setting.")
     cells = read_columns(path, LAYOUT)
     # Our own CSV exports put an apostrophe before text that looks like a formula.
-    text = pl.all().str.strip_chars().str.replace(r"^'([=+\-@])", "$1").replace("", None)
+    text = pl.all().str.strip_chars().str.normalize("NFC").str.replace(r"^'([=+\-@])", "$1").replace("", None)
     rows = cells.select(text).with_columns(pl.lit(None, pl.String).alias(name) for name in IDS if name not in cells)
     rows = rows.filter(~pl.col("rating").str.to_lowercase().is_in([cell for cell in EMPTY_CELLS if cell != "none"]))
     if rows.is_empty():
@@ -92,11 +92,11 @@ def _candidates(rows: pl.DataFrame, known: pl.DataFrame, key: str) -> pl.DataFra
     """Each row with the vehicles that fit all that it gives. Letter case counts only where it tells them apart."""
 
     def plain(column: str) -> pl.Expr:
-        return pl.col(column).str.to_lowercase().str.replace(r"^(-?\d+)\.0$", "$1")
+        return pl.col(column).str.normalize("NFC").str.to_lowercase().str.replace(r"^(-?\d+)\.0$", "$1")
 
     parts = []
-    places = {place: pl.col(place).is_not_null() for place in ("site", "recording")}
-    for given, some in rows.group_by(**places):
+    places = ("site", "recording")
+    for given, some in rows.group_by(pl.col(places).is_not_null().name.prefix("has_")):
         on = [plain(name) for name in (key, *(place for place, has in zip(places, given, strict=True) if has))]
         parts.append(known.join(some, on=on, suffix="_given"))
     if not parts:

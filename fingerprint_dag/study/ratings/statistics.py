@@ -63,7 +63,7 @@ def interval(statistic: Statistic, people: Codes, seed: int) -> tuple[float, flo
     size, step = person.max() + 1, max(1, min(DRAWS, _CELLS_AT_ONCE // len(person)))
     times_drawn = (random.multinomial(size, np.full(size, 1 / size), step) for _ in range(0, DRAWS, step))
     with np.errstate(all="ignore"):
-        values = np.concatenate([statistic(times[:, person] * 1.0) for times in times_drawn])
+        values = np.concatenate([statistic(times[:, person].astype(np.float64)) for times in times_drawn])
     values = values[np.isfinite(values)]
     # Where every draw agrees, as with a few people who are all called right, resampling shows nothing.
     low, high = np.quantile(values, [0.025, 0.975]) if len(values) and np.ptp(values) > 1e-12 else (np.nan, np.nan)
