@@ -4,7 +4,7 @@ The page is open once the table of drivers works and the first section is drawn.
 
     python -m benchmarks.report [--vehicles 12000] [--home HOME] [--out report.html]
 
-The input is a profiled home repeated under other recording names: HOME, or else the built-in sample, briefly trained.
+The input is a profiled home repeated under other recording names: HOME, or else the built-in sample, with one model.
 """
 
 import argparse
@@ -30,13 +30,13 @@ from fingerprint_dag.schema import Recording
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results, reference_in
 
-QUICK = "train_steps=20\nfolds=2\nforest_trees=5\nboosting_rounds=5\n"
+QUICK = 'models = ["logistic"]\nfolds = 2\n'
 TARGETS = {"build (s)": 20, "size (MB)": 25, "open (s)": 3}
 OPENINGS = 3
 # The page's own clock, which starts with the navigation, at each change of its state.
 STOPWATCH = """
 window.reached = {};
-new MutationObserver(() => (reached[document.body.dataset.state] = performance.now() / 1000))
+new MutationObserver(() => (reached[document.body.dataset.state] ??= performance.now() / 1000))
     .observe(document, {subtree: true, attributeFilter: ["data-state"]});
 """
 
@@ -44,7 +44,9 @@ new MutationObserver(() => (reached[document.body.dataset.state] = performance.n
 def repeated(data: ReportData, copies: int) -> ReportData:
     random = np.random.default_rng(0)
 
-    def repeat(table: pl.DataFrame) -> pl.DataFrame:
+    def repeat(table: pl.DataFrame | None) -> pl.DataFrame | None:
+        if table is None:
+            return None
         return pl.concat(table.with_columns(pl.col("recording") + f" ({copy})") for copy in range(copies))
 
     def varied(table: pl.DataFrame) -> pl.DataFrame:
@@ -55,7 +57,7 @@ def repeated(data: ReportData, copies: int) -> ReportData:
     def recordings() -> Iterator[Recording]:
         for copy in range(copies):
             for one in data.recordings():
-                yield Recording(one.info.model_copy(update={"name": f"{one.info.name} ({copy})"}), one.frames)
+                yield dataclasses.replace(one, info=one.info.model_copy(update={"name": f"{one.info.name} ({copy})"}))
 
     return dataclasses.replace(
         data,
@@ -64,7 +66,8 @@ def repeated(data: ReportData, copies: int) -> ReportData:
         events=varied(repeat(data.events)),
         quality=repeat(data.quality),
         labels=repeat(data.labels),
-        predictions=None if data.predictions is None else repeat(data.predictions),
+        predictions=repeat(data.predictions),
+        fingerprints=repeat(data.fingerprints),
     )
 
 

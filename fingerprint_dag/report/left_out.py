@@ -35,7 +35,7 @@ def left_out_block(data: ReportData, classes: Iterable[Counter[str]]) -> Block:
     ]
     finding = None
     if read > 1 and (reasons := [f"{reason} ({count:,})" for reason, count in (left_out + unscored).most_common()]):
-        finding = f"{read - scored:,} of the {read:,} vehicles read got no score: {listing(reasons, 3)}."
+        finding = f"Of {read:,} vehicles read, {scored:,} got a score. The others: {listing(reasons, 3)}."
     reading = _selection(data.settings)
     if others := [
         counted(count, CLASS_NAMES.get(name, name)) for name, count in sum(classes, Counter[str]()).most_common()

@@ -79,8 +79,8 @@ def _rows(data: ReportData) -> Block | None:
     speed = data.settings.max_speed_mps
     fastest = "42.7 m/s (NGSIM) or 100 m/s (other formats)" if speed is None else f"{speed:.1f} m/s"
     reading = (
-        f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}. A row is out of bounds with a speed over "
-        f"{fastest}, or an acceleration beyond ±{data.settings.max_accel_mps2:.1f} m/s²."
+        f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}. The bounds are an acceleration of "
+        f"±{data.settings.max_accel_mps2:.1f} m/s² and a speed of {fastest}."
     )
     return Block("rows", "How many rows survive cleaning?", reading, _funnel(steps))
 

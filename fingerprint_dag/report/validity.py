@@ -14,7 +14,7 @@ FEWEST_IN_BAND = 5
 
 
 def validity_blocks(data: ReportData) -> list[Block]:
-    return present(_tests(data.validation), _against_speed(data.drivers, data.labels))
+    return present(_tests(data.validation), _against_speed(data))
 
 
 def speed_bands(drivers: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
@@ -35,10 +35,10 @@ def speed_bands(drivers: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _against_speed(drivers: pl.DataFrame, labels: pl.DataFrame | None) -> Block | None:
-    if labels is None or labels.is_empty():
+def _against_speed(data: ReportData) -> Block | None:
+    if data.labels is None or data.labels.is_empty():
         return None
-    bands = speed_bands(drivers, labels)
+    bands = speed_bands(data.drivers, data.labels)
     if bands["drivers"].sum() < SPEED_BANDS * FEWEST_IN_BAND:
         return None
     names = {"score": "our score (0 to 100)", "label": "the paper's label (% aggressive)"}
@@ -61,6 +61,8 @@ def _against_speed(drivers: pl.DataFrame, labels: pl.DataFrame | None) -> Block 
         f"fastest, the paper's label goes from {slow['label']:.0f}% to {fast['label']:.0f}% aggressive, and the mean "
         f"score from {slow['score']:.0f} to {fast['score']:.0f}."
     )
+    if data.model is None:
+        reading += " The score was adjusted for traffic on this same data, so its line is no independent test."
     y = axis("Mean score, or % aggressive", range=[0, 100])
     plot = figure(lines, axis("Speed of the traffic (m/s)"), y, legend={"title": {"text": "Bars: 95% intervals"}})
     return Block("traffic", "Do the label and the score follow the traffic?", reading, plot, wide=True)
@@ -83,7 +85,7 @@ def _tests(validation: pl.DataFrame | None) -> Block | None:
         and not ("planted" in row["measure"] and row["value"] is None)
     ]
     reading = (
-        "Tests on this data that need no label. A good score is unrelated to traffic speed, and repeats between the "
+        "Tests on this data that need no label. A good score repeats between the two "
         "halves of a vehicle's driving. In picking one of two vehicles, 0.5 is chance."
     )
     finding = None

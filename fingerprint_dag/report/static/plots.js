@@ -120,16 +120,15 @@ function hidePlot(name) {
 }
 
 function save(plot, name, format, subject, caveat) {
-  const heading = `<b>${plain(plot.ariaLabel)}</b>`;
-  const details = [subject, caveat].filter(Boolean).map(plain).join(" · ");
-  const title = { ...AT_THE_TOP, text: `${heading}<br>${details}`, font: { size: 13 }, pad: { t: 20, l: 8, b: 8 } };
+  const subtitle = { text: [subject, caveat].filter(Boolean).map(plain).join(" · "), font: { size: 12, color: MUTED } };
+  const title = { ...AT_THE_TOP, text: plain(plot.ariaLabel), font: { size: 15 }, subtitle, pad: { t: 10, l: 8, b: 6 } };
   return Plotly.downloadImage(
     { data: plot.data, layout: { ...plot.layout, title } },
     {
       format,
       filename: `${name} ${subject ?? ""}`.toLowerCase().match(/[\p{L}\p{N}]+/gu).join("-").slice(0, 120),
       width: Math.max(plot.clientWidth, NARROWEST_SAVED),
-      height: plot.clientHeight + 50,
+      height: plot.clientHeight + 40,
       scale: format === "png" ? PRINT_SCALE : 1,
     },
   );

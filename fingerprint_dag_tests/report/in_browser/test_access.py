@@ -1,5 +1,6 @@
 """The page by keyboard, on a phone and in Firefox, and its figures once saved."""
 
+import re
 import subprocess
 from xml.etree import ElementTree
 
@@ -61,8 +62,9 @@ def test_a_saved_figure_names_its_vehicle_and_every_mark_and_keeps_its_text(two_
         assert set(legend) <= set(texts)
         subprocess.run(["rsvg-convert", "--format=pdf", f"--output={pdf}", svg], check=True)
         printed = PdfReader(pdf).pages[0].extract_text()
-        for words in (*legend, f"Vehicle {vehicle}, simulated first", "simulated data"):
-            assert words in printed
+        assert all(words in printed for words in legend)
+        # On a line of its own, which it would not be if it were printed over the title.
+        assert re.search(f"^Vehicle {vehicle}, simulated first.* · simulated data$", printed, re.MULTILINE)
     with page.expect_download() as download:
         page.click("#scores-card [data-save=png]")
     assert download.value.path().read_bytes().startswith(b"\x89PNG")
