@@ -55,7 +55,9 @@ def _comparison(name: str, drivers: pl.DataFrame, by: str, recordings: Sequence[
         return None
     in_full, baseline = len(groups) <= MOST_GROUPS_IN_FULL, groups[0]
     try:
-        table = compare(drivers, by, baseline, groups=groups, measures=() if in_full else [SCORE])
+        table = compare(
+            drivers, by, baseline, groups=groups, measures=() if in_full else [SCORE], recordings=recordings
+        )
     except FingerprintError:
         return None
     table = table.drop_nulls(["effect_size", "low"]).with_columns(

@@ -17,7 +17,7 @@ CLASS_NAMES = {"other": "other road user"}
 
 def unselected_classes(recording: Recording, settings: Settings) -> Counter[str]:
     """How many vehicles there are of each class that is not studied."""
-    vehicles = recording.frames.filter(~pl.col("studied")).unique("vehicle_id")
+    vehicles = recording.frames.select("studied", "vehicle_id", "vehicle_class").remove("studied").unique("vehicle_id")
     classes = vehicles["vehicle_class"].cast(pl.String).fill_null("car").sort()
     return Counter(name for name in classes if name not in settings.vehicle_classes)
 

@@ -3,18 +3,20 @@
 `driver_figure` draws them in Python. static/motion.js fills the same panels and marks for a reader's choice.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind
-from fingerprint_dag.drivers.observation.observe import mark_frames, observe
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, mark_safety
+from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.plotting import BLUE, MUTED, axis, marker, plain
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
 from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.trajectories.context import context_blocks
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -69,29 +71,34 @@ def event_marks(kind: EventKind) -> list[dict[str, Any]]:
     return [marks | {"name": kind.label, "marker": look}, marks | {"name": f"{kind.label}, forced", "marker": hollow}]
 
 
-def motion_table(recording: Recording, events: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
-    """The studied frames, with each panel's column. Two panels say little without an event, and are null without."""
+def motion_blocks(recording: Recording, events: pl.DataFrame, settings: ObservationSettings) -> Iterator[pl.DataFrame]:
+    """The studied frames with each panel's column, in blocks of whole vehicles.
+
+    Time to collision and needed deceleration say little about a vehicle with no such event, and are null for it.
+    """
 
     def with_event(kind: str) -> pl.Expr:
         return pl.col("vehicle_id").is_in(events.filter(kind=kind)["vehicle_id"].implode())
 
-    time_gap, ttc = pl.col("time_gap_s"), pl.col("ttc_s")
     # The surrounding traffic is not drawn, and is most of the work.
     alone = Recording(recording.info, recording.frames.with_columns(traffic_complete=False))
-    return (
-        mark_frames(alone, settings)
-        .select(
-            *("studied", "vehicle_id", "frame", "track", "direction", "lane", "position_m", "speed_mps", "accel_mps2"),
-            pl.when(time_gap <= max(LONGEST_S, 2 * settings.tailgating_s)).then(time_gap),
-            pl.when(with_event("low_ttc"), ttc <= max(LONGEST_S, 2 * settings.low_ttc_s)).then(ttc),
-            pl.when(with_event("high_drac")).then("drac_mps2"),
+    time_gap, ttc = pl.col("time_gap_s"), pl.col("ttc_s")
+    for block in context_blocks(alone, settings):
+        yield (
+            mark_safety(block, settings)
+            .select(
+                *("studied", "vehicle_id", "frame", "track", "direction", "lane", "position_m"),
+                *("speed_mps", "accel_mps2"),
+                pl.when(time_gap <= max(LONGEST_S, 2 * settings.tailgating_s)).then(time_gap),
+                pl.when(with_event("low_ttc"), ttc <= max(LONGEST_S, 2 * settings.low_ttc_s)).then(ttc),
+                pl.when(with_event("high_drac")).then("drac_mps2"),
+            )
+            .filter("studied")
         )
-        .filter("studied")
-    )
 
 
 def with_worst_moments(events: pl.DataFrame, motion: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
-    """Add each event's `worst_frame`, and `worst_value`: where its panel's line is at that frame."""
+    """The events in `motion`, with each one's `worst_frame`, and the `worst_value` of its panel's line there."""
     marked = [panel for panel in panels(settings) if panel.kind]
     value = pl.coalesce(pl.when(kind=panel.kind).then(pl.col(panel.column).cast(pl.Float64)) for panel in marked)
     sign = pl.col("kind").replace_strict({panel.kind: panel.worst for panel in marked}, default=0)
@@ -104,7 +111,7 @@ def with_worst_moments(events: pl.DataFrame, motion: pl.DataFrame, settings: Obs
         .select("event", worst_frame="frame", worst_value=value)
         .unique("event", keep="first")
     )
-    return numbered.join(worst, on="event", how="left", maintain_order="left").drop("event")
+    return numbered.join(worst, on="event", maintain_order="left").drop("event")
 
 
 def driver_figure(recording: Recording, vehicle_id: str, settings: ObservationSettings) -> "go.Figure":
@@ -115,7 +122,7 @@ def driver_figure(recording: Recording, vehicle_id: str, settings: ObservationSe
     if recording.frames.filter("studied", vehicle_id=vehicle_id).is_empty():
         raise UsageError(f"No selected vehicle has the id {vehicle_id!r} in {info.site} {info.name}.")
     events = observe(recording, settings).events.filter(vehicle_id=vehicle_id)
-    motion = motion_table(recording, events, settings).filter(vehicle_id=vehicle_id)
+    motion = pl.concat(block.filter(vehicle_id=vehicle_id) for block in motion_blocks(recording, events, settings))
     events = with_worst_moments(events, motion, settings)
     # A frame with no values breaks the line where the track does.
     frames = motion.select(frame=pl.int_range(pl.min("frame"), pl.max("frame") + 1, dtype=pl.Int32))

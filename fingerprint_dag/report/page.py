@@ -57,7 +57,9 @@ def write_report(data: ReportData, path: Path) -> None:
         "people": people_blocks(data),
         "study": [
             *rating_blocks(data),
-            *comparison_blocks(drivers, attribute_names(drivers, recordings), [one.info for one in recordings]),
+            *comparison_blocks(
+                drivers, [*attribute_names(drivers, recordings), "vehicle_class"], [one.info for one in recordings]
+            ),
             *experiment_blocks(data.experiments),
         ],
         "checks": validity_blocks(data),

@@ -26,7 +26,7 @@ FAULTS = {
 
 def provenance_blocks(data: ReportData, recordings: Sequence[RecordingTraces]) -> list[Block]:
     left_out = left_out_block(data, (one.unselected for one in recordings))
-    return present(_recordings(data, recordings), left_out, _rows(data), _findings(data.quality))
+    return present(_recordings(data, recordings), left_out, _rows(data, recordings), _findings(data.quality))
 
 
 def _recordings(data: ReportData, recordings: Sequence[RecordingTraces]) -> Block:
@@ -65,7 +65,7 @@ def _recordings(data: ReportData, recordings: Sequence[RecordingTraces]) -> Bloc
     )
 
 
-def _rows(data: ReportData) -> Block | None:
+def _rows(data: ReportData, recordings: Sequence[RecordingTraces]) -> Block | None:
     dropped = dropped_rows(data.quality)
     if not (kept := total(data.quality, "rows_kept")):
         return None
@@ -76,8 +76,8 @@ def _rows(data: ReportData) -> Block | None:
         steps.append((name, min(left, left - count), abs(count), shown(-count, "+,")))
         left -= count
     steps.append(("Kept", 0, kept, f"{kept:,}"))
-    speed = data.settings.max_speed_mps
-    fastest = "42.7 m/s (NGSIM) or 100 m/s (other formats)" if speed is None else f"{speed:.1f} m/s"
+    speeds = [f"{speed:.1f} m/s" for speed in sorted({one.info.max_speed_mps for one in recordings})]
+    fastest = " or ".join(speeds) + (", by the file's format" if len(speeds) > 1 else "")
     reading = (
         f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}. The bounds are an acceleration of "
         f"±{data.settings.max_accel_mps2:.1f} m/s² and a speed of {fastest}."

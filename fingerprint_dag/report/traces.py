@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from fingerprint_dag.report.left_out import unselected_classes
-from fingerprint_dag.report.motion import motion_table, with_worst_moments
+from fingerprint_dag.report.motion import motion_blocks, with_worst_moments
 from fingerprint_dag.report.packing import pack_integers
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLES, Recording, RecordingInfo
 from fingerprint_dag.settings import Settings
@@ -47,10 +47,38 @@ def trace_recording(
     place = {"site": recording.info.site, "recording": recording.info.name}
     own = listed.filter(**place).select("vehicle_id", "row", "traced")
     events = events.filter(**place).join(own.drop("traced"), on="vehicle_id", maintain_order="left")
-    motion = motion_table(recording, events, settings)
-    events = with_worst_moments(events, motion, settings)
+    blocks = (
+        _reduced(motion.join(own, on="vehicle_id", maintain_order="left"), events, settings, step)
+        for motion in motion_blocks(recording, events, settings)
+    )
+    drivers, events, samples = map(pl.concat, zip(*blocks, strict=True))
+    frame = pl.col("frame")
+    span_s, speed = recording.frames.select(
+        ((frame.max() - frame.min() + 1) / FRAME_RATE_HZ).fill_null(0),
+        pl.col("speed_mps").filter("studied").cast(pl.Float64).mean(),
+    ).row(0)
+    return RecordingTraces(
+        info=recording.info,
+        span_s=span_s,
+        mean_speed_mps=speed,
+        unselected=unselected_classes(recording, settings),
+        attributes=[name for name in recording.vehicles.columns if name not in VEHICLES],
+        has_positions=samples["position_m"].count() > 0,
+        drivers=drivers,
+        events=events,
+        packed=pack_integers(samples),
+    )
+
+
+def _reduced(
+    motion: pl.DataFrame, events: pl.DataFrame, settings: Settings, step: int
+) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """The drivers of one block of motion, their events, and the samples that the page keeps."""
     frame, track, lane = pl.col("frame"), pl.col("track"), pl.col("lane")
-    motion = motion.join(own, on="vehicle_id", maintain_order="left")
+    drivers = motion.group_by("row", maintain_order=True).agg(
+        pl.col("direction").first().fill_null(0), lane.drop_nulls().mode().min()
+    )
+    events = with_worst_moments(events.join(drivers, on="row", how="semi", maintain_order="left"), motion, settings)
     worst = events.select("row", frame="worst_frame", worst=True).unique()
     # Breaks, lane changes and the worst of each event show at their true time and size, however coarse the rest.
     edge = pl.any_horizontal(column.ne_missing(column.shift(by)) for column in (track, lane) for by in (1, -1))
@@ -59,21 +87,4 @@ def trace_recording(
         .filter("traced", edge | (frame % step == 0) | pl.col("worst").is_not_null())
         .select((pl.col(name).cast(pl.Float64) * scale).round() for name, scale in SCALES.items())
     )
-    span_s, speed = recording.frames.select(
-        ((frame.max() - frame.min() + 1) / FRAME_RATE_HZ).fill_null(0),
-        pl.col("speed_mps").filter("studied").cast(pl.Float64).mean(),
-    ).row(0)
-    drivers = motion.group_by("row", maintain_order=True).agg(
-        pl.col("direction").first().fill_null(0), lane.drop_nulls().mode().min()
-    )
-    return RecordingTraces(
-        info=recording.info,
-        span_s=span_s,
-        mean_speed_mps=speed,
-        unselected=unselected_classes(recording, settings),
-        attributes=[name for name in recording.vehicles.columns if name not in VEHICLES],
-        has_positions=motion["position_m"].count() > 0,
-        drivers=drivers,
-        events=events,
-        packed=pack_integers(samples),
-    )
+    return drivers, events, samples
