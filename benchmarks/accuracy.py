@@ -30,9 +30,7 @@ EARLY_WINDOWS = {5: 2, 10: 4, 20: 8}
 
 
 def load_dataset(paths: list[Path], settings: Settings) -> Dataset:
-    return build_dataset(
-        load_features(paths, settings), settings, lambda: (one for one, _ in load_recordings(paths, settings))
-    )
+    return build_dataset(load_features(paths, settings), settings)
 
 
 def load_features(paths: list[Path], settings: Settings) -> list[Features]:
@@ -71,7 +69,7 @@ def calibrated_rule(dataset: Dataset, folds: list[Split], windows: int) -> float
 
 def early_baselines(dataset: Dataset, folds: list[Split], settings: Settings, windows: int) -> dict[str, float]:
     # The label is far less certain from a few seconds, so boosting also gets a try with less room to overfit.
-    boosters = {"boosting": settings, "boosting, 25 rounds": settings.model_copy(update={"boosting_rounds": 25})}
+    boosters = {"boosting": settings, "boosting, 10 rounds": settings.model_copy(update={"boosting_rounds": 10})}
     losses = {"calibrated rule": calibrated_rule(dataset, folds, windows)}
     for name, chosen in boosters.items():
         fitted = fit_baselines("boosting", dataset, folds, chosen, lambda _: None, windows)

@@ -1,6 +1,7 @@
 """The arrays and folds that the classifiers use, for trying a model of your own."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.api.keywords import SettingKeywords
 from fingerprint_dag.api.signatures import takes_settings
-from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.measure import measure, window_rows
+from fingerprint_dag.extensions import declared_in, import_extensions
 from fingerprint_dag.models.dataset import build_dataset, labels_of
 from fingerprint_dag.models.folds import cross_validation
 from fingerprint_dag.schema import SEGMENT_KEY
@@ -48,12 +49,13 @@ def training_data(source: Source, **settings: Unpack[SettingKeywords]) -> Traini
     ...     x, y = data.inputs[train], data.labels[train, fold]
     """
     chosen = build_settings(settings)
-    dataset = build_dataset([measure(each, chosen) for each in recordings_of(source, chosen)], chosen, list)
+    own = declared_in(import_extensions(Path(), chosen.extensions))
+    dataset = build_dataset([measure(each, chosen) for each in recordings_of(source, chosen)], chosen, own)
     splits = cross_validation(dataset, chosen)
     folds = pl.concat(split.test.select(*SEGMENT_KEY, fold=pl.lit(int(split.name), pl.Int8)) for split in splits)
     return TrainingData(
         segments=dataset.segments.select(SEGMENT_KEY).join(folds, SEGMENT_KEY, maintain_order="left"),
         inputs=dataset.inputs[window_rows(dataset.segments, chosen.windows_per_segment)],
-        feature_names=FEATURE_NAMES,
+        feature_names=dataset.feature_names,
         labels=np.column_stack([labels_of(dataset.segments, split.rule) for split in splits]),
     )

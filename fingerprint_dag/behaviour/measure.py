@@ -1,5 +1,6 @@
 """From a cleaned recording to its feature tables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,13 +22,16 @@ class Features:
     windows: pl.DataFrame  # the columns of `cut_windows`; tracks too short for a segment are here too
     moments: pl.DataFrame  # row for row with `windows`; `features_of` turns them into the 27 features
     segments: pl.DataFrame  # the columns of `cut_segments`, and the 27 features
+    vehicles: pl.DataFrame  # of the recording
+    recording: Callable[[], Recording]  # its frames are large, so they are fetched only when needed
 
 
 def measure(recording: Recording, settings: Settings, offset: int = 0) -> Features:
     """Cut the recording, starting `offset` frames into each track, and compute the features."""
     windows = cut_windows(recording, settings, offset)
     moments = window_moments(recording, windows, settings)
-    return Features(recording.info, windows, moments, with_features(cut_segments(windows, settings), moments, settings))
+    segments = with_features(cut_segments(windows, settings), moments, settings)
+    return Features(recording.info, windows, moments, segments, recording.vehicles, lambda: recording)
 
 
 def with_features(segments: pl.DataFrame, moments: pl.DataFrame, settings: Settings) -> pl.DataFrame:

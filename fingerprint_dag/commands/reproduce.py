@@ -25,7 +25,7 @@ def reproduce(home: Home, overrides: Mapping[str, Any], full: bool) -> None:
     with home.create().exclusively():
         results = make_unpublished(run, ["labels"])
         features = [results.features(index) for index in results.indices]
-        tables = study.reproduce(features, run.settings, results.recordings, full, log.info)
+        tables = study.reproduce(features, run.settings, full, log.info)
         folder = home.report.parent / "reproduction"
         for name, table in tables.items():
             write_table(

@@ -15,7 +15,8 @@ from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.fingerprints.adaptation import Adaptation
 from fingerprint_dag.fingerprints.encoding import fingerprints
-from fingerprint_dag.models.classifier import Classifier, load_classifier
+from fingerprint_dag.models.classifier import Classifier
+from fingerprint_dag.models.loading import load_classifier
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag.settings import Settings, result_values
 

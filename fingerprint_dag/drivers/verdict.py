@@ -1,11 +1,10 @@
 """Why the network gave its verdict on the paper's label, in plain sentences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.measure import Features
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.models.classifier import Classifier
@@ -22,15 +21,15 @@ class Verdict:
     sentences: list[str]
     start_frame: int | None  # None, and no attributions, where the vehicle has no whole segment
     probability: float | None  # of that segment
-    attributions: pl.DataFrame  # `sub_window`, then the 27 features: what each input adds to the log odds
+    attributions: pl.DataFrame  # `sub_window`, then the model's features: what each input adds to the log odds
 
 
 def explain_verdict(classifier: Classifier, features: Features, vehicle_id: str) -> Verdict:
-    segments = features.segments.filter(vehicle_id=vehicle_id)
+    segments, names = features.segments.filter(vehicle_id=vehicle_id), classifier.card.features
     if segments.is_empty():
-        empty = pl.DataFrame(schema=dict.fromkeys(FEATURE_NAMES, pl.Float32)).with_row_index("sub_window")
+        empty = pl.DataFrame(schema=dict.fromkeys(names, pl.Float32)).with_row_index("sub_window")
         return Verdict(["The vehicle has no whole segment, so there are no attributions."], None, None, empty)
-    own = Features(features.info, features.windows, features.moments, segments)
+    own = replace(features, segments=segments)
     probabilities = classifier.probabilities(own)
     row = int(probabilities.argmax() if probabilities.mean() >= 0.5 else probabilities.argmin())
     shares, start = classifier.attribute(own, [row])[0], segments["start_frame"][row]
@@ -50,10 +49,10 @@ def explain_verdict(classifier: Classifier, features: Features, vehicle_id: str)
     for feature in supporting + opposing:
         window = int((shares[:, feature] * np.sign(totals[feature])).argmax())
         sentences.append(
-            f"{'Against that, ' if feature in opposing else ''}{FEATURE_NAMES[feature]} points to "
+            f"{'Against that, ' if feature in opposing else ''}{names[feature]} points to "
             f"{'aggressive' if totals[feature] > 0 else 'normal'} "
             f"({totals[feature]:+.1f} in log odds), most of all {window * window_s:g} to {(window + 1) * window_s:g} s "
             "into the segment."
         )
-    table = pl.DataFrame(shares, FEATURE_NAMES, orient="row").with_row_index("sub_window")
+    table = pl.DataFrame(shares, names, orient="row").with_row_index("sub_window")
     return Verdict(sentences, start, float(probabilities[row]), table)

@@ -1,18 +1,21 @@
 """Train on one site, and test on the others with no retraining."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.models.dataset import FEWEST_VEHICLES, Dataset, has_both_classes
 from fingerprint_dag.models.evaluation import fit_models, held_out_predictions, scores_of
 from fingerprint_dag.models.folds import Split
-from fingerprint_dag.models.metrics import scores
+from fingerprint_dag.models.metrics import SCORES
 from fingerprint_dag.settings import Settings
 
 MOST_TRAINING_SITES = 4
+CROSS_SITE = pl.Schema(
+    {"train_site": pl.String(), "test_site": pl.String()} | dict(SCORES) | {"always_normal_accuracy": pl.Float64()}
+)
 
 
 def cross_site(dataset: Dataset, settings: Settings, progress: Callable[[str], None]) -> pl.DataFrame:
@@ -29,14 +32,17 @@ def cross_site(dataset: Dataset, settings: Settings, progress: Callable[[str], N
         Split.of(site, dataset, (dataset.segments["site"] != site).to_numpy(), settings)
         for site in sorted(trainable[:MOST_TRAINING_SITES])
     ]
+    # Someone who drove at both sites is no test of the other.
+    splits = [
+        replace(one, test=one.test.join(one.train, "person", how="anti", maintain_order="left")) for one in splits
+    ]
     classifiers = fit_models("transformer", dataset, splits, settings, progress) if splits else []
     rows = [
         _row(split.name, tested["site"][0], scores_of(tested))
         for split, classifier in zip(splits, classifiers, strict=True)
         for tested in held_out_predictions(dataset, [split], [classifier]).partition_by("site")
     ]
-    # With no rows, the table keeps its columns.
-    return pl.DataFrame(rows or [_row("", "", scores(np.ones(1, bool), np.ones(1)))]).head(len(rows))
+    return pl.DataFrame(rows, CROSS_SITE)
 
 
 def _row(train_site: str, test_site: str, metrics: dict[str, float]) -> dict[str, str | float]:

@@ -1,46 +1,77 @@
 """What models learn from: every sub-window once, and the segments that are made of them."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.behaviour.features import FEATURE_NAMES, FEATURES, features_of
+from fingerprint_dag.behaviour.features import FEATURES
 from fingerprint_dag.behaviour.labels import RULE_FEATURES, LabelRule
 from fingerprint_dag.behaviour.measure import Features, measure
 from fingerprint_dag.errors import TooLittleDataError
-from fingerprint_dag.schema import METRES_PER_FOOT, SEGMENT_KEY, VEHICLE_KEY, Recording
+from fingerprint_dag.extensions import Extension, Requirement
+from fingerprint_dag.models.inputs import chosen_features, model_inputs
+from fingerprint_dag.schema import SEGMENT_KEY, VEHICLE_KEY
 from fingerprint_dag.settings import Settings
 
+INPUTS_FILE = "inputs.npy"
 # With fewer sub-windows than this, tracks are also cut from other first frames, for more examples.
 ENOUGH_WINDOWS = 50_000
 MOST_CUTS = 5
 FEWEST_VEHICLES = 10
+REQUIREMENTS = pl.Schema(dict.fromkeys(("name", "kind", "file", "version"), pl.String()))
 
 
 @dataclass(frozen=True)
 class Dataset:
-    inputs: NDArray[np.float32]  # [sub-windows, 27], NaN where null
+    inputs: NDArray[np.float32]  # [sub-windows, features], NaN where null
+    features: pl.DataFrame  # for each column of `inputs`: its `name`, and for a user's own the rest of its Requirement
     moments: pl.DataFrame  # row for row with `inputs`: the sums that the label rule needs
-    segments: pl.DataFrame  # the segment key, `vehicle` (a number), `first_window` and the rule's features
-    stretches: pl.DataFrame  # `site`, `vehicle` and `first_window` of every run of sub-windows as long as a segment
+    segments: pl.DataFrame  # the key, `driver`, the numbers `vehicle` and `person`, `first_window`, the rule's features
+    stretches: pl.DataFrame  # `site`, `vehicle`, `person` and `first_window` of every run of a segment's length
+
+    @classmethod
+    def load(cls, folder: Path, read_table: Callable[[str], pl.DataFrame]) -> Self:
+        return cls(np.load(folder / INPUTS_FILE), *(read_table(field.name) for field in fields(cls)[1:]))
+
+    def store(self, folder: Path) -> dict[str, pl.DataFrame]:
+        """Write the inputs, and return the tables for the caller to keep."""
+        np.save(folder / INPUTS_FILE, self.inputs)
+        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self.features["name"].to_list()
+
+    @property
+    def own_features(self) -> list[Requirement]:
+        return [Requirement(**row) for row in self.features.drop_nulls().iter_rows(named=True)]
 
 
-def build_dataset(
-    features: Sequence[Features], settings: Settings, recordings: Callable[[], Iterable[Recording]]
-) -> Dataset:
-    """Join the recordings' features. `recordings` is called only where the data is small."""
+def build_dataset(features: Sequence[Features], settings: Settings, extensions: Sequence[Extension] = ()) -> Dataset:
+    """Join the recordings' features. Their frames are read only for a user's own, or where the data is small."""
+    own = [each for each in extensions if each.kind == "feature"]
+    names = chosen_features(settings, own)
     cuts = sorted(
         (part for part in features if part.segments.height), key=lambda part: (part.info.site, part.info.name)
     )
     _require_enough(cuts, settings)
-    segments = _stacked(cuts, lambda part: part.segments.select(*SEGMENT_KEY, "first_window", *RULE_FEATURES))
-    segments = segments.with_columns(vehicle=pl.struct(VEHICLE_KEY).rle_id())
+    segments = _stacked(cuts, _segments_of)
+    segments = segments.with_columns(vehicle=pl.struct(VEHICLE_KEY).rle_id()).with_columns(
+        person=pl.when(pl.col("driver").is_null()).then("vehicle").otherwise(pl.min("vehicle").over("driver"))
+    )
+    if segments["person"].n_unique() == 1:
+        raise TooLittleDataError(
+            "Every trip has the same driver, and a classifier is tested on people that it was not trained on. "
+            "Add the trips of another driver."
+        )
     require_both_classes(segments, LabelRule.fit(segments, settings), "the data")
 
-    cuts += _other_cuts(cuts, settings, recordings)
+    cuts += _other_cuts(cuts, settings)
     stretches = _stacked(
         cuts,
         lambda part: (
@@ -49,32 +80,20 @@ def build_dataset(
             .select(*VEHICLE_KEY, "first_window")
         ),
     )
-    vehicles = segments.select(*VEHICLE_KEY, "vehicle").unique("vehicle", maintain_order=True)
+    vehicles = segments.select(*VEHICLE_KEY, "vehicle", "person").unique("vehicle", maintain_order=True)
     summed = sorted(
         {column for name in RULE_FEATURES for column in FEATURES[name].meta.root_names()} | {"space_headway_frames"}
     )
+    required = {each.name: asdict(each.requirement) for each in own}
     return Dataset(
-        inputs=np.concatenate([model_inputs(part.moments) for part in cuts]),
+        inputs=np.concatenate([model_inputs(part, names, own, settings.sub_window_frames) for part in cuts]),
+        features=pl.DataFrame([required.get(name, {"name": name}) for name in names], REQUIREMENTS),
         moments=pl.concat((part.moments.select(summed) for part in cuts), rechunk=True),
         segments=segments,
         stretches=stretches.join(vehicles, VEHICLE_KEY, maintain_order="left").select(
-            "site", "vehicle", "first_window"
+            "site", "vehicle", "person", "first_window"
         ),
     )
-
-
-def model_inputs(moments: pl.DataFrame) -> NDArray[np.float32]:
-    """The 27 features of each sub-window."""
-    return features_of(moments).cast(pl.Float32).to_numpy(order="c", writable=True)
-
-
-def fill_values(fill_missing_headway: bool) -> NDArray[np.float32]:
-    """What stands in for a null in each feature; NaN leaves it missing."""
-    fills = {"critical_headway_pct": 0.0}
-    for statistic, power in {"mean": 1, "var": 2, "std": 1, "min": 1}.items():
-        fills |= {f"space_headway_{statistic}": 1000 * METRES_PER_FOOT**power, f"time_headway_{statistic}": 1000.0}
-    chosen = fills if fill_missing_headway else {}
-    return np.array([chosen.get(name, np.nan) for name in FEATURE_NAMES], np.float32)
 
 
 def labels_of(segments: pl.DataFrame, rule: LabelRule) -> NDArray[np.bool_]:
@@ -104,15 +123,19 @@ def _require_enough(cuts: Sequence[Features], settings: Settings) -> None:
         )
 
 
-def _other_cuts(
-    cuts: Sequence[Features], settings: Settings, recordings: Callable[[], Iterable[Recording]]
-) -> list[Features]:
+def _segments_of(part: Features) -> pl.DataFrame:
+    return part.segments.select(*SEGMENT_KEY, "first_window", *RULE_FEATURES).join(
+        part.vehicles.select("vehicle_id", "driver"), "vehicle_id", how="left", maintain_order="left"
+    )
+
+
+def _other_cuts(cuts: Sequence[Features], settings: Settings) -> list[Features]:
     size = settings.sub_window_frames
     count = min(MOST_CUTS, size, ENOUGH_WINDOWS // sum(part.windows.height for part in cuts))
     if count < 2:
         return []
-    others = [measure(one, settings, size * cut // count) for one in recordings() for cut in range(1, count)]
-    return sorted(others, key=lambda part: (part.info.site, part.info.name))
+    recordings = (part.recording() for part in cuts)
+    return [measure(one, settings, size * cut // count) for one in recordings for cut in range(1, count)]
 
 
 def _stacked(cuts: Sequence[Features], table: Callable[[Features], pl.DataFrame]) -> pl.DataFrame:

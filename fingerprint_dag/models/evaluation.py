@@ -1,21 +1,27 @@
 """Cross-validate a model, then fit it on all the data."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from fingerprint_dag.models.classifier import Classifier
 from fingerprint_dag.models.dataset import Dataset, labels_of
-from fingerprint_dag.models.device import device_for
 from fingerprint_dag.models.folds import Split, cross_validation, everything
-from fingerprint_dag.models.metrics import scores
-from fingerprint_dag.models.names import NETWORKS
-from fingerprint_dag.schema import FRAME_RATE_HZ, SEGMENT_KEY
+from fingerprint_dag.models.metrics import SCORES, scores
+from fingerprint_dag.models.names import is_network
+from fingerprint_dag.schema import FRAME_RATE_HZ, SEGMENT_KEY, VEHICLE_KEY
 from fingerprint_dag.settings import Settings
 
 EARLY_CALLS_S = (5, 10, 20)
+MOST_EARLY_CALLS = 20_000  # with more segments than this, evenly spaced ones are tested
+PREDICTIONS = pl.Schema(
+    dict.fromkeys(VEHICLE_KEY, pl.String())
+    | {"start_frame": pl.Int32(), "model": pl.String(), "fold": pl.Int8(), "probability": pl.Float64()}
+    | {"aggressive": pl.Boolean()}
+)
+METRICS = pl.Schema({"model": pl.String(), "fold": pl.String()} | dict(SCORES))
 CURVES = pl.Schema({"fold": pl.String(), "step": pl.Int64(), "loss": pl.Float64()})
 EARLY = pl.Schema(
     {"model": pl.String(), "seconds": pl.Float64(), "segments": pl.Int64()}
@@ -25,13 +31,12 @@ EARLY = pl.Schema(
 
 @dataclass(frozen=True)
 class TrainingResult:
-    predictions: pl.DataFrame  # the segment key, model, fold, probability, aggressive
-    metrics: pl.DataFrame  # a row for each fold, and "all" for the folds pooled
+    predictions: pl.DataFrame  # PREDICTIONS
+    metrics: pl.DataFrame  # METRICS: a row for each fold, and "all" for the folds pooled
     curves: pl.DataFrame  # CURVES
     early: pl.DataFrame  # EARLY
-    device: str
     checks: dict[str, bool]
-    classifier: Classifier  # fitted on all the data
+    classifier: Classifier  # fitted on all the data; its card says on what device
 
 
 def train_model(
@@ -42,42 +47,39 @@ def train_model(
     on_loss: Callable[[str, int, float], None] = lambda *_: None,
 ) -> TrainingResult:
     """`on_loss(fold, step, loss)` is called on this thread for each point of a network's curves, as it trains."""
-    curves = []
+    curves: dict[tuple[str, int], float] = {}  # a fit that starts again on the CPU replaces its points
 
     def record(fold: str, step: int, loss: float) -> None:
-        curves.append((fold, step, loss))
+        curves[fold, step] = loss
         on_loss(fold, step, loss)
 
     folds = cross_validation(dataset, settings)
-    splits = [*folds, everything(dataset, settings)]
-    classifiers = fit_models(name, dataset, splits, settings, progress, record)
-    predictions = held_out_predictions(dataset, folds, classifiers[:-1])
+    # The final fit goes first, since its curve is the one that people watch.
+    final, *classifiers = fit_models(name, dataset, [everything(dataset, settings), *folds], settings, progress, record)
+    predictions = held_out_predictions(dataset, folds, classifiers)
     parts = [*predictions.sort("fold", maintain_order=True).partition_by("fold"), predictions]
-    metrics = pl.DataFrame(
+    metrics = [
         {"model": name, "fold": fold, **scores_of(part)}
         for fold, part in zip([*(fold.name for fold in folds), "all"], parts, strict=True)
-    )
-    early = []
-    if name in NETWORKS:
-        window_s = settings.sub_window_frames / FRAME_RATE_HZ
-        lengths = {int(seconds / window_s) for seconds in EARLY_CALLS_S} & set(range(1, settings.windows_per_segment))
-        calls = {
-            windows: held_out_predictions(dataset, folds, classifiers[:-1], windows) for windows in sorted(lengths)
-        }
-        calls[settings.windows_per_segment] = predictions
-        early = [{"model": name, "seconds": windows * window_s, **scores_of(call)} for windows, call in calls.items()]
+    ]
+    calls = {}
+    if is_network(name):
+        calls = _early_calls(dataset, folds, classifiers, settings) | {settings.windows_per_segment: predictions}
+    early = [
+        {"model": name, "seconds": windows * settings.sub_window_frames / FRAME_RATE_HZ, **scores_of(call)}
+        for windows, call in calls.items()
+    ]
     return TrainingResult(
         predictions=predictions.select(*SEGMENT_KEY, pl.lit(name).alias("model"), "fold", "probability", "aggressive"),
-        metrics=metrics,
-        curves=pl.DataFrame(curves, CURVES, orient="row").sort("fold", "step"),
+        metrics=pl.DataFrame(metrics, METRICS),
+        curves=pl.DataFrame([(*key, loss) for key, loss in sorted(curves.items())], CURVES, orient="row"),
         early=pl.DataFrame(early, EARLY),
-        device=device_for(name, settings),
         checks={
             # NaN stands for null in the inputs, so one that reached a model would show in its output.
             "finite_model_input": not np.isinf(dataset.inputs).any() and predictions["probability"].is_finite().all(),
-            "folds_share_no_vehicle": all(fold.shares_no_vehicle for fold in folds),
+            "folds_share_no_vehicle": all(fold.shares_no_person for fold in folds),
         },
-        classifier=classifiers[-1],
+        classifier=final,
     )
 
 
@@ -90,7 +92,7 @@ def fit_models(
     on_loss: Callable[[str, int, float], None] = lambda *_: None,
 ) -> list[Classifier]:
     """A model for each split. Only the library that it needs is imported."""
-    if name in NETWORKS:
+    if is_network(name):
         from fingerprint_dag.models.networks.fitting import fit_networks
 
         return fit_networks(name, dataset, splits, settings, progress, on_loss)
@@ -115,3 +117,17 @@ def held_out_predictions(
 
 def scores_of(predictions: pl.DataFrame) -> dict[str, float]:
     return scores(predictions["aggressive"].to_numpy(), predictions["probability"].to_numpy())
+
+
+def _early_calls(
+    dataset: Dataset, folds: Sequence[Split], classifiers: Sequence[Classifier], settings: Settings
+) -> dict[int, pl.DataFrame]:
+    """Held-out predictions, by the number of sub-windows seen."""
+    lengths = {seconds * FRAME_RATE_HZ // settings.sub_window_frames for seconds in EARLY_CALLS_S}
+    spacing = -(-dataset.segments.height // MOST_EARLY_CALLS)
+    spaced = [replace(fold, test=fold.test.gather_every(spacing)) for fold in folds]
+    return {
+        windows: held_out_predictions(dataset, spaced, classifiers, windows)
+        for windows in sorted(lengths)
+        if 0 < windows < settings.windows_per_segment
+    }

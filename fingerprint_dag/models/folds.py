@@ -37,17 +37,20 @@ class Split:
         return cls(name, train, test, stretches, rule)
 
     @property
-    def shares_no_vehicle(self) -> bool:
-        seen = pl.concat([self.train["vehicle"], self.stretches["vehicle"]])
-        return not self.test["vehicle"].is_in(seen.unique().implode()).any()
+    def shares_no_person(self) -> bool:
+        seen = pl.concat([self.train["person"], self.stretches["person"]])
+        return not self.test["person"].is_in(seen.unique().implode()).any()
 
 
-def cross_validation(dataset: Dataset, settings: Settings, by_vehicle: bool = True) -> list[Split]:
-    """The folds. They depend on the data and the seed alone, so all models get the same."""
-    groups = dataset.segments["vehicle"].to_numpy() if by_vehicle else np.arange(dataset.segments.height)
+def cross_validation(dataset: Dataset, settings: Settings, by_person: bool = True) -> list[Split]:
+    """The folds, of which there are no more than people. A vehicle with no `driver` is a person of its own.
+
+    They depend on the data and the seed alone, so all models get the same.
+    """
+    groups = dataset.segments["person"].to_numpy() if by_person else np.arange(dataset.segments.height)
     _, group = np.unique(groups, return_inverse=True)
     fold = np.random.default_rng(settings.seed).permutation(group.max() + 1)[group] % settings.folds
-    return [Split.of(str(number), dataset, fold == number, settings) for number in range(settings.folds)]
+    return [Split.of(str(number), dataset, fold == number, settings) for number in range(fold.max() + 1)]
 
 
 def everything(dataset: Dataset, settings: Settings) -> Split:

@@ -1,10 +1,19 @@
 """How well probabilities agree with labels."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 CALIBRATION_BINS = 10
 OUTCOMES = ("true_negative", "false_positive", "false_negative", "true_positive")
+_RATES = ("precision", "recall", "f1")
+SCORES = pl.Schema(
+    {"segments": pl.Int64()}
+    | dict.fromkeys(("accuracy", *_RATES), pl.Float64())
+    | {f"{name}_{label}": pl.Float64() for label in ("normal", "aggressive") for name in _RATES}
+    | dict.fromkeys(("log_loss", "calibration_error"), pl.Float64())
+    | dict.fromkeys(OUTCOMES, pl.Int64())
+)
 
 
 def outcomes(labels: NDArray[np.bool_], probabilities: NDArray) -> NDArray[np.integer]:
@@ -50,13 +59,13 @@ def rates(counts: NDArray) -> dict[str, NDArray]:
     }
 
 
-def vehicle_interval(
-    labels: NDArray[np.bool_], probabilities: NDArray, vehicles: NDArray[np.integer], seed: int, draws: int = 1000
+def bootstrap_interval(
+    labels: NDArray[np.bool_], probabilities: NDArray, people: NDArray[np.integer], seed: int, draws: int = 1000
 ) -> dict[str, float]:
-    """95% intervals of accuracy and macro F1, from resampling whole vehicles."""
-    _, vehicle = np.unique(vehicles, return_inverse=True)
-    counts = np.zeros((vehicle.max() + 1, len(OUTCOMES)), int)
-    np.add.at(counts, (vehicle, outcomes(labels, probabilities)), 1)
+    """95% intervals of accuracy and macro F1, from resampling whole people (a cluster bootstrap)."""
+    _, person = np.unique(people, return_inverse=True)
+    counts = np.zeros((person.max() + 1, len(OUTCOMES)), int)
+    np.add.at(counts, (person, outcomes(labels, probabilities)), 1)
     times_drawn = np.random.default_rng(seed).multinomial(len(counts), np.full(len(counts), 1 / len(counts)), draws)
     resampled = rates(times_drawn @ counts)
     return {

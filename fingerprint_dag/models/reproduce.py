@@ -1,6 +1,6 @@
 """The paper's table beside ours, and what its evaluation leaves out."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -13,14 +13,14 @@ from fingerprint_dag.models.cross_site import cross_site
 from fingerprint_dag.models.dataset import Dataset, build_dataset, labels_of
 from fingerprint_dag.models.evaluation import fit_models, held_out_predictions, scores_of
 from fingerprint_dag.models.folds import Split, cross_validation
-from fingerprint_dag.models.metrics import OUTCOMES, vehicle_interval
+from fingerprint_dag.models.metrics import OUTCOMES, bootstrap_interval
 from fingerprint_dag.models.names import MODELS, NETWORKS, PAPER_RESULTS
 from fingerprint_dag.models.networks.margins import margins
 from fingerprint_dag.models.parallel import side_by_side
-from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 
 SAMPLED_SEGMENTS = 2000
+PAPER_FOLDS = 2  # 50 epochs are most of the work, so a quick run tests the paper's recipe on so many of the folds
 DISTANCE_EDGES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 1.0)
 TRIAL = ["model", "recipe", "folds", "variant"]
 
@@ -28,12 +28,11 @@ TRIAL = ["model", "recipe", "folds", "variant"]
 def reproduce(
     features: Sequence[Features],
     settings: Settings,
-    recordings: Callable[[], Iterable[Recording]],
     full: bool,
     progress: Callable[[str], None],
 ) -> dict[str, pl.DataFrame]:
     """The tables `comparison`, `confusion`, `error_by_distance` and `cross_site`."""
-    whole = build_dataset(features, settings, recordings)
+    whole = build_dataset(features, settings)
     dataset = whole if full else _sample(whole, settings)
     trials = [
         (model, recipe, folds, "")
@@ -50,7 +49,9 @@ def reproduce(
         chosen = settings.model_copy(
             update={"recipe": recipe or "default", "fill_missing_headway": variant == "fill_1000"}
         )
-        splits = cross_validation(dataset, chosen, by_vehicle=folds == "by_vehicle")
+        splits = cross_validation(dataset, chosen, by_person=folds == "by_vehicle")
+        if recipe == "paper" and not full:
+            splits = splits[:PAPER_FOLDS]
         if variant == "single_sub_windows":
             predictions = _forest_on_single_windows(dataset, splits, chosen)
         else:
@@ -58,11 +59,11 @@ def reproduce(
                 dataset, splits, fit_models(model, dataset, splits, chosen, lambda _: None)
             )
         names = dict(zip(TRIAL, trial, strict=True))
-        labels, chances, vehicles = (predictions[name].to_numpy() for name in ("aggressive", "probability", "vehicle"))
+        labels, chances, people = (predictions[name].to_numpy() for name in ("aggressive", "probability", "person"))
         comparison.append(
             names
             | {"vehicles": predictions["vehicle"].n_unique(), **scores_of(predictions)}
-            | vehicle_interval(labels, chances, vehicles, settings.seed)
+            | bootstrap_interval(labels, chances, people, settings.seed)
             | {f"paper_{name}": value for name, value in PAPER_RESULTS.get(model, {}).items()}
         )
         if model == "transformer":
@@ -93,7 +94,7 @@ def _forest_on_single_windows(dataset: Dataset, splits: Sequence[Split], setting
         return pl.DataFrame(
             {
                 "window": window_rows(segments, size).ravel(),
-                "vehicle": segments["vehicle"].to_numpy().repeat(size),
+                **{name: segments[name].to_numpy().repeat(size) for name in ("vehicle", "person")},
                 "aggressive": labels_of(segments, split.rule).repeat(size),
             }
         )

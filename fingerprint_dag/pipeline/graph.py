@@ -8,12 +8,12 @@ from types import ModuleType
 from typing import Any, Self
 
 from fingerprint_dag.errors import UsageError
+from fingerprint_dag.extensions import declared_in, import_extensions
 from fingerprint_dag.pipeline import assets as built_in
 from fingerprint_dag.pipeline.assets.classifiers import classifier_assets
 from fingerprint_dag.pipeline.declaration import CONTEXT_ARGUMENTS, SOURCE_FILES, StoredAsset
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.files import content_digest
-from fingerprint_dag.store.extensions import import_extensions
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.parsed import READERS_VERSION
 from fingerprint_dag.store.pieces import digest
@@ -38,9 +38,10 @@ class Graph(Mapping[str, StoredAsset]):
     @classmethod
     def load(cls, home: Home, settings: Settings) -> Self:
         ours = [import_module(f"{built_in.__name__}.{each.name}") for each in pkgutil.iter_modules(built_in.__path__)]
-        extensions = import_extensions(home, settings.extensions)
+        extensions = import_extensions(home.root, settings.extensions)
         declared = [each for module in (*ours, *extensions) for each in vars(module).values()]
-        return cls([*(each for each in declared if isinstance(each, StoredAsset)), *classifier_assets()], extensions)
+        classifiers = classifier_assets(settings, declared_in(extensions))
+        return cls([*(each for each in declared if isinstance(each, StoredAsset)), *classifiers], extensions)
 
     def __getitem__(self, name: str) -> StoredAsset:
         return self._assets[name]

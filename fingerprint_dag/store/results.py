@@ -33,10 +33,13 @@ def info_in(trajectories: Piece) -> RecordingInfo:
     return RecordingInfo(**trajectories.facts["info"])
 
 
+def _vehicles_in(trajectories: Piece) -> pl.DataFrame:
+    return trajectories.read("vehicles") if trajectories.has_table("vehicles") else VEHICLES.to_frame()
+
+
 def recording_in(trajectories: Piece, columns: list[str] | None = None) -> Recording:
-    vehicles = trajectories.read("vehicles") if trajectories.has_table("vehicles") else VEHICLES.to_frame()
     frames = trajectories.read("frames", columns)
-    return Recording(info_in(trajectories), frames if columns else with_all_columns(frames), vehicles)
+    return Recording(info_in(trajectories), frames if columns else with_all_columns(frames), _vehicles_in(trajectories))
 
 
 def features_in(trajectories: Piece, segments: Piece, sub_window_features: Piece, segment_features: Piece) -> Features:
@@ -45,6 +48,8 @@ def features_in(trajectories: Piece, segments: Piece, sub_window_features: Piece
         windows=segments.read("windows"),
         moments=sub_window_features.read("moments"),
         segments=segment_features.read("segment_features"),
+        vehicles=_vehicles_in(trajectories),
+        recording=lambda: recording_in(trajectories),
     )
 
 
@@ -138,8 +143,14 @@ class Results:
             case "segment_features":
                 return segment_table(piece.read(table))
             case "sub_window_features":
-                segments, info = self.piece("segments", index), info_in(self.piece("trajectories", index))
-                features = Features(info, segments.read("windows"), piece.read("moments"), segments.read("segments"))
+                segments, source = self.piece("segments", index), self.piece("trajectories", index)
+                tables = (
+                    segments.read("windows"),
+                    piece.read("moments"),
+                    segments.read("segments"),
+                    _vehicles_in(source),
+                )
+                features = Features(info_in(source), *tables, lambda: recording_in(source))
                 return sub_window_table(features, self.plan.settings.windows_per_segment)
         return piece.read(table)
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from fingerprint_dag.errors import UsageError, unless_damaged
+from fingerprint_dag.extensions import import_extensions
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.settings.loading import build_settings, read_settings_file
 from fingerprint_dag.settings.operation import OperationSettings
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.inputs import PathLike, Source, Upload, paths_or_rows
-from fingerprint_dag.store.extensions import import_extensions
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.study.ratings.model import RatingModel
 from fingerprint_dag.tracking.location import PROFILER_IN_MODEL, PROVENANCE_FILE
@@ -103,7 +103,7 @@ def load_model(
     found = Home.find(home)
     of_home = {name: value for name, value in read_settings_file(found.settings_file).items() if name not in replacing}
     own = build_settings(of_home, settings)
-    import_extensions(found, own.extensions)  # a model that was trained with own features finds them there
+    import_extensions(found.root, own.extensions)  # a model that was trained with own features finds them there
     if folder is None:
         from fingerprint_dag.tracking.registry import champion_folder
 

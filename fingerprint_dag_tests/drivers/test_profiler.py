@@ -11,7 +11,7 @@ from fingerprint_dag.drivers.explain import explain_score
 from fingerprint_dag.drivers.profiler import Profiler
 from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.errors import InputError
-from fingerprint_dag.models.dataset import build_dataset, model_inputs
+from fingerprint_dag.models.dataset import build_dataset
 from fingerprint_dag.models.evaluation import fit_models
 from fingerprint_dag.models.folds import everything
 from fingerprint_dag.schema import Recording
@@ -27,7 +27,7 @@ def features(sample):
 
 @pytest.fixture(scope="module")
 def profiler(features, reference):
-    dataset = build_dataset([features], SETTINGS, list)
+    dataset = build_dataset([features], SETTINGS)
     (classifier,) = fit_models("transformer", dataset, [everything(dataset, SETTINGS)], SETTINGS, lambda _: None)
     return Profiler(SETTINGS, classifier, reference, simulated=True, acceleration_derived=False)
 
@@ -95,7 +95,7 @@ def test_an_explanation_names_the_main_trait_and_the_drivers_own_worst_event(ref
 
 def test_removing_the_top_attributed_inputs_moves_the_verdict_more_than_removing_random_ones(profiler, features):
     classifier, random = profiler.classifier, np.random.default_rng(0)
-    inputs, one_segment = model_inputs(features.moments), pl.DataFrame({"first_window": [0]})
+    inputs, one_segment = classifier.inputs(features), pl.DataFrame({"first_window": [0]})
     average, moves = np.nanmean(inputs, axis=0), []
     for vehicle_id in features.segments["vehicle_id"].unique(maintain_order=True)[:20]:
         verdict = explain_verdict(classifier, features, vehicle_id)

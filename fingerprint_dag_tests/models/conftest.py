@@ -19,5 +19,5 @@ def unseen():
 @pytest.fixture(scope="package")
 def trained():
     """A transformer that has had long enough to learn the rule."""
-    settings, many = changed(train_steps=400, device="cpu"), dataset_of(traffic(vehicles=200))
+    settings, many = changed(train_steps=300, device="cpu"), dataset_of(traffic(vehicles=200))
     return fit_models("transformer", many, [everything(many, settings)], settings, silent)[0]

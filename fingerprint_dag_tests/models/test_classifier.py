@@ -1,19 +1,17 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
-import torch
 
 from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.measure import measure, window_rows
-from fingerprint_dag.errors import UsageError
-from fingerprint_dag.models.classifier import load_classifier
-from fingerprint_dag.models.dataset import labels_of, model_inputs
-from fingerprint_dag.models.device import device_for
+from fingerprint_dag.models.dataset import labels_of
 from fingerprint_dag.models.evaluation import fit_models
 from fingerprint_dag.models.folds import everything
+from fingerprint_dag.models.loading import load_classifier
 from fingerprint_dag.models.metrics import scores
 from fingerprint_dag.models.names import MODELS
 from fingerprint_dag.schema import Recording
@@ -24,6 +22,7 @@ ELSEWHERE = {
     "at night": lambda: traffic(100, seed=1, clock_s=82_000.0),
     "with no clock": lambda: traffic(100, seed=1, clock_s=None),
     "with no leader": lambda: without(traffic(100, seed=1), "spacing_m", "time_headway_s"),
+    "at a low rate": lambda: replace(low := traffic(100, seed=1), info=low.info.model_copy(update={"rate_hz": 2})),
     "with few columns": lambda: without(traffic(100, seed=1), "lane_change", "lateral_m", "length_m", "width_m"),
 }
 
@@ -37,14 +36,14 @@ def test_the_transformer_agrees_with_the_rule_on_unseen_vehicles(trained, case):
 
 
 def test_a_call_gets_better_with_every_second_seen(trained, unseen):
-    labels, inputs = labels_of(unseen.segments, trained.rule), model_inputs(unseen.moments)
+    labels, inputs = labels_of(unseen.segments, trained.rule), trained.inputs(unseen)
     calls = [np.full(len(labels), labels.mean()), *(trained.predict(inputs, unseen.segments, n) for n in (2, 6, 9, 12))]
     assert (np.diff([scores(labels, call)["log_loss"] for call in calls]) < 0).all()
 
 
 def test_a_profile_rests_on_segments_or_else_on_an_early_call(trained):
     features = measure(traffic(5, frames=[460, 300, 299, 50, 49], seed=3), QUICK)
-    inputs, by_segment = model_inputs(features.moments), trained.probabilities(features)
+    inputs, by_segment = trained.inputs(features), trained.probabilities(features)
     starts = features.windows.with_row_index("first_window").filter(place=0)
     early = [trained.predict(inputs, starts[row], windows)[0] for row, windows in ((2, 11), (3, 2))]
     profile = trained.profile(features)
@@ -84,7 +83,7 @@ def test_a_recording_with_no_sub_window_gives_empty_answers(trained, unseen):
 def test_removing_the_top_attributed_inputs_moves_the_output_more_than_removing_random_ones(trained, unseen):
     rows = np.flatnonzero(trained.probabilities(unseen) > 0.9)[::8][:12]
     shares = trained.attribute(unseen, rows).reshape(len(rows), -1)
-    inputs = model_inputs(unseen.moments)[window_rows(unseen.segments[rows], 12)]
+    inputs = trained.inputs(unseen)[window_rows(unseen.segments[rows], 12)]
     segments = pl.DataFrame({"first_window": 12 * np.arange(len(rows))})
 
     def fall(places):
@@ -119,28 +118,8 @@ def test_loading_a_network_imports_no_scikit_learn_and_training_needs_no_polars(
     code = """
 import sys, pathlib, fingerprint_dag.models.networks.training
 assert not {"polars", "pydantic"} & set(sys.modules)
-from fingerprint_dag.models.classifier import load_classifier
+from fingerprint_dag.models.loading import load_classifier
 load_classifier(pathlib.Path(sys.argv[1]))
 assert not {"sklearn", "captum"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code, tmp_path]).returncode == 0
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-@pytest.mark.parametrize("name", ["transformer", "lstm"])
-def test_a_network_trained_on_cuda_learns_and_scores_on_the_cpu(dataset, unseen, tmp_path, name):
-    settings = changed(train_steps=1000, device="cuda")
-    fit_models(name, dataset, [everything(dataset, settings)], settings, silent)[0].save(tmp_path)
-    loaded = load_classifier(tmp_path)
-    assert scores(labels_of(unseen.segments, loaded.rule), loaded.probabilities(unseen))["f1"] > 0.9
-
-
-def test_a_gpu_that_this_build_cannot_use_is_passed_over_or_named(monkeypatch):
-    def too_old(*_, **__):
-        raise RuntimeError("CUDA error: no kernel image is available\nSearch for it.")
-
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch, "ones", too_old)
-    assert device_for("lstm", changed(device="auto")) == "cpu"
-    with pytest.raises(UsageError, match="no kernel image"):
-        device_for("lstm", changed(device="cuda"))

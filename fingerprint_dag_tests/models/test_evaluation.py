@@ -1,4 +1,4 @@
-import os
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import torch
 
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.errors import UsageError
+from fingerprint_dag.models import parallel
 from fingerprint_dag.models import reproduce as study
 from fingerprint_dag.models.cross_site import cross_site
 from fingerprint_dag.models.dataset import labels_of
@@ -16,7 +17,7 @@ from fingerprint_dag.models.folds import Split, cross_validation
 from fingerprint_dag.models.names import MODELS, NETWORKS
 from fingerprint_dag.models.networks.fitting import recipe_of
 from fingerprint_dag.settings import Settings
-from fingerprint_dag_tests.models.traffic import QUICK, changed, dataset_of, silent, traffic
+from fingerprint_dag_tests.models.traffic import QUICK, changed, dataset_of, driven_by, silent, traffic
 
 TINY = changed(train_steps=2, network_width=8, feed_forward_width=8, device="cpu")
 
@@ -53,7 +54,7 @@ def test_nothing_of_a_test_vehicle_reaches_its_model(dataset, unseen, name):
 )
 def test_results_follow_the_seed_and_not_the_number_of_cores(dataset, monkeypatch, name, recipe):
     def probabilities(cores, seed=0):
-        monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores), raising=False)
+        monkeypatch.setattr(parallel, "cores", lambda: cores)
         torch.set_num_threads(cores)
         settings = changed(recipe=recipe, seed=seed, device="cpu", train_steps=4)
         return held_out_predictions(dataset, folds, fit_models(name, dataset, folds, settings, silent))["probability"]
@@ -84,16 +85,49 @@ def test_segments_may_have_another_length(frames, seconds):
 
 
 def test_the_papers_recipe_has_its_values_unless_a_setting_says_otherwise():
-    recipe = recipe_of(Settings(recipe="paper"), segments=6400)
+    recipe = recipe_of("transformer", Settings(recipe="paper"), segments=6400)
     assert (recipe.train_steps, recipe.batch_size, recipe.learning_rate, recipe.dropout) == (5000, 64, 1e-4, 0.2)
-    recipe = recipe_of(Settings(recipe="paper", dropout=0, train_steps=7), segments=6400)
+    recipe = recipe_of("transformer", Settings(recipe="paper", dropout=0, train_steps=7), segments=6400)
     assert (recipe.train_steps, recipe.dropout) == (7, 0)
 
 
-def test_asking_for_an_absent_cuda_device_is_refused(dataset, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(UsageError, match="finds no CUDA device"):
-        train_model("lstm", dataset, changed(device="cuda"), silent)
+def test_an_unknown_model_is_refused(dataset):
+    with pytest.raises(UsageError, match="There is no model 'gru'"):
+        train_model("gru", dataset, TINY, silent)
+
+
+def test_losses_reach_the_calling_thread_while_training_and_an_interrupt_ends_it(dataset):
+    heard = []
+
+    def interrupt(fold, step, loss):
+        heard.append((fold, step, threading.current_thread()))
+        raise KeyboardInterrupt
+
+    threads = threading.active_count()
+    with pytest.raises(KeyboardInterrupt):
+        train_model("transformer", dataset, changed(TINY, train_steps=20_000, batch_size=1), silent, interrupt)
+    assert [point[1:] for point in heard] == [(200, threading.current_thread())]
+    assert threading.active_count() == threads
+
+
+def test_no_more_jobs_run_at_once_than_the_process_has_threads(monkeypatch):
+    monkeypatch.setattr(parallel, "cores", lambda: 2)
+    workers = parallel.side_by_side(lambda _: threading.Event().wait(0.02) or threading.get_ident(), range(5))
+    assert len(set(workers)) <= 2
+
+
+def test_a_failing_job_stops_the_others():
+    stop = threading.Event()
+    with pytest.raises(ZeroDivisionError):
+        parallel.side_by_side(lambda job: 1 / job and stop.wait(), [0, 1, 1], stop)
+
+
+@pytest.mark.parametrize("name", ["forest", "transformer"])
+def test_an_excluded_feature_has_no_say(name, unseen):
+    settings = changed(TINY, exclude_features=["accel_var", "accel_std", "accel_skew", "time_of_day"])
+    model = train_model(name, dataset_of(traffic(12), settings=settings), settings, silent).classifier
+    other = replace(unseen, moments=unseen.moments.with_columns(pl.col("accel_squares", "first_clock_s") * 2))
+    np.testing.assert_array_equal(model.probabilities(other), model.probabilities(unseen))
 
 
 def test_a_network_follows_each_sites_own_thresholds():
@@ -113,14 +147,23 @@ def test_a_site_is_tested_under_the_thresholds_of_the_training_site(dataset):
     assert cross_site(dataset, TINY, silent).equals(table.clear())
 
 
+def test_someone_who_drove_at_the_training_site_is_not_tested_at_another():
+    near, far = traffic(12, site="near"), traffic(12, seed=1, site="far")
+    sites = dataset_of(driven_by(near, [*"abcdefghijkl"]), driven_by(far, [*"abcmnopqrstu"]))
+    assert cross_site(sites, TINY, silent)["segments"].to_list() == [9 * 4] * 2
+
+
 def test_the_reproduction_covers_both_recipes_and_both_splits_on_a_sample(monkeypatch):
     monkeypatch.setattr(study, "SAMPLED_SEGMENTS", 80)
     recording = traffic(30)
-    tables = study.reproduce([measure(recording, TINY)], TINY, lambda: [recording], False, silent)
+    monkeypatch.setattr(study, "PAPER_FOLDS", 1)
+    tables = study.reproduce([measure(recording, TINY)], TINY, False, silent)
     comparison = tables["comparison"]
     transformer = comparison.filter(model="transformer", variant="")
     assert set(transformer.select("recipe", "folds", "paper_f1", "segments").rows()) == {
-        (recipe, folds, 0.97, 80) for recipe in ("paper", "default") for folds in ("shuffled", "by_vehicle")
+        (recipe, folds, 0.97, segments)
+        for recipe, segments in (("paper", 40), ("default", 80))
+        for folds in ("shuffled", "by_vehicle")
     }
     assert comparison.filter(variant="single_sub_windows")["segments"].to_list() == [80 * 12] * 2
     assert comparison.select(pl.col("f1").is_between("f1_low", "f1_high").all()).item()

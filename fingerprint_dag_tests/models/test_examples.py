@@ -5,7 +5,7 @@ import pytest
 from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.labels import RULE_FEATURES, LabelRule
 from fingerprint_dag.models.folds import cross_validation
-from fingerprint_dag.models.networks.examples import calibration_examples, training_examples
+from fingerprint_dag.models.networks.examples import early_call_examples, training_examples
 from fingerprint_dag.models.networks.margins import margins, site_offsets
 from fingerprint_dag_tests.models.traffic import QUICK, changed
 
@@ -30,7 +30,7 @@ def test_offsets_turn_pooled_margins_into_a_sites_own():
     np.testing.assert_allclose(pooled + site_offsets(known, RULE), margins(known, RULE), atol=1e-6)
 
 
-@pytest.mark.parametrize("draw", [training_examples, calibration_examples])
+@pytest.mark.parametrize("draw", [training_examples, early_call_examples])
 def test_examples_are_labelled_by_what_the_network_is_shown(dataset, draw):
     fold = cross_validation(dataset, QUICK)[0]
     examples = draw(dataset, fold, changed(hide_share=0.2), 500)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from fingerprint_dag.models.metrics import scores, vehicle_interval
+from fingerprint_dag.models.metrics import bootstrap_interval, scores
 
 
 @pytest.mark.filterwarnings("ignore:A single label was found")
@@ -28,7 +28,7 @@ def test_calibration_error_is_the_mean_gap_over_bins():
 def test_an_interval_is_wider_where_errors_come_by_the_vehicle():
     labels = np.arange(1000) % 2 == 0
     chances = (labels ^ (np.arange(1000) < 100)).astype(float)
-    apart = vehicle_interval(labels, chances, np.arange(1000), seed=0)
-    together = vehicle_interval(labels, chances, np.arange(1000) // 25, seed=0)
+    apart = bootstrap_interval(labels, chances, np.arange(1000), seed=0)
+    together = bootstrap_interval(labels, chances, np.arange(1000) // 25, seed=0)
     assert apart["accuracy_high"] - apart["accuracy_low"] == pytest.approx(2 * 1.96 * (0.09 / 1000) ** 0.5, rel=0.15)
     assert together["f1_low"] < apart["f1_low"] - 0.04 < 0.9 < together["f1_high"]

@@ -5,7 +5,7 @@ import polars as pl
 
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.models.dataset import build_dataset
-from fingerprint_dag.schema import FRAMES, Recording, RecordingInfo, with_all_columns
+from fingerprint_dag.schema import FRAMES, VEHICLES, Recording, RecordingInfo, with_all_columns
 from fingerprint_dag.settings import Settings
 
 QUICK = Settings(folds=2, train_steps=8, forest_trees=5, boosting_rounds=10)
@@ -41,12 +41,19 @@ def traffic(vehicles=40, frames=450, seed=0, site="here", headway_s=2.0, clock_s
     return Recording(info, with_all_columns(table).select(FRAMES.names()).cast(FRAMES))
 
 
+def driven_by(recording, drivers):
+    """`drivers` gives each vehicle's, in turn."""
+    ids = recording.frames["vehicle_id"].unique(maintain_order=True)
+    vehicles = pl.DataFrame({"vehicle_id": ids, "driver": drivers, "file": None}, VEHICLES)
+    return Recording(recording.info, recording.frames, vehicles)
+
+
 def without(recording, *columns):
     return Recording(recording.info, recording.frames.with_columns(pl.when(False).then(c).alias(c) for c in columns))
 
 
-def dataset_of(*recordings, settings=QUICK):
-    return build_dataset([measure(one, settings) for one in recordings], settings, lambda: recordings)
+def dataset_of(*recordings, settings=QUICK, extensions=()):
+    return build_dataset([measure(one, settings) for one in recordings], settings, extensions)
 
 
 def changed(settings=QUICK, **values):

@@ -1,4 +1,4 @@
-"""From a trained network's margins to probabilities: a logistic regression for each criterion and length seen."""
+"""After the last step: a refit of the output layer, and from margins to probabilities."""
 
 from itertools import pairwise
 
@@ -6,38 +6,76 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fingerprint_dag.models.networks.network import EVIDENCE, Network
+from fingerprint_dag.models.networks.network import CRITERIA, MARGIN_TERMS, OUTPUT_SCALE, MarginNetwork
+from fingerprint_dag.models.networks.training import MARGIN_SCALE, forgiven
 
-# An early call leans on the context as far as the number of vehicles allows.
-VEHICLES_FOR_CONTEXT = 400
+BATCH_ROWS = 256
+REFIT_ROUNDS = 6
+REFIT_RIDGE = 1e-5
+SMALLEST_ERROR = 0.003  # smaller ones get no more weight than this
+# An early call leans on the context as far as the number of people allows.
+PEOPLE_FOR_CONTEXT = 400
 MARGIN_PENALTIES = (1e-9, 1e-9, 1e-6, 1e-6)
 STEP_SIZES = (0, 1 / 16, 1 / 4, 1, 2)
 
 
 @torch.no_grad()
-def calibrate(network: Network, features: Tensor, offsets: Tensor, met: Tensor, vehicles: int) -> None:
-    """Fit to stretches [N, T, F] of training vehicles, and the criteria that they meet in the end [N, 3]."""
-    scaled, windows = network.scale(features), features.shape[1]
+def fit_whole_segments(network: MarginNetwork, scaled: Tensor, offsets: Tensor, margins: Tensor) -> None:
+    """Refit the output layer to training examples, and then a temperature for each of its margins.
 
-    def fitted(length: int, used: int) -> Tensor:
-        batches = zip(scaled[:, :length].split(128), offsets.split(128), strict=True)
-        evidence = torch.cat([network.evidence(*batch)[..., :used] for batch in batches]).transpose(0, 1).double()
-        variances = evidence[0, :, len(MARGIN_PENALTIES) :].numpy().var(0)
-        penalty = torch.tensor(
-            [*MARGIN_PENALTIES, *(variances + 0.01) * (VEHICLES_FOR_CONTEXT / vehicles) ** 2][:used]
-        ).double()
-        rows = zip(evidence.contiguous(), met.T.double(), strict=True)
-        return torch.stack([logistic_regression(columns, labels, penalty) for columns, labels in rows])
+    The refit takes out the noise that gradient steps leave, and is worth half as many steps again.
+    """
+    pooled = torch.cat([network.encode(batch).mean(1) for batch in scaled.split(BATCH_ROWS)])
+    hidden, last = network.dense[:-1](pooled), network.dense[-1]
+    columns = OUTPUT_SCALE * torch.cat([pooled, hidden, torch.ones(len(pooled), 1)], 1).double()
+    errors = (margins - forgiven(network.head(pooled) + offsets, margins)).double()
+    nearness = 1 / (1 + (margins.double() / MARGIN_SCALE).square())
+    changes = torch.stack([least_deviations(columns, *each) for each in zip(errors.T, nearness.T, strict=True)]).float()
+    for weights, change in zip(
+        (network.direct.weight, last.weight, last.bias[:, None]), changes.split(pooled.shape[1], 1), strict=True
+    ):
+        weights += change
 
-    # A whole segment leaves nothing to foresee, so its margin alone counts.
-    network.calibration[-1, :, :2] = fitted(windows, 2)
-    # Early calls are fitted for 1, 2, 4... sub-windows and for all but one, and interpolated in between.
+    # No intercept: the refit has centred the margins, and a logistic regression would follow their few outliers.
+    found = (network.head(pooled) + offsets).clamp(-1, 1).double()
+    for criterion in range(CRITERIA):
+        met, penalty = (margins[:, criterion] > 0).double(), found.new_tensor(MARGIN_PENALTIES[1:2])
+        network.calibration[-1, criterion, 1:2] = logistic_regression(found[:, [criterion]], met, penalty)
+
+
+@torch.no_grad()
+def fit_early_calls(network: MarginNetwork, scaled: Tensor, offsets: Tensor, margins: Tensor, people: int) -> None:
+    """A logistic regression for each criterion and length seen, on stretches and the margins that they end with."""
+    windows = scaled.shape[1]
+
+    def fitted(length: int) -> Tensor:
+        # Longer starts cost more and leave less to foresee, so fewer of them are used.
+        rows = slice(len(scaled) * 4 // max(length, 4))
+        batches = zip(scaled[rows, :length].split(BATCH_ROWS), offsets[rows].split(BATCH_ROWS), strict=True)
+        evidence = torch.cat([network.evidence(*batch) for batch in batches]).transpose(0, 1).double().contiguous()
+        context_penalties = (evidence[0, :, MARGIN_TERMS:].var(0) + 0.01) * (PEOPLE_FOR_CONTEXT / people) ** 2
+        penalty = torch.cat([evidence.new_tensor(MARGIN_PENALTIES), context_penalties])
+        criteria = zip(evidence, (margins[rows] > 0).T.double(), strict=True)
+        return torch.stack([logistic_regression(columns, met, penalty) for columns, met in criteria])
+
+    # They are fitted for 1, 2, 4... sub-windows and for all but one, and interpolated in between.
     lengths = sorted({min(2**power, windows - 1) for power in range(windows.bit_length() + 1)} - {0})
-    weights = {length: fitted(length, EVIDENCE) for length in lengths}
+    weights = {length: fitted(length) for length in lengths}
     for shorter, longer in pairwise([*lengths, windows]):
         for length in range(shorter, longer):
             share = (length - shorter) / (longer - shorter)
             network.calibration[length - 1] = weights[shorter].lerp(weights.get(longer, weights[shorter]), share)
+
+
+def least_deviations(columns: Tensor, targets: Tensor, importance: Tensor) -> Tensor:
+    """Ridge regression on weighted absolute errors, by iteratively reweighted least squares."""
+    weights = columns.new_zeros(columns.shape[1])
+    for _ in range(REFIT_ROUNDS):
+        row_weights = importance / (targets - columns @ weights).abs().clamp(min=SMALLEST_ERROR)
+        weighted = columns.T * (row_weights / row_weights.sum())
+        ridge = REFIT_RIDGE * OUTPUT_SCALE**2 * torch.eye(len(weights))
+        weights = torch.linalg.solve(weighted @ columns + ridge, weighted @ targets)
+    return weights
 
 
 def logistic_regression(columns: Tensor, labels: Tensor, penalty: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """A trained network at work: verdicts, early calls and attributions."""
 
+from copy import deepcopy
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -7,37 +9,62 @@ import numpy as np
 import polars as pl
 import torch
 from numpy.typing import NDArray
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from fingerprint_dag.behaviour.measure import Features, window_rows
-from fingerprint_dag.models.classifier import Card, Classifier
-from fingerprint_dag.models.dataset import model_inputs
+from fingerprint_dag.extensions import required
+from fingerprint_dag.models.card import Card
+from fingerprint_dag.models.classifier import Classifier
+from fingerprint_dag.models.names import own_model
 from fingerprint_dag.models.networks.margins import site_offsets
-from fingerprint_dag.models.networks.network import FEATURES, Network
-from fingerprint_dag.models.networks.training import single_threaded
+from fingerprint_dag.models.networks.network import ENCODERS, MarginNetwork, Network
+from fingerprint_dag.models.networks.recipe import Recipe
+from fingerprint_dag.models.networks.training import seeded, single_threaded
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 
 WEIGHTS_FILE = "network.safetensors"
 SHORTEST_CALL_S = 5
+SURE_LOG_ODDS = 14  # beyond it, the rounding of 32 bits moves a probability by less than 1e-9
+
+
+def new_network(card: Card, seed: int) -> Network:
+    """An untrained network of the card's kind and size."""
+    assert card.recipe
+    kind, encoder = Network if card.recipe.paper else MarginNetwork, ENCODERS.get(card.model)
+    with seeded(seed):
+        return kind(
+            encoder or partial(_own_encoder, card.model), card.recipe, card.windows_per_segment, len(card.features)
+        )
+
+
+def _own_encoder(name: str, recipe: Recipe, windows: int) -> torch.nn.Module:
+    own = own_model(name)
+    assert own
+    encoder = required(own)(recipe.network_width).eval()
+    for given in (torch.zeros(2, length, recipe.network_width) for length in (windows, 1)):
+        found = encoder(given)
+        if (shape := list(found.shape) if torch.is_tensor(found) else type(found).__name__) != list(given.shape):
+            raise ValueError(f"its module must keep the shape {list(given.shape)}, and gives {shape}")
+    return encoder
 
 
 class NetworkClassifier(Classifier):
-    batch_rows = 128
+    batch_rows = 256
 
     def __init__(self, card: Card, network: Network) -> None:
         super().__init__(card)
-        # Probabilities are steep in the margins: in 32 bits, they would move with the other rows of the batch.
-        self.network = network.double().eval().requires_grad_(False)
+        self.network = network.eval().requires_grad_(False)
 
     @classmethod
     def load(cls, card: Card, folder: Path) -> Self:
-        assert card.recipe
-        network = Network(card.model, card.recipe, card.windows_per_segment)
-        network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        network, weights = new_network(card, 0), load_file(folder / WEIGHTS_FILE)
+        # Format 1 kept unused buffers under the paper's recipe.
+        network.load_state_dict({name: weights[name] for name in network.state_dict()})
         return cls(card, network)
 
     def _save_weights(self, folder: Path) -> None:
-        save_file({name: tensor.float() for name, tensor in self.network.state_dict().items()}, folder / WEIGHTS_FILE)
+        weights = {name: tensor.contiguous().clone() for name, tensor in self.network.state_dict().items()}
+        (folder / WEIGHTS_FILE).write_bytes(save(weights))  # save_file would leave it readable by its owner alone
 
     def predict(
         self, inputs: NDArray[np.float32], segments: pl.DataFrame, windows: int | None = None
@@ -45,16 +72,21 @@ class NetworkClassifier(Classifier):
         with single_threaded():
             return super().predict(inputs, segments, windows)
 
+    @torch.no_grad()
     def _predict(self, inputs: NDArray[np.float32], segments: pl.DataFrame) -> NDArray:
-        with torch.inference_mode():
-            return self.network.log_odds(*self._tensors(inputs, segments)).sigmoid().numpy()
+        features, offsets = torch.from_numpy(inputs), torch.from_numpy(site_offsets(segments, self.rule))
+        log_odds = self.network.log_odds(self.network.scale(features), offsets).double()
+        # Probabilities are steep in the margins: in 32 bits, the unsure ones would move with the rest of the batch.
+        if self.card.model in ENCODERS and (unsure := log_odds.abs() < SURE_LOG_ODDS).any():
+            log_odds[unsure] = self._precise.log_odds(self._precise.scale(features[unsure].double()), offsets[unsure])
+        return log_odds.sigmoid().numpy()
 
-    def _tensors(self, inputs: NDArray[np.float32], segments: pl.DataFrame) -> tuple[torch.Tensor, torch.Tensor]:
-        scaled = self.network.scale(torch.from_numpy(inputs).double())
-        return scaled, torch.from_numpy(site_offsets(segments, self.rule))
+    @cached_property
+    def _precise(self) -> Network:
+        return deepcopy(self.network).double()
 
     def profile(self, features: Features) -> pl.DataFrame:
-        inputs, size = model_inputs(features.moments), self.card.windows_per_segment
+        inputs, size = self.inputs(features), self.card.windows_per_segment
         window_s = self.card.sub_window_frames / FRAME_RATE_HZ
         longest_tracks = (
             features.windows.with_row_index("first_window")
@@ -92,14 +124,15 @@ class NetworkClassifier(Classifier):
         from captum.attr import IntegratedGradients
 
         segments = features.segments[segment_rows]
-        inputs = model_inputs(features.moments)[window_rows(segments, self.card.windows_per_segment)]
+        inputs = self.inputs(features)[window_rows(segments, self.card.windows_per_segment)]
         if not segments.height:
             return inputs
-        scaled, offsets = self._tensors(inputs, segments)
+        scaled = self.network.scale(torch.from_numpy(inputs))
+        offsets = torch.from_numpy(site_offsets(segments, self.rule))
         typical = scaled.clone()  # the centre of the training data, with the same nulls
-        typical[..., :FEATURES] = 0
+        typical[..., : self.network.features] = 0
         with single_threaded():
             shares = IntegratedGradients(self.network.log_odds).attribute(
                 scaled, typical, additional_forward_args=offsets, internal_batch_size=max(len(scaled), self.batch_rows)
             )
-        return shares[..., :FEATURES].float().numpy()
+        return shares[..., : self.network.features].float().numpy()

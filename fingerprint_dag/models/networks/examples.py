@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.behaviour.features import FEATURE_NAMES, features_of
+from fingerprint_dag.behaviour.features import features_of
 from fingerprint_dag.behaviour.labels import RULE_FEATURES
 from fingerprint_dag.behaviour.measure import window_rows
 from fingerprint_dag.behaviour.moments import pool_moments
@@ -14,15 +14,25 @@ from fingerprint_dag.models.networks.margins import margins, site_offsets
 from fingerprint_dag.models.networks.training import Examples
 from fingerprint_dag.settings import Settings
 
-# Features that a file can lack, by a part of their names. Those of one kind go missing together.
-OPTIONAL = ("lane_change", "headway", "lateral", "vehicle_length", "vehicle_width", "time_of_day")
-CLOCK = FEATURE_NAMES.index("time_of_day")
-NEAR = 0.1  # the margin within which a candidate is much more likely to be kept
+CLOCK = "time_of_day"
+# Features that a file can lack, by how their names start. Those of one kind go missing together.
+OPTIONAL = (
+    ("accel_var", "accel_std", "accel_max", "accel_min", "accel_skew", "hard_"),  # at a low rate
+    ("lane_change",),
+    ("space_headway", "time_headway", "critical_headway"),
+    ("lateral",),
+    ("vehicle_length",),
+    ("vehicle_width",),
+    (CLOCK,),
+)
+NEAR = 0.07  # the margin within which a candidate is much more likely to be kept
 
 
 def paper_examples(split: Split, settings: Settings) -> Examples:
+    """The training segments and their labels, with nothing shifted."""
     members = window_rows(split.train, settings.windows_per_segment).astype(np.int32)
-    return Examples(members, labels_of(split.train, split.rule).astype(np.int64))
+    nothing = np.zeros((len(members), 1), np.float32)
+    return Examples(members, labels_of(split.train, split.rule).astype(np.int64), nothing, nothing)
 
 
 def training_examples(dataset: Dataset, split: Split, settings: Settings, count: int) -> Examples:
@@ -33,35 +43,40 @@ def training_examples(dataset: Dataset, split: Split, settings: Settings, count:
     swapped_share = np.where(random.random(drawn) < settings.swap_share, random.uniform(0, 0.5, drawn), 0)
     swapped = random.random((drawn, size), np.float32) < swapped_share[:, None]
     members = np.where(swapped, window_rows(other, size).astype(np.int32), window_rows(own, size).astype(np.int32))
-    wholes = _wholes(dataset, members, own["site"])
-    interest = 0.1 + np.exp(-np.abs(margins(wholes, split.rule)) / NEAR).sum(1, dtype=np.float64)
+    candidates = _rule_features(dataset, members, own["site"])
+    interest = 0.1 + np.exp(-np.abs(margins(candidates, split.rule)) / NEAR).sum(1, dtype=np.float64)
     kept = random.choice(drawn, count, p=interest / interest.sum()) if drawn > count else np.arange(count)
-    return _disguised(members[kept], wholes[kept], split, settings, random)
+    return _augmented(members[kept], candidates[kept], dataset.feature_names, split, settings, random)
 
 
-def calibration_examples(dataset: Dataset, split: Split, settings: Settings, count: int) -> Examples:
+def early_call_examples(dataset: Dataset, split: Split, settings: Settings, count: int) -> Examples:
     """Stretches of training vehicles as they come, since how they go on from their first seconds is to be learnt."""
     random = np.random.default_rng([settings.seed, 2])
     own = split.stretches[np.resize(random.permutation(split.stretches.height), count)]
     members = window_rows(own, settings.windows_per_segment).astype(np.int32)
-    return _disguised(members, _wholes(dataset, members, own["site"]), split, settings, random)
+    return _augmented(
+        members, _rule_features(dataset, members, own["site"]), dataset.feature_names, split, settings, random
+    )
 
 
-def _wholes(dataset: Dataset, members: NDArray[np.int32], sites: pl.Series) -> pl.DataFrame:
+def _rule_features(dataset: Dataset, members: NDArray[np.int32], sites: pl.Series) -> pl.DataFrame:
     return features_of(pool_moments(dataset.moments, members), RULE_FEATURES).with_columns(sites)
 
 
-def _disguised(
-    members: NDArray[np.int32], wholes: pl.DataFrame, split: Split, settings: Settings, random: np.random.Generator
+def _augmented(
+    members: NDArray[np.int32],
+    segments: pl.DataFrame,
+    names: list[str],
+    split: Split,
+    settings: Settings,
+    random: np.random.Generator,
 ) -> Examples:
     """At any time of day, and now and then without an optional column, whose criterion then cannot be met."""
-    shifts = np.zeros((len(members), len(FEATURE_NAMES)), np.float32)
-    shifts[:, CLOCK] = random.uniform(-1, 1, len(members))
+    shifts = np.outer(random.uniform(-1, 1, len(members)), [name == CLOCK for name in names]).astype(np.float32)
     for kind in OPTIONAL:
         hidden = random.random(len(members)) < settings.hide_share
-        shifts[np.outer(hidden, [kind in name for name in FEATURE_NAMES])] = np.nan
-        wholes = wholes.with_columns(
-            pl.when(pl.Series(~hidden)).then(name).alias(name) for name in RULE_FEATURES if kind in name
+        shifts[np.outer(hidden, [name.startswith(kind) for name in names])] = np.nan
+        segments = segments.with_columns(
+            pl.when(pl.Series(~hidden)).then(name).alias(name) for name in RULE_FEATURES if name.startswith(kind)
         )
-    offsets = site_offsets(wholes, split.rule)
-    return Examples(members, margins(wholes, split.rule), shifts, offsets)
+    return Examples(members, margins(segments, split.rule), shifts, site_offsets(segments, split.rule))

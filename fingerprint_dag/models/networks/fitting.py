@@ -1,34 +1,46 @@
 """From splits and settings to trained networks."""
 
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import asdict, replace
+from threading import Event
 
 import numpy as np
 import torch
 
-from fingerprint_dag.behaviour.features import FEATURE_NAMES
-from fingerprint_dag.behaviour.labels import RULE_FEATURES
 from fingerprint_dag.behaviour.measure import window_rows
 from fingerprint_dag.errors import UsageError
-from fingerprint_dag.models.classifier import Card, Classifier
-from fingerprint_dag.models.dataset import Dataset, fill_values
-from fingerprint_dag.models.device import device_for
+from fingerprint_dag.extensions import blamed_on
+from fingerprint_dag.models.card import Card
+from fingerprint_dag.models.classifier import Classifier
+from fingerprint_dag.models.dataset import Dataset
+from fingerprint_dag.models.device import on_working_device
 from fingerprint_dag.models.folds import Split
-from fingerprint_dag.models.networks.calibration import calibrate
-from fingerprint_dag.models.networks.classifier import NetworkClassifier
-from fingerprint_dag.models.networks.examples import CLOCK, calibration_examples, paper_examples, training_examples
-from fingerprint_dag.models.networks.network import Network
+from fingerprint_dag.models.inputs import fill_values
+from fingerprint_dag.models.networks.calibration import fit_early_calls, fit_whole_segments
+from fingerprint_dag.models.networks.classifier import NetworkClassifier, new_network
+from fingerprint_dag.models.networks.examples import CLOCK, early_call_examples, paper_examples, training_examples
+from fingerprint_dag.models.networks.network import MarginNetwork, Network
 from fingerprint_dag.models.networks.recipe import RECIPES, Recipe
-from fingerprint_dag.models.networks.training import Fit, single_threaded, train
+from fingerprint_dag.models.networks.training import Examples, single_threaded, train
 from fingerprint_dag.models.parallel import side_by_side
 from fingerprint_dag.settings import Settings
 
-# A segment's variance is the mean of its sub-windows' variances plus the variance of their means.
-EMPHASISED = {*RULE_FEATURES, "accel_mean"}
+# The scale of the inputs that the label rests on. A segment's variance is the mean of its sub-windows' variances plus
+# the variance of their means, and that square is the slowest thing to learn.
+EMPHASIS = {"accel_mean": 6, "accel_var": 2, "time_headway_mean": 1.5, "lane_change_count": 1.2}
+STAND_IN_EMPHASIS = 0.5  # of all other inputs, where one of those is excluded and they must stand in for it
+# Our recipe's steps with few segments and with many, where the smaller errors that more steps leave can be measured.
+SEGMENTS_FOR_STEPS = (5_000, 80_000)
+STEPS = (450, 900)
+LSTM_STEPS = (250, 500)
 MOST_EXAMPLES = 400_000  # longer training goes over them again
 MOST_SCALER_SEGMENTS = 20_000
 CALIBRATION_EXAMPLES = (256, 10_000)
 CURVE_POINTS = 100
+PROGRESS_EVERY_S = 10
 
 
 def fit_networks(
@@ -40,68 +52,91 @@ def fit_networks(
     on_loss: Callable[[str, int, float], None] = lambda *_: None,
 ) -> list[Classifier]:
     """A trained and calibrated network for each split."""
-    table = torch.from_numpy(dataset.inputs).to(device_for(name, settings))
-    progress(f"{name}: training {len(splits)} networks on {table.device.type}")
-    with single_threaded():
-        fits = [_prepared(name, dataset, table, split, settings) for split in splits]
-        told = dict.fromkeys(fits, 0)
+    recipes = {split.name: recipe_of(name, settings, split.train.height) for split in splits}
 
-        def report(share: float) -> None:
-            for fit, split in zip(fits, splits, strict=True):
-                for step, loss in _curve(fit)[told[fit] :]:
-                    on_loss(split.name, step, loss)
-                    told[fit] += 1
-            progress(f"{name}: {share:.0%} trained")
+    def fit_all(device: str, device_note: str | None) -> list[Classifier]:
+        points: deque[tuple[str, int, float]] = deque()
+        stop, steps_done, told_at = Event(), dict.fromkeys(recipes, 0), time.monotonic()
 
-        train(fits, report)
-        report(1)
-        if not all(fit.losses.isfinite().all() for fit in fits):
-            raise UsageError(f"Training the {name} diverged. Lower learning_rate, or leave it unset.")
-        jobs = list(zip(fits, splits, strict=True))
-        return side_by_side(lambda job: _finished(name, dataset, *job, settings), jobs)
+        def fit(split: Split) -> Classifier:
+            details = {"recipe": recipes[split.name], "device": device, "device_note": device_note}
+            card = Card.of(name, dataset, split.rule, settings, **details)
+            with single_threaded():
+                return _fit(card, dataset, split, settings, stop, points.append)
+
+        def report() -> None:
+            nonlocal told_at
+            while points:
+                fold, steps_done[fold], _ = point = points.popleft()
+                on_loss(*point)
+            if time.monotonic() - told_at >= PROGRESS_EVERY_S:
+                share = sum(steps_done.values()) / sum(recipe.train_steps for recipe in recipes.values())
+                progress(f"{name}: {share:.0%} trained")
+                told_at = time.monotonic()
+
+        progress(f"{name}: training {len(splits)} networks on {device}")
+        with single_threaded():
+            return side_by_side(fit, splits, stop, report)
+
+    with blamed_on(name):
+        return on_working_device(settings, fit_all)
 
 
-def recipe_of(settings: Settings, segments: int) -> Recipe:
-    """The named recipe, with whatever the settings change."""
+def recipe_of(name: str, settings: Settings, segments: int) -> Recipe:
+    """The named recipe for so many training segments, with whatever the settings change."""
     recipe = RECIPES[settings.recipe]
     recipe = replace(recipe, **settings.model_dump(include=set(asdict(recipe)), exclude_none=True))
-    return replace(recipe, train_steps=recipe.train_steps or -(-settings.paper_epochs * segments // recipe.batch_size))
-
-
-def _prepared(name: str, dataset: Dataset, table: torch.Tensor, split: Split, settings: Settings) -> Fit:
-    recipe = recipe_of(settings, split.train.height)
-    network = Network(name, recipe, settings.windows_per_segment, settings.seed)
-    spaced = split.train.gather_every(-(-split.train.height // MOST_SCALER_SEGMENTS))
-    windows = dataset.inputs[np.unique(window_rows(spaced, settings.windows_per_segment))]
-    network.fit_scaler(windows, fill_values(settings.fill_missing_headway))
     if recipe.paper:
-        examples = paper_examples(split, settings)
+        steps = -(-settings.paper_epochs * segments // recipe.batch_size)
     else:
-        network.emphasis[:] = torch.tensor(
-            [2 if name in EMPHASISED else 2 * settings.context_weight for name in FEATURE_NAMES]
-        )
-        network.spread[CLOCK] = 1  # examples come at all hours, however short the recordings
-        examples = training_examples(
-            dataset, split, settings, min(recipe.train_steps * recipe.batch_size, MOST_EXAMPLES)
-        )
-    return Fit(network, table, examples, recipe, settings.seed)
+        steps = round(np.interp(segments, SEGMENTS_FOR_STEPS, LSTM_STEPS if name == "lstm" else STEPS))
+    return replace(recipe, train_steps=recipe.train_steps or steps)
 
 
-def _finished(name: str, dataset: Dataset, fit: Fit, split: Split, settings: Settings) -> Classifier:
-    if not fit.recipe.paper:
-        count = int(np.clip(min(fit.batches.numel() // 8, split.stretches.height // 2), *CALIBRATION_EXAMPLES))
-        examples = calibration_examples(dataset, split, settings, count)
-        assert examples.shifts is not None
-        features = dataset.inputs[examples.members] + examples.shifts[:, None]
-        with single_threaded():
-            stretches, offsets, met = map(torch.as_tensor, (features, examples.offsets, examples.targets > 0))
-            calibrate(fit.network, stretches, offsets, met, split.train["vehicle"].n_unique())
-    return NetworkClassifier(Card.of(name, split.rule, settings, fit.recipe), fit.network)
+def _fit(
+    card: Card,
+    dataset: Dataset,
+    split: Split,
+    settings: Settings,
+    stop: Event,
+    on_point: Callable[[tuple[str, int, float]], None],
+) -> Classifier:
+    assert card.recipe
+    recipe, network = card.recipe, new_network(card, settings.seed)
+    _fit_scaler(network, dataset, split, settings)
+    count = min(recipe.train_steps * recipe.batch_size, MOST_EXAMPLES)
+    examples = paper_examples(split, settings) if recipe.paper else training_examples(dataset, split, settings, count)
+
+    span, losses = -(-recipe.train_steps // CURVE_POINTS), []
+    for step, loss in enumerate(train(network.to(card.device), dataset.inputs, examples, recipe, settings.seed), 1):
+        if stop.is_set():
+            raise CancelledError
+        losses.append(loss)
+        if step % span == 0 or step == recipe.train_steps:
+            mean_loss, losses = torch.stack(losses).mean().item(), []
+            if not np.isfinite(mean_loss):
+                raise UsageError(f"Training the {card.model} diverged. Lower learning_rate, or leave it unset.")
+            on_point((split.name, step, mean_loss))
+
+    network.cpu().eval()
+    if isinstance(network, MarginNetwork):
+        _calibrate(network, examples, dataset, split, settings)
+    return NetworkClassifier(card, network)
 
 
-def _curve(fit: Fit) -> list[tuple[int, float]]:
-    """The mean loss of each span of steps that is finished, by its last step."""
-    done = int(fit.done)
-    spans = np.array_split(fit.losses.cpu().numpy(), min(CURVE_POINTS, len(fit.losses)))
-    ends = np.cumsum([len(span) for span in spans]).tolist()
-    return [(end, float(span.mean())) for end, span in zip(ends, spans, strict=True) if end <= done]
+def _fit_scaler(network: Network, dataset: Dataset, split: Split, settings: Settings) -> None:
+    names, spaced = dataset.feature_names, split.train.gather_every(-(-split.train.height // MOST_SCALER_SEGMENTS))
+    windows = dataset.inputs[np.unique(window_rows(spaced, settings.windows_per_segment))]
+    network.fit_scaler(windows, fill_values(settings.fill_missing_headway, names))
+    if isinstance(network, MarginNetwork):
+        context = max(2 * settings.context_weight, STAND_IN_EMPHASIS if set(EMPHASIS) - set(names) else 0)
+        network.emphasis[:] = torch.tensor([EMPHASIS.get(name, context) for name in names])
+        if CLOCK in names:
+            network.spread[names.index(CLOCK)] = 1  # examples come at all hours, however short the recordings
+
+
+def _calibrate(network: MarginNetwork, examples: Examples, dataset: Dataset, split: Split, settings: Settings) -> None:
+    count = int(np.clip(len(examples) // 4, *CALIBRATION_EXAMPLES))
+    fit_whole_segments(network, *examples[:count].tensors(network, dataset.inputs))
+    stretches = early_call_examples(dataset, split, settings, count)
+    fit_early_calls(network, *stretches.tensors(network, dataset.inputs), split.train["person"].n_unique())

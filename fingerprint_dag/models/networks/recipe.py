@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Recipe:
-    paper: bool  # cross-entropy on standardised segments at a constant rate, rather than regressing margins
-    train_steps: int
-    batch_size: int
-    learning_rate: float
-    weight_decay: float
-    dropout: float
-    warm_up_share: float = 0.1
+    """Saved models hold one, so every field has a default."""
+
+    paper: bool = False  # cross-entropy on standardised segments at a constant rate, rather than regressing margins
+    train_steps: int = 0  # 0 until it is known how much data there is
+    batch_size: int = 32
+    learning_rate: float = 8e-3
+    weight_decay: float = 0.01
+    dropout: float = 0
+    warm_up_share: float = 0.05
     max_gradient_norm: float = 1
     network_width: int = 64
     network_layers: int = 2
@@ -20,7 +22,6 @@ class Recipe:
 
 
 RECIPES = {
-    "default": Recipe(paper=False, train_steps=1800, batch_size=32, learning_rate=6e-3, weight_decay=0.01, dropout=0),
-    # Its steps follow from the epochs and the data.
-    "paper": Recipe(paper=True, train_steps=0, batch_size=64, learning_rate=1e-4, weight_decay=0, dropout=0.2),
+    "default": Recipe(),
+    "paper": Recipe(paper=True, batch_size=64, learning_rate=1e-4, weight_decay=0, dropout=0.2),
 }

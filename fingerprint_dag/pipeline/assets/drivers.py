@@ -84,7 +84,7 @@ def driver_profiler(
 ) -> Contents:
     """The reference and the transformer, if there is one: all that turns a recording into profiles."""
     from fingerprint_dag.drivers.profiler import Profiler
-    from fingerprint_dag.models.classifier import load_classifier
+    from fingerprint_dag.models.loading import load_classifier
 
     Profiler(
         settings=plan.settings,

@@ -19,10 +19,10 @@ from dagster_celery.tasks import create_task
 from filelock import Timeout
 
 from fingerprint_dag.errors import FingerprintError, UsageError
+from fingerprint_dag.extensions import import_extensions
 from fingerprint_dag.pipeline.distributed.broker import celery_app
 from fingerprint_dag.pipeline.distributed.folder import RunFolder
 from fingerprint_dag.runtime import tune_process
-from fingerprint_dag.store.extensions import import_extensions
 from fingerprint_dag.store.home import Home
 
 STARTS = 3  # of one step, so that one that is killed for memory does not go round the workers for ever
@@ -76,7 +76,8 @@ def _require_open(folder: RunFolder) -> None:
 
 def _extensions() -> list[object]:
     """An edited file is another module."""
-    return [*import_extensions(home := Home.find(), home.settings().extensions)]
+    home = Home.find()
+    return [*import_extensions(home.root, home.settings().extensions)]
 
 
 @worker_process_init.connect
