@@ -13,6 +13,7 @@ class SettingKeywords(TypedDict, total=False):
     baseline_rows: int
     batch_size: int | None
     boosting_learning_rate: float
+    boosting_leaves: int
     boosting_rounds: int
     candidates_per_example: int
     column_map: dict[str, str]
@@ -25,6 +26,7 @@ class SettingKeywords(TypedDict, total=False):
     dropout: float | None
     end_position_m: float | None
     end_time: str | None
+    exclude_features: list[str]
     extensions: list[str]
     feed_forward_width: int
     fill_missing_headway: bool
