@@ -117,6 +117,9 @@ def find_header(rows: Sequence[Sequence[str]], layouts: Sequence[Layout]) -> tup
             if (shared := len(set(found.values()))) > nearest[0] and 2 * shared >= min(len(row), len(layout.spellings)):
                 lacks = ", and no ".join(missing)
                 nearest = shared, f"it shares {shared} column names with {layout.name}, but has no column {lacks}."
+    if len(layouts) == 1:
+        missing = min((layouts[0].missing(layouts[0].find(row)) for row in [[], *rows]), key=len)
+        raise BadContentError(f"it has no column {', and no '.join(missing)}. Name its columns in a header row.")
     remedy = "For a table of your own, name its columns in the column_map setting."
     if nearest[1]:
         raise BadContentError(f"{nearest[1]} If it is in that format, export it again in full. {remedy}")

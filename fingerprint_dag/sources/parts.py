@@ -11,7 +11,7 @@ A part has `vehicle` and `frame`, and whichever of these its source gives. Units
 - vehicle: `class`, `length`, `width`, `driver`, and `attribute:NAME` as text
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import cast
 
 import polars as pl
@@ -102,6 +102,11 @@ class PartWriter:
                 for measure, count in sorted(self._counts.items())
             ],
         )
+
+
+def with_those_present(rows: pl.DataFrame, columns: Mapping[str, pl.Expr]) -> pl.DataFrame:
+    """With new values for those of the columns that the rows have."""
+    return rows.with_columns(**{name: values for name, values in columns.items() if name in rows.columns})
 
 
 def plain_ids(rows: pl.DataFrame) -> pl.DataFrame:

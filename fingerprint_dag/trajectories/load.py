@@ -30,7 +30,7 @@ def load_recordings(source: Loadable, settings: Settings) -> Iterator[tuple[Reco
         unreported = {file.digest: file for file in reversed(files)}
         names = {digest: file.name for digest, file in unreported.items()}
         for plan in plan_recordings(files, settings):
-            recording, quality = clean_recording(plan, [spool.rows(*key) for key in plan.parts], settings, names)
+            recording, quality = clean_recording(plan, (spool.rows(*key) for key in plan.parts), settings, names)
             first_used = [file_quality(unreported.pop(digest)) for digest, _ in plan.parts if digest in unreported]
             yield recording, pl.concat([*first_used, quality])
 

@@ -1,7 +1,9 @@
 """What holds for a vehicle as a whole: its driver, its file and its attributes."""
 
 from collections.abc import Iterable
+from typing import cast
 
+import numpy as np
 import polars as pl
 
 from fingerprint_dag.schema import VEHICLES
@@ -44,12 +46,19 @@ def _described(part: pl.DataFrame, columns: list[str], origin: Origin) -> pl.Dat
     if columns:
         counts = part.group_by("vehicle", *columns).len("_rows").sort("vehicle")
     else:
-        counts = part.select(pl.col("vehicle").unique().sort()).with_columns(_rows=pl.lit(1, pl.UInt32))
+        counts = _distinct(part["vehicle"]).to_frame().with_columns(_rows=pl.lit(1, pl.UInt32))
     values = {name: pl.lit(value, pl.String) for name, value in origin.facts.items()}
     for column in columns:
         name, cells = column.removeprefix(ATTRIBUTE), plain_text(pl.col(column)).replace("", None)
         values[name] = pl.coalesce(cells, values[name]) if name in values else cells
     return counts.select("_rows", vehicle_id=pl.col("vehicle").cast(pl.String), file=pl.lit(origin.file), **values)
+
+
+def _distinct(ids: pl.Series) -> pl.Series:
+    """In order. NGSIM's small ids are counted several times as fast as they are hashed."""
+    if ids.dtype.is_integer() and cast(int, ids.min()) >= 0 and cast(int, ids.max()) < len(ids):
+        return pl.Series(ids.name, np.flatnonzero(np.bincount(ids.to_numpy())))
+    return ids.unique().sort()
 
 
 def _settled(facts: pl.DataFrame, name: str) -> pl.DataFrame:

@@ -59,9 +59,9 @@ REFUSALS = {
     "not those of NGSIM.*column_map": lambda: b"a,b,c\n1,2,3\n",
     "line 52, v_Vel is 'fast', which is not a number": lambda: with_cell("v_Vel", "fast"),
     "line 52, v_Vel is '1,5'": lambda: with_cell("v_Vel", "1,5"),
-    "line 52, Local_X .* likely size": lambda: with_cell("Local_X", "1e30"),
+    "line 52, Local_X .* likely size": lambda: with_cell("Local_X", "1e30", [50, 60]),
     "line 52, Vehicle_ID is 'car'": lambda: with_cell("Vehicle_ID", "car"),
-    "line 52, Frame_ID is '1.5', which is not a whole number": lambda: with_cell("Frame_ID", "1.5"),
+    "line 52, Frame_ID is '1.5', which is not a whole number": lambda: with_cell("Frame_ID", "1.5", [50, 60]),
     "line 52, the cell after the last column": lambda: with_cell("Total_Frames", "1|156").replace(b"|", b","),
     "not Parquet, xlsx, or text": lambda: CSV + b"\x81\x9d\n",
     "damaged": lambda: gzip.compress(CSV)[:-40],
@@ -136,6 +136,13 @@ def test_a_missing_value_is_null(cell, tmp_path):
     batches = []
     read_file(tmp_path / "a.csv", Settings(), lambda part, rows: batches.append(rows))
     assert pl.concat(batches)["accel"].is_null().arg_true().to_list() == [50]
+
+
+@pytest.mark.parametrize(("column", "cell"), [("v_Class", "-9999"), ("Lane_ID", "1e9"), ("Local_X", "1e30")])
+def test_one_number_that_its_column_cannot_mean_is_taken_as_empty(column, cell, tmp_path):
+    (tmp_path / "a.csv").write_bytes(with_cell(column, cell))
+    recording, counts = load_one(tmp_path / "a.csv")
+    assert (counts["file:cells_unusable"], recording.table().height) == (1, ROWS.height)
 
 
 def test_a_full_disk_is_not_blamed_on_the_file(tmp_path):

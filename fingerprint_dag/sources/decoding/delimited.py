@@ -9,7 +9,7 @@ import polars as pl
 
 from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import Member
-from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas
+from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas, report_misfits
 from fingerprint_dag.sources.decoding.text import as_utf8, not_text
 from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_header, note_excel_cut
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
@@ -34,7 +34,7 @@ def open_text(
         lines = [line for _ in range(HEADER_SEARCH_ROWS + _SAMPLE_LINES) if (line := _line(stream))]
     texts = [text.strip("\r") for text in as_utf8(b"".join(lines)).decode("utf-8-sig").split("\n")[: len(lines)]]
     if not any(text.strip() for text in texts):
-        raise UnknownFormatError("it is empty. Give a file with trajectories.")
+        raise UnknownFormatError("it is empty. Give a file that has rows.")
     if b"\0" in lines[0]:
         raise not_text()
     separators = [_separator(text) for text in texts[:HEADER_SEARCH_ROWS]]
@@ -68,6 +68,7 @@ class TextTable:
         self._member, self._separator, self._preamble = member, separator, preamble
         self._sample = [row for row in sample if len(row) >= len(columns)]
         self._decimal_comma = False
+        self._misfits: list[int] = []
         # Columns that Polars could not parse in some block. Only these pay for being read as text.
         self._as_text: frozenset[int] = frozenset()
 
@@ -90,6 +91,7 @@ class TextTable:
                 yield rows
         except BadCellError as error:
             raise error.at(f"line {lines + error.row + 1:,}") from None
+        report_misfits(self._misfits, out)
         note_excel_cut(lines, out)
 
     def _blocks(self, out: PartWriter) -> Iterator[bytes]:
@@ -141,7 +143,7 @@ class TextTable:
             row = long.arg_true()[0]
             raise BadCellError("the cell after the last column", row, surplus[row], "under any header")
         columns = (
-            convert(cells[str(index)].alias(self.columns[index]), dtype, self._decimal_comma).alias(name)
+            convert(cells[str(index)].alias(self.columns[index]), dtype, self._decimal_comma, self._misfits).alias(name)
             for name, (index, dtype) in wanted.items()
         )
         return pl.DataFrame(columns), repeated_headers

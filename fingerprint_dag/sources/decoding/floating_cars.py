@@ -13,7 +13,7 @@ import polars as pl
 from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import Member
 from fingerprint_dag.sources.decoding.markup import element_too_long, elements
-from fingerprint_dag.sources.decoding.numbers import BadCellError, convert
+from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, report_misfits
 from fingerprint_dag.sources.decoding.text import as_utf8, with_plain_lines
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
 
@@ -34,6 +34,7 @@ class FloatingCarTable:
     def __init__(self, member: Member) -> None:
         self._member, self.sheet = with_plain_lines(member), ""
         self.above: list[list[str]] = []
+        self._misfits: list[int] = []
         self._first = _first_vehicle(member)
         self._attributes = list(self._first)
         self.columns = [name if name == _TIME else f"vehicle_{name}" for name in self._first]
@@ -51,6 +52,7 @@ class FloatingCarTable:
             if shapes := list(_by_attribute(tags.filter(pl.col("name0").str.contains(r"^vehicle\s")))):
                 rows = pl.concat(shapes, how="diagonal", rechunk=True)
                 yield self._typed(_unescaped(rows) if b"&" in block else rows, wanted)
+        report_misfits(self._misfits, out)
 
     def _blocks(self, out: PartWriter) -> Iterator[bytes]:
         """Whole tags, without comments."""
@@ -78,7 +80,8 @@ class FloatingCarTable:
         rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in self._attributes if name not in rows)
         try:
             return pl.DataFrame(
-                convert(rows[self._attributes[index]], dtype).alias(name) for name, (index, dtype) in wanted.items()
+                convert(rows[self._attributes[index]], dtype, misfits=self._misfits).alias(name)
+                for name, (index, dtype) in wanted.items()
             )
         except BadCellError as error:
             raise error.at(f"the step at {str(rows[_TIME][error.row])[:20]!r}") from None

@@ -7,12 +7,13 @@ from typing import cast
 import polars as pl
 
 from fingerprint_dag.sources import limits
-from fingerprint_dag.sources.parts import BadContentError
+from fingerprint_dag.sources.parts import BadContentError, PartWriter
 
 EMPTY_CELLS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"]
 # Larger values would overflow the variances.
 _LARGEST_QUANTITY = 1e9
 _LARGEST_TIME_OR_PLACE = 4e18
+_MISFIT_SHARE = 0.001
 _POINT = r"^[-+]?(\d*|[1-9]\d{0,2}([, '’\u00a0\u202f]\d{3})+)(\.\d*)?([eE][-+]?\d+)?$"
 _COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}([. '’\u00a0\u202f]\d{3})+)(,\d*)?([eE][-+]?\d+)?$"
 # As all over the export of NGSIM's portal, which is large enough to deserve a shorter way.
@@ -39,10 +40,15 @@ def has_decimal_commas(cells: Iterable[str], in_doubt: bool) -> bool:
     return votes > 0 if votes else in_doubt
 
 
-def convert(cells: pl.Series, dtype: pl.DataType, decimal_comma: bool = False) -> pl.Series:
-    """The column as `dtype`, with null for what is empty or not finite."""
+def convert(
+    cells: pl.Series, dtype: pl.DataType, decimal_comma: bool = False, misfits: list[int] | None = None
+) -> pl.Series:
+    """The column as `dtype`, with null for what is empty or not finite.
+
+    With a list of `misfits`, the odd number that the column cannot mean is null too, and is counted there.
+    """
     if cells.dtype == dtype and dtype.is_numeric():
-        return _finite(cells) if dtype.is_float() else cells
+        return _finite(cells, misfits) if dtype.is_float() else cells
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
         raise BadCellError(cells.name, 0, cells.dtype, "a plain value")
     if dtype == pl.String:
@@ -52,20 +58,24 @@ def convert(cells: pl.Series, dtype: pl.DataType, decimal_comma: bool = False) -
     elif not cells.dtype.is_numeric():
         cells = _numbers(cells.cast(pl.String), dtype, decimal_comma)
     if dtype.is_float():
-        return _finite(cells.cast(dtype))
-    cells = _finite(cells.cast(pl.Float64)) if cells.dtype.is_float() else cells
+        return _finite(cells.cast(dtype), misfits)
+    cells = _finite(cells.cast(pl.Float64), misfits) if cells.dtype.is_float() else cells
     whole = cells.cast(dtype, strict=False)
     if cells.dtype.is_float() or whole.null_count() > cells.null_count():
-        _refuse(cells, whole.ne_missing(cells), "a whole number of a likely size")
+        cells = _without(cells, whole.ne_missing(cells), "a whole number of a likely size", misfits)
+        return cells.cast(dtype)
     return whole
+
+
+def report_misfits(misfits: list[int], out: PartWriter) -> None:
+    out.count("cells_unusable", sum(misfits), "A few numbers that their columns cannot mean were taken as empty.")
 
 
 def _text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():  # as pandas and Excel keep ids
         return _finite(cells.cast(pl.Float64)).cast(pl.String).str.strip_suffix(".0")
     cells = cells.cast(pl.String)
-    _refuse(cells, cells.str.len_bytes() > limits.ID_BYTES, f"at most {limits.ID_BYTES} bytes long")
-    return cells
+    return _without(cells, cells.str.len_bytes() > limits.ID_BYTES, f"at most {limits.ID_BYTES} bytes long")
 
 
 def _numbers(cells: pl.Series, dtype: pl.DataType, decimal_comma: bool) -> pl.Series:
@@ -97,16 +107,21 @@ def _without_separators(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     return cells.to_frame().select(pl.when(well_formed).then(number)).to_series()
 
 
-def _finite(numbers: pl.Series) -> pl.Series:
+def _finite(numbers: pl.Series, misfits: list[int] | None = None) -> pl.Series:
     if not math.isfinite(numbers.sum()):
         numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
     limit = _LARGEST_TIME_OR_PLACE if numbers.dtype == pl.Float64 else _LARGEST_QUANTITY
     if max(-cast(float, numbers.min() or 0), cast(float, numbers.max() or 0)) > limit:
-        _refuse(numbers, numbers.abs() > limit, "a number of a likely size")
+        return _without(numbers, (numbers.abs() > limit).fill_null(False), "a number of a likely size", misfits)
     return numbers
 
 
-def _refuse(cells: pl.Series, bad: pl.Series, expected: str) -> None:
-    if bad.any():
+def _without(cells: pl.Series, bad: pl.Series, expected: str, misfits: list[int] | None = None) -> pl.Series:
+    """Null for a rare bad cell. More of them mean that the column is something else."""
+    if not (count := int(bad.sum())):
+        return cells
+    if misfits is None or count > 1 + _MISFIT_SHARE * len(cells):
         row = bad.arg_true()[0]
         raise BadCellError(cells.name, row, cells[row], expected)
+    misfits.append(count)
+    return cells.set(bad, None)

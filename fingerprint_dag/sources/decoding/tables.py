@@ -8,7 +8,7 @@ import polars as pl
 
 from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import require_unpacked_size
-from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas
+from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas, report_misfits
 from fingerprint_dag.sources.layout import Layout, find_header, note_excel_cut
 from fingerprint_dag.sources.parts import BadContentError, PartWriter
 
@@ -37,6 +37,7 @@ class TypedTable:
     def batches(self, wanted: Mapping[str, tuple[int, pl.DataType]], out: PartWriter) -> Iterator[pl.DataFrame]:
         indices = sorted({index for index, _ in wanted.values()})
         done, decimal_comma = len(self.above) + 1 if self.sheet else 0, None
+        misfits: list[int] = []
         for rows in self.slices(indices, BATCH_ROWS):
             cells = {name: rows.to_series(indices.index(index)) for name, (index, _) in wanted.items()}
             if decimal_comma is None:
@@ -45,12 +46,13 @@ class TypedTable:
                 decimal_comma = has_decimal_commas((cell for column in sample for cell in column), in_doubt=False)
             try:
                 yield pl.DataFrame(
-                    convert(cells[name].alias(self.columns[index]), dtype, decimal_comma).alias(name)
+                    convert(cells[name].alias(self.columns[index]), dtype, decimal_comma, misfits).alias(name)
                     for name, (index, dtype) in wanted.items()
                 )
             except BadCellError as error:
                 raise error.at(f"row {done + error.row + 1:,}") from None
             done += rows.height
+        report_misfits(misfits, out)
         note_excel_cut(done if self.sheet else done + 1, out)
 
 

@@ -6,7 +6,7 @@ from fingerprint_dag.sources.formats.metadata import DroneMetadata
 from fingerprint_dag.sources.formats.plane import with_speed_along_path
 from fingerprint_dag.sources.formats.timed import runs_of
 from fingerprint_dag.sources.layout import Layout, MatchedTable
-from fingerprint_dag.sources.parts import CLASS_CODES, plain_ids, plain_text
+from fingerprint_dag.sources.parts import CLASS_CODES, plain_ids, plain_text, with_those_present
 from fingerprint_dag.sources.report import Conventions
 
 # Ids are text here, because a leader 0 is a real vehicle.
@@ -43,7 +43,7 @@ def read(source: MatchedTable) -> None:
             "changes_lane": plain_text(pl.col("changes_lane")).str.to_lowercase().is_in(["1", "true"]),
             **{size: pl.when(pl.col(size) > 0).then(size) for size in ("length", "width")},
         }
-        rows = rows.with_columns(**{name: meaning for name, meaning in meanings.items() if name in rows.columns})
+        rows = with_those_present(rows, meanings)
         for part, run in runs_of(with_speed_along_path(rows), table):
             source.out.write(part, run)
 

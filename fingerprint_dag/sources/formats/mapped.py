@@ -14,7 +14,7 @@ from fingerprint_dag.sources.formats.classes import class_codes
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, runs_of, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable
-from fingerprint_dag.sources.parts import BadContentError, plain_ids, plain_text, require_rate
+from fingerprint_dag.sources.parts import BadContentError, plain_ids, plain_text, require_rate, with_those_present
 from fingerprint_dag.sources.report import Conventions
 
 _PLACES = ("position", "lateral", "x", "y")
@@ -128,7 +128,7 @@ def _interpreted(rows: pl.DataFrame, settings: SourceSettings) -> pl.DataFrame:
         "gap": pl.when(sees_leader).then("gap"),
         "leader_speed": pl.when(sees_leader.fill_null(True)).then("leader_speed"),
     }
-    return rows.with_columns(**{name: meaning for name, meaning in meanings.items() if name in rows.columns})
+    return with_those_present(rows, meanings)
 
 
 def _unix_time(text: pl.Series, settings: SourceSettings) -> pl.Series:

@@ -7,7 +7,7 @@ from fingerprint_dag.schema import SIMULATED_SITE
 from fingerprint_dag.sources.formats.sumo_types import VehicleType, defined_types, type_table
 from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, require_fine_steps, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable
-from fingerprint_dag.sources.parts import CLASS_CODES
+from fingerprint_dag.sources.parts import CLASS_CODES, with_those_present
 from fingerprint_dag.sources.report import Conventions
 
 _TYPES: dict[str, type[pl.DataType]] = {
@@ -78,7 +78,7 @@ def _interpreted(rows: pl.DataFrame) -> pl.DataFrame:
         "leader": pl.col("leader").fill_null(""),
         "leader_speed": pl.when(pl.col("leader_speed") >= 0).then("leader_speed"),
     }
-    return rows.with_columns(**{name: meaning for name, meaning in meanings.items() if name in rows.columns})
+    return with_those_present(rows, meanings)
 
 
 LAYOUT = Layout(
