@@ -9,6 +9,7 @@ import polars as pl
 from fingerprint_dag.api.keywords import SettingKeywords
 from fingerprint_dag.api.signatures import takes_settings
 from fingerprint_dag.api.tables import polars_table
+from fingerprint_dag.errors import InputError
 from fingerprint_dag.settings.loading import build_settings, read_settings_file
 from fingerprint_dag.sources.inputs import PathLike, Source
 from fingerprint_dag.store.home import Home
@@ -93,6 +94,9 @@ def plot_comparison(comparison: "Table", title: str = "") -> "Figure":
     >>> lanes = api.compare(api.table("drivers"), "main_lane", groups=[1, 2])
     >>> api.plot_comparison(lanes).savefig("lanes.pdf")
     """
+    from fingerprint_dag.study.comparison.compare import COMPARISON
     from fingerprint_dag.study.comparison.figure import comparison_figure
 
-    return comparison_figure(polars_table(comparison), title)
+    if not set(COMPARISON) <= set((rows := polars_table(comparison)).columns):
+        raise InputError("This is no comparison. Give the table that `compare` returns.")
+    return comparison_figure(rows, title)

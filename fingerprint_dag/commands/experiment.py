@@ -12,6 +12,7 @@ import polars as pl
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.exports import check_destination, provenance, write_table
+from fingerprint_dag.models.names import is_chosen
 from fingerprint_dag.pipeline.planning import deciding_values
 from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.schema import VEHICLE_KEY
@@ -70,9 +71,13 @@ def _variants(home: Home, overrides: Mapping[str, Any], vary: Sequence[str]) -> 
             say(f"{name} has the settings of {same}, and is not run again.")
         else:
             variants[name] = run
-    if not any(run.settings.models for run in variants.values()):
+    if not any(map(_models, variants.values())):
         raise UsageError("An experiment compares classifiers, and `models` names none. Add --set models=boosting.")
     return variants
+
+
+def _models(run: Run) -> list[str]:
+    return [name for name in run.graph.in_group("classifiers") if is_chosen(name, run.settings.models)]
 
 
 def _identity(run: Run) -> object:
@@ -91,7 +96,7 @@ def _train(variants: Mapping[str, Run]) -> dict[tuple[str, str], Outcome]:
     found: dict[tuple[str, str], Outcome] = {}
     first_with: dict[str, str] = {}  # by piece, the variant that first used it
     for number, (name, run) in enumerate(variants.items(), start=1):
-        if not (models := run.settings.models):
+        if not (models := _models(run)):
             continue
         log.info("Variant %d of %d: %s", number, len(variants), name)
         try:

@@ -150,6 +150,8 @@ def test_what_is_unknown_is_null():
     ("change", "cause"),
     [
         ({"site": pl.col("side")}, "road"),
+        ({"recording": pl.col("side")}, "recording"),
+        ({"main_lane": pl.col("side")}, "lane"),
         ({"traffic_speed_mps": pl.col("mean_speed_mps") + 9 * (pl.col("side") == "b")}, "speed of the traffic"),
     ],
 )

@@ -13,7 +13,7 @@ from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import features_in
 from fingerprint_dag.study.ratings.agreement import agreement_with
 from fingerprint_dag.study.ratings.evaluation import train_rating_models
-from fingerprint_dag.study.ratings.inputs import rating_inputs
+from fingerprint_dag.study.ratings.inputs import feature_means, rating_inputs
 from fingerprint_dag.study.ratings.reading import RATINGS, match_ratings, read_ratings
 from fingerprint_dag.tracking.studies import log_rating_agreement, log_rating_models
 
@@ -67,10 +67,8 @@ def rating_metrics(
     """One row is how well a model predicts the ratings of people it was not trained on, in one fold or in all."""
     rated = drivers.join(ratings, VEHICLE_KEY, "semi", maintain_order="left")
     features = map(features_in, trajectories, segments, sub_window_features, segment_features)
-    inputs = rating_inputs(rated, features if rated.height else [], fingerprints)
-    result = train_rating_models(
-        ratings, inputs, settings.folds, settings.seed, getattr(settings, "exclude_features", ())
-    )
+    inputs = rating_inputs(rated, list(map(feature_means, features)) if rated.height else [], fingerprints)
+    result = train_rating_models(ratings, inputs, settings.folds, settings.seed, settings.exclude_features)
     if result.model:
         result.model.save(folder)
     return Contents(

@@ -11,6 +11,10 @@ from fingerprint_dag.schema import RecordingInfo
 from fingerprint_dag.study.units import codes
 
 ADJUSTED = ("aggressiveness_score", *TRAIT_NAMES)
+BY_LANE = (
+    "aggressiveness_score",
+    *(each.name for each in TRAITS if each.within == "line" or any(name.endswith("lane") for name in each.conditions)),
+)
 LEAST_OVERLAP = 0.5  # of the two groups' distributions over roads or lanes
 LARGEST_SPEED_GAP = 1.0  # between the groups' traffic, in standard deviations within a group
 
@@ -53,7 +57,7 @@ def _absorbed(
         own = "recording (each is a road of its own, unless the files or the `site` setting name one)"
         yield "road" if apart(rows["site"]) else own, ADJUSTED
     if "main_lane" in rows.columns and apart(rows["main_lane"]):
-        yield "lane", tuple(trait.name for trait in TRAITS if "lane" in trait.conditions or trait.within == "line")
+        yield "lane", BY_LANE
     if speeds := [name for name in ("traffic_speed_mps", "mean_speed_mps") if name in rows.columns]:
         speed = rows.select(pl.coalesce(speeds).cast(pl.Float64)).to_series().to_numpy()
         group, baseline = (speed[side & np.isfinite(speed)] for side in (in_group, ~in_group))

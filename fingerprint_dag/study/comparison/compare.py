@@ -40,8 +40,7 @@ def compare(
     by, pair = _column(drivers, by), pair and _column(drivers, pair)
     if by == pair:
         raise UsageError(f"{by} cannot give both the groups and the pairs: a pair has vehicles in both groups.")
-    for name in ("site", "recording"):
-        _column(drivers, name)
+    drivers = drivers.with_columns(pl.lit("").alias(name) for name in ("site", "recording") if name not in drivers)
     measures = _measures(drivers, measures, by)
     drivers = drivers.drop_nulls(pair or [])
     labels, roads = _labels(drivers[by]), road_levels(drivers, recordings)

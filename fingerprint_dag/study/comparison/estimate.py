@@ -12,6 +12,7 @@ from fingerprint_dag.study.units import Codes, codes, count, equal_shares
 
 SKEWED = 0.5
 SIGN_DRAWS = 4000
+FEWEST_FOR_SIGNS = 9  # degrees of freedom; fewer give too few patterns of signs to improve on Bonferroni
 _DRAWS_AT_ONCE = 100
 
 Values = NDArray[np.float64]
@@ -83,14 +84,16 @@ def simultaneous_miss(estimates: Sequence[Estimate], miss: float) -> float:
     This is the max-t method, with random signs on the clusters' influence. Measures that move together cost less
     than under Bonferroni's correction.
     """
-    usable = [one.influence for one in estimates if one.error > 0 and one.influence.any()]
+    usable = [one for one in estimates if one.error > 0 and one.influence.any()]
     if len(usable) < 2:
         return miss
-    influence = np.column_stack(usable)
+    if max(one.freedom for one in usable) < FEWEST_FOR_SIGNS:
+        return miss / len(usable)
+    influence = np.column_stack([one.influence for one in usable])
     influence = (influence / np.linalg.norm(influence, axis=0)).astype(np.float32)
     # A stable order, so that the order of the table's rows does not change the draws.
     influence = influence[np.argsort(influence.sum(axis=1), kind="stable")]
-    sizes, random = np.maximum(np.count_nonzero(influence, axis=0), 2), np.random.default_rng(0)
+    sizes, random = np.array([one.freedom + 1 for one in usable]), np.random.default_rng(0)
     signs = (
         random.integers(2, size=(_DRAWS_AT_ONCE, len(influence)), dtype=np.int8) * 2 - 1
         for _ in range(SIGN_DRAWS // _DRAWS_AT_ONCE)
@@ -98,10 +101,7 @@ def simultaneous_miss(estimates: Sequence[Estimate], miss: float) -> float:
     squares = np.concatenate([(some @ influence) ** 2 for some in signs])
     t = np.sqrt(squares * (sizes - 1) / np.maximum(sizes - squares, 1e-6))
     smallest = 2 * stdtr(sizes - 1, -t).min(axis=1)
-    # A few clusters have too few patterns of signs to say more than Bonferroni does.
-    return float(
-        np.clip(np.quantile(smallest, miss), miss / len(usable), miss if sizes.max() > 9 else miss / len(usable))
-    )
+    return float(np.clip(np.quantile(smallest, miss), miss / len(usable), miss))
 
 
 def _skewed_floor(values: Values, shares: Values, design: Design) -> float:

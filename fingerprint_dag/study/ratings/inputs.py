@@ -1,6 +1,6 @@
 """What the models of a rating are given about each vehicle."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from statistics import NormalDist
 
 import polars as pl
@@ -18,9 +18,9 @@ NOT_DRIVING = ("vehicle_length", "vehicle_width", "time_of_day")
 
 
 def rating_inputs(
-    drivers: pl.DataFrame, features: Iterable[Features], fingerprints: pl.DataFrame | None
+    drivers: pl.DataFrame, features: Sequence[pl.DataFrame], fingerprints: pl.DataFrame | None
 ) -> pl.DataFrame:
-    """Row for row with `drivers`: the key, and the inputs. A vehicle's features are the means of its sub-windows'."""
+    """Row for row with `drivers`: the key, and the inputs. `features` are each recording's `feature_means`."""
     # The score is a percentile, and its normal quantile is what the traits add up to.
     quantiles = [
         share and NormalDist().inv_cdf(share) for share in drivers["aggressiveness_score"].clip(0.01, 99.99) / 100
@@ -30,7 +30,7 @@ def rating_inputs(
         pl.Series("score:quantile", quantiles, pl.Float64),
         cs.by_name(TRAIT_NAMES, require_all=False).name.prefix("traits:"),
     )
-    parts = [pl.concat(means)] if (means := list(map(_feature_means, features))) else []
+    parts = [pl.concat(features)] if features else []
     if fingerprints is not None:
         own = fingerprints.join(drivers, VEHICLE_KEY, "semi").drop_nulls("fingerprint").sort("signals")
         parts += map(_fingerprint_columns, own.partition_by("signals"))
@@ -39,7 +39,8 @@ def rating_inputs(
     return inputs.with_columns(pl.exclude(VEHICLE_KEY).cast(pl.Float64).fill_nan(None))
 
 
-def _feature_means(features: Features) -> pl.DataFrame:
+def feature_means(features: Features) -> pl.DataFrame:
+    """For each vehicle, the means over its sub-windows."""
     windows = features.windows.select(VEHICLE_KEY).hstack(features_of(features.moments).drop(NOT_DRIVING))
     return windows.group_by(VEHICLE_KEY).agg(pl.all().mean().name.prefix("features:"))
 

@@ -7,7 +7,7 @@ from fingerprint_dag.drivers.profiler import Profile, Profiler
 from fingerprint_dag.drivers.scoring import Scored, score
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.study.ratings.inputs import rating_inputs
+from fingerprint_dag.study.ratings.inputs import feature_means, rating_inputs
 from fingerprint_dag.study.ratings.model import RatingModel
 from fingerprint_dag.trajectories.load import Loadable
 
@@ -28,7 +28,7 @@ def score_and_rate(
     features = []
 
     def keep_features(recording: Recording, profile: Profile) -> None:
-        features.append(profile.features)
+        features.append(feature_means(profile.features))
         on_profile(recording, profile)
 
     scored = score(profiler, source, settings, keep_features, with_fingerprints=True)
