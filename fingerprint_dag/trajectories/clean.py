@@ -185,7 +185,7 @@ class _Cleaning:
         studied, remaining = np.ones(frames.height, dtype=bool), len(vehicles)
         for reason, test in selection_tests(self.info, self._settings).items():
             studied &= frames.select(test).to_series().to_numpy()
-            before, remaining = remaining, np.count_nonzero(np.logical_or.reduceat(studied, vehicles.starts))
+            before, remaining = remaining, int(np.logical_or.reduceat(studied, vehicles.starts).sum())
             tally.leave_out(reason, before - remaining)
         tally.add("dropped_not_selected", np.count_nonzero(~studied))
         tally.add("rows_kept", np.count_nonzero(studied))

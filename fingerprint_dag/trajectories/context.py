@@ -11,12 +11,11 @@ from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, with_all_columns
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
-from fingerprint_dag.trajectories.steps import odd_steps
+from fingerprint_dag.trajectories.steps import JUMP_M, odd_steps
 from fingerprint_dag.trajectories.traffic import surrounding_traffic
 from fingerprint_dag.trajectories.travel import Column, distance_driven, smoothed_motion
 
 MOVING_MPS = 1.0  # below this, a time gap means nothing
-JUMP_M = 1.5  # a step this large in one frame is not motion: in the gap it is a new leader, sideways a new lane
 SHORTEST_LOOK_FRAMES = 10  # a shorter look at a vehicle says nothing about how its speed changes
 # A gap may close faster than the follower drives by this much, through noise. Beyond it, no leader is being followed.
 CLOSING_MARGIN_MPS = 3.0

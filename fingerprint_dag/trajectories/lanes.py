@@ -19,10 +19,9 @@ def settle_lanes(rows: pl.DataFrame, min_stay: int, tally: Tally) -> pl.DataFram
     """With `lane_change`, and with each short stay in a lane, other than a track's first, given to the lane before."""
     starts_track = changes(rows["track"].to_numpy())
     if "changes_lane" in rows:  # the source says so itself
-        change = rows["changes_lane"] & pl.Series(~starts_track)
-        change = change.set(rows["changes_lane"].is_null(), None)
-        tally.add("lane_changes", change.sum())
-        return rows.drop("changes_lane").with_columns(lane_change=change)
+        said = (rows["changes_lane"] & pl.Series(~starts_track)).set(rows["changes_lane"].is_null(), None)
+        tally.add("lane_changes", said.sum())
+        return rows.drop("changes_lane").with_columns(lane_change=said)
     if "lane" not in rows:
         return rows
     lanes = rows["lane"].fill_null(_UNKNOWN)

@@ -106,9 +106,10 @@ def derive_motion(rows: pl.DataFrame, tracks: Runs, window: int, tally: Tally) -
     }
     if not any(flags.any() for flags in lacking.values()):
         return rows, []
-    signals = rows.select("speed", "track", position="position" if "position" in rows else pl.lit(None, pl.Float64))
-    blocks = (signals[block].select("position", "speed", "track") for block in tracks.blocks())
-    motion = np.hstack([np.float32(smoothed_motion(*(one.to_numpy() for one in block), window)) for block in blocks])
+    position = rows["position"].to_numpy() if "position" in rows else np.full(rows.height, np.nan, np.float32)
+    speed, track, motion = rows["speed"].to_numpy(), rows["track"].to_numpy(), np.empty((2, rows.height), np.float32)
+    for block in tracks.blocks():
+        motion[:, block] = smoothed_motion(position[block], speed[block], track[block], window)
     derived = []
     for (name, title), values in zip(names.items(), motion, strict=True):
         filled = rows[name].fill_null(pl.Series(np.where(lacking.get(name, False), values, np.nan), nan_to_null=True))

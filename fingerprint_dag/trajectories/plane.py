@@ -5,17 +5,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
-from fingerprint_dag.trajectories.context import JUMP_M
 from fingerprint_dag.trajectories.runs import Runs
 from fingerprint_dag.trajectories.smoothing import smooth
-from fingerprint_dag.trajectories.steps import odd_steps
+from fingerprint_dag.trajectories.steps import JUMP_M, odd_steps
 
 _HEADING_FRAMES = 11
 _MOVING_MPS = 0.5
 _SIDESTEP_M = 2.6  # narrower than a lane, and wider than the kinks where a simulator's edges meet
-# A track that ends this far aside, or less far but steeply, has left the road that `position` runs along.
-_WIDEST_ROAD_M = 25
-_TWO_LANES_M = 8
+# A vehicle that goes this far aside within three seconds, and steeply, leaves the road that `position` runs along.
+_TURNING_M = 5
+_TURNING_FRAMES = 30
 
 Points = NDArray[np.complex128]
 
@@ -35,8 +34,11 @@ def in_plane(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
         return rows.drop("position", "lateral", strict=False)
     rows = rows.drop("x", "y", "heading", strict=False)
     if "position" in rows and "lateral" in rows:
-        along, aside = ((axis[tracks.ends] - axis[tracks.starts]).abs() for axis in rows.select("position", "lateral"))
-        if (aside > (along / 2).clip(_TWO_LANES_M, _WIDEST_ROAD_M)).any():
+        looks = np.union1d(np.arange(0, rows.height, _TURNING_FRAMES), np.append(tracks.starts, tracks.ends))
+        along, aside, track = (
+            np.abs(np.diff(rows[name][looks].to_numpy())) for name in ("position", "lateral", "track")
+        )
+        if ((aside > np.maximum(along / 2, _TURNING_M)) & (track == 0)).any():
             return rows.with_columns(x=pl.col("position").cast(pl.Float64), y=pl.col("lateral").cast(pl.Float64))
     return rows
 

@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.sources.parts import BadContentError
-from fingerprint_dag.trajectories.context import JUMP_M
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs, changes, take
 from fingerprint_dag.trajectories.sampling import LONGEST_BRIDGE_S, Sampling
-from fingerprint_dag.trajectories.steps import odd_steps
+from fingerprint_dag.trajectories.steps import JUMP_M, odd_steps
 
 # In frames. Times written to the millisecond lie this close to the frame they mean.
 _ON_TIME = 0.011

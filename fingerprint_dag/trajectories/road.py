@@ -178,7 +178,7 @@ def _projected(point: Points, line: Legendre) -> tuple[Vector, Vector, Vector]:
 def _straightened(point: Points, line: Legendre) -> tuple[Vector, Vector, Points]:
     """Each point's distance along the line and to its right, and the line's direction there."""
     foot, along, left = _projected(point, line)
-    grid = np.linspace(*line.domain, 4096)
+    grid = np.linspace(line.domain[0], line.domain[1], 4096)
     distance = grid[0] + np.cumulative_sum(np.abs(np.diff(grid + 1j * line(grid))), include_initial=True)
     tangent = np.exp(1j * np.interp(foot, grid, np.arctan(line.deriv()(grid))))
     return np.interp(foot, grid, distance) + along, -left, tangent

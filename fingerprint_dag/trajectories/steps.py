@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.trajectories.runs import Runs
 
+JUMP_M = 1.5  # a step this large in one frame is not motion: in the gap it is a new leader, sideways a new lane
 _NEIGHBOURS = 7
 _FEWEST_STEPS = 3
 # In a noisy series, a step must be this many median second differences out of line: 16 standard deviations.
