@@ -8,6 +8,7 @@ import tempfile
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -31,7 +32,7 @@ SEEDS = (101, 102, 103, 104, 105)  # the method was tuned on 0 to 3
 VEHICLES = 1200
 BAD_CELLS = 200
 
-Figures = dict[str, float]
+Figures = dict[str, Any]
 
 
 @cache
@@ -73,7 +74,7 @@ def planted(data: Path) -> Figures:
 def traffic(data: Path) -> Figures:
     """The same drivers in free and in congested traffic, under a model of other drivers in stop-and-go."""
     reference = fit_reference([observe(simulated(SEEDS[0])[0], SETTINGS)], SETTINGS)
-    figures = {}
+    figures: Figures = {}
     for seed in SEEDS[1:3]:
         free, congested = (scores([simulated(seed, kind)[0]], reference) for kind in (FREE, CONGESTED))
         both = free.drop_nulls(SCORE).join(congested.drop_nulls(SCORE), on="vehicle_id")
@@ -105,7 +106,7 @@ def intervals(data: Path) -> Figures:
         "free, whole": (FREE, None),
         "fast, 10 s": (FAST, 10),
     }
-    figures = {}
+    figures: Figures = {}
     for name, (kind, seconds) in cases.items():
         runs = [simulated(seed, kind) for seed in SEEDS[1:3]]
         table = pl.concat(
@@ -139,7 +140,7 @@ def lone(data: Path) -> Figures:
 def real(data: Path) -> Figures:
     """The validation table of the NGSIM pieces."""
     pieces = {"US-101": sorted(data.glob("ngsim/us101_*.csv")), "I-80": list(data.glob("ngsim/i80_*.parquet"))}
-    figures = {}
+    figures: Figures = {}
     for name, files in pieces.items():
         ((recording, _),) = load_recordings(files, Settings())
         observations, segments = observe(recording, SETTINGS), measure(recording, SETTINGS).segments
@@ -164,7 +165,7 @@ def acc(data: Path) -> Figures:
         for one, _ in load_recordings([data / "openacc"], SETTINGS)
     ]
     followers = scores(recordings).filter(pl.col("distance_setting").is_in(["S", "L"]), pl.col("following_s") > 0)
-    figures = {"trips": followers.height, "scored": followers[SCORE].count()}
+    figures: Figures = {"trips": followers.height, "scored": followers[SCORE].count()}
     for track in ("", "handling", "dynamic"):
         trips = followers.filter(pl.col("recording").str.starts_with(track)).drop_nulls(SCORE)
         short = trips["distance_setting"] == "S"

@@ -196,3 +196,9 @@ def test_three_wild_seconds_that_cleaning_missed_move_nobody_else(observations, 
     moves = (spoilt["aggressiveness_score"] - drivers["aggressiveness_score"]).abs().scatter(100, 0)
     assert moves.max() < 2
     assert spoilt["lane_offset"].count() == drivers["lane_offset"].count()
+
+
+def test_an_attribute_named_style_stands_beside_ours(reference):
+    observations = swinging(7)
+    own = replace(observations, vehicles=observations.vehicles.with_columns(style=pl.lit("sporty")))
+    assert reference.describe(own)["style_attribute"].to_list() == ["sporty"] * 2

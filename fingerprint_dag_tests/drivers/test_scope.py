@@ -94,3 +94,12 @@ def test_never_changing_lane_is_never_more_than_others_do(reference_data, us101_
     keepers = us101_reference.describe(observe(recording, SETTINGS)).filter(lane_change_per_km=0)
     assert keepers["lane_changing"].count() > 100
     assert keepers["lane_changing"].max() <= 0
+
+
+def test_acceleration_alone_is_no_ground_for_a_score(reference, observations):
+    """With no gaps, neighbours or common road, one who speeds would pass for anybody else."""
+    reference = reference.model_copy(update={"roads": {}})
+    unseen = pl.when(False).then(pl.col("gap_m", "closing_mps", "traffic_speed_mps"))
+    scored = reference.score(replace(observations, samples=observations.samples.with_columns(unseen)))
+    assert scored["acceleration_intensity"].count() > 30
+    assert scored["aggressiveness_score"].count() == 0

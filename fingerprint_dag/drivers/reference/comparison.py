@@ -1,5 +1,6 @@
 """Compare drivers with what is expected of them, with empirical-Bayes shrinkage for how little was seen."""
 
+import math
 import statistics
 from typing import NamedTuple, Self
 
@@ -12,6 +13,7 @@ from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.expectation import Column, Conditions, Expectation
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, Trait
 
+MOST_FITTED_SAMPLES = 150_000
 RELIABILITY_BOUNDS = (0.01, 0.95)
 WINSORISED = 0.01  # of each tail, so that a few wild tracks cannot make a trait look reliable
 FARTHEST_LEVEL = 4
@@ -44,7 +46,10 @@ class TraitModel(BaseModel, frozen=True):
         samples, counts = (np.bincount(vehicle, part, evidence.vehicles) for part in (None, weight))
         if np.count_nonzero(counts) < FEWEST_VEHICLES or np.ptp(values) < 1e-6:
             return None
-        expectation = Expectation.fit(values, conditions, trait.conditions)
+        # Thinned by the clock, since the order of the rows follows the vehicles' ids.
+        kept = conditions["moment"] % math.ceil(len(values) / MOST_FITTED_SAMPLES) == 0
+        thinned = {name: column[kept] for name, column in conditions.items()}
+        expectation = Expectation.fit(values[kept], thinned, trait.conditions)
         residuals = _residuals(trait, expectation, values, conditions)
         # The mean over drivers is 0, where the fit has made it so over samples.
         centre = np.average(_means(vehicle, residuals, weight, len(counts))[counts > 0], weights=_trust(counts))
@@ -101,7 +106,7 @@ def _means(group: NDArray[np.integer], values: Column, weight: Column, groups: i
     return np.bincount(group, weight * values, groups) / np.where(counts > 0, counts, np.nan)
 
 
-def _trust(counts: Column) -> Column:
+def _trust(counts: NDArray) -> Column:
     """A glimpse counts for less than a passage, but a slow passage for no more than a quick one."""
     seen = counts[counts > 0]
     return np.minimum(seen / np.median(seen), 1)

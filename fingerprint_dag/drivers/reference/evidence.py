@@ -9,9 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.drivers.observation.observe import Observations
+from fingerprint_dag.drivers.observation.samples import SAMPLE_FRAMES
 from fingerprint_dag.drivers.reference.expectation import Column, Conditions
 from fingerprint_dag.drivers.reference.roads import Roads, place
-from fingerprint_dag.drivers.reference.traits import CONDITIONS, TRAITS, Trait, accel, moving
+from fingerprint_dag.drivers.reference.situations import accel, moving, with_situations
+from fingerprint_dag.drivers.reference.traits import CONDITIONS, TRAITS, Trait
+from fingerprint_dag.schema import ENGINE
 
 OF_THE_RECORDING = {
     "standing_share": (~moving).mean(),
@@ -33,21 +36,27 @@ class Evidence:
         quantities |= OF_THE_RECORDING
         parts, first = [], 0
         for one in observations:
-            samples = one.samples.hstack(place(one, roads)).with_columns(free_speed_mps=free_speed_mps)
+            samples = (
+                with_situations(one.samples)
+                .hstack(place(one, roads))
+                .lazy()
+                .with_columns(free_speed_mps=free_speed_mps)
+            )
             part = samples.select(
                 *(value.cast(pl.Float32).alias(name) for name, value in quantities.items()),
                 "road",
                 "line",
+                moment=pl.col("frame") // SAMPLE_FRAMES,
                 vehicle=pl.col("vehicle").cast(pl.Int64) + first,
             )
-            parts.append(part)
+            parts.append(part.collect(engine=ENGINE))
             first += one.vehicles.height
         return cls({column.name: column.to_numpy() for column in pl.concat(parts)}, first)
 
     def of(self, trait: Trait, wanted: NDArray[np.bool_], names: Iterable[str]) -> tuple[Column, Conditions]:
         """The trait's values in those of the wanted samples that show it, and the conditions of these names."""
         rows = np.flatnonzero(wanted & np.isfinite(self.columns[trait.name]) & np.isfinite(self.columns["speed"]))
-        conditions = {name: self.columns[name][rows] for name in ("vehicle", *names)}
+        conditions = {name: self.columns[name][rows] for name in ("vehicle", "moment", *names)}
         conditions["road"] = self.columns[trait.within][rows]
         weight = np.ones(len(rows)) if trait.weight is None else self.columns[f"{trait.name}_weight"][rows]
         return self.columns[trait.name][rows].astype(np.float64), conditions | {"weight": weight.astype(np.float64)}

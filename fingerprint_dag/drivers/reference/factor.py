@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.expectation import Column
-from fingerprint_dag.drivers.reference.traits import MINOR_LOADING, TRAITS, Trait
+from fingerprint_dag.drivers.reference.traits import TRAITS, Trait
 
 LOADING_BOUNDS = (0.1, 0.95)
 # Traits also agree for mechanical reasons: a close follower must react harder. So intervals credit no trait with more.
@@ -76,7 +76,7 @@ def _loadings(first: Column, second: Column, traits: Sequence[Trait]) -> Column:
     alike = np.array([trait.from_acceleration for trait in traits])
     precision[np.outer(alike, alike) | np.eye(len(traits), dtype=bool)] = 0  # their agreement shows nothing
     # A trait that defines aggressiveness counts no less because the minor ones do not go with it.
-    defining = np.array([trait.loading != MINOR_LOADING for trait in traits])
+    defining = np.array([trait.defining for trait in traits])
     precision[np.outer(defining, ~defining)] = 0
     priors = [trait.loading for trait in traits]
     loadings = np.array([mean for mean, _ in priors])

@@ -28,7 +28,7 @@ from fingerprint_dag.settings.profiles import ProfileSettings
 FILE = "reference.json"
 POOLED_IDM_VEHICLES = 500
 LEAST_ACCELERATION_RELIABILITY = 0.15  # below this, a trait from acceleration is mostly tracking noise
-LEAST_CERTAINTY = 0.1  # with less, a score would be near 50 whatever the driver did
+LEAST_CERTAINTY = 0.05  # from the defining traits; with less, a score would be near 50 whatever the driver did
 
 
 class Reference(BaseModel, frozen=True):
@@ -70,7 +70,9 @@ class Reference(BaseModel, frozen=True):
             usable, reasons = self.scope.judge(evidence)
             estimates = _estimates(self.models, evidence, usable, self.scope)
         level, certainty = self.factor.posterior(estimates, vehicles)
-        reasons = np.where((reasons == "") & (certainty < LEAST_CERTAINTY), Unscored.NO_EVIDENCE.value, reasons)
+        defining = {trait.name: estimates[trait.name] for trait in TRAITS if trait.defining and trait.name in estimates}
+        grounds = self.factor.posterior(defining, vehicles).certainty
+        reasons = np.where((reasons == "") & (grounds < LEAST_CERTAINTY), Unscored.NO_EVIDENCE.value, reasons)
         scored, unmeasured = reasons == "", np.full(vehicles, np.nan)
         return observations.vehicles.select(VEHICLE_KEY).hstack(
             [
@@ -86,9 +88,9 @@ class Reference(BaseModel, frozen=True):
         vehicles, episodes = observations.vehicles, idm.Episodes.of(observations.samples)
         parameters, identified, error = idm.fit_drivers(episodes, vehicles.height, np.array(self.pooled_idm))
         following = map(_numbers, idm.IDM_COLUMNS, np.where(identified, parameters, np.nan).T)
-        return self.score(observations).hstack(
-            [*following, _numbers("idm_gap_error_m", error), *vehicles.drop(VEHICLE_KEY)]
-        )
+        profiles = self.score(observations).hstack([*following, _numbers("idm_gap_error_m", error)])
+        # A user's attribute may have the name of a column of ours, such as `style`.
+        return profiles.join(vehicles, on=VEHICLE_KEY, suffix="_attribute", maintain_order="left")
 
     def percentiles(self, aggressiveness: Estimate) -> list[pl.Series]:
         """The score and the ends of its credible interval."""

@@ -9,7 +9,8 @@ import polars as pl
 from pydantic import BaseModel
 
 from fingerprint_dag.drivers.observation.observe import Observations
-from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, unhindered
+from fingerprint_dag.drivers.reference.situations import unhindered, with_situations
+from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES
 from fingerprint_dag.trajectories.lane_lines import WIDEST_ROAD_M, find_lines, nearest_line
 
 
@@ -28,7 +29,8 @@ def survey(observations: Sequence[Observations]) -> Roads:
     passages = defaultdict(list)
     for one in observations:
         vehicles = (
-            one.samples.with_columns(free_speed=pl.when(unhindered).then("speed_mps"))
+            with_situations(one.samples)
+            .with_columns(free_speed=pl.when(unhindered).then("speed_mps"))
             .group_by("direction", "vehicle", maintain_order=True)
             .agg(pl.col("lateral_m").drop_nulls(), pl.col("free_speed").mean())
         )

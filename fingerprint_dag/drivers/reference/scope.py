@@ -28,7 +28,7 @@ class Unscored(StrEnum):
     FEW_DRIVERS = f"fewer than {FEWEST_VEHICLES} moving vehicles to compare with"
     STOPS = "traffic that stops, as at signals, which the model has not seen"
     SPEEDS = "traffic faster or slower than any that the model has seen"
-    NO_EVIDENCE = "too little following, or free driving on a road that the model knows"
+    NO_EVIDENCE = "too little seen of following, or of free driving on a road that the model knows"
 
 
 class Scope(BaseModel, frozen=True):
@@ -40,10 +40,8 @@ class Scope(BaseModel, frozen=True):
     def fit(cls, evidence: Evidence) -> Self:
         speeds = _traffic_speeds(evidence)
         seen = ~np.isnan(speeds) & ~seen_briefly(evidence)[evidence.columns["vehicle"]]
-        counts = evidence.count(seen)
-        means = (
-            np.bincount(evidence.columns["vehicle"][seen], speeds[seen], len(counts))[counts > 0] / counts[counts > 0]
-        )
+        _, vehicle = np.unique(evidence.columns["vehicle"][seen], return_inverse=True)
+        means = np.bincount(vehicle, speeds[seen]) / np.bincount(vehicle)
         # Tracking faults make the extreme samples, but every vehicle of the reference must lie inside its range.
         ends = np.r_[np.quantile(speeds[seen], [0.01, 0.99]), means]
         interrupted = np.count_nonzero(evidence.count(evidence.columns["standing_share"] > INTERRUPTED_SHARE))

@@ -4,15 +4,23 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fingerprint_dag.drivers.reference.situations import (
+    accel,
+    alone,
+    closing,
+    gap,
+    halting,
+    leader_speed,
+    moving,
+    speed,
+    traffic_speed,
+    unhindered,
+)
 from fingerprint_dag.trajectories.context import MOVING_MPS
 
 FEWEST_VEHICLES = 10  # with evidence of something, for it to be measured at all
 SETTLING_S = 15
-STOP_SAMPLES = 16  # a stop shapes the driving for this long before and after it
-COMPANY_SAMPLES = 60  # a leader seen this recently, or this soon, shows that the road is not empty
-FREE_TIME_GAP_S = 4
 OPEN_ROAD_MPS = 25  # traffic this fast flows freely, even where others go faster still
-MINOR_LOADING = (0.3, 0.1)  # the prior mean and deviation of a trait's correlation with aggressiveness
 FLOWING_SHARE = 0.85  # of the speed of free flow
 SWING_SAMPLES = 5
 
@@ -33,27 +41,11 @@ class Trait:
     least: float = -float("inf")  # that can be expected
     drift: float = 0  # the variance of its slow drift within a driver, as a share of that between drivers
     from_acceleration: bool = False  # such traits measure much the same motion, and the source's noise with it
-    loading: tuple[float, float] = MINOR_LOADING
+    loading: tuple[float, float] = (0.3, 0.1)  # the prior mean and deviation of its correlation with aggressiveness
+    defining: bool = False  # a score needs evidence of one such trait
 
 
-speed, accel, gap, closing = pl.col("speed_mps"), pl.col("accel_mps2"), pl.col("gap_m"), pl.col("closing_mps")
-# Tracking noise outlasts the smoothing window, so intensities are taken from acceleration sustained for 2.5 s.
-sustained, leader_sustained = (
-    value.rolling_mean(5, min_samples=1, center=True).over("track") for value in (accel, pl.col("leader_accel_mps2"))
-)
-traffic_speed, leader_speed = pl.col("traffic_speed_mps"), (speed - closing).clip(0)
-moving = speed >= MOVING_MPS
-
-
-def _near(happens: pl.Expr, samples: int) -> pl.Expr:
-    seen = happens.fill_null(False).cast(pl.UInt8)
-    return seen.rolling_max(2 * samples + 1, min_samples=1, center=True).over("vehicle") > 0
-
-
-# A signal or a queue decides a stop, and with it the speed on either side.
-halting = _near(~moving, STOP_SAMPLES)
-unhindered = ~halting & ~_near(gap < FREE_TIME_GAP_S * speed + 10, COMPANY_SAMPLES)
-alone = unhindered & traffic_speed.is_null()
+sustained, leader_sustained = pl.col("sustained"), pl.col("leader_sustained")
 # The speed that others set: the neighbours, else the leader, else those who drove the same road alone.
 ambient_speed = pl.coalesce(traffic_speed, pl.when(~alone).then(leader_speed), "road_speed_mps")
 usual_speed = pl.coalesce(traffic_speed, pl.when(alone).then("road_speed_mps")).clip(MOVING_MPS)
@@ -118,6 +110,7 @@ TRAITS = (
         limit=0.55,
         drift=0.5,
         loading=(0.9, 0.03),
+        defining=True,
     ),
     Trait(
         "acceleration_intensity",
@@ -155,6 +148,7 @@ TRAITS = (
         limit=0.5,
         drift=0.5,
         loading=(0.7, 0.1),
+        defining=True,
     ),
     Trait(
         "lane_changing",

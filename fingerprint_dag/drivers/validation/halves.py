@@ -66,7 +66,7 @@ def score_halves(
     )
 
 
-def rival_pairs(second: pl.DataFrame) -> NDArray[np.integer]:
+def rival_pairs(second: pl.DataFrame) -> NDArray[np.intp]:
     """Rows (driver, rival) of second halves that were driven at the same speed, time and, where known, lane."""
     points = second.select(
         pl.col("mean_speed_mps").fill_null(0) / RIVAL_SPEED_MPS,
