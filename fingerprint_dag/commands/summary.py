@@ -83,10 +83,15 @@ def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int 
 
 
 def _print_models(results: Results) -> None:
-    pieces = [results.piece(name) for name in results.plan.settings.models if name in results.pieces]
-    for reason in dict.fromkeys(filter(None, (piece.absence for piece in pieces))):
-        say(f"\nNo classifier was trained. {reason}")
-    trained = [piece.facts for piece in pieces if not piece.absence]
+    if (
+        "training_set" in results.pieces
+        and results.plan.settings.models
+        and (why := results.piece("training_set").absence)
+    ):
+        say(f"\nNo classifier was trained. {why}")
+    trained = [facts for name in results.pieces if "overall" in (facts := results.piece(name).facts)]
+    for note in dict.fromkeys(filter(None, (facts.get("device_note") for facts in trained))):
+        say(f"\n{note}")
     if trained:
         columns = ["model", "accuracy", "precision", "recall", "f1"]
         rows = [

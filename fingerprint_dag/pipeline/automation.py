@@ -18,7 +18,7 @@ from fingerprint_dag.pipeline.session import (
 )
 from fingerprint_dag.pipeline.status import reconcile
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.inputs import Stamp, list_inputs
+from fingerprint_dag.store.inputs import Stamp, list_inputs, stamp_of
 from fingerprint_dag.store.manifest import latest_publication, read_manifest
 from fingerprint_dag.store.pieces import digest
 
@@ -35,7 +35,8 @@ def next_run(instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
             return dg.SkipReason("A run is in progress.")
         with home.exclusively():
             reconcile(instance, read_manifest(home), run.graph)  # after a run that was killed
-        if settling := [name for name, stamp in stamps.items() if is_settling(stamp, settle_s)]:
+        ratings = {name: stamp_of(home.root / name) for name in filter(None, [run.settings.ratings_file])}
+        if settling := [name for name, stamp in (stamps | ratings).items() if is_settling(stamp, settle_s)]:
             return dg.SkipReason(f"Waiting for {settling[0]} to stop changing.")
         if not _is_due(run, stamps):
             return dg.SkipReason("Nothing has changed." if stamps else f"Waiting for files in {home.landing}.")
@@ -60,8 +61,9 @@ def _is_backfilling(instance: dg.DagsterInstance) -> bool:
 
 def _is_due(run: Run, stamps: dict[str, Stamp]) -> bool:
     home, latest = run.home, latest_publication(run.home)
-    if not stamps:
-        return bool(latest and latest.plan.sources and not latest.plan.uses_sample)
+    if not stamps and not (latest and latest.plan.uses_sample):
+        return bool(latest and latest.plan.sources)  # the last file has gone
+    stamps = stamps or run.stamps
     if latest is None or (plan := latest.plan).home_settings != digest(run.own_settings.model_dump()):
         return True
     if any(source.problem and source.input.stamp != stamps.get(source.input.name) for source in plan.sources):

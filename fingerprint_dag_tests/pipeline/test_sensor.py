@@ -14,7 +14,7 @@ from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.pipeline.session import FINAL_TAG
 from fingerprint_dag.store import inputs as stored_inputs
 from fingerprint_dag.store.manifest import latest_publication
-from fingerprint_dag_tests.homes import QUICK, fingerprint, wait_for, write_recording
+from fingerprint_dag_tests.homes import QUICK, fingerprint, quick_home, wait_for, write_recording
 
 
 @pytest.fixture
@@ -117,6 +117,17 @@ def test_an_upgrade_that_changes_an_asset_starts_a_run(decide, monkeypatch):
     assert decide().skip_message == "Nothing has changed."
     monkeypatch.setitem(vars(behaviour.labels), "code_version", "newer")
     assert isinstance(decide(), dg.RunRequest)
+
+
+def test_a_home_on_the_sample_follows_its_settings_too(tmp_path):
+    home = quick_home(tmp_path / "home", "settle_s = 0\n")
+    os.environ["FINGERPRINT_HOME"] = str(home.root)
+    with instances.open_instance(home) as instance:
+        assert "Waiting for files" in next_run(instance).skip_message
+        Run(home, home.settings(), [{"seed": 1}]).publish([])
+        assert isinstance(next_run(instance), dg.SkipReason)
+        home.settings_file.write_text("settle_s = 0")
+        assert isinstance(next_run(instance), dg.RunRequest)
 
 
 def test_the_live_run_of_another_job_is_left_alone(instance, decide, monkeypatch):
