@@ -103,3 +103,14 @@ def test_acceleration_alone_is_no_ground_for_a_score(reference, observations):
     scored = reference.score(replace(observations, samples=observations.samples.with_columns(unseen)))
     assert scored["acceleration_intensity"].count() > 30
     assert scored["aggressiveness_score"].count() == 0
+
+
+def test_fast_short_tracks_are_scored_against_each_other_and_not_against_a_jam(reference_data, us101_reference):
+    folder = reference_data.parent / "cases" / "highd_fast"
+    ((recording, _),) = load_recordings([folder], SETTINGS)
+    observations = observe(recording, SETTINGS)
+    truth = pl.read_csv(folder / "truth.csv", schema_overrides={"vehicle_id": pl.String})
+    own = fit_reference([observations], SETTINGS).score(observations).join(truth, on="vehicle_id")
+    assert own["aggressiveness_score"].count() == 193
+    assert own.select(pl.corr("aggressiveness_score", "aggressiveness", method="spearman")).item() >= 0.7
+    assert us101_reference.score(observations)["unscored_reason"].eq_missing(Unscored.SPEEDS.value).mean() > 0.8

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference.situations import unhindered, with_situations
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES
-from fingerprint_dag.trajectories.lane_lines import WIDEST_ROAD_M, find_lines, nearest_line
+from fingerprint_dag.trajectories.lane_lines import find_lines, nearest_line
 
 
 class Road(BaseModel, frozen=True):
@@ -67,9 +67,7 @@ def _key(observations: Observations, direction: int) -> str:
 
 def _road(passages: pl.DataFrame) -> Road:
     speeds = passages["free_speed"].drop_nulls().to_numpy()
-    lateral = pl.col("lateral_m")
-    on_the_road = passages.explode("lateral_m").filter((lateral - lateral.median()).abs() < WIDEST_ROAD_M / 2)
     return Road(
-        lines=find_lines(on_the_road["lateral_m"].to_numpy()),
+        lines=find_lines(passages["lateral_m"].explode().drop_nulls().to_numpy()),
         free_speed_mps=float(np.median(speeds)) if len(speeds) >= FEWEST_VEHICLES else None,
     )

@@ -1,6 +1,7 @@
 """Score the two halves of each passage apart, each from its own frames alone."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -47,8 +48,11 @@ def score_halves(
     """
     long_enough = whole.vehicles.filter(pl.col("duration_s") >= SHORTEST_PASSAGE_S)
     # Consecutive vehicles, so that each keeps its rivals.
-    chosen = long_enough.sort("first_frame", maintain_order=True).head(most)["vehicle_id"].to_list()
-    halves = split_passages(recording, chosen)
+    chosen = long_enough.sort("first_frame", maintain_order=True).head(most)
+    # The context of a whole long recording would not fit in memory.
+    end = max(chosen["last_frame"], default=recording.frames["frame"][0]) + settings.smoothing_frames
+    until_then = replace(recording, frames=recording.frames.filter(pl.col("frame") <= end))
+    halves = split_passages(until_then, chosen["vehicle_id"].to_list())
     marked = mark_frames(halves[0], settings)  # the two differ only in who is studied
     early, late = (observe_marked(marked.with_columns(half.frames["studied"]), half.info, settings) for half in halves)
     first, second = (reference.score(half).hstack(_circumstances(half)) for half in (early, late))
