@@ -13,7 +13,7 @@ from benchmarks.harness import Bench
 
 SECTIONS = [
     *(data_stages.peers, data_stages.incremental, readers.readers, interfaces.small, interfaces.large),
-    data_stages.scale,
+    *(interfaces.whole_runs, data_stages.long_recording, data_stages.scale),
 ]
 # These have a command line of their own, and run here with its defaults.
 PROGRAMS = ["training", "report", "workers"]
@@ -24,13 +24,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*sections, *PROGRAMS], default=[*sections, *PROGRAMS])
     parser.add_argument("--export", type=Path, help="your own export from the NGSIM portal, in place of a made-up one")
+    parser.add_argument("--beside", type=Path, help="the `fingerprint` program of another release, for whole_runs")
+    parser.add_argument("--data", type=Path, nargs="+", default=[], help="your own files, also for whole_runs")
     parser.add_argument("--repeats", type=int, default=3, help="the median of this many is shown")
     parser.add_argument("--folder", type=Path, help="keep the made-up inputs here, for the next time")
     arguments = parser.parse_args()
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     with TemporaryDirectory() as temporary:
         (folder := (arguments.folder or Path(temporary)).resolve()).mkdir(parents=True, exist_ok=True)
-        bench = Bench(folder, arguments.repeats, arguments.export)
+        bench = Bench(folder, arguments.repeats, arguments.export, arguments.beside, arguments.data)
         for name in arguments.only:
             print(f"\n{name}: {sections[name].__doc__}" if name in sections else f"\n{name}:", flush=True)
             if name in sections:

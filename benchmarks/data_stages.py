@@ -22,19 +22,16 @@ def peers(bench: Bench) -> None:
     contenders["pandas.read_csv alone"] = partial(
         process, sys.executable, "-c", "import sys, pandas; pandas.read_csv(sys.argv[1])"
     )
-    start_up = {title: median(partial(run, bench.tiny), bench.repeats) for title, run in contenders.items()}
     # Taken in turns, so that a slow spell of the machine falls on all alike.
     rounds = [{title: run(bench.large) for title, run in contenders.items()} for _ in range(bench.repeats)]
     costs = {title: middle([each[title] for each in rounds]) for title in contenders}
-    work = {title: costs[title].seconds - start_up[title].seconds for title in contenders}
     for title, cost in costs.items():
-        rest = f"the rest {work[title]:.2f} s, {work[title] / work[OURS]:.2f} x ours"
-        show(title, cost, f"start-up {start_up[title].seconds:.2f} s; {rest}")
+        show(title, cost, f"{cost.seconds / costs[OURS].seconds:.2f} x ours")
     loop = peer("paper_loop", bench.large)
     seconds = (
         loop.seconds + json.loads((bench.folder / "paper_loop" / "extrapolation.json").read_text())["seconds_not_run"]
     )
-    show("the paper's loop (extrapolated from a slice)", Cost(seconds), f"{seconds / work[OURS]:.0f} x ours")
+    show("the paper's loop (extrapolated from a slice)", Cost(seconds), f"{seconds / costs[OURS].seconds:.0f} x ours")
     if differences := apart(_differences, bench.folder):
         raise SystemExit("\n".join(["The peers do not give our values:", *differences]))
     print("  Every peer's features and labels agree with ours.")
@@ -72,6 +69,14 @@ def incremental(bench: Bench) -> None:
         tenth,
         f"start-up in a used home {used_home:.2f} s; the rest is {share:.2f} of all ten",
     )
+
+
+def long_recording(bench: Bench) -> None:
+    """One recording of 20 million rows, with no classifier."""
+    file, home = bench.export("long.csv", recordings=1, rows_per_recording=20_000_000), bench.empty("home")
+    (home / "settings.toml").write_text("models = []")
+    show("run", process(FINGERPRINT, "run", file, "--home", home))
+    show("score", process(FINGERPRINT, "score", file, "--out", bench.empty("out") / "drivers.csv", "--home", home))
 
 
 def scale(bench: Bench) -> None:

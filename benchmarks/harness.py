@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -72,6 +72,8 @@ class Bench:
     folder: Path
     repeats: int
     own_export: Path | None = None
+    other_release: Path | None = None
+    own_files: Sequence[Path] = ()
 
     def export(self, name: str, **options: Any) -> Path:
         if not (path := self.folder / name).exists():

@@ -25,6 +25,24 @@ repositoryName: "__repository__", jobName: "profile_drivers"}, executionMetadata
 PATIENCE_S = 1800
 
 
+def whole_runs(bench: Bench) -> None:
+    """A default run in a new home, and beside it that of another release."""
+    inputs = {"the built-in sample": [], **({"your files": bench.own_files} if bench.own_files else {})}
+    for name, files in inputs.items():
+        ours = median(
+            lambda files=files: process(FINGERPRINT, "run", *files, "--home", bench.empty("home")), bench.repeats
+        )
+        show(name, ours)
+        if bench.other_release:
+            theirs = process(bench.other_release, "run", *files, "--home", bench.empty("home"))
+            show("  the other release", theirs, f"{theirs.seconds / ours.seconds:.2f} x ours")
+    plain = ["run", bench.small, "--set", "models=[]", "--home"]
+    show(
+        "150 vehicles, with no classifier",
+        median(lambda: process(FINGERPRINT, *plain, bench.empty("home")), bench.repeats),
+    )
+
+
 def small(bench: Bench) -> None:
     """Every interface at 150 vehicles, with default settings."""
     show("fingerprint --help", median(partial(process, FINGERPRINT, "--help"), 2 * bench.repeats + 1))
@@ -62,6 +80,8 @@ def _commands(bench: Bench, file: Path, repeats: int) -> Home:
     site, recording, vehicle = apart(_a_driver, home)
     command("explain", "explain", vehicle, "--site", site, "--recording", recording)
     command("report", "report")
+    command("compare", "compare", "--by", "main_lane", "--out", out / "compared.csv")
+    command("experiment, one more variant", "experiment", "trial", "--vary", "accel_var_percentile=70", repeats=1)
     command("export model", "export", "model", out / "model", repeats=1)
     command("settings", "settings")
     command("reproduce", "reproduce", repeats=1)
@@ -112,17 +132,15 @@ def _one_vehicle(file: Path) -> pl.DataFrame:
 
 
 @contextmanager
-def _server(url: str, *command: object, **environment: str) -> Iterator[None]:
+def _server(url: str, *command: object) -> Iterator[None]:
     def is_up() -> bool:
         try:
             return requests.get(url, timeout=5).ok
         except requests.RequestException:
             return False
 
-    environment = {**os.environ, **environment, "PATH": f"{FINGERPRINT.parent}{os.pathsep}{os.environ['PATH']}"}
     server = subprocess.Popen(
         list(map(str, command)),
-        env=environment,
         start_new_session=True,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -136,10 +154,9 @@ def _server(url: str, *command: object, **environment: str) -> Iterator[None]:
 
 
 def _serving(home: Home, file: Path, tiny: Path, repeats: int) -> None:
+    from fingerprint_dag.tracking.serving import TEXT_BYTES
+
     url = f"http://127.0.0.1:{(port := free_port())}"
-    serve = ["models", "serve", "-m", "models:/driver-profiler@champion", "--env-manager", "local", "--port", port]
-    serve += ["--timeout", PATIENCE_S]
-    store = f"sqlite:///{home.mlflow / 'mlflow.db'}"
 
     def request(body: bytes) -> None:
         requests.post(
@@ -147,8 +164,9 @@ def _serving(home: Home, file: Path, tiny: Path, repeats: int) -> None:
         ).raise_for_status()
 
     one = _one_vehicle(tiny).write_csv().encode()
-    with _server(f"{url}/ping", FINGERPRINT.with_name("mlflow"), *serve, MLFLOW_TRACKING_URI=store):
-        show("served request, the whole file", median(partial(call, partial(request, file.read_bytes())), repeats))
+    with _server(f"{url}/ping", FINGERPRINT, "serve", "--port", port, "--home", home.root):
+        if file.stat().st_size <= TEXT_BYTES:
+            show("served request, the whole file", median(partial(call, partial(request, file.read_bytes())), repeats))
         show("served request, one vehicle", median(partial(call, partial(request, one)), 21))
 
 

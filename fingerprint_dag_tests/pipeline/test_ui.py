@@ -120,7 +120,8 @@ def test_everything_is_materialized_from_the_jobs_page(lab, page):
 
 
 def test_everything_is_materialized_from_the_asset_graph(lab, page):
-    lab.materialized_after(lambda: launch_all(page, f"{lab.dagster}/asset-groups"), lab.assets)
+    runs = lab.materialized_after(lambda: launch_all(page, f"{lab.dagster}/asset-groups"), lab.assets)
+    assert not [run for run in runs if "dagster/sensor_name" in run.tags]
     assert latest_publication(lab.home).complete
 
 
@@ -132,6 +133,19 @@ def test_one_partition_of_segments_is_materialized_alone(lab, page):
 
     [run] = lab.materialized_after(launch, ["segments"])
     assert (run.asset_selection, run.tags["dagster/partition"]) == ({dg.AssetKey("segments")}, "3")
+
+
+def test_a_partial_run_with_other_settings_shows_what_is_out_of_date_and_the_sensor_leaves_it(lab, page):
+    def ticks():
+        [state] = [each for each in lab.instance.all_instigator_state() if each.name == "landing_sensor"]
+        return len(lab.instance.get_ticks(state.instigator_origin_id, state.selector_id))
+
+    fingerprint(lab.home, "run", "--until", "segments", "--set", "step_frames=100")
+    runs, seen = lab.instance.get_runs_count(), ticks()
+    page.goto(f"{lab.dagster}/assets/drivers")
+    expect(page.get_by_text("Out of date: a later run").first).to_be_visible(timeout=PATIENCE_MS)
+    wait_for(lambda: ticks() > seen + 1)
+    assert lab.instance.get_runs_count() == runs
 
 
 def test_runs_are_compared_in_mlflow(lab, page):
