@@ -21,14 +21,14 @@ from fingerprint_dag.trajectories.lanes import number_lanes, settle_lanes, with_
 from fingerprint_dag.trajectories.leaders import derive_headways, without_false_leaders
 from fingerprint_dag.trajectories.merge import encode_ids, merge_rows, stack
 from fingerprint_dag.trajectories.motion import derive_motion, orient, with_steady_facts
-from fingerprint_dag.trajectories.plane import in_plane, with_course
+from fingerprint_dag.trajectories.plane import course, in_plane
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.recordings import RecordingPlan
 from fingerprint_dag.trajectories.resampling import resample
 from fingerprint_dag.trajectories.restore import restore_frames
 from fingerprint_dag.trajectories.reused_ids import separate_reused_ids, with_facts_of_reused_ids
 from fingerprint_dag.trajectories.road import along_own_path, along_road
-from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.runs import Runs, by_vehicles, changes
 from fingerprint_dag.trajectories.sampling import Sampling
 from fingerprint_dag.trajectories.selection import selection_tests
 from fingerprint_dag.trajectories.vehicles import split_vehicle_facts
@@ -136,7 +136,7 @@ class _Cleaning:
         conventions, tally, tracks = self._conventions, self.tally, Runs.of(self.rows["track"])
         self.rows = in_plane(with_steady_facts(self.rows), tracks)
         if "x" in self.rows:
-            self.rows = number_lanes(with_course(self.rows, tracks))
+            self.rows = number_lanes(by_vehicles(self.rows, course))
             is_traffic = conventions.whole_traffic is not False
             # A satellite fix wanders by a lane's width, so one car's own trace does not say where in the lane it is.
             sought = is_traffic or not self._by_satellite
@@ -167,6 +167,7 @@ class _Cleaning:
         self._note(complete_traffic=whole)
         self.rows = derive_headways(self.rows, tracks, tally)
         self.rows = settle_lanes(self.rows, 1 if conventions.exact else settings.min_lane_stay_frames, tally)
+        self.rows = self.rows.drop("x", "y", "heading", "edge", "edge_position", strict=False)
         count_faults(self.rows, tracks, len(self.names), tally)
 
     def restore(self, facts: pl.DataFrame) -> Recording:

@@ -110,8 +110,13 @@ def _among_dense_ids(ids: pl.Series) -> pl.Series:
     # The largest step is left out, so that one odd id proves nothing. With no step of 1, only every nth is there.
     mean_step = (steps.sum(axis=1) - steps.max(axis=1)) / (steps.shape[1] - 1)
     dense = (mean_step * _COMPLETE_ID_SHARE <= 1) & (steps.min(axis=1) == 1)
-    around = np.clip(np.searchsorted(used, ids.fill_null(0).to_numpy()) - _NEARBY_IDS // 2, 0, len(dense) - 1)
-    return pl.Series(dense[around])
+    place = np.minimum(np.searchsorted(used, ids.fill_null(0).to_numpy()), len(used) - 1)
+    below, around, above = (
+        dense[np.clip(place - back, 0, len(dense) - 1)] for back in (_NEARBY_IDS, _NEARBY_IDS // 2, 0)
+    )
+    # Where dense ids end, the last of them have such company on one side only.
+    has_neighbour = np.isin(used[place] - 1, used) | np.isin(used[place] + 1, used)
+    return pl.Series(around | ((below | above) & has_neighbour))
 
 
 def _cells(rows: pl.DataFrame) -> list[pl.Expr]:

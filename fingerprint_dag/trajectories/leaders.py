@@ -37,15 +37,15 @@ def without_false_leaders(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.
     """With all that is said of a leader blanked, where the places show crossing, oncoming or passing traffic."""
     if "x" not in rows or "leader" not in rows:
         return rows
-    leader, on_road, direction = rows_of_leaders(rows, rows, tracks), *rows.select("on_road", "direction")
-    follower = np.flatnonzero(leader >= 0)
-    leader = leader[follower]
-    together = on_road[follower] & on_road[leader] & (direction[follower] == direction[leader])
-    if "edge_lane" in rows:
-        together |= (rows["edge"][follower] == rows["edge"][leader]).fill_null(False)
-    follower, leader = follower[~together.to_numpy()], leader[~together.to_numpy()]
+    leaders, paths = rows_of_leaders(rows, rows, tracks), Paths(rows)
+    roads = rows.select("on_road", "direction", edge="edge" if "edge" in rows else pl.lit(None, pl.Int32))
     false = np.zeros(rows.height, dtype=bool)
-    false[follower] = Paths(rows).are_apart(follower, leader)
+    for block in tracks.blocks():
+        follower = block.start + np.flatnonzero(leaders[block] >= 0)
+        own, other = roads[follower], roads[leaders[follower]]
+        together = own["on_road"] & other["on_road"] & (own["direction"] == other["direction"])
+        follower = follower[~(together | (own["edge"] == other["edge"])).fill_null(False).to_numpy()]
+        false[follower] = paths.are_apart(follower, leaders[follower])
     tally.add("leaders_not_in_path", np.count_nonzero(false))
     return rows.with_columns(rows[name].set(pl.Series(false), None) for name in _OF_THE_LEADER if name in rows)
 
@@ -97,17 +97,20 @@ def _filled(rows: pl.DataFrame, name: str, values: pl.Expr, note: str, tally: Ta
 
 def _spacing(rows: pl.DataFrame, tracks: Runs) -> pl.Series:
     """Front to front, to the named leader."""
-    leader = rows_of_leaders(rows, rows, tracks)
+    leaders = rows_of_leaders(rows, rows, tracks)
+    known = rows.select(
+        name if name in rows else pl.lit(None, pl.Float32).alias(name)
+        for name in ("vehicle", "position", "gap", "length")
+    )
     spacing = np.full(rows.height, np.nan, dtype=np.float32)
-    if "position" in rows:
-        position = rows["position"].to_numpy()
-        spacing[:] = position[leader] - position
-    if "x" in rows:
-        on_road = rows["on_road"].to_numpy()
-        off = np.flatnonzero(~(on_road & on_road[leader]))
-        spacing[off] = Paths(rows).arcs(off, leader[off])[0]
-    if "gap" in rows and "length" in rows:
-        measured = rows["gap"].to_numpy() + rows["length"].to_numpy()[leader]
-        spacing = np.where(np.isnan(measured), spacing, measured)
-    spacing[leader < 0] = np.nan
+    for block in tracks.blocks():
+        follower = block.start + np.flatnonzero(leaders[block] >= 0)
+        leader = leaders[follower]
+        own, other = known[follower], known[leader]
+        distance = (other["position"] - own["position"]).to_numpy(writable=True)
+        if "x" in rows:
+            off = ~(rows["on_road"][follower] & rows["on_road"][leader]).to_numpy()
+            distance[off] = Paths(rows).arcs(follower[off], leader[off])[0]
+        measured = (own["gap"] + other["length"]).to_numpy()
+        spacing[follower] = np.where(np.isnan(measured), distance, measured)
     return pl.Series(spacing, nan_to_null=True)

@@ -16,7 +16,8 @@ Rows = NDArray[np.intp]
 def ahead_in_network(rows: pl.DataFrame, usable: NDArray[np.bool_]) -> tuple[Rows, NDArray[np.float64]]:
     """For each row, the row of the next vehicle in its lane or in the lanes that this leads to, or -1; and how far."""
     edge, position = rows["edge"].fill_null(-1).to_numpy().astype(np.int64), rows["edge_position"].to_numpy()
-    lane = rows.select(pl.struct("edge", "edge_lane").rank("dense").cast(pl.Int64)).to_series().to_numpy()
+    lane = (edge << 16) + rows["edge_lane"].fill_null(-1).to_numpy()
+    lane = np.searchsorted(pl.Series(lane).unique().sort().to_numpy(), lane)
     moment = rows["frame"].to_numpy().astype(np.int64) * (lane.max() + 1)
     order = np.flatnonzero(usable & (edge >= 0) & ~np.isnan(position) & rows["edge_lane"].is_not_null().to_numpy())
     order = order[np.lexsort((position[order], (moment + lane)[order]))]

@@ -25,20 +25,21 @@ Vector = NDArray[np.float64]
 
 class Paths:
     def __init__(self, rows: pl.DataFrame) -> None:
-        self._point, self._heading, self._frame = points(rows), headings(rows), rows["frame"].to_numpy()
-        self._lateral, self._direction = rows["lateral"].to_numpy(), rows["direction"].to_numpy()
+        self._rows = rows.select("frame", "x", "y", "heading", "lateral", "direction")
 
     def arcs(self, follower: Rows, leader: Rows) -> tuple[Vector, Vector, Vector]:
         """How far ahead each leader is, how far aside of the follower's arc, and how far turned from it."""
-        own, other = self._heading[follower], self._heading[leader]
+        behind, before = self._rows[follower], self._rows[leader]
+        own, other = headings(behind), headings(before)
         own, other = np.where(np.isnan(own), other, own), np.where(np.isnan(other), own, other)
         turn = np.angle(other * own.conj())
-        straight = self._point[leader] - self._point[follower]
+        straight = points(before) - points(behind)
         chord = straight * own.conj() * np.exp(-0.5j * turn)
         ahead = np.where(np.isnan(turn), np.abs(straight), chord.real / np.sinc(turn / (2 * np.pi)))
         # On the main road, the lateral position is surer than two headings.
-        beside = self._lateral[leader] - self._lateral[follower]
-        beside[self._direction[leader] != self._direction[follower]] = np.nan
+        beside = (
+            (before["lateral"] - behind["lateral"]).set(before["direction"] != behind["direction"], None).to_numpy()
+        )
         return ahead, np.abs(np.where(np.isnan(beside), chord.imag, beside)), np.abs(turn)
 
     def are_apart(self, follower: Rows, leader: Rows) -> NDArray[np.bool_]:
@@ -51,8 +52,8 @@ class Paths:
         from scipy.spatial import KDTree
 
         # Frames lie further apart than the reach, so that one tree holds them all.
-        places = np.column_stack([self._point.real, self._point.imag, 2.0 * _REACH_M * self._frame])
-        placed = np.isfinite(self._point)
+        places = self._rows.select("x", "y", pl.col("frame") * (2.0 * _REACH_M)).to_numpy(order="c")
+        placed = np.isfinite(places).all(axis=1)
         others = np.flatnonzero(usable & placed)
         found, spacing = np.full(len(followers), -1), np.full(len(followers), np.nan)
         asked, tree = np.flatnonzero(placed[followers]), KDTree(places[others], balanced_tree=False)
@@ -61,7 +62,17 @@ class Paths:
             pair, rank = np.nonzero(near < len(others))
             leader = others[near[pair, rank]]
             ahead, aside, turn = self.arcs(followers[block][pair], leader)
+            aside = np.fmax(aside, self._aside_of_main_road(followers[block][pair], leader))
             in_path = np.flatnonzero((ahead > 0) & (aside < _HALF_LANE_M) & (turn < _WIDEST_TURN))
             nearest = in_path[np.unique(pair[in_path], return_index=True)[1]]
             found[block[pair[nearest]]], spacing[block[pair[nearest]]] = leader[nearest], ahead[nearest]
         return found, spacing
+
+    def _aside_of_main_road(self, follower: Rows, leader: Rows) -> Vector:
+        """How far a leader that has turned off is from the line of a follower that has not; NaN for other pairs."""
+        on_road = self._rows["lateral"].is_not_null()
+        pairs = (on_road[follower] & ~on_road[leader]).to_numpy()
+        behind, before = self._rows[follower[pairs]], self._rows[leader[pairs]]
+        aside = np.full(len(follower), np.nan)
+        aside[pairs] = np.abs(((points(before) - points(behind)) * headings(behind).conj()).imag)
+        return aside

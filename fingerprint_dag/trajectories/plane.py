@@ -25,7 +25,8 @@ def points(rows: pl.DataFrame) -> Points:
 
 def headings(rows: pl.DataFrame) -> Points:
     """Unit vectors, NaN for a vehicle that never shows its heading."""
-    return np.exp(1j * rows["heading"].to_numpy().astype(np.float64))
+    angle = rows["heading"].to_numpy()
+    return (np.cos(angle) + 1j * np.sin(angle)).astype(np.complex128)
 
 
 def in_plane(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
@@ -43,8 +44,8 @@ def in_plane(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
     return rows
 
 
-def with_course(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
-    """With `heading`, `distance` (driven since the table's first row) and `sidestep` (a lane's width in one frame).
+def course(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
+    """`heading`, `distance` (driven since the vehicle's first row) and `sidestep` (a lane's width in one frame).
 
     Distance is taken along the heading, so that neither jitter nor a jump sideways adds to it.
     """
@@ -63,6 +64,6 @@ def with_course(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
     forward = np.where(np.isnan(forward), speed / FRAME_RATE_HZ, forward)
     sidestep = np.zeros(rows.height, dtype=bool)
     sidestep[odd.rows] = np.abs((odd.excess * np.exp(-1j * heading[odd.rows])).imag) > _SIDESTEP_M
-    return rows.with_columns(
-        heading=pl.Series(heading, nan_to_null=True), distance=np.nancumsum(forward), sidestep=sidestep
-    )
+    distance, vehicles = np.nancumsum(forward), Runs.of(rows["vehicle"])
+    distance -= vehicles.spread(distance[vehicles.starts])
+    return pl.DataFrame({"heading": heading, "distance": distance, "sidestep": sidestep}, nan_to_null=True)

@@ -1,5 +1,6 @@
 """Runs of adjacent rows, such as a vehicle's or a track's. Working on these is far cheaper than grouping."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -74,6 +75,12 @@ def changes(values: NDArray) -> NDArray[np.bool_]:
     result = np.ones(len(values), dtype=bool)
     np.not_equal(values[1:], values[:-1], out=result[1:])
     return result
+
+
+def by_vehicles(rows: pl.DataFrame, columns: Callable[[pl.DataFrame, Runs], pl.DataFrame]) -> pl.DataFrame:
+    """With the columns that are made from the rows and tracks of a block of whole vehicles at a time."""
+    blocks = (rows[block] for block in Runs.of(rows["vehicle"]).blocks())
+    return rows.with_columns(*pl.concat((columns(block, Runs.of(block["track"])) for block in blocks), rechunk=True))
 
 
 def periods(frame: NDArray[np.integer], size: int) -> list[tuple[int, int]]:

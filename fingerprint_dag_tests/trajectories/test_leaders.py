@@ -139,8 +139,7 @@ def test_a_later_subset_takes_nothing_from_complete_traffic(without):
     alone, both = (load_one(table.drop(without))[0] for table in (complete, pl.concat([complete, later])))
     speeds = [observe(one, Settings()).vehicles["traffic_speed_mps"] for one in (alone, both)]
     assert speeds[0].null_count() == 0
-    kept = 45 if without == HEADWAYS else 59  # ids alone do not show just where the subset begins
-    assert_allclose(speeds[1][:kept], speeds[0][:kept])
+    assert_allclose(speeds[1][:59], speeds[0])
     assert speeds[1][59:].count() == 0
 
 
