@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.schema import METRES_PER_FOOT
+from fingerprint_dag.sources.formats import ngsim
 from fingerprint_dag.sources.geodesy import east_north
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.sources.report import Conventions
@@ -15,13 +16,15 @@ from fingerprint_dag.trajectories.links import chain_links
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.stretches import Stretches
 
-# The nearest wrong units are 1.2 (25 Hz for 30 Hz) and 1.47 (mph for ft/s) apart. Speedometers err by under a tenth.
+# Most wrong units are at least 1.2 apart, as 25 Hz is from 30 Hz. Speedometers err by under a tenth.
 _AGREEING = (0.87, 1.15)
 # Accelerometers and radars are rough, but feet, km/h, g and the wrong sign are further off than this.
 _AGREEING_ROUGHLY = (0.46, 2.1)
 _FASTEST_MEDIAN_MPS = 60
 _USUAL_RATES_HZ = (1, 2, 2.5, 4, 5, 10, 12.5, 15, 20, 24, 25, 30, 50, 60)
+_KM_H_IN_FT_S = 1 / 3.6 / METRES_PER_FOOT
 _MIX_UPS = {
+    _KM_H_IN_FT_S: "speeds in km/h were taken for ft/s",
     1 / 3.6: "speeds were in km/h",
     0.44704: "speeds were in mph",
     METRES_PER_FOOT / 0.44704: "speeds in ft/s were taken for mph",
@@ -40,7 +43,7 @@ def reconcile(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> tup
     rows = chain_links(_projected(rows, conventions, tally), conventions.tick_s)
     stretches = Stretches(rows, conventions.tick_s)
     ratio = stretches.covered_over_driven()
-    if ratio is not None and not _AGREEING[0] < ratio < _AGREEING[1]:
+    if ratio is not None and _disagree(ratio, conventions):
         conventions = _with_evident_rate(conventions, ratio, tally)
         stretches = Stretches(rows, conventions.tick_s)
     if conventions.exact:
@@ -57,6 +60,12 @@ def reconcile(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> tup
         tally.add("accel_contradicted", 1, f"Acceleration {cause}, so it is not used. Check its unit and sign.")
         rows = rows.drop("accel")
     return reconcile_headways(rows, conventions, ratio is not None, tally), conventions
+
+
+def _disagree(ratio: float, conventions: Conventions) -> bool:
+    # Only a tenth lies between km/h and ft/s, but NGSIM's speeds come from its positions and match them exactly.
+    in_km_h = conventions.format == ngsim.FORMAT and abs(ratio / _KM_H_IN_FT_S - 1) < 0.01
+    return in_km_h or not _AGREEING[0] < ratio < _AGREEING[1]
 
 
 def _require_likely_speeds(stretches: Stretches, conventions: Conventions) -> None:

@@ -21,6 +21,7 @@ def assert_headways_of_the_scene(recording):
     [
         (pl.col("Local_Y") * 0.3048, "0.30 times .* positions were in metres"),
         (pl.col("v_Vel") * 0.6818, "1.47 times .* mph"),
+        (pl.col("v_Vel") * 1.0973, "0.91 times .* km/h"),
         (pl.col("v_Vel") * 0, "speed of 0"),
     ],
 )
