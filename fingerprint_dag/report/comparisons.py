@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
@@ -17,6 +18,7 @@ from fingerprint_dag.study.comparison.compare import compare
 FEWEST_IN_GROUP = 5
 MOST_GROUPS = 20
 MOST_GROUPS_IN_FULL = 4  # with more, a figure has room for the score alone
+WIDEST_MARGIN_SD = 5
 LABELS = {
     SCORE: "Score",
     **{trait.name: trait.label for trait in TRAITS},
@@ -75,7 +77,7 @@ def _comparison(name: str, drivers: pl.DataFrame, by: str, recordings: Sequence[
     reading = [
         f"Each group is set against the largest, “{baseline}”. The intervals hold for all {table.height} differences "
         f"at once, and {clear.height or 'none'} of them exclude{'s' * (clear.height == 1)} 0.",
-        *table["design"].unique(maintain_order=True).head(2),
+        *table["design"].unique(maintain_order=True).head(1),
         *([f"Groups of under {FEWEST_IN_GROUP} drivers are left out."] if len(groups) < len(sizes) else []),
         *(["A row marked * is adjusted for what sets the groups apart."] if table["note"].count() else []),
     ]
@@ -113,4 +115,7 @@ def _forest(table: pl.DataFrame, by: str, in_full: bool) -> Figure:
         title += "<br>* may hide a difference"
     order = [plain(tick, 22) for tick in table["tick"].unique(maintain_order=True)]
     x, y = axis(title, zeroline=True, zerolinecolor=MUTED), rows_axis() | {"categoryarray": order}
+    # A group of very few people has a vast interval, which would shrink the others to dots.
+    reach = float(np.abs(table["effect_size"].to_numpy()).max()) + WIDEST_MARGIN_SD
+    x["autorangeoptions"] = {"clipmin": -reach, "clipmax": reach}
     return figure(dots, x, y, 150 + max(30, 11 * len(parts)) * len(order), scattermode="group", scattergap=0.3)

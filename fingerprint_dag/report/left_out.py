@@ -34,8 +34,10 @@ def left_out_block(data: ReportData, classes: Iterable[Counter[str]]) -> Block:
         ("Scored", shown(scored)),
     ]
     finding = None
-    if read > 1 and (reasons := [f"{reason} ({count:,})" for reason, count in (left_out + unscored).most_common()]):
-        finding = f"Of {read:,} vehicles read, {scored:,} got a score. The others: {listing(reasons, 3)}."
+    if (read > 1 or left_out) and (
+        reasons := [f"{reason} ({count:,})" for reason, count in (left_out + unscored).most_common()]
+    ):
+        finding = f"Of {counted(read, 'vehicle')} read, {scored:,} got a score. The rest: {listing(reasons, 3)}."
     reading = _selection(data.settings)
     if others := [
         counted(count, CLASS_NAMES.get(name, name)) for name, count in sum(classes, Counter[str]()).most_common()

@@ -94,14 +94,14 @@ def attribute_names(drivers: pl.DataFrame, recordings: Sequence[RecordingTraces]
     return [name for name in drivers.columns if any(name in one.attributes for one in recordings)]
 
 
-def _first_driver(located: pl.DataFrame) -> int:
+def _first_driver(located: pl.DataFrame) -> int | None:
     """The highest score in a busy lane, so that the road opens on traffic."""
     company = pl.col("in_diagram").sum().over("place", "direction", "lane")
     busy = pl.col("in_diagram") & (2 * company >= company.max())
     ranked = located.with_row_index("row").sort(
         "traced", busy, "aggressiveness_score", descending=True, nulls_last=True, maintain_order=True
     )
-    return int(ranked["row"][0])
+    return next(iter(ranked["row"]), None)
 
 
 def _traits(drivers: pl.DataFrame) -> list[dict[str, Any]]:

@@ -76,6 +76,8 @@ def _accuracy(tests: pl.DataFrame | None) -> Block | None:
         "Each trip in turn is held out, and its driver is named from the other trips. Context alone is the speed and "
         "the leader's motion. A fingerprint may also recognise the car or its sensors."
     )
+    if (fewest := tests.sort("trips").row(0, named=True))["trips"] < max(tests["trips"]):
+        reading += f" The point at {fewest['seconds']} s rests on {fewest['trips']} of {max(tests['trips']):,} trips."
     # Longer stretches come from fewer trips, so the sentence speaks of the longest that still has them all.
     best = tests.sort("trips", "seconds").row(-1, named=True)
     finding = (

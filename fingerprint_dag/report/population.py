@@ -86,7 +86,7 @@ def _styles(groups: Groups, reference: Reference) -> Block | None:
     }
     reading = (
         "Each row is a style, with its number of drivers: orange is more of a trait than others, blue is less. "
-        "A driver has a style only where they are probably in the outer quarter of a trait, so most have none."
+        "A driver has a style only where they are probably in the outer quarter of a trait."
     )
     x = {"type": "category", "showgrid": False, "ticks": "", "showline": False, "dtick": 1, "tickangle": -90}
     plot = figure([cells], x, rows_axis(), max(min(420, 170 + 70 * len(styles)), 130 + 42 * len(styles)))

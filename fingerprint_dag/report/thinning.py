@@ -38,7 +38,7 @@ def thin(drivers: pl.DataFrame) -> Thinning:
     """Sample more coarsely first. Only where that is not enough, keep the same share of every recording."""
     frames = float(drivers["duration_s"].sum()) * FRAME_RATE_HZ
     step = next((step for step in STEPS if frames / step <= MOST_SAMPLES), STEPS[-1])
-    share = min(MOST_SAMPLES * step / frames, MOST_TRACED / drivers.height)
+    share = min(MOST_SAMPLES * step / frames, MOST_TRACED / drivers.height) if frames else 1
     entered_before = (pl.col("first_frame").rank("ordinal") - 1) / pl.len()
     early = drivers.select(entered_before.over("site", "recording") < share).to_series()
     highest = (drivers["aggressiveness_score"].rank("ordinal", descending=True) <= HIGHEST_SCORES).fill_null(False)

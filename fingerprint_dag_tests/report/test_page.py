@@ -12,6 +12,9 @@ from fingerprint_dag.report import thinning
 from fingerprint_dag.report.data import ModelOrigin
 from fingerprint_dag.report.page import write_driver_page, write_report
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.trajectories import runs
+from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests.report.pages import (
     MARKUP,
     SETTINGS,
@@ -24,6 +27,7 @@ from fingerprint_dag_tests.report.pages import (
     with_markup,
     without,
 )
+from fingerprint_dag_tests.scenes import as_ngsim, scene
 
 
 @pytest.fixture
@@ -50,6 +54,13 @@ def test_the_five_questions_come_in_order(page):
 
 def test_the_same_tables_give_the_same_file(data, page, report):
     assert report(data).source == page.source
+
+
+def test_a_recording_that_is_traced_in_many_blocks_gives_the_same_page(data, page, report, monkeypatch):
+    monkeypatch.setattr(runs, "BLOCK_ROWS", 10_000)
+    blockwise = report(data)
+    assert blockwise.content["events"] == page.content["events"]
+    assert_frame_equal(blockwise.traces(), page.traces())
 
 
 def test_every_figure_is_valid_plotly_and_names_its_quantities(page):
@@ -152,6 +163,14 @@ def test_simulated_data_is_marked_and_only_real_public_sites_are_credited(sample
     assert ["CC BY-SA 3.0" in each.text for each in (page, ngsim, other)] == [False, True, False]
     assert "Joint Research Centre" in report(scored(reference, [changed(real, site="openacc")])).text
     assert "1 of the 2 recordings is simulated" in report(scored(reference, [few, real])).text
+
+
+def test_with_no_vehicle_selected_the_page_says_why(reference, report):
+    settings = Settings(lanes=[77])
+    ((recording, quality),) = load_recordings(as_ngsim(scene()), settings)
+    page = report(dataclasses.replace(scored(reference, [recording], settings), quality=quality))
+    assert "Of 6 vehicles read, 0 got a score. The rest: not in a studied lane (5)" in page.text
+    assert "What did this driver do?" not in page.text
 
 
 def test_names_with_markup_stay_text(sample, reference, report):

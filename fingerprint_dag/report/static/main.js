@@ -26,6 +26,11 @@ async function start() {
   scheduleFigures(content, atTheTop);
   schedule("open", async () => (document.body.dataset.state = "open"));
 
+  if (content.drivers.length) setUpViews(content);
+  scheduleFigures(content, fixed.filter((name) => !atTheTop.includes(name)));
+}
+
+function setUpViews(content) {
   if (byId("drivers")) setUpTable(content);
   setUpDriver(content);
   setUpEvents(content);
@@ -35,7 +40,6 @@ async function start() {
   const visit = () => followAddress(content) && goTo(selection.event ? "motion-card" : "driver");
   addEventListener("hashchange", visit);
   visit();
-  scheduleFigures(content, fixed.filter((name) => !atTheTop.includes(name)));
 }
 
 start();

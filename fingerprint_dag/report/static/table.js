@@ -5,11 +5,12 @@ const ownEvents = (driver) => driver.events.filter((event) => !event.forced);
 
 function driverColumns(content) {
   const ifAny = (test, ...columns) => (content.drivers.some(test) ? columns : []);
+  const noScore = (d) => element("span", { className: "reason" }, `No score: ${d.unscored_reason}`);
   return [
     buttonColumn("Vehicle", (d) => d.vehicle_id),
     numberColumn("Score", (d) => d.aggressiveness_score),
     { ...numberColumn(`${shown(100 * content.interval)}% interval`, (d) => d.score_low), cell: intervalText },
-    { ...textColumn("Style", (d) => d.style), cell: (d) => (d.unscored_reason ? `No score: ${d.unscored_reason}` : styleLabel(content, d)) },
+    { ...textColumn("Style", (d) => d.style), cell: (d) => (d.unscored_reason ? noScore(d) : styleLabel(content, d)) },
     ...ifAny((d) => d.place !== content.places[0], textColumn("Recording", (d) => placeName(d.place))),
     ...ifAny((d) => d.driver !== null && d.driver !== d.vehicle_id, textColumn("Person", (d) => d.driver)),
     numberColumn("Events", (d) => ownEvents(d).length),
