@@ -8,6 +8,7 @@ from fingerprint_dag.report.plotting import (
     BLUE,
     GREY,
     SEQUENTIAL,
+    Trace,
     axis,
     colour_bar,
     figure,
@@ -35,7 +36,7 @@ def _trips(data: ReportData) -> Block | None:
     trips = data.drivers.select("driver", SCORE).with_row_index("row").drop_nulls()
     trips = trips.join(people.select("driver").with_row_index("place"), on="driver", maintain_order="left")
     # A person's trips lie just under their pooled score, where its bar does not hide them.
-    dots = {"type": "scatter", "mode": "markers", "name": "one trip", "hovertemplate": "%{text}<extra></extra>"}
+    dots: Trace = {"type": "scatter", "mode": "markers", "name": "one trip", "hovertemplate": "%{text}<extra></extra>"}
     dots |= {"x": trips[SCORE].round(1).to_list(), "y": (trips["place"] + 0.15).to_list()}
     pooled = {
         "name": f"all trips, with {data.reference.interval:.0%} interval",
@@ -50,9 +51,10 @@ def _trips(data: ReportData) -> Block | None:
     reading = "Each row is a person with several scored trips. Choose a trip to follow it in every view."
     if repeated.height > people.height:
         reading += f" These are the {people.height} of {repeated.height:,} who have the most."
+    spread = repeated.select(pl.median("score_spread")).item()
     finding = (
         f"{repeated.height:,} {'person has' if repeated.height == 1 else 'people have'} several scored trips. A "
-        f"person's score typically varies by {repeated['score_spread'].median():.0f} points (SD) between them."
+        f"person's score typically varies by {spread:.0f} points (SD) between them."
     )
     y = {"tickvals": list(range(len(names))), "ticktext": names, "range": [len(names) - 0.5, -0.5], "ticks": ""}
     x = axis("Aggressiveness score (0 to 100)", range=[-2, 102])

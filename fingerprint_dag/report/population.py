@@ -50,7 +50,7 @@ def _scores(drivers: pl.DataFrame, groups: Groups, reference: Reference) -> Bloc
         if members.height
     ]
     above, below = (drivers["score_low"] > 50).sum(), (drivers["score_high"] < 50).sum()
-    width = (drivers["score_high"] - drivers["score_low"]).median()
+    width = drivers.select((pl.col("score_high") - pl.col("score_low")).median()).item()
     reading = (
         "The score places a driver among others in the same traffic, where 50 is typical. A driver of whom little "
         "was seen stays near 50, and one of whom too little was seen has no score. "
