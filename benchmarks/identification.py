@@ -37,8 +37,12 @@ class Trip:
     run: str
     driver: str
     control: str  # manual, or the cruise control's distance setting
-    order: tuple[int, str]  # the run's first car in the data, and its place, which tell the platoon's order
+    places: dict[str, int]  # of the run's cars in the platoon
     frames: pl.DataFrame  # only those of following
+
+    def in_other_order(self, other: "Trip") -> bool:
+        """A car that leaves the platoon moves those behind it up by one place, which is no other order."""
+        return any(abs(place - other.places.get(car, place)) > 1 for car, place in self.places.items())
 
     def stretches(self, seconds: int) -> list[pl.DataFrame]:
         starts = range(0, self.frames.height - seconds * FRAME_RATE_HZ + 1, STRETCH_HOP_S * FRAME_RATE_HZ)
@@ -53,13 +57,12 @@ def read_trips(recordings: list[Recording]) -> list[Trip]:
     """Those on the handling track, with a minute of following."""
     trips = []
     for recording in (each for each in recordings if each.info.name.startswith("handling")):
-        cars = recording.vehicles.sort(pl.col("platoon_place").cast(int))
-        order = int(cars["platoon_place"][0]), cars["driver"][0]
-        for car in cars.iter_rows(named=True):
+        places = dict(recording.vehicles.select("driver", pl.col("platoon_place").cast(int)).rows())
+        for car in recording.vehicles.iter_rows(named=True):
             frames = recording.frames.filter(FOLLOWING, vehicle_id=car["vehicle_id"])
             control = "manual" if car["acc"] == "0" else car["distance_setting"]
             if frames.height >= min(LENGTHS_S) * FRAME_RATE_HZ:
-                trips.append(Trip(recording.info.name, car["driver"], control, order, frames))
+                trips.append(Trip(recording.info.name, car["driver"], control, places, frames))
     return trips
 
 
@@ -159,9 +162,7 @@ def strangers(each_split: Iterator[Split]) -> None:
 
 def cruise(trips: list[Trip]) -> None:
     short = [trip for trip in trips if trip.control == "S"]
-    compare(
-        "Cruise control, short setting, other orders known", splits(short, lambda one, other: one.order != other.order)
-    )
+    compare("Cruise control, short setting, other orders known", splits(short, Trip.in_other_order))
     long = [trip for trip in trips if trip.control == "L"]
     compare("Cruise control, long setting, other runs known", splits(long, lambda one, other: True))
     strangers(splits(long, lambda one, other: True))
@@ -171,7 +172,7 @@ def manual(trips: list[Trip]) -> None:
     by_hand = [trip for trip in trips if trip.control == "manual"]
     compare("Manual, other runs known", splits(by_hand, lambda one, other: True))
     strangers(splits(by_hand, lambda one, other: True))
-    compare("Manual, the other order known", splits(by_hand, lambda one, other: one.order != other.order))
+    compare("Manual, the other order known", splits(by_hand, Trip.in_other_order))
     cars = [trip for trip in trips if trip.control != "manual" and trip.driver in {each.driver for each in by_hand}]
     compare("Manual, the cars known under cruise control", iter([(cars, by_hand)]))
 

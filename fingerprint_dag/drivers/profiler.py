@@ -33,6 +33,7 @@ class Profile:
     features: Features
     observations: Observations
     drivers: pl.DataFrame
+    fingerprints: pl.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,10 @@ class Profiler:
     acceleration_derived: bool  # fitted to acceleration derived from positions, rather than reported
     adaptation: Adaptation | None = None
 
-    def profile(self, recording: Recording) -> Profile:
+    def profile(self, recording: Recording, with_fingerprints: bool = False) -> Profile:
         features, observations = measure(recording, self.settings), observe(recording, self.settings)
-        return Profile(features, observations, self.drivers(features, observations))
+        learnt = self.fingerprints(recording) if with_fingerprints else None
+        return Profile(features, observations, self.drivers(features, observations), learnt)
 
     def fingerprints(self, recording: Recording) -> pl.DataFrame:
         """Adapted as those of the home that it was trained in, so that the two can be compared."""

@@ -35,9 +35,10 @@ class Adaptation(BaseModel, frozen=True):
 
 
 def adapt(known: pl.DataFrame, halves: pl.DataFrame) -> Adaptation:
-    """To the known drivers' WINDOWS where there are two drivers, and else to the halves of vehicles' driving."""
-    known = commonest_signals(known)
-    return adapt_to(Trips.of(known)) if known["driver"].n_unique() > 1 else _adapt_to_halves(Halves.of(halves))
+    """To the known drivers' WINDOWS where they can be held out, and else to the halves of vehicles' driving."""
+    if known.height and (adaptation := adapt_to(Trips.of(commonest_signals(known)))).held_out:
+        return adaptation
+    return _adapt_to_halves(Halves.of(halves))
 
 
 def recognise_halves(halves: pl.DataFrame, pairs: Pairs) -> NDArray[np.float64]:
@@ -64,7 +65,7 @@ def adapt_to(trips: Trips) -> Adaptation:
         if len(trips.names) > 1
     ]
     if not shares:
-        return Adaptation(drivers=len(trips.names), trips=len(trips.runs))
+        return Adaptation()
     before, after = np.concatenate(shares, axis=1).mean(axis=1)
     return Adaptation(
         held_out="trips" if repeated else "halves",

@@ -65,9 +65,11 @@ def pool_fingerprints(trips: pl.DataFrame) -> pl.DataFrame:
     """A row for each `driver` with a `fingerprint`: the mean of their trips', weighted by `seconds`.
 
     `fingerprint_spread` is the standard deviation of their trips around it, as a distance, and `fingerprint_error`
-    its standard error. Both need two trips.
+    its standard error. Both need two trips. Only the trips with the driver's most usual `signals` count.
     """
     trips = trips.drop_nulls(["driver", "fingerprint"])
+    trips = trips.with_columns(seen=pl.col("seconds").sum().over("driver", "signals"))
+    trips = trips.filter(pl.col("signals") == pl.col("signals").sort_by("seen", "signals").last().over("driver"))
     names, driver = np.unique(trips["driver"].to_numpy(), return_inverse=True)
     rows, seconds = vectors(trips), trips["seconds"].to_numpy()
     share = seconds / np.bincount(driver, seconds)[driver]

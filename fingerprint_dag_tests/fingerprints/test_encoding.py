@@ -88,9 +88,10 @@ def test_a_driver_stays_nearer_to_themselves_than_to_another_driver(changed):
 
 
 def test_pooling_weights_by_seconds_and_needs_two_trips_for_a_spread():
-    rows = np.zeros((4, 64))
-    rows[:, 0] = [0, 4, 7, np.nan]
-    trips = pl.DataFrame({"driver": ["a", "a", "b", "b"], "seconds": [30.0, 10, 20, 5]})
+    rows = np.zeros((5, 64))
+    rows[:, 0] = [0, 4, 7, np.nan, 99]
+    signals = ["gap", "gap", "gap", None, "speed alone"]
+    trips = pl.DataFrame({"driver": list("aabba"), "seconds": [30.0, 10, 20, 5, 35], "signals": signals})
     people = pool_fingerprints(trips.with_columns(vector_column(rows)))
     assert_allclose(vectors(people)[:, 0], [1, 7])
     assert people["fingerprint_spread"].to_list() == [pytest.approx(np.std([0, 4], ddof=1)), None]
