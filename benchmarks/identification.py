@@ -28,7 +28,7 @@ from fingerprint_dag.trajectories.load import load_recordings
 
 LENGTHS_S = (60, 150)
 STRETCH_HOP_S = 30
-ENCODER_CPU_S = 40
+ENCODER_CPU_S = 30
 FOLLOWING = (pl.col("speed_mps") > 2) & (pl.col("gap_m") < 100) & pl.col("leader_speed_mps").is_not_null()
 
 

@@ -15,8 +15,8 @@ from fingerprint_dag.drivers.similar import similar_drivers, with_fingerprints
 from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.exports import check_destination
+from fingerprint_dag.extensions import import_extensions
 from fingerprint_dag.schema import VEHICLE_KEY
-from fingerprint_dag.store.extensions import import_extensions
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results, profiler_in
 
@@ -30,7 +30,7 @@ def explain(
         check_destination(home, report, (".html",))
     results = Results.published(home, "drivers")
     note_how_made(results, "drivers", overrides)
-    import_extensions(home, results.plan.settings.extensions)  # a classifier finds its own features there
+    import_extensions(home.root, results.plan.settings.extensions)  # a classifier finds its own features there
     drivers, profiler = results.table("drivers"), profiler_in(results.piece("driver_profiler"))
     driver = _find(drivers, vehicle, site, recording)
     index = [(plan.site, plan.name) for plan in results.plan.recordings].index((driver["site"], driver["recording"]))

@@ -68,8 +68,9 @@ def pool_fingerprints(trips: pl.DataFrame) -> pl.DataFrame:
     its standard error. Both need two trips. Only the trips with the driver's most usual `signals` count.
     """
     trips = trips.drop_nulls(["driver", "fingerprint"])
-    trips = trips.with_columns(seen=pl.col("seconds").sum().over("driver", "signals"))
-    trips = trips.filter(pl.col("signals") == pl.col("signals").sort_by("seen", "signals").last().over("driver"))
+    if "signals" in trips.columns:
+        trips = trips.with_columns(seen=pl.col("seconds").sum().over("driver", "signals"))
+        trips = trips.filter(pl.col("signals") == pl.col("signals").sort_by("seen", "signals").last().over("driver"))
     names, driver = np.unique(trips["driver"].to_numpy(), return_inverse=True)
     rows, seconds = vectors(trips), trips["seconds"].to_numpy()
     share = seconds / np.bincount(driver, seconds)[driver]
