@@ -14,6 +14,7 @@ from fingerprint_dag.pipeline.assets import behaviour
 from fingerprint_dag.pipeline.declaration import Contents
 from fingerprint_dag.pipeline.distributed import environment
 from fingerprint_dag.pipeline.distributed.assets import assets_in_one_step, distributed_asset, make_recording
+from fingerprint_dag.pipeline.distributed.executor import training_steps
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
 from fingerprint_dag.pipeline.distributed.run import SharedRun, SharedSession
 from fingerprint_dag.pipeline.repository import home_definitions
@@ -132,6 +133,16 @@ def test_workers_get_the_same_assets_as_one_process(home):
 
     for asset in (graph := step(home).graph).values():
         assert described(distributed_asset(asset, graph)) == described(dagster_asset(asset, graph))
+
+
+def test_a_users_own_network_is_a_training_step(home):
+    (home.root / "own.py").write_text(
+        "from fingerprint_dag.extensions import sklearn_model, torch_encoder\n"
+        "@torch_encoder\ndef own_network(width): ...\n"
+        "@sklearn_model\ndef own_estimator(): ...\n"
+    )
+    home.settings_file.write_text('extensions = ["own.py"]\n')
+    assert training_steps(step(home).graph) == {"lstm", "transformer", "cross_site", "own_network"}
 
 
 def test_the_embedded_default_imports_nothing_of_the_team_extra(tmp_path):

@@ -17,10 +17,10 @@ from fingerprint_dag_tests.homes import QUICK, free_port, quick_home, wait_for
 CHECKOUT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
 PINS = [line for line in (CHECKOUT / "constraints.txt").read_text().splitlines() if not line.startswith("#")]
-# These reach the libraries that a run on the sample does not: the readers', and Celery.
+# These reach the libraries that a run on the sample does not: the readers', the server's, and Celery.
 FURTHER_TESTS = [
     "fingerprint_dag_tests/sources/test_resaved_files.py",
-    "fingerprint_dag_tests/sources/test_fetch.py",
+    "fingerprint_dag_tests/tracking/test_serving.py::test_the_served_champion_gives_the_drivers_table",
     "fingerprint_dag_tests/deployment/test_workers.py::test_the_same_run_finishes_when_a_worker_is_killed_mid_step",
 ]
 

@@ -19,7 +19,7 @@ from dagster_celery import core_execution_loop
 from dagster_celery.executor import CeleryExecutor, _submit_task
 
 from fingerprint_dag.errors import FingerprintError
-from fingerprint_dag.models.names import NETWORKS
+from fingerprint_dag.models.names import is_network
 from fingerprint_dag.pipeline.distributed.broker import (
     DEFAULT_QUEUE,
     celery_app,
@@ -30,13 +30,13 @@ from fingerprint_dag.pipeline.distributed.broker import (
 from fingerprint_dag.pipeline.distributed.environment import team_folder
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
 from fingerprint_dag.pipeline.distributed.run import SharedRun
+from fingerprint_dag.pipeline.graph import Graph
 from fingerprint_dag.pipeline.launch import launch
 from fingerprint_dag.pipeline.session import RESOURCE, as_failure, holding_home, launched_run
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.manifest import clean_up
 
-TRAINING_STEPS = (*NETWORKS, "cross_site")
 TICK_S = 0.03  # between looks for finished steps: a run is a chain of twenty
 PAUSE_S = 0.01  # more for each unfinished step, so that a long queue is not polled at full speed
 
@@ -111,7 +111,7 @@ class TeamExecutor(CeleryExecutor):
                 as_failure(),
             ):
                 folder.once("selected", lambda: selected)
-                _choose_queues(execution_plan, SharedRun(home, dagster_run, overrides).settings)
+                _choose_queues(execution_plan, SharedRun(home, dagster_run, overrides))
                 for event in core_execution_loop.core_celery_execution_loop(plan_context, execution_plan, _send):
                     if event.is_step_success and ".list_" not in str(event.step_key):
                         log.info("Finished %s", event.step_key)
@@ -121,14 +121,17 @@ class TeamExecutor(CeleryExecutor):
                 clean_up(home)
 
 
-def _choose_queues(plan: Any, settings: Settings) -> None:
+def training_steps(graph: Graph) -> set[str]:
+    return {*filter(is_network, graph.in_group("classifiers")), "cross_site"}
+
+
+def _choose_queues(plan: Any, run: SharedRun) -> None:
     """Send the training steps to their queue, and say if any step will have to wait for a worker."""
-    queues = {DEFAULT_QUEUE}
-    for key in plan.step_keys_to_execute:
-        if key in TRAINING_STEPS and settings.training_queue:
-            # Tagged here and not in the definitions, so that the run's own settings decide.
-            plan.get_step_by_key(key).tags["dagster-celery/queue"] = settings.training_queue
-            queues.add(settings.training_queue)
+    settings, queues = run.settings, {DEFAULT_QUEUE}
+    for key in training_steps(run.graph).intersection(plan.step_keys_to_execute):
+        # Tagged here and not in the definitions, so that the run's own settings decide.
+        queues.add(queue := settings.training_queue or DEFAULT_QUEUE)
+        plan.get_step_by_key(key).tags["dagster-celery/queue"] = queue
     with celery_app(settings) as app:
         check_redis(app)
         for queue in sorted(queues):
