@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.errors import InputError
-from fingerprint_dag.schema import FRAMES, VEHICLE_CLASS, Recording, RecordingInfo
+from fingerprint_dag.schema import FRAME_RATE_HZ, FRAMES, VEHICLE_CLASS, Recording, RecordingInfo
 from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.sources.formats import ngsim
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
@@ -228,4 +228,6 @@ class _Cleaning:
         if plan.dated:
             return plan.name
         # With no clock the name is the file's, which the same rows in a table or a request do not share.
-        return f"{self._vehicle_count} vehicles in {self.rows.height} rows to frame {self.rows['frame'].max()!s}"
+        extent = f"{self._vehicle_count} vehicles in {self.rows.height} rows to frame {self.rows['frame'].max()!s}"
+        # Trips are often of one length, which does not put them on one road.
+        return f"{extent} over {self.rows['speed'].sum() / FRAME_RATE_HZ:.0f} m" if plan.conventions.trip else extent

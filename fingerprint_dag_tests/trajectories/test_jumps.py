@@ -118,7 +118,7 @@ def layout(request):
     return table, key, load_one(table)[0].frames, features_by_vehicle(table)
 
 
-@given(data=st.data(), value=st.sampled_from([None, "0", "-1", "9", "99", "-99", "120"]))
+@given(data=st.data(), value=st.sampled_from([None, "0", "-1", "9", "99", "-9999", "1e9"]))
 def test_one_spoilt_cell_changes_only_its_vehicle_and_the_follower(layout, data, value):
     table, key, frames, expected = layout
     row, column = data.draw(st.integers(0, table.height - 1)), data.draw(st.sampled_from(table.columns))
