@@ -5,8 +5,8 @@ arguments are settings. Results are Polars tables, and what is found in the data
 
 >>> from fingerprint_dag import api
 >>> frames = api.read(api.SAMPLE)
->>> api.features(frames.filter(vehicle_id="20"))["vehicle_id"].unique().to_list()
-['20']
+>>> api.features(frames.filter(vehicle_id="711"))["vehicle_id"].unique().to_list()
+['711']
 """
 
 from fingerprint_dag.api.results import compare, identify, load_model, plot_comparison, table

@@ -130,9 +130,9 @@ def plot_driver(
 ) -> "go.Figure":
     """A Plotly figure of one vehicle's motion and events. Name its `recording` where several have the id.
 
-    >>> figure = api.plot_driver(api.SAMPLE, 20)
+    >>> figure = api.plot_driver(api.SAMPLE, 711)
     >>> figure.layout.title.text.partition(",")[0]
-    'Vehicle 20'
+    'Vehicle 711'
     """
     from fingerprint_dag.report.motion import driver_figure
 

@@ -130,7 +130,8 @@ def _show(table: pl.DataFrame, title: str) -> None:
     for rows in table.partition_by("model", maintain_order=True):
         cells = [
             (
-                row["variant"].replace(", ", "\n") + (f" [{notes.index(row['note']) + 1}]" if row["note"] else ""),
+                row["variant"].replace(", ", "\n").replace(",", ", ")
+                + (f" [{notes.index(row['note']) + 1}]" if row["note"] else ""),
                 cell(row, "f1", ""),
                 cell(row, "difference", "+"),
             )
