@@ -10,7 +10,7 @@ from fingerprint_dag.settings import Settings
 OPENING = """# Settings
 
 Put a setting in the home's `settings.toml`, or give it to one command with `--set`, to one run in
-[Dagster's launchpad](operation.md#the-uis), or to an [API](scoring.md#python) call as a keyword.
+[Dagster's launchpad](operation.md#the-uis), or to an [API](python.md) call as a keyword.
 
 ```toml
 vehicle_classes = ["car", "truck"]
@@ -23,7 +23,7 @@ fingerprint settings    # every setting, with its value in this home
 ```
 
 `--set` takes a TOML value, but text needs no quotes and a list no brackets; `none` empties a setting. A change redoes
-only the stages that depend on its group below, and those after them. An unknown name or a bad value is refused.
+only the assets that depend on its group below, and those after them. An unknown name or a bad value is refused.
 """
 
 
