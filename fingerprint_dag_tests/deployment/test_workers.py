@@ -1,5 +1,6 @@
 """`fingerprint run` on real workers. A test stops a step halfway by holding the lock of the piece that it makes."""
 
+import logging
 import os
 import shutil
 import signal
@@ -97,6 +98,8 @@ def test_two_workers_share_the_work_and_give_the_tables_of_one_process(stack, in
     assert len(workers[HELD_STEP]) == 1, "delivered twice, it must still run once"
     assert_same_tables(stack, expected, TABLES)
     assert not list((home.root / "team" / "runs").glob("*/values"))
+    assert [entry.user_message for entry in instance.all_logs(run_id) if entry.level == logging.WARNING] == []
+    assert stack.healthy("worker", "one")
 
 
 @pytest.mark.parametrize("victim", ["pool process", "process group"])

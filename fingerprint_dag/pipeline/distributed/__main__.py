@@ -20,12 +20,8 @@ app = typer.Typer(
 )
 app.callback()(require_team)
 
-Name = Annotated[
-    str,
-    typer.Option(
-        envvar="FINGERPRINT_WORKER", default_factory=socket.gethostname, help="The worker's name; else the host's."
-    ),
-]
+HOST_NAME = socket.gethostname()
+Name = Annotated[str, typer.Option(envvar="FINGERPRINT_WORKER", help="The worker's name.")]
 
 
 @app.command()
@@ -42,7 +38,7 @@ def prepare(
 
 @app.command()
 def worker(
-    name: Name,
+    name: Name = HOST_NAME,
     queues: Annotated[str, typer.Option(help="Where to take steps from, separated by commas.")] = "dagster",
     concurrency: Annotated[int, typer.Option(min=1, help="How many steps to run at once.")] = 1,
 ) -> None:
@@ -53,9 +49,9 @@ def worker(
 
 
 @app.command()
-def check_worker(name: Name) -> None:
+def check_worker(name: Name = HOST_NAME) -> None:
     """Fail unless this worker answers through Redis, and can write to the home and read Dagster's database."""
-    from fingerprint_dag.pipeline.distributed.health import check_worker
+    from fingerprint_dag.pipeline.distributed.worker import check_worker
 
     check_worker(Home.find(), f"celery@{name}")
 

@@ -20,13 +20,7 @@ from dagster_celery.executor import CeleryExecutor, _submit_task
 
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.models.names import is_network
-from fingerprint_dag.pipeline.distributed.broker import (
-    DEFAULT_QUEUE,
-    celery_app,
-    celery_arguments,
-    check_redis,
-    has_worker,
-)
+from fingerprint_dag.pipeline.distributed import broker
 from fingerprint_dag.pipeline.distributed.environment import team_folder
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
 from fingerprint_dag.pipeline.distributed.run import SharedRun
@@ -41,6 +35,7 @@ TICK_S = 0.03  # between looks for finished steps: a run is a chain of twenty
 PAUSE_S = 0.01  # more for each unfinished step, so that a long queue is not polled at full speed
 
 log = logging.getLogger(__name__)
+warnings.filterwarnings("ignore", "Task name .* is already registered")  # it is, anew for every step
 
 
 @dataclass
@@ -75,9 +70,7 @@ class SentStep:
 
 
 def _send(app: Celery, context: Any, step: Any, *rest: Any) -> SentStep:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Task name .* is already registered")  # it is, anew for every step
-        return SentStep(_submit_task(app, context, step, *rest), step.key)
+    return SentStep(_submit_task(app, context, step, *rest), step.key)
 
 
 def job_for_workers(home: Home) -> Any:
@@ -90,7 +83,7 @@ def job_for_workers(home: Home) -> Any:
 
 class TeamExecutor(CeleryExecutor):
     def __init__(self, definitions: dg.Definitions) -> None:
-        super().__init__(CeleryExecutor.for_cli().retries, **celery_arguments(Settings()))
+        super().__init__(CeleryExecutor.for_cli().retries, **broker.celery_arguments(Settings()))
         self.definitions = definitions
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
@@ -127,15 +120,17 @@ def training_steps(graph: Graph) -> set[str]:
 
 def _choose_queues(plan: Any, run: SharedRun) -> None:
     """Send the training steps to their queue, and say if any step will have to wait for a worker."""
-    settings, queues = run.settings, {DEFAULT_QUEUE}
+    settings, queues = run.settings, {broker.DEFAULT_QUEUE}
+    for key in plan.step_keys_to_execute:
+        plan.get_step_by_key(key).tags.pop("dagster/priority", None)  # Celery has no use for it, and would warn
     for key in training_steps(run.graph).intersection(plan.step_keys_to_execute):
         # Tagged here and not in the definitions, so that the run's own settings decide.
-        queues.add(queue := settings.training_queue or DEFAULT_QUEUE)
+        queues.add(queue := settings.training_queue or broker.DEFAULT_QUEUE)
         plan.get_step_by_key(key).tags["dagster-celery/queue"] = queue
-    with celery_app(settings) as app:
-        check_redis(app)
+    with broker.celery_app(settings) as app:
+        broker.check_redis(app)
         for queue in sorted(queues):
-            if not has_worker(app, queue):
+            if not broker.has_worker(app, queue):
                 log.warning("No worker takes the queue %s yet. Its steps wait until one does.", queue)
 
 

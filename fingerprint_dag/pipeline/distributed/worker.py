@@ -8,6 +8,7 @@ import socket
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from tempfile import TemporaryFile
 from typing import Any
 
 import dagster as dg
@@ -20,9 +21,11 @@ from filelock import Timeout
 
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.extensions import import_extensions
-from fingerprint_dag.pipeline.distributed.broker import celery_app
+from fingerprint_dag.pipeline.distributed.broker import celery_app, check_redis
 from fingerprint_dag.pipeline.distributed.folder import RunFolder
+from fingerprint_dag.pipeline.distributed.instance import open_team_instance
 from fingerprint_dag.runtime import tune_process
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 
 STARTS = 3  # of one step, so that one that is killed for memory does not go round the workers for ever
@@ -101,3 +104,11 @@ def work(home: Home, name: str, queues: Sequence[str], concurrency: int) -> None
     app = celery_app(home.settings(), include=[__name__])
     options = ["--hostname", name, "--queues", ",".join(queues), "--concurrency", str(concurrency)]
     app.worker_main(["worker", *options, "--loglevel", "INFO", "--without-mingle", "--without-gossip"])
+
+
+def check_worker(home: Home, name: str) -> None:
+    with open_team_instance(home) as instance, TemporaryFile(dir=home.root), celery_app(Settings()) as app:
+        instance.get_runs(limit=1)
+        check_redis(app)
+        if not app.control.ping([name], timeout=10):
+            raise FingerprintError(f"The worker {name} does not answer. Its log says why.")
