@@ -32,10 +32,10 @@ from fingerprint_dag.settings import Settings
 # the variance of their means, and that square is the slowest thing to learn.
 EMPHASIS = {"accel_mean": 6, "accel_var": 2, "time_headway_mean": 1.5, "lane_change_count": 1.2}
 STAND_IN_EMPHASIS = 0.5  # of all other inputs, where one of those is excluded and they must stand in for it
-# Our recipe's steps with few segments and with many, where the smaller errors that more steps leave can be measured.
-SEGMENTS_FOR_STEPS = (5_000, 80_000)
-STEPS = (450, 900)
-LSTM_STEPS = (250, 500)
+# Our recipe's steps grow slowly with the training segments, since only many can show the gain from more.
+STEP_RANGE = (350, 900)
+STEPS_PER_FOURTH_ROOT = 57
+LSTM_STEP_SHARE = 0.6  # it is only there for comparison
 MOST_EXAMPLES = 400_000  # longer training goes over them again
 MOST_SCALER_SEGMENTS = 20_000
 CALIBRATION_EXAMPLES = (256, 10_000)
@@ -89,7 +89,9 @@ def recipe_of(name: str, settings: Settings, segments: int) -> Recipe:
     if recipe.paper:
         steps = -(-settings.paper_epochs * segments // recipe.batch_size)
     else:
-        steps = round(np.interp(segments, SEGMENTS_FOR_STEPS, LSTM_STEPS if name == "lstm" else STEPS))
+        steps = round(
+            np.clip(STEPS_PER_FOURTH_ROOT * segments**0.25, *STEP_RANGE) * (LSTM_STEP_SHARE if name == "lstm" else 1)
+        )
     return replace(recipe, train_steps=recipe.train_steps or steps)
 
 
