@@ -1,6 +1,6 @@
 """Our training beside `nn.TransformerEncoder` with a `DataLoader`, on the CPU and on CUDA where there is a device.
 
-python -m benchmarks.training                  rates on random inputs; needs only torch and NumPy
+python -m benchmarks.training                  rates on random inputs
 python -m benchmarks.training --full PATH...   one whole fold of each on trajectory files, with its F1
 """
 
@@ -16,13 +16,21 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from fingerprint_dag.models.networks.encoders import positional_encoding
-from fingerprint_dag.models.networks.network import CRITERIA, FEATURES, Network
-from fingerprint_dag.models.networks.recipe import RECIPES, Recipe
-from fingerprint_dag.models.networks.training import Examples, Fit, train
+from benchmarks.accuracy import load_dataset
+from fingerprint_dag.behaviour.measure import window_rows
+from fingerprint_dag.models.dataset import labels_of
+from fingerprint_dag.models.folds import cross_validation
+from fingerprint_dag.models.inputs import fill_values
+from fingerprint_dag.models.metrics import scores
+from fingerprint_dag.models.networks.fitting import fit_networks
+from fingerprint_dag.models.networks.network import Network, Transformer, positional_encoding
+from fingerprint_dag.models.networks.recipe import RECIPES
+from fingerprint_dag.models.networks.training import Examples, seeded, single_threaded, train
+from fingerprint_dag.models.parallel import side_by_side
+from fingerprint_dag.settings import Settings
 
 PAPER = RECIPES["paper"]
-WINDOWS, FOLDS, EPOCHS = 12, 5, 50
+WINDOWS, FEATURES, FOLDS, EPOCHS = 12, 27, 5, 50
 SEGMENTS = {"cpu": 100_000, "cuda": 211_824}
 STEPS = {"cpu": 500, "cuda": 5000}
 
@@ -57,11 +65,18 @@ def train_stock(inputs: Tensor, labels: Tensor, steps: int, device: str) -> Stoc
     return model.cpu().eval()  # which also waits for the device
 
 
-def train_ours(table: np.ndarray, examples: Examples, recipe: Recipe, folds: int, device: str) -> None:
-    resident = torch.from_numpy(table).to(device)
-    train(
-        [Fit(Network("transformer", recipe, WINDOWS, seed), resident, examples, recipe, seed) for seed in range(folds)]
-    )
+def train_ours(table: np.ndarray, examples: Examples, steps: int, device: str) -> None:
+    """The folds of the paper's recipe, side by side."""
+    recipe = replace(PAPER, train_steps=steps)
+
+    def fit(seed: int) -> None:
+        with seeded(seed):
+            network = Network(Transformer, recipe, WINDOWS, FEATURES).to(device)
+        with single_threaded():
+            torch.stack(list(train(network, table, examples, recipe, seed))).cpu()
+
+    with single_threaded():
+        side_by_side(fit, range(FOLDS))
 
 
 def seconds(work: Callable[[int], object], steps: int) -> float:
@@ -75,36 +90,18 @@ def compare_rates(device: str, steps: int) -> None:
     random, rows = np.random.default_rng(0), SEGMENTS[device] * (FOLDS - 1) // FOLDS
     table = random.standard_normal((2 * rows + WINDOWS, FEATURES), np.float32)
     members = (2 * np.arange(rows)[:, None] + np.arange(WINDOWS)).astype(np.int32)
-    labels, margins = random.integers(2, size=rows), random.uniform(-1, 1, (rows, CRITERIA)).astype(np.float32)
-    inputs, default = torch.from_numpy(table[members]), RECIPES["default"]
-    drawn = Examples(members, margins, np.zeros((rows, FEATURES), np.float32), np.zeros_like(margins))
-
-    def ours(examples: Examples, recipe: Recipe, folds: int) -> Callable[[int], None]:
-        return lambda count: train_ours(table, examples, replace(recipe, train_steps=count), folds, device)
-
+    labels, nothing = random.integers(2, size=rows), np.zeros((rows, 1), np.float32)
+    inputs, examples = torch.from_numpy(table[members]), Examples(members, labels, nothing, nothing)
     samples = steps * PAPER.batch_size
     stock_rate = samples / seconds(lambda count: train_stock(inputs, torch.from_numpy(labels), count, device), steps)
-    our_rate = FOLDS * samples / seconds(ours(Examples(members, labels), PAPER, FOLDS), steps)
-    default_s, stock_s = (
-        seconds(ours(drawn, default, 1), steps) * default.train_steps / steps,
-        EPOCHS * rows / stock_rate,
-    )
+    our_rate = FOLDS * samples / seconds(lambda count: train_ours(table, examples, count, device), steps)
     name = torch.cuda.get_device_name() if device == "cuda" else f"CPU, {torch.get_num_threads()} threads"
     print(f"{name}: {SEGMENTS[device]:,} segments, {steps:,} steps of each timed")
     print(f"  the paper's recipe, stock:            {stock_rate:>9,.0f} segments/s")
     print(f"  the paper's recipe, our five folds:   {our_rate:>9,.0f} segments/s, {our_rate / stock_rate:.1f} times")
-    print(f"  one fold, extrapolated: stock {stock_s:,.0f} s, the default recipe's steps {default_s:,.1f} s")
 
 
 def compare_one_fold(paths: list[Path], device: str, epochs: int) -> None:
-    from benchmarks.accuracy import load_dataset
-    from fingerprint_dag.behaviour.measure import window_rows
-    from fingerprint_dag.models.dataset import fill_values, labels_of
-    from fingerprint_dag.models.folds import cross_validation
-    from fingerprint_dag.models.metrics import scores
-    from fingerprint_dag.models.networks.fitting import fit_networks
-    from fingerprint_dag.settings import Settings
-
     settings = Settings(device=device)
     dataset = load_dataset(paths, settings)
     fold = cross_validation(dataset, settings)[0]
@@ -118,8 +115,8 @@ def compare_one_fold(paths: list[Path], device: str, epochs: int) -> None:
     print(f"  the default recipe, with examples and calibration: F1 {our_f1:.4f} in {our_s:,.1f} s", flush=True)
 
     seen, unseen = (dataset.inputs[window_rows(rows, WINDOWS)] for rows in (fold.train, fold.test))
-    scaler = Network("transformer", PAPER, WINDOWS)
-    scaler.fit_scaler(seen.reshape(-1, FEATURES), fill_values(False))
+    scaler = Network(Transformer, PAPER, WINDOWS, FEATURES)
+    scaler.fit_scaler(seen.reshape(-1, FEATURES), fill_values(False, dataset.feature_names))
     inputs, labels = scaler.scale(torch.from_numpy(seen)), torch.tensor(labels_of(fold.train, fold.rule)).long()
     started = time.perf_counter()
     model = train_stock(inputs, labels, epochs * -(-len(labels) // PAPER.batch_size), device)

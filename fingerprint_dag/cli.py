@@ -219,7 +219,9 @@ def report(
 
 @app.command()
 def reproduce(
-    full: Annotated[bool, typer.Option("--full", help="Use every vehicle, not a sample. This can take hours.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Use every vehicle and every fold. This can take hours.")
+    ] = False,
     home: HomeOption = None,
     settings: SetOption = None,
 ) -> None:

@@ -9,6 +9,7 @@ import polars.selectors as cs
 
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.exports import provenance, write_table
+from fingerprint_dag.extensions import declared_in
 from fingerprint_dag.models import reproduce as study
 from fingerprint_dag.models.metrics import OUTCOMES
 from fingerprint_dag.pipeline.execute import make_unpublished
@@ -25,7 +26,7 @@ def reproduce(home: Home, overrides: Mapping[str, Any], full: bool) -> None:
     with home.create().exclusively():
         results = make_unpublished(run, ["labels"])
         features = [results.features(index) for index in results.indices]
-        tables = study.reproduce(features, run.settings, full, log.info)
+        tables = study.reproduce(features, run.settings, full, log.info, declared_in(run.graph.extensions))
         folder = home.report.parent / "reproduction"
         for name, table in tables.items():
             write_table(
@@ -40,6 +41,8 @@ def reproduce(home: Home, overrides: Mapping[str, Any], full: bool) -> None:
                 trials = tables["comparison"]
                 for params, row in zip(trials.select(cs.string()).to_dicts(), trials.to_dicts(), strict=True):
                     mlflow_run.child(", ".join(filter(None, params.values())), params).log(metrics=row)
+    if not full:
+        say(f"\nThe paper's recipe was tested on the first {study.PAPER_FOLDS} folds. --full tests it on all.")
     say(f"\nThese measure agreement with a rule. They are in {folder}, and in MLflow as the run `reproduction`.")
 
 

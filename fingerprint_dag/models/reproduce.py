@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.behaviour.measure import Features, window_rows
+from fingerprint_dag.extensions import Extension
 from fingerprint_dag.models.baselines import new_estimator
 from fingerprint_dag.models.cross_site import cross_site
 from fingerprint_dag.models.dataset import Dataset, build_dataset, labels_of
@@ -30,9 +31,10 @@ def reproduce(
     settings: Settings,
     full: bool,
     progress: Callable[[str], None],
+    extensions: Sequence[Extension] = (),
 ) -> dict[str, pl.DataFrame]:
     """The tables `comparison`, `confusion`, `error_by_distance` and `cross_site`."""
-    whole = build_dataset(features, settings)
+    whole = build_dataset(features, settings, extensions)
     dataset = whole if full else _sample(whole, settings)
     trials = [
         (model, recipe, folds, "")
