@@ -1,9 +1,10 @@
 """After the last step: a refit of the output layer, and from margins to probabilities."""
 
 from itertools import pairwise
+from typing import cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from fingerprint_dag.models.networks.network import CRITERIA, MARGIN_TERMS, OUTPUT_SCALE, MarginNetwork
@@ -13,6 +14,7 @@ BATCH_ROWS = 256
 REFIT_ROUNDS = 6
 REFIT_RIDGE = 1e-5
 SMALLEST_ERROR = 0.003  # smaller ones get no more weight than this
+DOUBTFUL_MARGIN = 0.02
 # An early call leans on the context as far as the number of people allows.
 PEOPLE_FOR_CONTEXT = 400
 MARGIN_PENALTIES = (1e-9, 1e-9, 1e-6, 1e-6)
@@ -26,7 +28,7 @@ def fit_whole_segments(network: MarginNetwork, scaled: Tensor, offsets: Tensor, 
     The refit takes out the noise that gradient steps leave, and is worth half as many steps again.
     """
     pooled = torch.cat([network.encode(batch).mean(1) for batch in scaled.split(BATCH_ROWS)])
-    hidden, last = network.dense[:-1](pooled), network.dense[-1]
+    hidden, last = network.dense[:-1](pooled), cast(nn.Linear, network.dense[-1])
     columns = OUTPUT_SCALE * torch.cat([pooled, hidden, torch.ones(len(pooled), 1)], 1).double()
     errors = (margins - forgiven(network.head(pooled) + offsets, margins)).double()
     nearness = 1 / (1 + (margins.double() / MARGIN_SCALE).square())
@@ -36,8 +38,8 @@ def fit_whole_segments(network: MarginNetwork, scaled: Tensor, offsets: Tensor, 
     ):
         weights += change
 
-    # No intercept: the refit has centred the margins, and a logistic regression would follow their few outliers.
-    found = (network.head(pooled) + offsets).clamp(-1, 1).double()
+    # The refit has centred the margins, so there is no intercept. Clipping keeps a few outliers from setting the slope.
+    found = (network.head(pooled) + offsets).clamp(-DOUBTFUL_MARGIN, DOUBTFUL_MARGIN).double()
     for criterion in range(CRITERIA):
         met, penalty = (margins[:, criterion] > 0).double(), found.new_tensor(MARGIN_PENALTIES[1:2])
         network.calibration[-1, criterion, 1:2] = logistic_regression(found[:, [criterion]], met, penalty)

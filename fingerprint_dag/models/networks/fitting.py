@@ -138,7 +138,7 @@ def _fit_scaler(network: Network, dataset: Dataset, split: Split, settings: Sett
 
 
 def _calibrate(network: MarginNetwork, examples: Examples, dataset: Dataset, split: Split, settings: Settings) -> None:
-    count = int(np.clip(len(examples) // 4, *CALIBRATION_EXAMPLES))
-    fit_whole_segments(network, *examples[:count].tensors(network, dataset.inputs))
-    stretches = early_call_examples(dataset, split, settings, count)
+    whole, early = np.clip([len(examples) // 4, len(examples) // 2], *CALIBRATION_EXAMPLES).tolist()
+    fit_whole_segments(network, *examples[:whole].tensors(network, dataset.inputs))
+    stretches = early_call_examples(dataset, split, settings, early)
     fit_early_calls(network, *stretches.tensors(network, dataset.inputs), split.train["person"].n_unique())
