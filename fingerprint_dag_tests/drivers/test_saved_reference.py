@@ -75,3 +75,10 @@ def test_format_1_explains_its_own_rows_by_its_own_weights(released):
     for row in pl.read_parquet(released / "expected" / "drivers.parquet").iter_rows(named=True):
         assert 50 + sum(reference.contributions(row).values()) == pytest.approx(row[SCORE])
         assert explain_score(row, events, reference)[0].startswith(f"The score is {row[SCORE]:.0f} of 100")
+
+
+@pytest.mark.parametrize(("knots", "streets"), [([0, 4, 6, 8, 10, 12, 14, 18], False), ([0, 2, 6, 9, 12, 15], True)])
+def test_format_1_knows_stopping_traffic_only_if_it_saw_much_of_it(knots, streets, released):
+    saved = json.loads((released / "model" / FILE).read_text())
+    saved["models"]["close_following"]["expectation"]["curves"][1]["knots"] = knots
+    assert migration.upgraded(saved)["scope"]["interrupted_flow"] is streets

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from fingerprint_dag.drivers.reference import idm
+from fingerprint_dag.drivers.reference.expectation import KNOTS
 from fingerprint_dag.drivers.reference.factor import TRUSTED_LOADING
 from fingerprint_dag.drivers.reference.roads import road_key
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
+from fingerprint_dag.trajectories.context import MOVING_MPS
 
 FORMAT = 2
 # A trait that is renamed is listed here, old name first. One whose meaning changes needs a new format, which drops it.
@@ -53,7 +55,7 @@ def _from_format_1(saved: Saved) -> Saved:
         "format": FORMAT,
         "vehicles": saved["vehicles"],
         "roads": {road_key(name): {"lines": lines} for name, lines in saved["roads"].items()},
-        "scope": {"speeds": (speeds.min(), speeds.max())},
+        "scope": {"speeds": (speeds.min(), speeds.max()), "interrupted_flow": _stood_often(saved["models"])},
         "models": models,
         "factor": {
             "loadings": {
@@ -66,6 +68,13 @@ def _from_format_1(saved: Saved) -> Saved:
         "styles": saved["clustering"]["styles"],
         "pooled_idm": pooled_idm,
     }
+
+
+def _stood_often(models: Saved) -> bool:
+    """Knots are evenly spaced quantiles, of which equal ones were merged, so they show how much traffic stood."""
+    curves = models["close_following"]["expectation"]["curves"] if "close_following" in models else []
+    knots = next((np.array(curve["knots"]) for curve in curves if curve["condition"] == "ambient_speed"), None)
+    return knots is not None and bool(knots[0] < MOVING_MPS and np.count_nonzero(knots >= MOVING_MPS) < KNOTS - 1)
 
 
 def _model_from_format_1(model: Saved) -> Saved:
