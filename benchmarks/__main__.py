@@ -8,12 +8,12 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import data_stages, interfaces, readers
+from benchmarks import data_stages, interfaces, readers, trips, whole_runs
 from benchmarks.harness import Bench
 
 SECTIONS = [
     *(data_stages.peers, data_stages.incremental, readers.readers, interfaces.small, interfaces.large),
-    *(interfaces.whole_runs, data_stages.long_recording, data_stages.scale),
+    *(whole_runs.whole_runs, trips.trips, data_stages.long_recording, data_stages.scale),
 ]
 # These have a command line of their own, and run here with its defaults.
 PROGRAMS = ["training", "report", "workers"]
@@ -26,13 +26,14 @@ def main() -> None:
     parser.add_argument("--export", type=Path, help="your own export from the NGSIM portal, in place of a made-up one")
     parser.add_argument("--beside", type=Path, help="the `fingerprint` program of another release, for whole_runs")
     parser.add_argument("--data", type=Path, nargs="+", default=[], help="your own files, also for whole_runs")
+    parser.add_argument("--trips", type=int, nargs="+", default=[300, 3000], help="how many trip logs")
     parser.add_argument("--repeats", type=int, default=3, help="the median of this many is shown")
     parser.add_argument("--folder", type=Path, help="keep the made-up inputs here, for the next time")
     arguments = parser.parse_args()
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     with TemporaryDirectory() as temporary:
         (folder := (arguments.folder or Path(temporary)).resolve()).mkdir(parents=True, exist_ok=True)
-        bench = Bench(folder, arguments.repeats, arguments.export, arguments.beside, arguments.data)
+        bench = Bench(folder, arguments.repeats, arguments.export, arguments.beside, arguments.data, arguments.trips)
         for name in arguments.only:
             print(f"\n{name}: {sections[name].__doc__}" if name in sections else f"\n{name}:", flush=True)
             if name in sections:

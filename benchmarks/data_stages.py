@@ -5,7 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import FINGERPRINT, Bench, Cost, apart, median, middle, process, show
+from benchmarks.harness import FINGERPRINT, Bench, Cost, apart, middle, process, show
 
 PEERS = {"duckdb_sql": "DuckDB SQL", "pandas_numpy": "pandas and NumPy"}
 OURS = "fingerprint run --until labels"
@@ -13,10 +13,7 @@ OURS = "fingerprint run --until labels"
 
 def peers(bench: Bench) -> None:
     """Raw file to labels at NGSIM's size, beside peers that must give the same values."""
-
-    def peer(name: str, source: Path) -> Cost:
-        return process(sys.executable, "-m", f"benchmarks.peers.{name}", source, bench.empty(name))
-
+    peer = partial(_peer, bench)
     contenders = {OURS: bench.to_labels, **{title: partial(peer, name) for name, title in PEERS.items()}}
     contenders["floor: parse the needed columns"] = partial(peer, "floor")
     contenders["pandas.read_csv alone"] = partial(
@@ -37,6 +34,10 @@ def peers(bench: Bench) -> None:
     print("  Every peer's features and labels agree with ours.")
 
 
+def _peer(bench: Bench, name: str, source: Path) -> Cost:
+    return process(sys.executable, "-m", f"benchmarks.peers.{name}", source, bench.empty(name))
+
+
 def _differences(folder: Path) -> list[str]:
     from benchmarks.peers.agreement import disagreements
     from fingerprint_dag import api
@@ -52,23 +53,10 @@ def _differences(folder: Path) -> list[str]:
 def incremental(bench: Bench) -> None:
     """Ten recordings in ten files, against adding the tenth to nine."""
     files = [bench.export(f"period{number}.csv", recordings=1, first_recording=number) for number in range(10)]
-    tiny = bench.export("tiny_other.csv", recordings=1, rows_per_recording=3000, first_recording=1)
-
-    def adding(file: Path, *earlier: Path) -> Cost:
-        bench.to_labels(*earlier)
-        return process(FINGERPRINT, "run", file, "--until", "labels", "--home", bench.folder / "home")
-
-    new_home = median(lambda: bench.to_labels(bench.tiny), bench.repeats).seconds
-    used_home = median(lambda: adding(tiny, bench.tiny), bench.repeats).seconds
-    ten = median(lambda: bench.to_labels(*files), bench.repeats)
-    tenth = median(lambda: adding(files[-1], *files[:-1]), bench.repeats)
-    show("all ten", ten, f"start-up in a new home {new_home:.2f} s")
-    share = (tenth.seconds - used_home) / (ten.seconds - new_home)
-    show(
-        "the tenth added to nine",
-        tenth,
-        f"start-up in a used home {used_home:.2f} s; the rest is {share:.2f} of all ten",
-    )
+    show("all ten", bench.to_labels(*files))
+    bench.to_labels(*files[:-1])
+    adding = ["run", files[-1], "--until", "labels", "--home", bench.folder / "home"]
+    show("the tenth added to nine", process(FINGERPRINT, *adding))
 
 
 def long_recording(bench: Bench) -> None:
@@ -80,11 +68,11 @@ def long_recording(bench: Bench) -> None:
 
 
 def scale(bench: Bench) -> None:
-    """100 recordings in one file, against ten. Needs 25 GB of disk."""
+    """Raw file to labels at ten times NGSIM's size, beside the peer that can hold it. Needs 50 GB of disk."""
     huge = bench.export("huge.csv", recordings=100)
-    hundred = bench.to_labels(huge)
+    show(OURS, ours := bench.to_labels(huge))
+    bench.empty("home")
+    theirs = _peer(bench, "duckdb_sql", huge)
+    show(PEERS["duckdb_sql"], theirs, f"{theirs.seconds / ours.seconds:.2f} x ours")
+    bench.empty("duckdb_sql")
     huge.unlink()
-    ten = median(lambda: bench.to_labels(bench.export("large.csv")), bench.repeats)
-    show("10 recordings", ten)
-    memory = (hundred.peak_gb or 0) / (ten.peak_gb or 1)
-    show("100 recordings", hundred, f"{hundred.seconds / ten.seconds:.1f} x the time, {memory:.2f} x the memory")

@@ -74,6 +74,7 @@ class Bench:
     own_export: Path | None = None
     other_release: Path | None = None
     own_files: Sequence[Path] = ()
+    trip_counts: Sequence[int] = ()
 
     def export(self, name: str, **options: Any) -> Path:
         if not (path := self.folder / name).exists():
@@ -100,6 +101,18 @@ class Bench:
         path.mkdir()
         return path
 
+    def run(self, *arguments: object, program: Path = FINGERPRINT) -> Cost:
+        """`fingerprint run` in a new home, which is left in `folder/home`."""
+        return process(program, "run", *arguments, "--home", self.empty("home"))
+
     def to_labels(self, *paths: Path) -> Cost:
-        """`fingerprint run --until labels` in a new home, which is left in `folder/home`."""
-        return process(FINGERPRINT, "run", *paths, "--until", "labels", "--home", self.empty("home"))
+        return self.run(*paths, "--until", "labels")
+
+    def side_by_side(self, what: str, measure: Callable[[Path], Cost], repeats: int = 1) -> None:
+        """Show what our program takes, and then the other release's. They take turns."""
+        programs = [FINGERPRINT, *filter(None, [self.other_release])]
+        rounds = [[measure(program) for program in programs] for _ in range(repeats)]
+        ours, *others = (middle(list(costs)) for costs in zip(*rounds, strict=True))
+        show(what, ours)
+        for theirs in others:
+            show("  the other release", theirs, f"{theirs.seconds / ours.seconds:.2f} x ours")

@@ -25,43 +25,25 @@ repositoryName: "__repository__", jobName: "profile_drivers"}, executionMetadata
 PATIENCE_S = 1800
 
 
-def whole_runs(bench: Bench) -> None:
-    """A default run in a new home, and beside it that of another release."""
-    inputs = {"the built-in sample": [], **({"your files": bench.own_files} if bench.own_files else {})}
-    for name, files in inputs.items():
-        ours = median(
-            lambda files=files: process(FINGERPRINT, "run", *files, "--home", bench.empty("home")), bench.repeats
-        )
-        show(name, ours)
-        if bench.other_release:
-            theirs = process(bench.other_release, "run", *files, "--home", bench.empty("home"))
-            show("  the other release", theirs, f"{theirs.seconds / ours.seconds:.2f} x ours")
-    plain = ["run", bench.small, "--set", "models=[]", "--home"]
-    show(
-        "150 vehicles, with no classifier",
-        median(lambda: process(FINGERPRINT, *plain, bench.empty("home")), bench.repeats),
-    )
-
-
 def small(bench: Bench) -> None:
     """Every interface at 150 vehicles, with default settings."""
     show("fingerprint --help", median(partial(process, FINGERPRINT, "--help"), 2 * bench.repeats + 1))
     other = bench.export("small_other.csv", recordings=1, rows_per_recording=SMALL_ROWS, first_recording=1)
-    _every_interface(bench, bench.small, other, vehicles=150, repeats=bench.repeats)
+    home = _every_interface(bench, bench.small, vehicles=150, repeats=bench.repeats)
+    _unattended(home, other, bench.empty("out"))
 
 
 def large(bench: Bench) -> None:
-    """Every interface at NGSIM's size, with default settings."""
-    other = bench.export("eleventh.csv", recordings=1, first_recording=10)
-    _every_interface(bench, bench.large, other, vehicles=15_000, repeats=1)
+    """The commands, Python and serving at NGSIM's size, with default settings."""
+    _every_interface(bench, bench.large, vehicles=1500, repeats=1)
 
 
-def _every_interface(bench: Bench, file: Path, other: Path, vehicles: int, repeats: int) -> None:
+def _every_interface(bench: Bench, file: Path, vehicles: int, repeats: int) -> Home:
     home = _commands(bench, file, repeats)
     simulate = ["simulate", "--vehicles", vehicles, "--out", bench.empty("simulation")]
     show(f"simulate, {vehicles:,} vehicles", process(FINGERPRINT, *simulate))
     apart(_serving, home, file, bench.tiny, repeats)
-    _unattended(home, other)
+    return home
 
 
 def _commands(bench: Bench, file: Path, repeats: int) -> Home:
@@ -81,10 +63,11 @@ def _commands(bench: Bench, file: Path, repeats: int) -> Home:
     command("explain", "explain", vehicle, "--site", site, "--recording", recording)
     command("report", "report")
     command("compare", "compare", "--by", "main_lane", "--out", out / "compared.csv")
-    command("experiment, one more variant", "experiment", "trial", "--vary", "accel_var_percentile=70", repeats=1)
+    variant = ["--set", "models=boosting", "--vary", "accel_var_percentile=70"]
+    command("experiment, one variant of boosting", "experiment", "trial", *variant, repeats=1)
     command("export model", "export", "model", out / "model", repeats=1)
-    command("settings", "settings")
-    command("reproduce", "reproduce", repeats=1)
+    apart(_write_ratings, home)
+    command("run, after half of the vehicles are rated", "run", "--set", "ratings_file=ratings.csv", repeats=1)
     for what, cost in apart(_python_calls, home, file, bench.tiny, repeats).items():
         show(what, cost)
     return home
@@ -101,6 +84,7 @@ def _stage_times(home: Home) -> dict[str, float]:
         "cross-site": ["cross_site"],
         "baselines": ["logistic", "forest", "boosting"],
         "drivers": ["observations", "driver_reference", "drivers", "validation"],
+        "fingerprints": ["fingerprint_windows", "fingerprint_adaptation", "fingerprints"],
         "report": ["report"],
     }
     return {group: sum(seconds[name] for name in names) for group, names in groups.items()}
@@ -110,6 +94,14 @@ def _a_driver(home: Home) -> tuple[str, ...]:
     from fingerprint_dag import api
 
     return api.table("segments", home.root).row(0)[:3]
+
+
+def _write_ratings(home: Home) -> None:
+    from fingerprint_dag import api
+
+    rated = api.table("drivers", home.root).gather_every(2)
+    ratings = rated.select("site", "recording", "vehicle_id", rating=pl.col("aggressiveness_score") > 50)
+    ratings.write_csv(home.root / "ratings.csv")
 
 
 def _python_calls(home: Home, file: Path, tiny: Path, repeats: int) -> dict[str, Cost]:
@@ -170,7 +162,8 @@ def _serving(home: Home, file: Path, tiny: Path, repeats: int) -> None:
         show("served request, one vehicle", median(partial(call, partial(request, one)), 21))
 
 
-def _unattended(home: Home, new_file: Path) -> None:
+def _unattended(home: Home, new_file: Path, out: Path) -> None:
+    process(FINGERPRINT, "run", "--home", home.root)  # back to the home's own settings
     url = f"http://127.0.0.1:{(port := free_port())}"
     ports = ["--set", f"dagster_port={port}", "--set", f"mlflow_port={free_port()}"]
 
@@ -184,7 +177,10 @@ def _unattended(home: Home, new_file: Path) -> None:
 
     def drop() -> None:
         before = read_manifest(home)
-        shutil.copy(new_file, home.landing)
+        landed = shutil.copy(new_file, home.landing)
+        wait_for(home.busy)
+        scoring = process(FINGERPRINT, "score", landed, "--out", out / "new.csv", "--home", home.root)
+        show("score of a dropped file, during the sensor's run", scoring)
         wait_for(lambda: read_manifest(home) != before, PATIENCE_S)
 
     with _server(f"{url}/server_info", FINGERPRINT, "ui", "--home", home.root, *ports):

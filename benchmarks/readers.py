@@ -1,4 +1,4 @@
-"""Each reader, from the file to cleaned recordings, at 150 vehicles, at one NGSIM period and at NGSIM's size."""
+"""Each reader, from the file to cleaned recordings, at 150 vehicles and at the size of one NGSIM period."""
 
 import gzip
 import os
@@ -9,48 +9,37 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.harness import Bench, Cost, apart, call, median, middle, show
+from benchmarks.harness import Bench, Cost, apart, call, median, show
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests import scenes
 
 SECONDS = 44
-VEHICLES = (150, 2300, 26_870)  # at 10 Hz, 66,000 rows, a million, and 11.85 million
-TRIPS = (300, 3000)
-TRIP_MAP = {"time": "time", "speed": "speed", "gap": "spacing"}
+VEHICLES = (150, 2300)  # at 10 Hz, 66,000 rows and a million
 COLUMN_MAP = {"vehicle": "vehicle", "time": "time", "position": "position", "speed": "speed", "lane": "lane"}
 
 
 def readers(bench: Bench) -> None:
-    """File to cleaned recordings through the Python API, then many small trips, then thousands separators at NGSIM's size."""
+    """File to cleaned recordings through the Python API, then thousands separators at NGSIM's size."""
     for vehicles in VEHICLES:
         for name, path in apart(_write_formats, bench.empty("formats"), vehicles).items():
-            show(
-                f"{name}, {vehicles:,} vehicles",
-                apart(_time_reading, path, bench.repeats if vehicles < max(VEHICLES) else 1),
-                f"{path.stat().st_size / 1e6:.0f} MB",
-            )
-    for trips in TRIPS:
-        folder = apart(_write_trips, bench.empty("formats"), trips)
-        cost = apart(_time_reading, folder, 1)
-        show(f"{trips:,} trip logs of a minute", cost, f"{1000 * cost.seconds / trips:.1f} ms a trip")
+            cost = apart(_time_reading, path, bench.repeats if vehicles == min(VEHICLES) else 1)
+            show(f"{name}, {vehicles:,} vehicles", cost, f"{path.stat().st_size / 1e6:.0f} MB")
     bench.empty("formats")
     files = [bench.export("large.csv"), bench.export("thousands.csv", thousands=True)]
-    rounds = [[bench.to_labels(file) for file in files] for _ in range(bench.repeats)]
-    plain, separated = (middle(list(costs)) for costs in zip(*rounds, strict=True))
+    plain, separated = map(bench.to_labels, files)
     show("export to labels", plain)
     show("the same with thousands separators", separated, f"{separated.seconds / plain.seconds:.2f} x")
 
 
 def _time_reading(path: Path, repeats: int) -> Cost:
-    settings = Settings(column_map=TRIP_MAP if path.is_dir() else COLUMN_MAP if path.stem == "mapped" else {})
+    settings = Settings(column_map=COLUMN_MAP if path.stem == "mapped" else {})
     return median(partial(call, lambda: sum(1 for _ in load_recordings([path], settings))), repeats)
 
 
-def _write_trips(folder: Path, trips: int) -> Path:
-    for (vehicle,), rows in scenes.scene(trips, 60).partition_by("vehicle", as_dict=True).items():
-        scenes.saved(rows.select(TRIP_MAP.values()), folder / f"trip_{vehicle}.csv", float_precision=3)
-    return folder
+def write_sumo_xml(folder: Path, vehicles: int) -> Path:
+    (file := folder / "sumo.xml").write_text(scenes.sumo_xml(scenes.as_sumo(scenes.scene(vehicles, SECONDS))))
+    return file
 
 
 def _write_formats(folder: Path, vehicles: int) -> dict[str, Path]:
@@ -63,7 +52,6 @@ def _write_formats(folder: Path, vehicles: int) -> dict[str, Path]:
     with zipfile.ZipFile(folder / "ngsim.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.write(csv, csv.name)
     text = ngsim.select(pl.concat_str(pl.lit(""), pl.all(), separator="   "))
-    (folder / "sumo.xml").write_text(scenes.sumo_xml(sumo))
     scenes.write_highd(folder, scenes.scene(vehicles, SECONDS, rate_hz=25))
     files = {
         "NGSIM CSV": csv,
@@ -73,7 +61,7 @@ def _write_formats(folder: Path, vehicles: int) -> dict[str, Path]:
         "NGSIM .zip": folder / "ngsim.zip",
         "highD": folder / "01_tracks.csv",
         "SUMO CSV": scenes.saved(sumo, folder / "sumo.csv", separator=";"),
-        "SUMO XML": folder / "sumo.xml",
+        "SUMO XML": write_sumo_xml(folder, vehicles),
         "TGSIM": scenes.saved(scenes.as_tgsim(rows), folder / "tgsim.csv"),
         "column map": scenes.saved(rows.select(COLUMN_MAP.values()), folder / "mapped.csv"),
     }

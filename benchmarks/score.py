@@ -89,7 +89,7 @@ def traffic(data: Path) -> Figures:
 
 
 def cut(recording: Recording, seconds: int) -> Recording:
-    """Only the middle of each long enough passage is studied. The rest stays as surrounding traffic."""
+    """Only the middle of each long enough track is studied. The rest stays as surrounding traffic."""
     frames = seconds * FRAME_RATE_HZ
     part = ((pl.int_range(pl.len()) - (pl.len().cast(int) - frames) // 2) // frames).clip(-1, 1).over("vehicle_id")
     studied = pl.col("studied") & (part == 0) & (pl.len().over("vehicle_id") >= frames)

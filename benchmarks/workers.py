@@ -15,7 +15,7 @@ from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results
 from fingerprint_dag_tests.deployment.stack import Stack, missing_programs
 
-RECORDINGS = 40
+RECORDINGS = 30
 ROWS_PER_RECORDING = 1_185_000  # as in NGSIM's export
 
 
@@ -63,7 +63,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recordings", type=int, default=RECORDINGS)
     parser.add_argument("--rows", type=int, default=ROWS_PER_RECORDING, help="in each recording")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=1)
     arguments = parser.parse_args()
     print(json.dumps(compare(arguments.recordings, arguments.rows, arguments.repeats), indent=1))
 

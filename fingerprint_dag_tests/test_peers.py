@@ -6,7 +6,7 @@ import pytest
 from benchmarks.export import COLUMNS, write_export
 from benchmarks.peers import duckdb_sql, floor, job, pandas_numpy, paper_loop
 from benchmarks.peers.agreement import disagreements
-from fingerprint_dag.behaviour.features import FEATURE_NAMES, features_of
+from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.schema import SEGMENT_KEY
@@ -14,6 +14,17 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings
 
 ROWS = 30_000
+# The peers' names for a sub-window's sums, and ours.
+SUMS = {
+    **{
+        f"{name}_{a}": f"{name}_{b}"
+        for name in job.QUANTITIES
+        for a, b in (("n", "frames"), (1, "sum"), (2, "squares"))
+    },
+    **{name: name for name in ("accel_max", "accel_min", "space_headway_min", "time_headway_min", "lane_changes")},
+    **{"accel_3": "accel_cubes", "hard_accels": "hard_accel_frames", "hard_brakes": "hard_brake_frames"},
+    "critical": "critical_frames",
+}
 WHOLE_PEERS = pytest.mark.parametrize("peer", [duckdb_sql, pandas_numpy], ids=["duckdb", "pandas"])
 
 
@@ -23,7 +34,7 @@ class Product:
         recordings = [recording for recording, _ in load_recordings([source], settings)]
         measured = [measure(recording, settings) for recording in recordings]
         self.frames = pl.concat(recording.frames.filter("studied") for recording in recordings)
-        self.windows = pl.concat(m.windows.select(SEGMENT_KEY).hstack(features_of(m.moments)) for m in measured)
+        self.windows = pl.concat(m.windows.select(SEGMENT_KEY).hstack(m.moments) for m in measured)
         self.features = pl.concat(m.segments for m in measured).select(*SEGMENT_KEY, *FEATURE_NAMES)
         rule = LabelRule.fit(self.features, settings)
         self.labels = self.features.select(SEGMENT_KEY).hstack(rule.apply(self.features))
@@ -76,11 +87,13 @@ def test_a_peer_gives_the_products_tables(peer, export, product, tmp_path):
     assert frames.height == product.frames.height
     assert frames["lane_change"].sum() == product.frames["lane_change"].sum() > 0
 
-    def in_order(windows):
-        return windows.cast(dict.fromkeys(SEGMENT_KEY, pl.String)).sort(SEGMENT_KEY).select(FEATURE_NAMES).to_numpy()
+    def in_order(windows, columns):
+        return windows.cast(dict.fromkeys(SEGMENT_KEY, pl.String)).sort(SEGMENT_KEY).select(*columns)
 
-    windows = in_order(pl.read_parquet(tmp_path / "sub_window_features.parquet"))
-    assert windows == pytest.approx(in_order(product.windows), rel=1e-4, abs=1e-4, nan_ok=True)
+    sums = in_order(pl.read_parquet(tmp_path / "sub_window_sums.parquet"), SUMS)
+    sums = sums.with_columns(pl.col("^.*_[12]$").fill_null(0))  # SQL's sum of nothing is null
+    expected = in_order(product.windows, SUMS.values())
+    assert sums.to_numpy() == pytest.approx(expected.to_numpy(), rel=1e-4, abs=1e-4, nan_ok=True)
 
 
 @WHOLE_PEERS

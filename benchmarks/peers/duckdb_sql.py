@@ -132,6 +132,11 @@ SELECT track, site, recording, vehicle_id, track_start, track_end, epoch(started
 FROM stays WHERE first_frame = track_start
 """
 
+SUB_WINDOW_SUMS = f"""
+SELECT site, recording, vehicle_id, track_start + place * {WINDOW} AS start_frame, windows.* EXCLUDE (track, place)
+FROM windows JOIN tracks USING (track)
+"""
+
 POOLED = f"""
 CREATE VIEW pooled AS
 SELECT track, first_place AS place, {", ".join(f"{pool}({name}) AS {name}" for name, (_, pool) in MOMENTS.items())},
@@ -156,7 +161,7 @@ FROM segments, limits
 """
 
 
-def _features(moments: str) -> str:
+def _segment_features() -> str:
     def spread(name: str) -> str:
         mean, square = f"{name}_1 / nullif({name}_n, 0)", f"{name}_2 / nullif({name}_n, 0)"
         variance = f"{square} - {name}_mean * {name}_mean"
@@ -175,7 +180,7 @@ def _features(moments: str) -> str:
             lane_changes::DOUBLE AS lane_change_count, 600 * lane_changes / accel_n AS lane_change_rate,
             100 * critical / nullif(space_headway_n, 0) AS critical_headway_pct,
             (clock_s + start_frame / 10) / 86400 % 1 AS time_of_day
-        FROM {moments} JOIN tracks USING (track)
+        FROM pooled JOIN tracks USING (track)
     )"""
 
 
@@ -186,25 +191,17 @@ def run(source: Path, out: Path) -> None:
             database.execute(SORTED, {"source": str(source), "types": TYPES, "mark": ""})
         except duckdb.ConversionException:
             database.execute(SORTED, {"source": str(source), "types": TYPES, "mark": ","})
-        database.execute(MARKED)
-        for statement in (
-            BRIDGED,
-            STAYS,
-            FRAMES,
-            WINDOWS,
-            TRACKS,
-            POOLED,
-            f"CREATE TABLE segments AS {_features('pooled')}",
-        ):
+        for statement in (MARKED, BRIDGED, STAYS, FRAMES, WINDOWS, TRACKS, POOLED):
             database.execute(statement)
+        database.execute(f"CREATE TABLE segments AS {_segment_features()}")
         tables = {
             "trajectories": "SELECT * EXCLUDE (track_start) FROM frames",
-            "sub_window_features": _features("windows"),
+            "sub_window_sums": SUB_WINDOW_SUMS,
             "segment_features": "FROM segments",
             "labels": LABELS,
         }
         for name, query in tables.items():
-            database.sql(query).write_parquet(str(out / f"{name}.parquet"))
+            database.sql(query).write_parquet(str(out / f"{name}.parquet"), compression="uncompressed")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The job that every peer does: the product's default settings, in the export's own units.
 
-The peers are spared the product's search for jumps and contradictions, of which the export has none.
+Like the product, they write the cleaned frames, each sub-window's sums, the segments' features and the labels, as
+uncompressed Parquet. They are spared its search for jumps and contradictions, of which the export has none.
 """
 
 import argparse

@@ -33,7 +33,7 @@ def run(source: Path, out: Path) -> None:
     pools = {"max": np.fmax, "min": np.fmin}
     pooled = {name: pools.get(name[-3:], np.add).reduce(values[members]) for name, values in moments.items()}
     segments = _features(frames.take(first_rows[first_windows]), pooled)
-    write_tables(out, frames, segments, _features(frames.take(first_rows), moments))
+    write_tables(out, frames, segments, first_frame_columns(frames.take(first_rows)).assign(**moments))
 
 
 def clean(source: Path) -> pd.DataFrame:
@@ -132,10 +132,10 @@ def write_tables(out: Path, frames: pd.DataFrame, segments: pd.DataFrame, window
     )
     labels = segments[job.SEGMENT_KEY].assign(aggressive=criteria.fillna(False).any(axis=1), **criteria)
     out.mkdir(parents=True, exist_ok=True)
-    tables = {"trajectories": frames, "segment_features": segments, "sub_window_features": windows, "labels": labels}
+    tables = {"trajectories": frames, "segment_features": segments, "sub_window_sums": windows, "labels": labels}
     for name, table in tables.items():
         # Trying a dictionary on columns of measurements doubles the time to write them.
-        table.to_parquet(out / f"{name}.parquet", index=False, use_dictionary=["site", "recording"])
+        table.to_parquet(out / f"{name}.parquet", index=False, compression=None, use_dictionary=["site", "recording"])
 
 
 def _changes(values: np.ndarray) -> np.ndarray:
