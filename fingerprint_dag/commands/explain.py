@@ -34,7 +34,7 @@ def explain(
     drivers, profiler = results.table("drivers"), profiler_in(results.piece("driver_profiler"))
     driver = _find(drivers, vehicle, site, recording)
     index = [(plan.site, plan.name) for plan in results.plan.recordings].index((driver["site"], driver["recording"]))
-    verdict = profiler.classifier and explain_verdict(profiler.classifier, results.features(index), vehicle)
+    verdict = explain_verdict(profiler.classifier, results.features(index), vehicle) if profiler.classifier else None
 
     simulated = " (simulated data)" if results.plan.recordings[index].simulated else ""
     say(f"Vehicle {vehicle}, {driver['site']} {driver['recording']}{simulated}. Style: {driver['style'] or 'unknown'}.")
@@ -51,7 +51,7 @@ def explain(
     similar = similar.select(*VEHICLE_KEY, pl.col("aggressiveness_score").round().cast(int).alias("score"), "style")
     if similar.height:
         show_table("Similar drivers", similar.columns, similar.rows())
-    say("\nA score describes one passage of a minute or so. It is no judgement of a person.")
+    say("\nA score describes only the driving that was seen. It is no judgement of a person.")
     if report:
         from fingerprint_dag.report.data import ReportData
         from fingerprint_dag.report.page import write_driver_page

@@ -85,7 +85,7 @@ def _write_report(model: Model, scored: Scored, kept: list[tuple[Recording, Prof
         people=people_table(scored.drivers, scored.fingerprints, model.profiler.reference),
         fingerprints=scored.fingerprints,
         events=pl.concat(profile.observations.events for _, profile in kept),
-        labels=classifier and pl.concat(classifier.rule.table(profile.features.segments) for _, profile in kept),
+        labels=pl.concat(classifier.rule.table(each.features.segments) for _, each in kept) if classifier else None,
         model=ModelOrigin(name=model.name, simulated=model.profiler.simulated, provenance=model.provenance),
     )
     with replacing(file) as attempt:

@@ -30,7 +30,7 @@ def fingerprint_vectors(drivers: pl.DataFrame) -> NDArray[np.float64]:
 
 
 def match_scores(first: NDArray, second: NDArray, reliabilities: NDArray) -> NDArray[np.float64]:
-    """Row for row, how strongly two passages' traits suggest one driver rather than two.
+    """Row for row, how strongly two tracks' traits suggest one driver rather than two.
 
     This is the log likelihood ratio for Gaussian traits that were shrunk by these reliabilities, less a constant.
     Unlike a distance, it counts an unusual habit that both share for more than an ordinary one.
@@ -56,7 +56,7 @@ def nearest_drivers(
     """
     points = vectors(drivers) if "fingerprint" in drivers.columns else fingerprint_vectors(drivers)
     asked = np.arange(len(points)) if rows is None else np.asarray(rows, int)
-    unknown = np.isnan(points).any(axis=1)
+    unknown = np.isnan(points.sum(axis=1))
     nearest, apart = [], []
     for some in np.split(asked, range(0, len(asked), max(PAIRS_AT_ONCE // max(len(points), 1), 1))[1:]):
         block = squared_distances(points[some], points)

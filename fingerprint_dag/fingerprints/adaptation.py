@@ -92,7 +92,7 @@ def whitening(trips: Trips) -> Matrix:
     return matrix * np.linalg.norm(residuals) / np.linalg.norm(residuals @ matrix)
 
 
-def _rivals_beaten(known: Trips, held_out: Trips, matrix: Matrix | None) -> Matrix:
+def _rivals_beaten(known: Trips, held_out: Trips, matrix: Matrix | None) -> NDArray:
     """For each held-out trip, the share of other drivers who are further from its stretches than its own driver."""
     stretches = held_out.stretches(TESTED_S, or_whole=True)
     distances = squared_distances(stretches.rows, known.means(), matrix)

@@ -80,12 +80,15 @@ def _encode(driving: Driving, signal_set: str, vehicles: NDArray[np.bool_], hop_
         )
     import torch
 
+    from fingerprint_dag.models.networks.training import single_threaded
+
     windows = Windows.of(driving, signal_set, vehicles, hop_s)
     encoded = np.empty((len(windows.start), DIMENSIONS), np.float32)
     context = np.empty((len(windows.start), 3), np.float32)
-    for numbers, rows in windows.batches(WINDOWS_AT_ONCE):
-        encoded[numbers] = shipped_encoder()(torch.from_numpy(windows.samples.take(rows, axis=0))).numpy()
-        context[numbers] = windows.context(rows)
+    with single_threaded():
+        for numbers, rows in windows.batches(WINDOWS_AT_ONCE):
+            encoded[numbers] = shipped_encoder()(torch.from_numpy(windows.samples.take(rows, axis=0))).numpy()
+            context[numbers] = windows.context(rows)
     return pl.DataFrame({"vehicle": windows.vehicle, "seconds": windows.seconds}).with_columns(
         signals=pl.lit(signal_set), fingerprint=vector_column(encoded), context=pl.Series(context)
     )

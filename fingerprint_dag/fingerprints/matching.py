@@ -73,7 +73,7 @@ class Matcher:
         return _softmax(logits)
 
 
-def _variance(seconds: NDArray[np.float64], trips: NDArray[np.intp] | int) -> NDArray[np.float64]:
+def _variance(seconds: NDArray, trips: NDArray[np.intp] | int) -> NDArray[np.float64]:
     return TRIP_SHARE / trips + (1 - TRIP_SHARE) * WINDOW_S / seconds
 
 

@@ -22,7 +22,7 @@ SIGNAL_SETS = {
     "speed alone": (),
 }
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]  # of 32 bits
 
 
 class Signals(NamedTuple):

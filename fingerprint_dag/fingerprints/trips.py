@@ -74,7 +74,7 @@ class Trips:
 
     def where(self, kept: NDArray[np.bool_]) -> "Trips":
         return Trips(
-            self.names, *(each[kept] for each in (self.rows, self.trip, self.driver, self.occasion, self.seconds))
+            self.names, self.rows[kept], self.trip[kept], self.driver[kept], self.occasion[kept], self.seconds[kept]
         )
 
     def folds(self) -> Iterator[tuple["Trips", "Trips"]]:

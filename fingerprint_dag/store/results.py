@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Self
 
 import polars as pl
@@ -70,6 +71,7 @@ def reference_in(driver_reference: Piece) -> "Reference":
     return Reference.load(driver_reference.folder / "reference")
 
 
+@lru_cache(maxsize=1)  # every recording asks for the same one
 def profiler_in(driver_profiler: Piece) -> "Profiler":
     from fingerprint_dag.drivers.profiler import Profiler
 

@@ -1,6 +1,7 @@
 """The saved profiler as an MLflow model: raw trajectory rows in, the `drivers` table out."""
 
 import os
+import shutil
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -60,10 +61,12 @@ def _homeless_model(folder: Path, pool_simulated: bool) -> Model:
 def log_pyfunc(profiler_folder: Path, mlflow_run: TrackedRun) -> None:
     with TemporaryDirectory() as folder:
         (script := Path(folder, "driver_profiler.py")).write_text(SCRIPT)
+        # MLflow takes the path for a URI, in which a home's ? or % means something else.
+        profiler = shutil.copytree(profiler_folder, Path(folder, "profiler"))
         mlflow.pyfunc.save_model(
             str(Path(folder, "artifacts", MODEL_ARTIFACT)),
             python_model=str(script),
-            artifacts={"profiler": str(profiler_folder)},
+            artifacts={"profiler": str(profiler)},
             signature=False,  # the columns depend on the format of the rows
             pip_requirements=[f"mlflow=={version('mlflow')}"],
         )

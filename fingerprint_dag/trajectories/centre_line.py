@@ -55,8 +55,7 @@ def _projected(point: Points, line: Legendre) -> tuple[Vector, Vector, Vector]:
     """For each point, an x near the foot of its perpendicular, and its place along and left of the line there."""
     slope, foot = line.deriv(), np.clip(point.real, *line.domain)
     for is_last in (False, True):
-        tangent = 1 + 1j * slope(foot)
-        tangent /= np.abs(tangent)
+        tangent = np.exp(1j * np.arctan(slope(foot)))
         offset = (point - foot - 1j * line(foot)) * tangent.conj()
         if not is_last:
             foot = np.clip(foot + offset.real * tangent.real, *line.domain)

@@ -17,7 +17,7 @@ from fingerprint_dag.models.folds import everything
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 
-SETTINGS = Settings(train_steps=80, batch_size=32, device="cpu", mlflow_uri="https://user:secret@example.invalid")
+SETTINGS = Settings(train_steps=200, batch_size=32, device="cpu", mlflow_uri="https://user:secret@example.invalid")
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_a_loaded_profiler_gives_the_same_drivers(profiler, folder, sample, feat
     table = loaded.profile(sample).drivers
     assert_frame_equal(table, profiler.drivers(features, observations), check_exact=True)
     assert table.columns[2:6] == ["vehicle_id", "aggressive_probability", "seconds_observed", "aggressiveness_score"]
-    assert (loaded.simulated, loaded.settings.train_steps) == (True, 80)
+    assert (loaded.simulated, loaded.settings.train_steps) == (True, 200)
 
 
 def test_the_folder_holds_no_pickle_and_no_address(folder):

@@ -10,7 +10,7 @@ from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.reference.population import fit_reference
 from fingerprint_dag.drivers.validation.figures import correlation, mean, persons
-from fingerprint_dag.drivers.validation.halves import recognition, rival_pairs, split_passages
+from fingerprint_dag.drivers.validation.halves import recognition, rival_pairs, split_tracks
 from fingerprint_dag.drivers.validation.validate import halve, validate
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
@@ -76,7 +76,7 @@ def test_nothing_in_one_half_reaches_the_other(half):
         pl.col("position_m", "spacing_m") + (other & (pl.col("vehicle_id") == "follower")) * pl.col("frame").sin()
     )
     plain, changed = (
-        observe(split_passages(Recording(recording.info, frames), ["follower"])[half], SETTINGS).samples
+        observe(split_tracks(Recording(recording.info, frames), ["follower"])[half], SETTINGS).samples
         for frames in (recording.frames, disturbed)
     )
     assert plain.height == 40
@@ -102,7 +102,7 @@ def test_a_tie_counts_as_half_a_recognition():
     assert np.array_equal(shares, [0.5, np.nan, np.nan, 1], equal_nan=True)
 
 
-def test_every_recording_with_long_passages_gives_its_share(reference, monkeypatch):
+def test_every_recording_with_long_tracks_gives_its_share(reference, monkeypatch):
     monkeypatch.setattr("fingerprint_dag.drivers.validation.validate.MOST_HALVED_VEHICLES", 4)
     recordings = [pair(10 * seconds(duration), 20) for duration in (10, 40, 40, 40, 40)]
     load = Mock(side_effect=recordings.__getitem__)

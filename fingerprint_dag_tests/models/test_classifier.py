@@ -120,6 +120,6 @@ import sys, pathlib, fingerprint_dag.models.networks.training
 assert not {"polars", "pydantic"} & set(sys.modules)
 from fingerprint_dag.models.loading import load_classifier
 load_classifier(pathlib.Path(sys.argv[1]))
-assert not {"sklearn", "captum"} & set(sys.modules)
+assert "sklearn" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", code, tmp_path]).returncode == 0

@@ -30,7 +30,9 @@ def test_every_table_is_exported_with_what_is_needed_to_cite_it(trained_once, tm
     for name in table_names(trained_once):
         fingerprint(trained_once, "export", name, tmp_path / f"{name}.csv")
         exported = pl.read_csv(tmp_path / f"{name}.csv", infer_schema=False)
-        assert exported.shape == api.table(name, trained_once.root).shape
+        stored = api.table(name, trained_once.root)
+        widths = [kind.size if isinstance(kind, pl.Array) else 1 for kind in stored.dtypes]  # a vector is spread out
+        assert exported.shape == (stored.height, sum(widths))
     record = json.loads((tmp_path / "labels.csv.json").read_text())
     assert record["inputs"] == [{"file": "first.csv", "xxh128": content_digest(trained_once.landing / "first.csv")}]
     assert (record["settings"]["folds"], len(record["thresholds"]["pooled"])) == (2, 3)
@@ -82,9 +84,9 @@ def test_the_api_takes_what_a_notebook_gives_it(trained_once, monkeypatch):
     features = api.features("~/first.csv")
     assert_frame_equal(api.labels(features), table(trained_once, "labels"))
     assert_frame_equal(api.features(pl.scan_csv(trained_once.landing / "first.csv")), features)
-    for wrong in (features.drop("accel_var"), features.to_pandas()):
-        with pytest.raises(api.FingerprintError, match="not segment features"):
-            api.labels(wrong)
+    assert_frame_equal(api.labels(features.to_pandas()), table(trained_once, "labels"))
+    with pytest.raises(api.FingerprintError, match="not segment features"):
+        api.labels(features.drop("accel_var"))
 
 
 def test_each_model_has_a_run_with_its_folds_nested(trained_once):
@@ -126,13 +128,15 @@ def test_the_table_score_the_api_and_the_pyfunc_agree_in_a_moved_home(trained, t
     )
     source = Tracker(trained, None).client.get_model_version_by_alias("driver-profiler", "champion").source
     assert source.startswith(trained.root.as_uri())
-    for scored in (
-        pl.read_parquet(tmp_path / "champion.parquet"),
-        pl.read_parquet(tmp_path / "folder.parquet"),
-        api.load_model(home=trained.root).profile(pl.read_csv(file)),
-        pl.from_pandas(mlflow.pyfunc.load_model(source).predict(pd.read_csv(file))),
+    for scored, name in (
+        (pl.read_parquet(tmp_path / "champion.parquet"), file.name),
+        (pl.read_parquet(tmp_path / "folder.parquet"), file.name),
+        (api.load_model(home=trained.root).profile(pl.read_csv(file)), "table"),
+        (pl.from_pandas(mlflow.pyfunc.load_model(source).predict(pd.read_csv(file))), "table"),
     ):
-        assert_frame_equal(scored, expected, check_dtypes=False, rel_tol=0, abs_tol=1e-6)
+        assert_frame_equal(
+            scored, expected.with_columns(file=pl.lit(name)), check_dtypes=False, rel_tol=0, abs_tol=1e-6
+        )
 
 
 def test_a_simulated_model_is_not_used_on_real_files_unasked(trained_once, tmp_path):
@@ -204,9 +208,9 @@ def test_the_report_says_when_a_file_has_landed_since(trained):
 
 
 def test_explain_speaks_of_one_vehicle(trained_once, tmp_path):
-    vehicle = table(trained_once, "segments")["vehicle_id"][0]
+    drivers = table(trained_once, "drivers").join(table(trained_once, "segments"), "vehicle_id", "semi")
+    vehicle, score = drivers.select("vehicle_id", "aggressiveness_score").drop_nulls().sort("vehicle_id").row(0)
     output = fingerprint(trained_once, "explain", vehicle, "--report", tmp_path / "driver.html")
-    score = table(trained_once, "drivers").filter(vehicle_id=vehicle)["aggressiveness_score"].item()
     assert f"The score is {score:.0f} of 100" in output
     assert "log odds" in output
     assert (tmp_path / "driver.html").stat().st_size

@@ -36,7 +36,7 @@ class TraitModel(BaseModel, frozen=True):
     expectation: Expectation
     driver_variance: float
     sample_variance: float  # divided by the number of samples, the quick noise in a driver's mean
-    reliability: float  # the correlation between halves of a passage, less one standard error
+    reliability: float  # the correlation between halves of a track, less one standard error
 
     @classmethod
     def fit(cls, trait: Trait, evidence: Evidence, usable: NDArray[np.bool_]) -> tuple[Self, Column] | None:
@@ -107,7 +107,7 @@ def _means(group: NDArray[np.integer], values: Column, weight: Column, groups: i
 
 
 def _trust(counts: NDArray) -> Column:
-    """A glimpse counts for less than a passage, but a slow passage for no more than a quick one."""
+    """A glimpse counts for less than a track, but a slow track for no more than a quick one."""
     seen = counts[counts > 0]
     return np.minimum(seen / np.median(seen), 1)
 

@@ -28,7 +28,7 @@ class Factor(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, halves: Mapping[str, Column], estimates: Mapping[str, Estimate]) -> Self:
-        """`halves` has each scored trait's unshrunk levels in the two halves of each passage."""
+        """`halves` has each scored trait's unshrunk levels in the two halves of each track."""
         traits = [trait for trait in TRAITS if trait.name in halves]
         if not traits:
             return cls()
@@ -98,7 +98,7 @@ def _errors(differences: Column) -> Column:
 
 
 def _weights(loadings: Column, certainty: Column, errors: Column) -> Column:
-    """Thomson's regression weights for a typical passage, with none below 0."""
+    """Thomson's regression weights for a typical track, with none below 0."""
     from scipy.optimize import nnls  # only fitting needs it, and scoring should not wait for its import
 
     shared, noise = certainty * loadings, np.sqrt(certainty * (1 - certainty))

@@ -49,7 +49,7 @@ class Reference(BaseModel, frozen=True):
 
     @property
     def reliabilities(self) -> dict[str, float | None]:
-        """For each trait, how well the halves of a passage agreed; None where it could not be measured."""
+        """For each trait, how well the halves of a track agreed; None where it could not be measured."""
         return {name: self.models[name].reliability if name in self.models else None for name in TRAIT_NAMES}
 
     def save(self, folder: Path) -> None:

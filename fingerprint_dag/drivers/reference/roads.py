@@ -26,7 +26,7 @@ Roads = dict[str, Road]  # by `road_key`
 
 def survey(observations: Sequence[Observations]) -> Roads:
     """The roads that enough vehicles drove. Lines come from the traffic itself, so a source needs no lane numbers."""
-    passages = defaultdict(list)
+    tracks = defaultdict(list)
     for one in observations:
         vehicles = (
             with_situations(one.samples)
@@ -35,8 +35,8 @@ def survey(observations: Sequence[Observations]) -> Roads:
             .agg(pl.col("lateral_m").drop_nulls(), pl.col("free_speed").mean())
         )
         for (direction,), own in vehicles.group_by("direction"):
-            passages[_key(one, direction)].append(own)
-    tables = {key: pl.concat(passages[key]) for key in sorted(passages)}
+            tracks[_key(one, direction)].append(own)
+    tables = {key: pl.concat(tracks[key]) for key in sorted(tracks)}
     return {key: _road(table) for key, table in tables.items() if table.height >= FEWEST_VEHICLES}
 
 
@@ -65,9 +65,9 @@ def _key(observations: Observations, direction: int) -> str:
     return road_key(f"{info.site}/{info.own_road}/{direction}" if info.own_road else f"{info.site}/{direction}")
 
 
-def _road(passages: pl.DataFrame) -> Road:
-    speeds = passages["free_speed"].drop_nulls().to_numpy()
+def _road(tracks: pl.DataFrame) -> Road:
+    speeds = tracks["free_speed"].drop_nulls().to_numpy()
     return Road(
-        lines=find_lines(passages["lateral_m"].explode().drop_nulls().to_numpy()),
+        lines=find_lines(tracks["lateral_m"].explode().drop_nulls().to_numpy()),
         free_speed_mps=float(np.median(speeds)) if len(speeds) >= FEWEST_VEHICLES else None,
     )

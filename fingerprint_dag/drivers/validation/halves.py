@@ -1,4 +1,4 @@
-"""Score the two halves of each passage apart, each from its own frames alone."""
+"""Score the two halves of each track apart, each from its own frames alone."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,12 +16,12 @@ from fingerprint_dag.fingerprints.halves import pair_halves
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
 from fingerprint_dag.settings.observation import ObservationSettings
 
-SHORTEST_PASSAGE_S = 30
+SHORTEST_TRACK_S = 30
 RIVAL_SPEED_MPS = 1.0
 RIVAL_TIME_S = 60
 
 
-def split_passages(recording: Recording, vehicle_ids: Sequence[str]) -> tuple[Recording, Recording]:
+def split_tracks(recording: Recording, vehicle_ids: Sequence[str]) -> tuple[Recording, Recording]:
     """Two recordings, which study the first and the second half of these vehicles' frames.
 
     A track breaks at the middle, so that no smoothing crosses it. The other half stays as surrounding traffic.
@@ -41,18 +41,18 @@ def split_passages(recording: Recording, vehicle_ids: Sequence[str]) -> tuple[Re
 def score_halves(
     recording: Recording, whole: Observations, reference: Reference, settings: ObservationSettings, most: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Row for row, the halves of at most `most` passages: score, traits and circumstances.
+    """Row for row, the halves of at most `most` tracks: score, traits and circumstances.
 
     The second table also has `driver`, `leader_changed`, both halves' learnt fingerprints, and the gap errors of the
     first half's and the pooled IDM.
     """
-    long_enough = whole.vehicles.filter(pl.col("duration_s") >= SHORTEST_PASSAGE_S)
+    long_enough = whole.vehicles.filter(pl.col("duration_s") >= SHORTEST_TRACK_S)
     # Consecutive vehicles, so that each keeps its rivals.
     chosen = long_enough.sort("first_frame", maintain_order=True).head(most)
     # The context of a whole long recording would not fit in memory.
     end = max(chosen["last_frame"], default=recording.frames["frame"][0]) + settings.smoothing_frames
     until_then = replace(recording, frames=recording.frames.filter(pl.col("frame") <= end))
-    halves = split_passages(until_then, chosen["vehicle_id"].to_list())
+    halves = split_tracks(until_then, chosen["vehicle_id"].to_list())
     marked = mark_frames(halves[0], settings)  # the two differ only in who is studied
     early, late = (observe_marked(marked.with_columns(half.frames["studied"]), half.info, settings) for half in halves)
     first, second = (reference.score(half).hstack(_circumstances(half)) for half in (early, late))

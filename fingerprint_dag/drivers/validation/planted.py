@@ -42,7 +42,7 @@ def planted_figures(
             planted[column],
             planted["aggressiveness"],
             persons(planted),
-            f"{what} against the planted aggressiveness",
+            f"{what} against the aggressiveness that the simulation gave each driver",
         )
         for name, (column, what) in names.items()
     ]

@@ -14,11 +14,12 @@ from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
 from fingerprint_dag.drivers.similar import match_scores, trait_values
 from fingerprint_dag.drivers.validation.figures import Figure, correlation, mean, persons
-from fingerprint_dag.drivers.validation.halves import SHORTEST_PASSAGE_S, recognition, rival_pairs, score_halves
+from fingerprint_dag.drivers.validation.halves import SHORTEST_TRACK_S, recognition, rival_pairs, score_halves
 from fingerprint_dag.drivers.validation.planted import planted_figures
 from fingerprint_dag.fingerprints.adaptation import recognise_halves
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 
 VALIDATION = pl.Schema(
     {
@@ -31,6 +32,7 @@ VALIDATION = pl.Schema(
     }
 )
 MOST_HALVED_VEHICLES = 7500
+MOST_HALVED_RECORDINGS = 300
 SCORE = "aggressiveness_score"
 
 
@@ -79,15 +81,18 @@ def halve(
     reference: Reference,
     settings: ObservationSettings,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """`score_halves` of the same share of every recording's long passages."""
-    long = [int((one.vehicles["duration_s"] >= SHORTEST_PASSAGE_S).sum()) for one in observations]
-    share = min(MOST_HALVED_VEHICLES / max(sum(long), 1), 1)
+    """`score_halves` of the same share of every recording's long tracks, or of an even sample of very many trips."""
+    long = [int((one.vehicles["duration_s"] >= SHORTEST_TRACK_S).sum()) for one in observations]
     # Where none is long enough, one recording still gives the empty tables their columns.
     indices = [index for index, count in enumerate(long) if count] or [0]
-    halves = [
-        score_halves(recording(index), observations[index], reference, settings, math.ceil(share * long[index]))
-        for index in sorted(indices, key=lambda index: (observations[index].info.site, observations[index].info.name))
-    ]
+    indices.sort(key=lambda index: (observations[index].info.site, observations[index].info.name))
+    indices = indices[:: math.ceil(len(indices) / MOST_HALVED_RECORDINGS)]
+    share = min(MOST_HALVED_VEHICLES / max(sum(long[index] for index in indices), 1), 1)
+
+    def halves_of(index: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+        return score_halves(recording(index), observations[index], reference, settings, math.ceil(share * long[index]))
+
+    halves = list(map_ahead(halves_of, indices, RECORDINGS_AT_ONCE))
     return pl.concat(first for first, _ in halves), pl.concat(second for _, second in halves)
 
 
@@ -102,9 +107,9 @@ def half_figures(first: pl.DataFrame, second: pl.DataFrame, reference: Reference
         nearest=recognise_halves(second, pairs),
     )
     person, changed = persons(second), second["leader_changed"]
-    halves = f"from the first half of a passage of {SHORTEST_PASSAGE_S} s or more, against that from the second"
-    picks = "picks a passage's own second half over a rival's at the same speed, time and lane"
-    error = "Gap error over the second half of a passage, simulated with"
+    halves = f"from the first half of a track of {SHORTEST_TRACK_S} s or more, against that from the second"
+    picks = "picks a track's own second half over a rival's at the same speed, time and lane"
+    error = "Gap error over the second half of a track, simulated with"
     return [
         correlation("split_half", first[SCORE], second[SCORE], person, f"The score {halves}"),
         correlation(

@@ -39,7 +39,7 @@ def batches(random: np.random.Generator, size: int) -> Iterator[Batch]:
         true = drive(random, drivers.repeat(2, axis=1).reshape(speeds.size, -1), traffic)
         measured = measure(random, Signals(*(values[WARM_UP_S * RATE_HZ - 1 :] for values in true)))
         for index in range(BATCHES_AT_ONCE):
-            seconds = min(random.integers(SHORTEST_S, 3 * WINDOW_S), WINDOW_S)
+            seconds = min(int(random.integers(SHORTEST_S, 3 * WINDOW_S)), WINDOW_S)
             part = np.s_[-seconds * RATE_HZ - 1 :, index * 2 * size : (index + 1) * 2 * size]
             signals = Signals(*(values[part] for values in measured))
             missing = list(MISSING)[random.choice(len(MISSING), p=list(MISSING.values()))]

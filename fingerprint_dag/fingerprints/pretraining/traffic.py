@@ -46,5 +46,5 @@ def draw_traffic(random: np.random.Generator, usual_speed: Floats, steps: int) -
 
 def _steps(random: np.random.Generator, per_s: Floats, steps: int) -> Floats:
     """A level that jumps to a new normal value at random times."""
-    jumps = np.cumsum(uniform(random, 0, 1, (steps, len(per_s))) < per_s * STEP_S, axis=0)
+    jumps = np.cumsum(uniform(random, 0, 1, (steps, len(per_s))) < per_s * STEP_S, axis=0, dtype=int)
     return np.take_along_axis(normal(random, (jumps.max() + 1, len(per_s))), jumps, axis=0)

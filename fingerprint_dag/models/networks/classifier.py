@@ -24,6 +24,7 @@ from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 
 WEIGHTS_FILE = "network.safetensors"
 SHORTEST_CALL_S = 5
+QUADRATURE_POINTS = 50
 SURE_LOG_ODDS = 14  # beyond it, the rounding of 32 bits moves a probability by less than 1e-9
 
 
@@ -121,8 +122,7 @@ class NetworkClassifier(Classifier):
         )
 
     def attribute(self, features: Features, segment_rows: NDArray[np.integer] | list[int]) -> NDArray[np.float32]:
-        from captum.attr import IntegratedGradients
-
+        """Integrated gradients of the log odds, by Gauss-Legendre quadrature."""
         segments = features.segments[segment_rows]
         inputs = self.inputs(features)[window_rows(segments, self.card.windows_per_segment)]
         if not segments.height:
@@ -131,8 +131,10 @@ class NetworkClassifier(Classifier):
         offsets = torch.from_numpy(site_offsets(segments, self.rule))
         typical = scaled.clone()  # the centre of the training data, with the same nulls
         typical[..., : self.network.features] = 0
+        nodes, weights = np.polynomial.legendre.leggauss(QUADRATURE_POINTS)
+        slope = torch.zeros_like(scaled)
         with single_threaded():
-            shares = IntegratedGradients(self.network.log_odds).attribute(
-                scaled, typical, additional_forward_args=offsets, internal_batch_size=max(len(scaled), self.batch_rows)
-            )
-        return shares[..., : self.network.features].float().numpy()
+            for node, weight in zip(nodes, weights, strict=True):
+                point = typical.lerp(scaled, (node + 1) / 2).requires_grad_()
+                slope += weight / 2 * torch.autograd.grad(self.network.log_odds(point, offsets).sum(), point)[0]
+        return (slope * (scaled - typical))[..., : self.network.features].float().numpy()

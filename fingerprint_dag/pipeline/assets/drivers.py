@@ -10,7 +10,6 @@ from fingerprint_dag.exports import provenance
 from fingerprint_dag.fingerprints.adaptation import Adaptation
 from fingerprint_dag.fingerprints.validation import validation_rows
 from fingerprint_dag.pipeline.declaration import Contents, stored_asset
-from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.settings.profiles import ProfileSettings
@@ -35,13 +34,14 @@ if TYPE_CHECKING:
 
 
 @stored_asset(group="drivers", code_version="3", settings=[ObservationSettings], per_recording=True, is_table=False)
-def observations(trajectories: Recording, settings: Settings) -> Contents:
+def observations(trajectories: Piece, settings: Settings) -> Contents:
     """What each driver did, and in what traffic."""
-    from fingerprint_dag.drivers.observation.observe import observe
+    from fingerprint_dag.drivers.observation.observe import OBSERVED_COLUMNS, observe
 
-    tables = {name: table for name, table in vars(observe(trajectories, settings)).items() if name != "info"}
+    recording = recording_in(trajectories, OBSERVED_COLUMNS)
+    tables = {name: table for name, table in vars(observe(recording, settings)).items() if name != "info"}
     counts = {name: table.height for name, table in tables.items()}
-    return Contents(tables, facts={"info": trajectories.info.model_dump(mode="json")}, counts=counts)
+    return Contents(tables, facts={"info": recording.info.model_dump(mode="json")}, counts=counts)
 
 
 @stored_asset(group="drivers", code_version="1")

@@ -128,7 +128,7 @@ def _sums(cells: Codes, group: Codes, values: Values) -> NDArray:
 def _importance(sizes: NDArray, paired: bool) -> Values:
     """Each block's weight: equal for pairs, and else as in a regression with a fixed effect for each block."""
     whole = (sizes > 1e-9).all(axis=1)
-    return whole * (1.0 if paired else sizes.prod(axis=1) / np.where(whole, sizes.sum(axis=1), 1))
+    return np.where(whole, 1.0 if paired else sizes.prod(axis=1) / np.where(whole, sizes.sum(axis=1), 1), 0)
 
 
 def _jackknife(
