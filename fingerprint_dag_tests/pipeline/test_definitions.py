@@ -10,6 +10,7 @@ from dagster_graphql.test.utils import define_out_of_process_context, execute_da
 
 from fingerprint_dag.pipeline.assets import behaviour, data
 from fingerprint_dag.pipeline.automation import next_run
+from fingerprint_dag.pipeline.graph import Graph
 from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.pipeline.job import ALL_PARTITIONS, JOB_NAME
 from fingerprint_dag.pipeline.repository import home_definitions
@@ -19,9 +20,7 @@ from fingerprint_dag_tests.homes import fingerprint, quick_home, replace_functio
 
 ROOT = Path(__file__).parents[2]
 TO_LABELS = ["source_files", "trajectories", "segments", "sub_window_features", "segment_features", "labels"]
-STATUSES = (
-    """{ assetNodes { assetKey { path } isPartitioned staleStatus staleStatusByPartition(partitions: ["3"]) } }"""
-)
+STATUS = '{ assetNodeOrError(assetKey: {path: ["NAME"]}) { ... on AssetNode { staleStatus(partition: PARTITION) } } }'
 
 
 @pytest.fixture
@@ -163,18 +162,18 @@ def test_out_of_date_is_right_in_both_directions(trained):
     os.environ["FINGERPRINT_HOME"] = str(trained.root)
     with (
         open_instance(trained) as instance,
-        define_out_of_process_context("fingerprint_dag.definitions", "defs", instance) as context,
+        define_out_of_process_context(str(ROOT / "fingerprint_dag" / "definitions.py"), "defs", instance) as context,
     ):
+        graph = Graph.load(trained, trained.settings())
+
+        def status(name):
+            query = STATUS.replace("NAME", name).replace("PARTITION", '"3"' if graph[name].partitioned else "null")
+            answer = execute_dagster_graphql(context.process_context.create_request_context(), query)
+            return answer.data["assetNodeOrError"]["staleStatus"]
 
         def outdated():
-            nodes = execute_dagster_graphql(context.process_context.create_request_context(), STATUSES).data
-            by_name = {node["assetKey"]["path"][0]: node for node in nodes["assetNodes"]}
-            shown = {
-                name
-                for name, node in by_name.items()
-                if (node["staleStatusByPartition"][0] if node["isPartitioned"] else node["staleStatus"]) != "FRESH"
-            }
-            assert shown == {name for name in by_name if Results.published(trained, name).outdated}
+            shown = {name for name in graph if status(name) != "FRESH"}
+            assert shown == {name for name in graph if Results.published(trained, name).outdated}
             return shown
 
         materialize(trained, "trajectories", "segments")
