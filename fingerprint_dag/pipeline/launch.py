@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
 import dagster as dg
 
 from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.pipeline.event_log import event_log_kept_open
 from fingerprint_dag.pipeline.job import ALL_PARTITIONS
 from fingerprint_dag.pipeline.session import ERROR_KIND, FINAL_TAG, RESOURCE
 
@@ -41,7 +43,12 @@ def launch(job: Any, instance: dg.DagsterInstance, assets: Sequence[str] | None,
         "tags": ALL_PARTITIONS,
         "raise_on_error": False,
     }
-    result = job.execute_in_process(**request) if isinstance(job, dg.JobDefinition) else dg.execute_job(job, **request)
+    result: dg.ExecuteInProcessResult | dg.JobExecutionResult
+    if isinstance(job, dg.JobDefinition):
+        with event_log_kept_open(instance, run_id := str(uuid4())):
+            result = job.execute_in_process(**request, run_id=run_id)
+    else:
+        result = dg.execute_job(job, **request)
     errors = [error for event in result.all_events if (error := getattr(event.event_specific_data, "error", None))]
     if any(error.cls_name in INTERRUPTS for error in errors):
         instance.add_run_tags(result.run_id, {FINAL_TAG: "true"})

@@ -9,6 +9,7 @@ import dagster as dg
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.pipeline.automation import landing_sensor, refresh_schedule
 from fingerprint_dag.pipeline.distributed.environment import require_team, uses_workers
+from fingerprint_dag.pipeline.event_log import event_log_kept_open
 from fingerprint_dag.pipeline.graph import Graph
 from fingerprint_dag.pipeline.job import JOB_NAME, job
 from fingerprint_dag.pipeline.launch import launch
@@ -68,7 +69,10 @@ def local_definitions(
         if not publish:
             yield Session(run, selected=())
             return
-        with holding_home(run, instance, context.run, definitions, catch_up) as selected:
+        with (
+            event_log_kept_open(instance, context.run.run_id),
+            holding_home(run, instance, context.run, definitions, catch_up) as selected,
+        ):
             yield Session(run, selected)
             clean_up(run.home)
 

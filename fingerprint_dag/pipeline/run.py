@@ -79,7 +79,7 @@ class Run:
         """Which of the asset's pieces are still to make."""
         return [index for index, piece in enumerate(self.results.pieces[name]) if not self.home.pieces.has(piece)]
 
-    def make(self, asset: StoredAsset, inputs: Mapping[str, Stored]) -> str | None:
+    def make(self, asset: StoredAsset) -> str | None:
         """Make what is missing of the asset. Returns the address of its MLflow run, if it has one."""
         if asset.name != SOURCE_FILES:
             self.require_recordings()
@@ -87,10 +87,10 @@ class Run:
         if missing:
             log.info("Making %s", asset.name)
         if not (asset.log or "mlflow_run" in asset.arguments):
-            list(map_ahead(lambda index: self.make_piece(asset, index, inputs), missing, RECORDINGS_AT_ONCE))
+            list(map_ahead(lambda index: self.make_piece(asset, index), missing, RECORDINGS_AT_ONCE))
             return None
         with self.tracked(asset.name, self.results.pieces[asset.name][0]) as mlflow_run:
-            self.make_piece(asset, 0, inputs, mlflow_run)
+            self.make_piece(asset, 0, mlflow_run)
             if not (piece := self.results.piece(asset.name)).holds_anything:
                 return None
             if asset.log and not mlflow_run.is_logged():
@@ -114,14 +114,12 @@ class Run:
             self._tracking_error = error
             raise
 
-    def make_piece(
-        self, asset: StoredAsset, index: int, inputs: Mapping[str, Stored], mlflow_run: "TrackedRun | None" = None
-    ) -> None:
+    def make_piece(self, asset: StoredAsset, index: int, mlflow_run: "TrackedRun | None" = None) -> None:
         def argument(name: str, annotation: Any, folder: Path) -> Any:
-            if name in inputs:
-                return inputs[name].load(annotation, index if asset.per_recording else None)
+            if name in self.graph.needs[asset.name]:
+                return self.stored(name).load(annotation, index if asset.per_recording else None)
             if group := self.graph.in_group(name):
-                return {each: inputs[each].load(Piece, None) for each in group}
+                return {each: self.stored(each).load(Piece, None) for each in group}
             context = {"settings": self.settings, "home": self.home, "plan": self.plan}
             return (context | {"folder": folder, "mlflow_run": mlflow_run})[name]
 

@@ -1,7 +1,7 @@
 """A declared asset as Dagster runs it, and the IO manager between steps."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
@@ -21,13 +21,12 @@ warnings.filterwarnings("ignore", "Parameter `(backfill_policy|data_version)`", 
 
 IO_MANAGER = "home_io_manager"
 VEHICLE_PARTITIONS = dg.StaticPartitionsDefinition([str(partition) for partition in range(PARTITIONS)])
-AS_STORED = "fingerprint/as_stored"
 # Before a user's plain assets, so that the run's tables are published by the time that those start.
 PRIORITY = {"dagster/priority": "1"}
 
 
 class HomeIOManager(dg.IOManager):
-    """Hands an output to the run's publication, and gives a step this run's inputs, published or not."""
+    """Hands an output to the run's publication, and gives a plain asset this run's inputs, published or not."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -36,10 +35,8 @@ class HomeIOManager(dg.IOManager):
         with as_failure():
             self.session.finish(obj.name)
 
-    def load_input(self, context: dg.InputContext) -> Stored | pl.DataFrame | list[Any]:
+    def load_input(self, context: dg.InputContext) -> pl.DataFrame | list[Any]:
         run, name = self.session.run, context.asset_key.path[-1]
-        if context.definition_metadata and context.definition_metadata.get(AS_STORED):
-            return run.stored(name)
         with as_failure():
             if not run.graph[name].is_table:
                 return run.results.all_pieces(name)
@@ -78,23 +75,23 @@ def asset_options(asset: StoredAsset) -> dict[str, Any]:
 def dagster_asset(asset: StoredAsset, graph: Graph) -> dg.AssetsDefinition:
     @dg.asset(
         **asset_options(asset),
-        ins={need: dg.AssetIn(metadata={AS_STORED: True}) for need in graph.needs[asset.name]},
+        deps=graph.needs[asset.name],  # loaded a recording at a time, and only for what is still to make
         io_manager_key=IO_MANAGER,
         required_resource_keys={RESOURCE},
         op_tags=PRIORITY,
     )
-    def step(context: dg.AssetExecutionContext, **inputs: Any) -> Iterator[Any]:
-        yield from materialize(context, asset, inputs)
+    def step(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        yield from materialize(context, asset)
 
     return step
 
 
-def materialize(context: Any, asset: StoredAsset, inputs: Mapping[str, Stored]) -> Iterator[Any]:
+def materialize(context: Any, asset: StoredAsset) -> Iterator[Any]:
     """Make the asset, and report it with its checks. One that fails a blocking check is not materialized."""
     run = context.resources.settings.run
     with as_failure(context):
         run.retain_pieces()
-        address = run.make(asset, inputs)
+        address = run.make(asset)
         pieces, failed = run.results.all_pieces(asset.name), run.failed_checks(asset.name)
         outcomes = [dg.AssetCheckResult(check_name=name, passed=name not in failed) for name in asset.checks]
         for name in asset.warnings:

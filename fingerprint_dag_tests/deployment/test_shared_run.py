@@ -65,7 +65,7 @@ def test_only_its_own_step_takes_a_files_digest(home, monkeypatch):
 
 
 def finish(home, asset, selected):
-    (run := step(home)).make(run.graph[asset], {need: run.stored(need) for need in run.graph.needs[asset]})
+    (run := step(home)).make(run.graph[asset])
     SharedSession(run, selected).finish(asset)
 
 

@@ -9,9 +9,8 @@ import dagster as dg
 
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.pipeline.declaration import SOURCE_FILES, StoredAsset
-from fingerprint_dag.pipeline.distributed.run import SharedRun, SharedSession
+from fingerprint_dag.pipeline.distributed.run import SharedSession
 from fingerprint_dag.pipeline.graph import Graph
-from fingerprint_dag.pipeline.inputs import Stored
 from fingerprint_dag.pipeline.planning import known_sources, source_of
 from fingerprint_dag.pipeline.session import RESOURCE, as_failure
 from fingerprint_dag.pipeline.steps import IO_MANAGER, asset_options, dagster_asset, materialize
@@ -60,7 +59,7 @@ def make_recording(session: SharedSession, first: str, index: int) -> None:
         return
     for name in assets_in_one_step(run.graph, first, session.selected):
         try:
-            run.make_piece(run.graph[name], index, _inputs(run, name))
+            run.make_piece(run.graph[name], index)
         except Exception as error:
             if name == first:
                 raise
@@ -68,10 +67,6 @@ def make_recording(session: SharedSession, first: str, index: int) -> None:
             return
         if not all(run.results.piece(name, index).facts["checks"].values()):
             return
-
-
-def _inputs(run: SharedRun, name: str) -> dict[str, Stored]:
-    return {need: run.stored(need) for need in run.graph.needs[name]}
 
 
 def _fanned_out(
@@ -110,7 +105,7 @@ def _fanned_out(
 
     @dg.op(name=f"finish_{name}", ins={"parts": dg.In(dg.Nothing)}, out=outputs, required_resource_keys={RESOURCE})
     def finish_whole(context: dg.OpExecutionContext) -> Iterator[Any]:
-        yield from materialize(context, asset, _inputs(context.resources.settings.run, name))
+        yield from materialize(context, asset)
 
     @dg.graph_asset(**options, ins={need: dg.AssetIn(dagster_type=dg.Nothing) for need in needs})
     def whole(**inputs: Any) -> Any:
