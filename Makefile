@@ -27,7 +27,7 @@ test: lint
 	$(PYTEST) --numprocesses 2 --dist loadfile
 
 test-services: install-dev  ## Needs chromium, redis-server, PostgreSQL and docker-compose
-	$(PYTEST) -m "services and not acceptance"
+	$(PYTEST) -m "services and not acceptance" --numprocesses 2 --dist loadfile
 
 acceptance: install-dev  ## Full training, twenty kills and clean installs
 	$(PYTEST) -m acceptance

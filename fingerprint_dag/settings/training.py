@@ -85,7 +85,7 @@ class BaselineSettings(Group):
     """Each tree is grown on at most this many rows."""
     boosting_rounds: int = Field(50, ge=1, le=10_000)
     """Trees in gradient boosting."""
-    boosting_leaves: int = Field(8, ge=2, le=1000)
+    boosting_leaves: int = Field(31, ge=2, le=1000)
     """Leaves in each of those trees."""
     boosting_learning_rate: float = Field(0.25, gt=0, le=1)
     """How much each of those trees counts."""

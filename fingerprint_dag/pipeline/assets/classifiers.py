@@ -44,7 +44,7 @@ def classifier_assets(settings: Settings, extensions: Sequence[Extension]) -> li
 
 def _training_set_asset(own: Sequence[Extension]) -> StoredAsset:
     @stored_asset(
-        group="evaluation",
+        group="behaviour",
         code_version="-".join(["1", *dict.fromkeys(each.file_version for each in own)]),
         settings=[FoldSettings],
         is_table=False,

@@ -69,7 +69,7 @@ def trajectories(source_files: RawRecording, settings: Settings, plan: Plan) -> 
     )
 
 
-@stored_asset(group="data", code_version="2", settings=["segment_frames"])
+@stored_asset(group="results", code_version="2", settings=["segment_frames"])
 def quality(
     source_files: Piece, trajectories: list[Piece], labels: pl.DataFrame, settings: Settings, plan: Plan
 ) -> Contents:
