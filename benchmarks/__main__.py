@@ -12,8 +12,8 @@ from benchmarks import data_stages, interfaces, readers, trips, whole_runs
 from benchmarks.harness import Bench
 
 SECTIONS = [
-    *(data_stages.peers, data_stages.incremental, readers.readers, interfaces.small, interfaces.large),
-    *(whole_runs.whole_runs, trips.trips, data_stages.long_recording, data_stages.scale),
+    *(data_stages.peers, whole_runs.whole_runs, interfaces.small, interfaces.large, data_stages.long_recording),
+    *(data_stages.incremental, readers.readers, trips.trips, data_stages.scale),
 ]
 # These have a command line of their own, and run here with its defaults.
 PROGRAMS = ["training", "report", "workers"]
@@ -24,7 +24,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*sections, *PROGRAMS], default=[*sections, *PROGRAMS])
     parser.add_argument("--export", type=Path, help="your own export from the NGSIM portal, in place of a made-up one")
-    parser.add_argument("--beside", type=Path, help="the `fingerprint` program of another release, for whole_runs")
+    parser.add_argument(
+        "--beside", type=Path, help="the `fingerprint` program of another release, to compare whole runs"
+    )
     parser.add_argument("--data", type=Path, nargs="+", default=[], help="your own files, also for whole_runs")
     parser.add_argument("--trips", type=int, nargs="+", default=[300, 3000], help="how many trip logs")
     parser.add_argument("--repeats", type=int, default=3, help="the median of this many is shown")

@@ -23,6 +23,7 @@ repositoryName: "__repository__", jobName: "profile_drivers"}, executionMetadata
 {key: "dagster/asset_partition_range_start", value: "0"}, {key: "dagster/asset_partition_range_end", value: "15"}]}})
 { ... on LaunchRunSuccess { run { runId } } } }"""
 PATIENCE_S = 1800
+WHOLE_RUN = "run: five models, drivers and report"
 
 
 def small(bench: Bench) -> None:
@@ -52,7 +53,13 @@ def _commands(bench: Bench, file: Path, repeats: int) -> Home:
     def command(what: str, *arguments: object, repeats: int = repeats) -> None:
         show(what, median(partial(process, FINGERPRINT, *arguments, "--home", home.root), repeats))
 
-    command("run: five models, drivers and report", "run", file, repeats=1)
+    def whole_run(program: Path) -> Cost:
+        return process(program, "run", file, "--home", home.root if program == FINGERPRINT else bench.empty("home"))
+
+    if file == bench.large:
+        bench.side_by_side(WHOLE_RUN, whole_run)
+    else:
+        show(WHOLE_RUN, whole_run(FINGERPRINT))
     for stages, seconds in apart(_stage_times, home).items():
         show(f"  of which {stages}", Cost(seconds))
     command("run, with nothing changed", "run", repeats=bench.repeats)

@@ -146,7 +146,7 @@ def real(data: Path) -> Figures:
         observations, segments = observe(recording, SETTINGS), measure(recording, SETTINGS).segments
         reference, labels = fit_reference([observations], SETTINGS), LabelRule.fit(segments, SETTINGS).table(segments)
         drivers = reference.describe(observations)
-        table = validate([recording].__getitem__, [observations], reference, drivers, labels, None, SETTINGS)
+        table = validate(lambda *_, whole=recording: whole, [observations], reference, drivers, labels, None, SETTINGS)
         for row in table.drop_nulls("low").iter_rows(named=True):
             label = f"{name}, {row['measure']} ({row['low']:.2f} to {row['high']:.2f}; {row['vehicles']} cars)"
             figures[label] = row["value"]

@@ -16,16 +16,15 @@ def whole_runs(bench: Bench) -> None:
         bench.side_by_side(what, lambda program: bench.run(*arguments, program=program), repeats)
 
     def reproduce(program: Path) -> Cost:
-        bench.run(*(bench.own_files or [bench.small]), "--until", "labels", program=program)
+        bench.run(bench.small, "--until", "labels", program=program)
         return process(program, "reproduce", "--home", bench.folder / "home")
 
     compare("the built-in sample")
     if bench.own_files:
         compare("your files", *bench.own_files)
-    compare("NGSIM's size", bench.large)
     compare("NGSIM's size, to labels", bench.large, "--until", "labels", repeats=bench.repeats)
     xml = apart(write_sumo_xml, bench.empty("formats"), XML_VEHICLES)
     compare(f"SUMO XML of {XML_VEHICLES:,} vehicles, to trajectories", xml, "--until", "trajectories")
-    bench.side_by_side("reproduce", reproduce)
+    bench.side_by_side("reproduce, on 150 vehicles", reproduce)
     plain = partial(bench.run, bench.small, "--set", "models=[]")
     show("150 vehicles, with no classifier", median(plain, bench.repeats))

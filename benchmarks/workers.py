@@ -15,7 +15,7 @@ from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results
 from fingerprint_dag_tests.deployment.stack import Stack, missing_programs
 
-RECORDINGS = 30
+RECORDINGS = 20
 ROWS_PER_RECORDING = 1_185_000  # as in NGSIM's export
 
 

@@ -11,7 +11,7 @@ from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say
 from fingerprint_dag.commands.summary import print_findings
 from fingerprint_dag.drivers.people import people_table
-from fingerprint_dag.drivers.profiler import Profile
+from fingerprint_dag.drivers.profiler import Measurements
 from fingerprint_dag.drivers.scoring import Scored
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.exports import check_destination, write_table
@@ -39,7 +39,7 @@ def score_files(
     if report:
         check_destination(home, report, (".html",), paths)
     model = load_model(folder, home=home.root, **overrides)
-    kept: list[tuple[Recording, Profile]] = []
+    kept: list[tuple[Recording, Measurements]] = []
     scored = model.score(
         paths,
         lambda *both: kept.append(both) if report else None,
@@ -70,7 +70,7 @@ def score_files(
         say(f"Wrote the report to {report}.")
 
 
-def _write_report(model: Model, scored: Scored, kept: list[tuple[Recording, Profile]], file: Path) -> None:
+def _write_report(model: Model, scored: Scored, kept: list[tuple[Recording, Measurements]], file: Path) -> None:
     from fingerprint_dag.report.data import ModelOrigin, ReportData
     from fingerprint_dag.report.page import write_report
 
@@ -84,7 +84,7 @@ def _write_report(model: Model, scored: Scored, kept: list[tuple[Recording, Prof
         drivers=scored.drivers,
         people=people_table(scored.drivers, scored.fingerprints, model.profiler.reference),
         fingerprints=scored.fingerprints,
-        events=pl.concat(profile.observations.events for _, profile in kept),
+        events=pl.concat(each.observations.events for _, each in kept),
         labels=pl.concat(classifier.rule.table(each.features.segments) for _, each in kept) if classifier else None,
         model=ModelOrigin(name=model.name, simulated=model.profiler.simulated, provenance=model.provenance),
     )

@@ -29,10 +29,12 @@ NO_VERDICTS = pl.DataFrame(
 
 
 @dataclass(frozen=True)
-class Profile:
+class Measurements:
+    """All that profiling needs of a recording's frames."""
+
     features: Features
     observations: Observations
-    drivers: pl.DataFrame
+    verdicts: pl.DataFrame
     fingerprints: pl.DataFrame | None = None
 
 
@@ -45,18 +47,20 @@ class Profiler:
     acceleration_derived: bool  # fitted to acceleration derived from positions, rather than reported
     adaptation: Adaptation | None = None
 
-    def profile(self, recording: Recording, with_fingerprints: bool = False) -> Profile:
+    def measure(self, recording: Recording, with_fingerprints: bool = False) -> Measurements:
         features, observations = measure(recording, self.settings), observe(recording, self.settings)
         learnt = self.fingerprints(recording) if with_fingerprints else None
-        return Profile(features, observations, self.drivers(features, observations), learnt)
+        return Measurements(features, observations, self.verdicts(features), learnt)
 
     def fingerprints(self, recording: Recording) -> pl.DataFrame:
         """Adapted as those of the home that it was trained in, so that the two can be compared."""
         return fingerprints(recording, self.settings, self.adaptation)
 
-    def drivers(self, features: Features, observations: Observations) -> pl.DataFrame:
+    def verdicts(self, features: Features) -> pl.DataFrame:
+        return self.classifier.profile(features).drop("site", "recording") if self.classifier else NO_VERDICTS
+
+    def drivers(self, observations: Observations, verdicts: pl.DataFrame) -> pl.DataFrame:
         """One row for each studied vehicle of a recording."""
-        verdicts = self.classifier.profile(features).drop("site", "recording") if self.classifier else NO_VERDICTS
         return (
             self.reference.describe(observations)
             .join(verdicts, on="vehicle_id", how="left", maintain_order="left")

@@ -28,6 +28,10 @@ LONGEST_STOP_S = 8
 SHORTEST_SPELL_S = 2
 NEW_LEADER_M = 2  # a step in the gap this large in one sample
 SLOPE_SAMPLES = 9
+DRIVING_COLUMNS = [  # all that is read of the frames
+    *("vehicle_id", "track", "studied", "direction", "lateral_m", "speed_mps", "length_m"),
+    *("leader_id", "spacing_m", "gap_m", "leader_speed_mps"),
+]
 _STRIDE = FRAME_RATE_HZ // RATE_HZ
 
 
@@ -44,7 +48,7 @@ class Driving:
     def of(cls, recording: Recording, settings: ObservationSettings) -> "Driving":
         frames = with_all_columns(recording.frames)
         tracks = Runs.of(frames["track"])
-        place = np.arange(frames.height) - tracks.spread(tracks.starts)
+        place = np.arange(frames.height, dtype=np.int32) - tracks.spread(tracks.starts.astype(np.int32))
         studied = frames["studied"].to_numpy()
         ends = np.flatnonzero((place % _STRIDE == _STRIDE - 1) & studied)
         is_first = place[ends] < _STRIDE
@@ -99,6 +103,17 @@ class Driving:
         rows = np.flatnonzero((is_late == late) & np.isin(self.vehicle, vehicles))
         vehicle, signals = self.vehicle[rows], Signals(*(each[rows] for each in self.signals))
         return Driving(self.vehicle_ids, vehicle, self.is_first[rows] | changes(vehicle), signals)
+
+    def blocks(self) -> list["Driving"]:
+        """Some of the vehicles at a time, which bounds the memory of their windows."""
+        if len(blocks := Runs.starting(changes(self.vehicle)).blocks()) == 1:
+            return [self]
+        return [
+            Driving(
+                self.vehicle_ids, self.vehicle[rows], self.is_first[rows], Signals(*(x[rows] for x in self.signals))
+            )
+            for rows in blocks
+        ]
 
     def seconds(self, samples: NDArray[np.bool_]) -> NDArray[np.float64]:
         return np.bincount(self.vehicle[samples], minlength=len(self.vehicle_ids)) / RATE_HZ

@@ -78,11 +78,15 @@ def _encode(driving: Driving, signal_set: str, vehicles: NDArray[np.bool_], hop_
             .select(pl.lit(0, pl.Int64).alias("vehicle"), "seconds", "signals", "fingerprint", "context")
             .clear()
         )
+    blocks = (block for block in driving.blocks() if vehicles[block.vehicle].any())
+    return pl.concat(_encoded(Windows.of(block, signal_set, vehicles, hop_s), signal_set) for block in blocks)
+
+
+def _encoded(windows: Windows, signal_set: str) -> pl.DataFrame:
     import torch
 
     from fingerprint_dag.models.networks.training import single_threaded
 
-    windows = Windows.of(driving, signal_set, vehicles, hop_s)
     encoded = np.empty((len(windows.start), DIMENSIONS), np.float32)
     context = np.empty((len(windows.start), 3), np.float32)
     with single_threaded():

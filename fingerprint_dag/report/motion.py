@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     import plotly.graph_objects as go
 
 LONGEST_S = 10  # of a time gap or a time to collision, which far from danger grow without bound
+MOTION_COLUMNS = [  # all that the report reads of the frames
+    *("vehicle_id", "frame", "track", "studied", "vehicle_class", "direction", "position_m", "speed_mps", "lane"),
+    *("length_m", "leader_id", "spacing_m", "gap_m", "leader_speed_mps"),
+]
 PANEL_HEIGHT = 105
 TIME_TITLE = "Time in the recording (s)"
 SHADE = {"type": "rect", "layer": "below", "y0": 0, "y1": 1, "fillcolor": "#fbe9c6", "line": {"width": 0}}

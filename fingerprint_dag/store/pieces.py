@@ -49,10 +49,12 @@ class Piece:
     def holds_anything(self) -> bool:
         return not self.absence and self.facts["counts"].get("rows") != 0
 
-    def read(self, table: str, columns: list[str] | None = None) -> pl.DataFrame:
+    def read(self, table: str, columns: list[str] | None = None, rows: pl.Expr | None = None) -> pl.DataFrame:
         file = self.folder / f"{table}.parquet"
         try:
-            return pl.read_parquet(file, columns=columns, glob=False)
+            if rows is None:
+                return pl.read_parquet(file, columns=columns, glob=False)
+            return pl.scan_parquet(file, glob=False).filter(rows).select(columns or pl.all()).collect().rechunk()
         except (FileNotFoundError, pl.exceptions.ComputeError):
             if file.exists():
                 (self.folder / FACTS_FILE).unlink(missing_ok=True)  # so that the next run makes it again

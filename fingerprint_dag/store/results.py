@@ -38,8 +38,8 @@ def _vehicles_in(trajectories: Piece) -> pl.DataFrame:
     return trajectories.read("vehicles") if trajectories.has_table("vehicles") else VEHICLES.to_frame()
 
 
-def recording_in(trajectories: Piece, columns: list[str] | None = None) -> Recording:
-    frames = trajectories.read("frames", columns)
+def recording_in(trajectories: Piece, columns: list[str] | None = None, rows: pl.Expr | None = None) -> Recording:
+    frames = trajectories.read("frames", columns, rows)
     return Recording(info_in(trajectories), frames if columns else with_all_columns(frames), _vehicles_in(trajectories))
 
 

@@ -24,7 +24,7 @@ from fingerprint_dag.trajectories.finding_warnings import recordings_of, warn_of
 if TYPE_CHECKING:
     from fingerprint_dag.drivers.profiler import Profiler
     from fingerprint_dag.drivers.scoring import Scored
-    from fingerprint_dag.study.ratings.prediction import OnProfile
+    from fingerprint_dag.study.ratings.prediction import OnMeasured
 
 # The two that are left out change what a feature means, so the model's thresholds would no longer fit.
 _FREE = {*CleaningSettings.model_fields, "device"} - {"min_lane_stay_frames", "derivation_frames"}
@@ -53,14 +53,14 @@ class Model:
     def score(
         self,
         source: "Source | Upload",
-        on_profile: "OnProfile" = lambda recording, profile: None,
+        on_measured: "OnMeasured" = lambda recording, measured: None,
         with_fingerprints: bool = False,
     ) -> "Scored":
         """As `profile`, with the findings as a table: the result has `drivers`, `quality` and `notes`."""
         from fingerprint_dag.study.ratings.prediction import score_and_rate
 
         rows = source if isinstance(source, Upload) else paths_or_rows(source)
-        return score_and_rate(self.profiler, self.rating, rows, self.settings, on_profile, with_fingerprints)
+        return score_and_rate(self.profiler, self.rating, rows, self.settings, on_measured, with_fingerprints)
 
     def fingerprints(self, source: Source) -> pl.DataFrame:
         """The `fingerprints` table for these rows, comparable with that of the home that trained this model.

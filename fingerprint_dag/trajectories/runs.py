@@ -63,10 +63,10 @@ class Runs:
         """The number of the run in which each of these rows lies."""
         return np.searchsorted(self.starts, rows, side="right") - 1
 
-    def blocks(self) -> list[slice]:
-        """Whole runs, about `BLOCK_ROWS` rows at a time. With no rows there is one empty block."""
-        total = int(self.lengths.sum())
-        cuts = [0, *np.unique(self.starts[self.holding(np.arange(BLOCK_ROWS, total, BLOCK_ROWS))]).tolist()]
+    def blocks(self, size: int | None = None) -> list[slice]:
+        """Whole runs, about `size` or `BLOCK_ROWS` rows at a time. With no rows there is one empty block."""
+        total, size = int(self.lengths.sum()), size or BLOCK_ROWS
+        cuts = [0, *np.unique(self.starts[self.holding(np.arange(size, total, size))]).tolist()]
         return [slice(start, stop) for start, stop in pairwise([*dict.fromkeys(cuts), total])]
 
 

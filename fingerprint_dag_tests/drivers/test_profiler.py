@@ -38,10 +38,15 @@ def folder(profiler, tmp_path):
     return tmp_path / "model"
 
 
+def drivers_of(profiler, recording):
+    measured = profiler.measure(recording)
+    return profiler.drivers(measured.observations, measured.verdicts)
+
+
 def test_a_loaded_profiler_gives_the_same_drivers(profiler, folder, sample, features, observations):
     loaded = Profiler.load(folder)
-    table = loaded.profile(sample).drivers
-    assert_frame_equal(table, profiler.drivers(features, observations), check_exact=True)
+    table = drivers_of(loaded, sample)
+    assert_frame_equal(table, profiler.drivers(observations, profiler.verdicts(features)), check_exact=True)
     assert table.columns[2:6] == ["vehicle_id", "aggressive_probability", "seconds_observed", "aggressiveness_score"]
     assert (loaded.simulated, loaded.settings.train_steps) == (True, 200)
 
@@ -68,11 +73,11 @@ def test_a_damaged_or_missing_file_is_refused(folder, name):
 
 
 def test_a_glimpse_of_a_vehicle_has_a_row_but_no_verdict(profiler, sample):
-    profile = profiler.profile(Recording(sample.info, sample.frames.filter("studied").head(12)))
-    (row,) = profile.drivers.to_dicts()
+    glimpse = Recording(sample.info, sample.frames.filter("studied").head(12))
+    (row,) = drivers_of(profiler, glimpse).to_dicts()
     assert (row["aggressive_probability"], row["seconds_observed"]) == (None, 0)
     assert row["aggressiveness_score"] is None
-    assert explain_verdict(profiler.classifier, profile.features, row["vehicle_id"]).attributions.is_empty()
+    assert explain_verdict(profiler.classifier, measure(glimpse, SETTINGS), row["vehicle_id"]).attributions.is_empty()
 
 
 def test_contributions_add_up_to_the_score(reference, drivers):

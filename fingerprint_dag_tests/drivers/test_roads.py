@@ -24,7 +24,7 @@ def observed(source, **changed):
 
 
 def is_known(observations, roads):
-    return (place(observations, roads)["road"] >= 0).all()
+    return (place(observations.samples, observations.info, roads)["road"] >= 0).all()
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)

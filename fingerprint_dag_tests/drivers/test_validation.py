@@ -23,7 +23,7 @@ def figures_of(recording, reference=None, truth=None):
     observations, segments = observe(recording, SETTINGS), measure(recording, SETTINGS).segments
     reference = reference or fit_reference([observations], SETTINGS)
     labels, drivers = LabelRule.fit(segments, SETTINGS).table(segments), reference.describe(observations)
-    table = validate(lambda index: recording, [observations], reference, drivers, labels, truth, SETTINGS)
+    table = validate(lambda index, rows: recording, [observations], reference, drivers, labels, truth, SETTINGS)
     return table.rows_by_key("measure", named=True, unique=True)
 
 
@@ -105,9 +105,9 @@ def test_a_tie_counts_as_half_a_recognition():
 def test_every_recording_with_long_tracks_gives_its_share(reference, monkeypatch):
     monkeypatch.setattr("fingerprint_dag.drivers.validation.validate.MOST_HALVED_VEHICLES", 4)
     recordings = [pair(10 * seconds(duration), 20) for duration in (10, 40, 40, 40, 40)]
-    load = Mock(side_effect=recordings.__getitem__)
+    load = Mock(side_effect=lambda index, rows: recordings[index])
     first, _ = halve(load, [observe(one, SETTINGS) for one in recordings], reference, SETTINGS)
-    assert [call.args for call in load.call_args_list] == [(1,), (2,), (3,), (4,)]
+    assert sorted(call.args[0] for call in load.call_args_list) == [1, 2, 3, 4]
     assert first.height == 4
 
 

@@ -15,6 +15,7 @@ from fingerprint_dag.drivers.reference.roads import Roads, place
 from fingerprint_dag.drivers.reference.situations import accel, moving, with_situations
 from fingerprint_dag.drivers.reference.traits import CONDITIONS, TRAITS, Trait
 from fingerprint_dag.schema import ENGINE
+from fingerprint_dag.trajectories.runs import Runs
 
 OF_THE_RECORDING = {
     "standing_share": (~moving).mean(),
@@ -33,25 +34,29 @@ class Evidence:
     def gather(cls, observations: Sequence[Observations], roads: Roads, free_speed_mps: float) -> Self:
         quantities = CONDITIONS | {trait.name: trait.value for trait in TRAITS}
         quantities |= {f"{trait.name}_weight": trait.weight for trait in TRAITS if trait.weight is not None}
-        quantities |= OF_THE_RECORDING
-        parts, first = [], 0
+        total = sum(one.samples.height for one in observations)
+        columns = {name: np.empty(total, np.float32) for name in (*quantities, *OF_THE_RECORDING)}
+        columns |= {name: np.empty(total, np.int32) for name in ("road", "line", "moment", "vehicle")}
+        done = first = 0
         for one in observations:
-            samples = (
-                with_situations(one.samples)
-                .hstack(place(one, roads))
-                .lazy()
-                .with_columns(free_speed_mps=free_speed_mps)
-            )
-            part = samples.select(
-                *(value.cast(pl.Float32).alias(name) for name, value in quantities.items()),
-                "road",
-                "line",
-                moment=pl.col("frame") // SAMPLE_FRAMES,
-                vehicle=pl.col("vehicle").cast(pl.Int64) + first,
-            )
-            parts.append(part.collect(engine=ENGINE))
-            first += one.vehicles.height
-        return cls({column.name: column.to_numpy() for column in pl.concat(parts)}, first)
+            overall = one.samples.select(**OF_THE_RECORDING).cast(pl.Float32)
+            for name in OF_THE_RECORDING:
+                columns[name][done : done + one.samples.height] = overall[name].to_numpy()
+            # A block of vehicles at a time, since the expressions take several times the memory of their results.
+            for block in Runs.of(one.samples["vehicle"]).blocks():
+                samples = with_situations(one.samples[block])
+                samples = samples.hstack(place(samples, one.info, roads)).with_columns(free_speed_mps=free_speed_mps)
+                part = samples.lazy().select(
+                    *(value.cast(pl.Float32).alias(name) for name, value in quantities.items()),
+                    "road",
+                    "line",
+                    moment=pl.col("frame") // SAMPLE_FRAMES,
+                    vehicle=pl.col("vehicle") + first,
+                )
+                for column in part.collect(engine=ENGINE):
+                    columns[column.name][done + block.start : done + block.stop] = column.to_numpy()
+            done, first = done + one.samples.height, first + one.vehicles.height
+        return cls(columns, first)
 
     def of(self, trait: Trait, wanted: NDArray[np.bool_], names: Iterable[str]) -> tuple[Column, Conditions]:
         """The trait's values in those of the wanted samples that show it, and the conditions of these names."""

@@ -30,6 +30,7 @@ TEXTBOOK_SHARE = np.array([0.01, 0.01, 0.1, 0.1, 0.1])
 POOLING_ROUNDS = 2
 MEMORY_SAMPLES = 20  # spacing errors persist for about ten seconds, so this many samples are worth one
 IDENTIFIED = 0.5  # a parameter is reported where the data leaves at most this share of its prior variance
+BLOCK_SAMPLES = 20_000  # fitted together: their working arrays stay in the processor's cache
 ITERATIONS = 24
 ROUGH_ITERATIONS = 5  # at first cars may roll backwards: a false stop in a rough trajectory is slow to undo
 LARGEST_STEP = 0.4
@@ -67,7 +68,7 @@ class Episodes:
         )
         return cls(*(column.to_numpy() for column in rows.collect(engine=ENGINE)))
 
-    def __getitem__(self, rows: NDArray[np.intp]) -> Self:
+    def __getitem__(self, rows: NDArray[np.intp] | slice) -> Self:
         """The samples of some of the drivers."""
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
@@ -90,13 +91,14 @@ def fit_pooled(episodes: Episodes) -> Array:
 def fit_drivers(episodes: Episodes, drivers: int, pooled: Array) -> tuple[Array, NDArray[np.bool_], Array]:
     """Each driver's parameters, drawn towards the pooled ones; which the data identifies; and the gap error."""
     parameters, identified = np.tile(pooled, (drivers, 1)), np.zeros((drivers, len(pooled)), bool)
-    if not len(episodes.driver):
-        return parameters, identified, np.full(drivers, np.nan)
-    present, group = np.unique(episodes.driver, return_inverse=True)
-    logs, remaining, position = _fit(episodes, group, np.log(parameters[present]))
-    parameters[present] = np.exp(logs)
-    identified[present] = (remaining <= IDENTIFIED) & (logs > LOWEST) & (logs < HIGHEST)
-    errors = _gap_errors(episodes, _where_solved(episodes, position, parameters), drivers)
+    errors = np.full(drivers, np.nan)
+    for block in Runs.starting(changes(episodes.driver)).blocks(BLOCK_SAMPLES) if len(episodes.driver) else []:
+        some = episodes[block]
+        present, group = np.unique(some.driver, return_inverse=True)
+        logs, remaining, position = _fit(some, group, np.log(parameters[present]))
+        parameters[present] = np.exp(logs)
+        identified[present] = (remaining <= IDENTIFIED) & (logs > LOWEST) & (logs < HIGHEST)
+        errors[present] = _gap_errors(some, _where_solved(some, position, parameters), drivers)[present]
     return parameters, identified & ~np.isnan(errors)[:, None], errors
 
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference.situations import unhindered, with_situations
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES
+from fingerprint_dag.schema import RecordingInfo
 from fingerprint_dag.trajectories.lane_lines import find_lines, nearest_line
 
 
@@ -35,17 +36,17 @@ def survey(observations: Sequence[Observations]) -> Roads:
             .agg(pl.col("lateral_m").drop_nulls(), pl.col("free_speed").mean())
         )
         for (direction,), own in vehicles.group_by("direction"):
-            tracks[_key(one, direction)].append(own)
+            tracks[_key(one.info, direction)].append(own)
     tables = {key: pl.concat(tracks[key]) for key in sorted(tracks)}
     return {key: _road(table) for key, table in tables.items() if table.height >= FEWEST_VEHICLES}
 
 
-def place(observations: Observations, roads: Roads) -> pl.DataFrame:
+def place(samples: pl.DataFrame, info: RecordingInfo, roads: Roads) -> pl.DataFrame:
     """For each sample: the numbers of its `road` and `line` (else -1), `offset_m` from that, and `road_speed_mps`."""
-    direction, lateral = (observations.samples[name].to_numpy() for name in ("direction", "lateral_m"))
+    direction, lateral = (samples[name].to_numpy() for name in ("direction", "lateral_m"))
     (road, line), (offset, speed) = np.full((2, len(lateral)), -1), np.full((2, len(lateral)), np.nan)
     for way in np.unique(direction):
-        if (key := _key(observations, way)) in roads:
+        if (key := _key(info, way)) in roads:
             rows = direction == way
             road[rows] = number = list(roads).index(key)
             speed[rows] = roads[key].free_speed_mps or np.nan
@@ -60,8 +61,7 @@ def road_key(name: str) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
-def _key(observations: Observations, direction: int) -> str:
-    info = observations.info
+def _key(info: RecordingInfo, direction: int) -> str:
     return road_key(f"{info.site}/{info.own_road}/{direction}" if info.own_road else f"{info.site}/{direction}")
 
 

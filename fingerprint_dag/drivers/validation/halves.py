@@ -1,7 +1,6 @@
 """Score the two halves of each track apart, each from its own frames alone."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -39,7 +38,11 @@ def split_tracks(recording: Recording, vehicle_ids: Sequence[str]) -> tuple[Reco
 
 
 def score_halves(
-    recording: Recording, whole: Observations, reference: Reference, settings: ObservationSettings, most: int
+    load: Callable[[pl.Expr], Recording],
+    whole: Observations,
+    reference: Reference,
+    settings: ObservationSettings,
+    most: int,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Row for row, the halves of at most `most` tracks: score, traits and circumstances.
 
@@ -50,9 +53,8 @@ def score_halves(
     # Consecutive vehicles, so that each keeps its rivals.
     chosen = long_enough.sort("first_frame", maintain_order=True).head(most)
     # The context of a whole long recording would not fit in memory.
-    end = max(chosen["last_frame"], default=recording.frames["frame"][0]) + settings.smoothing_frames
-    until_then = replace(recording, frames=recording.frames.filter(pl.col("frame") <= end))
-    halves = split_tracks(until_then, chosen["vehicle_id"].to_list())
+    end = max(chosen["last_frame"], default=0) + settings.smoothing_frames
+    halves = split_tracks(load(pl.col("frame") <= end), chosen["vehicle_id"].to_list())
     marked = mark_frames(halves[0], settings)  # the two differ only in who is studied
     early, late = (observe_marked(marked.with_columns(half.frames["studied"]), half.info, settings) for half in halves)
     first, second = (reference.score(half).hstack(_circumstances(half)) for half in (early, late))

@@ -32,12 +32,13 @@ VALIDATION = pl.Schema(
     }
 )
 MOST_HALVED_VEHICLES = 7500
+MOST_HALVED_IN_ONE = 2000  # recording, whose frames are in memory together
 MOST_HALVED_RECORDINGS = 300
 SCORE = "aggressiveness_score"
 
 
 def validate(
-    recording: Callable[[int], Recording],
+    recording: Callable[[int, pl.Expr], Recording],
     observations: Sequence[Observations],
     reference: Reference,
     drivers: pl.DataFrame,
@@ -47,7 +48,7 @@ def validate(
 ) -> pl.DataFrame:
     """One row a figure. Where the data cannot give one, its value is null and its note says why.
 
-    `recording` loads the one at that index of `observations`.
+    `recording` loads those rows of the one at that index of `observations`.
     """
     drivers = with_label_and_speed(drivers, labels)
     figures = [
@@ -76,7 +77,7 @@ def traffic_figures(drivers: pl.DataFrame) -> list[Figure]:
 
 
 def halve(
-    recording: Callable[[int], Recording],
+    recording: Callable[[int, pl.Expr], Recording],
     observations: Sequence[Observations],
     reference: Reference,
     settings: ObservationSettings,
@@ -90,7 +91,8 @@ def halve(
     share = min(MOST_HALVED_VEHICLES / max(sum(long[index] for index in indices), 1), 1)
 
     def halves_of(index: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-        return score_halves(recording(index), observations[index], reference, settings, math.ceil(share * long[index]))
+        most = min(math.ceil(share * long[index]), MOST_HALVED_IN_ONE)
+        return score_halves(partial(recording, index), observations[index], reference, settings, most)
 
     halves = list(map_ahead(halves_of, indices, RECORDINGS_AT_ONCE))
     return pl.concat(first for first, _ in halves), pl.concat(second for _, second in halves)

@@ -112,7 +112,8 @@ def drivers(
 ) -> pl.DataFrame:
     """One row is a vehicle's profile: probability, score, style and traits."""
     features = features_in(trajectories, segments, sub_window_features, segment_features)
-    return profiler_in(driver_profiler).drivers(features, observations_in(observations))
+    profiler = profiler_in(driver_profiler)
+    return profiler.drivers(observations_in(observations), profiler.verdicts(features))
 
 
 def _truth_files(home: Home, plan: Plan) -> list[Path]:
@@ -143,7 +144,7 @@ def validation(
     from fingerprint_dag.drivers.validation.validate import validate
 
     table = validate(
-        lambda index: recording_in(trajectories[index]),
+        lambda index, rows: recording_in(trajectories[index], rows=rows),
         list(map(observations_in, observations)),
         reference_in(driver_reference),
         drivers,

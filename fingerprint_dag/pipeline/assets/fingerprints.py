@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from fingerprint_dag.fingerprints.adaptation import Adaptation, adapt
+from fingerprint_dag.fingerprints.driving import DRIVING_COLUMNS
 from fingerprint_dag.fingerprints.encoding import encode_recording
 from fingerprint_dag.fingerprints.tables import fingerprint_table
 from fingerprint_dag.fingerprints.validation import validate_identification
 from fingerprint_dag.fingerprints.weights import weights_digest
 from fingerprint_dag.pipeline.declaration import Contents, stored_asset
-from fingerprint_dag.schema import VEHICLE_KEY, Recording
+from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.known_drivers import known_in
 from fingerprint_dag.store.pieces import Piece
+from fingerprint_dag.store.results import recording_in
 
 if TYPE_CHECKING:
     from fingerprint_dag.tracking.tracker import TrackedRun
@@ -27,9 +29,10 @@ if TYPE_CHECKING:
     is_table=False,
     also=lambda plan: weights_digest(),
 )
-def fingerprint_windows(trajectories: Recording, settings: Settings) -> Contents:
+def fingerprint_windows(trajectories: Piece, settings: Settings) -> Contents:
     """The encoder's vector for each 30 s of driving."""
-    return Contents(encode_recording(trajectories, settings)._asdict(), {"encoder": weights_digest()})
+    recording = recording_in(trajectories, DRIVING_COLUMNS)
+    return Contents(encode_recording(recording, settings)._asdict(), {"encoder": weights_digest()})
 
 
 def _log_adaptation(piece: Piece, mlflow_run: "TrackedRun") -> None:

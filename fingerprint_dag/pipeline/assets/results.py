@@ -50,12 +50,13 @@ def report(
 ) -> Contents:
     """One offline HTML page of the data, the drivers and the models. `fingerprint report --open` shows it."""
     from fingerprint_dag.report.data import ReportData
+    from fingerprint_dag.report.motion import MOTION_COLUMNS
     from fingerprint_dag.report.page import write_report
 
     data = ReportData(
         settings=plan.settings,
         simulated=plan.simulated,
-        recordings=lambda: map(recording_in, trajectories),
+        recordings=lambda: (recording_in(piece, MOTION_COLUMNS) for piece in trajectories),
         reference=reference_in(driver_reference),
         quality=quality,
         drivers=drivers,

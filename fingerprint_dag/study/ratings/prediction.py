@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from fingerprint_dag.drivers.profiler import Profile, Profiler
+from fingerprint_dag.drivers.profiler import Measurements, Profiler
 from fingerprint_dag.drivers.scoring import Scored, score
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
@@ -11,7 +11,7 @@ from fingerprint_dag.study.ratings.inputs import feature_means, rating_inputs
 from fingerprint_dag.study.ratings.model import RatingModel
 from fingerprint_dag.trajectories.load import Loadable
 
-OnProfile = Callable[[Recording, Profile], None]
+OnMeasured = Callable[[Recording, Measurements], None]
 
 
 def score_and_rate(
@@ -19,17 +19,17 @@ def score_and_rate(
     rating: RatingModel | None,
     source: Loadable,
     settings: Settings,
-    on_profile: OnProfile = lambda recording, profile: None,
+    on_measured: OnMeasured = lambda recording, measured: None,
     with_fingerprints: bool = False,
 ) -> Scored:
     """As `score`. With a model of a rating, `drivers` gains the columns of its prediction."""
     if rating is None:
-        return score(profiler, source, settings, on_profile, with_fingerprints)
+        return score(profiler, source, settings, on_measured, with_fingerprints)
     features = []
 
-    def keep_features(recording: Recording, profile: Profile) -> None:
-        features.append(feature_means(profile.features))
-        on_profile(recording, profile)
+    def keep_features(recording: Recording, measured: Measurements) -> None:
+        features.append(feature_means(measured.features))
+        on_measured(recording, measured)
 
     scored = score(profiler, source, settings, keep_features, with_fingerprints=True)
     predicted = rating.predict(rating_inputs(scored.drivers, features, scored.fingerprints))
