@@ -40,7 +40,7 @@ def page() -> str:
 def _row(name: str, field: FieldInfo) -> str:
     default = "" if field.default is None else f"`{json.dumps(field.default)}`"
     choices = f" Values: {', '.join(f'`{each}`' for each in found)}." if (found := _choices(field.annotation)) else ""
-    return f"| `{name}` | {default} | {field.description}{choices} |"
+    return f"| `{name}` | {default} | {' '.join(field.description.split())}{choices} |"
 
 
 def _choices(annotation: object) -> list[str]:

@@ -14,6 +14,7 @@ from fingerprint_dag.store.home import Home
         ("site=101", "101"),
         ("thresholds_per_site=True", True),
         ("train_steps=none", None),
+        ("models=none", []),
         ("lanes=1,2", [1, 2]),
         ("lanes=3", [3]),
         ('sites=["us-101", "i-80"]', ["us-101", "i-80"]),

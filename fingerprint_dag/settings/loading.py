@@ -50,7 +50,7 @@ def _from_here(name: str) -> str:
 
 
 def _first_valid(name: str, text: str) -> Any:
-    readings: list[Any] = [None] if text.lower() in ("", "none") else []
+    readings: list[Any] = [None, []] if text.lower() in ("", "none") else []
     with suppress(tomllib.TOMLDecodeError):
         readings.append(tomllib.loads(f"value = {text}")["value"])
     annotation: Any = Settings.model_fields[name].annotation

@@ -160,5 +160,5 @@ def test_a_missing_extra_or_address_says_what_to_do(home, monkeypatch):
     with pytest.raises(UsageError, match=environment.POSTGRES_VARIABLE):
         home_definitions()
     monkeypatch.setitem(sys.modules, "dagster_celery", None)
-    with pytest.raises(UsageError, match=r'pip install "\.\[team\]"'):
+    with pytest.raises(UsageError, match=r'pip install -e "\.\[team\]"'):
         home_definitions()

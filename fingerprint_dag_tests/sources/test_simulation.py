@@ -77,7 +77,7 @@ def test_a_truth_file_of_the_users_own_is_left_alone(tmp_path):
 
 def test_without_sumo_the_install_command_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "sumo", None)
-    with pytest.raises(FingerprintError, match=r'pip install "\.\[simulate\]"'):
+    with pytest.raises(FingerprintError, match=r'pip install -e "\.\[simulate\]"'):
         quietly(2, 1, tmp_path)
 
 

@@ -20,7 +20,7 @@ def uses_workers() -> bool:
 def require_team() -> None:
     if not all(map(find_spec, TEAM_MODULES)):
         raise UsageError(
-            'Workers need the team extra. Install it with `pip install ".[team]"` in the checkout, '
+            'Workers need the team extra. Install it with `pip install -e ".[team]"` in the checkout, '
             f"or unset {REDIS_VARIABLE} to run in one process."
         )
     for variable, scheme in SCHEMES.items():

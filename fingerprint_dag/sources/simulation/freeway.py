@@ -59,7 +59,7 @@ def sumo_programs() -> Path:
         import sumo
     except ImportError:
         raise FingerprintError(
-            'Simulation needs SUMO, which is not installed. In the checkout, run: pip install ".[simulate]"'
+            'Simulation needs SUMO, which is not installed. In the checkout, run: pip install -e ".[simulate]"'
         ) from None
     return Path(sumo.SUMO_HOME) / "bin"
 
