@@ -53,10 +53,22 @@ def check_destination(
 
 
 def _check_record(file: Path) -> None:
-    if (record := _record_of(file)).exists() and not (record.is_file() and RECORD_MARK in record.read_bytes()[:100]):
+    if (record := _record_of(file)).exists() and not _was_exported(file):
         raise UsageError(
             f"Cannot write {file}: its record would replace {record}, which is not ours. Choose another name."
         )
+
+
+def check_unnamed(file: Path, table: Path) -> None:
+    """Refuse to replace a file that the user did not name, unless it came with an earlier export of that table."""
+    if file.exists() and not _was_exported(table):
+        raise UsageError(
+            f"Cannot write {file}: a file that is not ours has that name. Move it, or choose another name."
+        )
+
+
+def _was_exported(file: Path) -> bool:
+    return (record := _record_of(file)).is_file() and RECORD_MARK in record.read_bytes()[:100]
 
 
 def _record_of(file: Path) -> Path:
@@ -71,8 +83,8 @@ def keep_clear_of_inputs(home: Home, file: Path, inputs: Iterable[Path] = ()) ->
         raise UsageError(
             f"Cannot write {file}: it describes a trajectory file, and is never changed. Choose another name."
         )
-    names += filter(None, [home.settings().ratings_file])
-    for path in (home.landing, *(path_of(home, name) for name in names), *inputs):
+    ratings = [*home.ratings_files(home.settings()), *(home.ratings_files(latest.plan.settings) if latest else [])]
+    for path in (home.landing, *(path_of(home, name) for name in names), *ratings, *inputs):
         if file.resolve().is_relative_to(path.resolve()) and (file.exists() or file.suffix.lower() != ".html"):
             raise UsageError(f"Cannot write {file}: {path} is input, and is never changed. Choose another place.")
 

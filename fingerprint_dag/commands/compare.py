@@ -9,7 +9,7 @@ import polars as pl
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_how_made
-from fingerprint_dag.exports import check_destination, provenance, write_table
+from fingerprint_dag.exports import check_destination, check_unnamed, provenance, write_table
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results, info_in
 from fingerprint_dag.study.comparison.compare import compare
@@ -30,7 +30,8 @@ def compare_groups(
 ) -> None:
     if out:
         check_destination(home, out)
-        figure = figure or out.with_name(f"{out.name}.png")
+        if not figure:
+            check_unnamed(figure := out.with_name(f"{out.name}.png"), out)
     if figure:
         check_destination(home, figure, FIGURE_SUFFIXES)
     results = Results.with_table(home, "drivers")

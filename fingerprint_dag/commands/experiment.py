@@ -11,7 +11,7 @@ import polars as pl
 
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.errors import FingerprintError, UsageError
-from fingerprint_dag.exports import check_destination, provenance, write_table
+from fingerprint_dag.exports import check_destination, check_unnamed, provenance, write_table
 from fingerprint_dag.models.names import is_chosen
 from fingerprint_dag.pipeline.planning import deciding_values
 from fingerprint_dag.pipeline.run import Run
@@ -34,6 +34,7 @@ def run_experiment(home: Home, overrides: Mapping[str, Any], name: str, vary: Se
         raise UsageError(f"{name!r} cannot name an experiment. Use up to 60 letters, digits, spaces, - and _.")
     if out:
         check_destination(home, out)
+    check_unnamed(kept := home.root / FOLDER / f"{name}.parquet", kept)
     variants = _variants(home, overrides, vary)
     baseline = variants[BASELINE]
     with home.create().exclusively():
@@ -47,7 +48,7 @@ def run_experiment(home: Home, overrides: Mapping[str, Any], name: str, vary: Se
                 raise FingerprintError(f"No variant could be trained. {table['note'][0]}")
             changes = {key: _changes(run, baseline) for key, run in variants.items()}
             record = {"table": "experiment", "variants": changes, **provenance(baseline.plan, None)}
-            write_table([table], kept := home.root / FOLDER / f"{name}.parquet", record)
+            write_table([table], kept, record)
             if not earlier:
                 log_experiment(parent, table, changes, kept)
     _show(table, f"{name}{' (simulated data)' if baseline.plan.simulated else ''}")

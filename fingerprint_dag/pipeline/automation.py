@@ -35,7 +35,7 @@ def next_run(instance: dg.DagsterInstance) -> dg.RunRequest | dg.SkipReason:
             return dg.SkipReason("A run is in progress.")
         with home.exclusively():
             reconcile(instance, read_manifest(home), run.graph)  # after a run that was killed
-        ratings = {name: stamp_of(home.root / name) for name in filter(None, [run.settings.ratings_file])}
+        ratings = {file.name: stamp_of(file) for file in home.ratings_files(run.settings)}
         if settling := [name for name, stamp in (stamps | ratings).items() if is_settling(stamp, settle_s)]:
             return dg.SkipReason(f"Waiting for {settling[0]} to stop changing.")
         if not _is_due(run, stamps):

@@ -52,7 +52,9 @@ class Run:
 
     @cached_property
     def stamps(self) -> dict[str, Stamp]:
-        return settled_stamps(self.home, self.settings.settle_s if self.unattended else 0)
+        stamps = settled_stamps(self.home, self.settings.settle_s if self.unattended else 0)
+        ratings = self.home.ratings_files(self.settings)  # this run's may not be those of settings.toml
+        return {name: stamp for name, stamp in stamps.items() if self.home.root / name not in ratings}
 
     @cached_property
     def inputs(self) -> list[Input]:

@@ -80,6 +80,10 @@ class Home:
     def landing(self) -> Path:
         return self.root / "landing"
 
+    def ratings_files(self, settings: Settings) -> list[Path]:
+        """The one that these settings name, if any."""
+        return [(self.root / Path(name).expanduser()).resolve() for name in filter(None, [settings.ratings_file])]
+
     @property
     def settings_file(self) -> Path:
         return self.root / "settings.toml"

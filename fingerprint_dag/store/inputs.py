@@ -99,8 +99,7 @@ def list_inputs(home: Home, paths: Sequence[str] | None = None) -> dict[str, Sta
                 f"Put it back, or drop it with {forget_command(root)}."
             )
     files = find_inputs([home.landing, *roots] if home.landing.is_dir() else roots)
-    if ratings := home.settings().ratings_file:
-        files = [file for file in files if file != (home.root / ratings).resolve()]
+    files = list(set(files).difference(home.ratings_files(home.settings())))
     listing = cache(companion_names)  # or a folder would be listed once for each file in it
     return {name_of(home, file): stamp_of(file, listing) for file in sorted(files)}
 

@@ -81,7 +81,11 @@ def champion_folder(home: Home, server: str | None) -> Iterator[tuple[Path, str]
     """A copy of the champion's profiler, and its name. It is settings and weights: no code from the registry is run."""
     if server or home.mlflow.exists():
         with open_tracker(home, server) as tracker, TemporaryDirectory() as folder:
-            if (champion := current_champion(tracker)) and champion.run_id:
+            if champion := current_champion(tracker):
+                if not champion.run_id:
+                    raise FingerprintError(
+                        f"The {CHAMPION} comes from no run. Move that alias, or give --model FOLDER."
+                    )
                 copy = tracker.client.download_artifacts(
                     champion.run_id, f"{MODEL_ARTIFACT}/{PROFILER_IN_MODEL}", folder
                 )

@@ -57,9 +57,9 @@ class Tracker:
     def finished_run(self, piece: str) -> str | None:
         return next(iter(self.run_ids("FINISHED", {PIECE_TAG: piece})), None)
 
-    def end_killed_runs(self, name: str) -> None:
+    def end_killed_runs(self, name: str, alive: str | None) -> None:
         """Runs in one home take turns, so an earlier one of that name that still seems to run has lost its process."""
-        for parent in self.run_ids("RUNNING", {"mlflow.runName": name}):
+        for parent in set(self.run_ids("RUNNING", {"mlflow.runName": name})).difference([alive]):
             for run_id in (*self.run_ids("RUNNING", {PARENT_TAG: parent}), parent):
                 self.client.set_terminated(run_id, "KILLED")
 
@@ -103,7 +103,7 @@ class TrackedRun:
     def id(self) -> str:
         if self._id is None:
             if self._piece and self.name.isidentifier():
-                self.tracker.end_killed_runs(self.name)
+                self.tracker.end_killed_runs(self.name, alive=self._parent)
             own = {HOME_TAG: self.tracker.home.id, PIECE_TAG: self._piece, PARENT_TAG: self._parent}
             tags = self._tags | {key: value for key, value in own.items() if value}
             self._id = self.tracker.client.create_run(self.tracker.experiment_id, None, tags, self.name).info.run_id

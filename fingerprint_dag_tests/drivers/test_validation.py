@@ -111,6 +111,18 @@ def test_every_recording_with_long_tracks_gives_its_share(reference, monkeypatch
     assert first.height == 4
 
 
+def test_short_tracks_late_in_a_recording_give_no_halves(reference):
+    short = pair(10 * seconds(10), 20)
+    late = Recording(short.info, short.frames.with_columns(pl.col("frame") + 1000))
+    first, second = halve(
+        lambda index, rows: Recording(late.info, late.frames.filter(rows)),
+        [observe(late, SETTINGS)],
+        reference,
+        SETTINGS,
+    )
+    assert first.height == second.height == 0
+
+
 def test_repeating_a_persons_trips_does_not_narrow_an_interval():
     one, other = np.random.default_rng(0).uniform(size=(2, 20))
     once = pl.DataFrame({"driver": [f"person {n}" for n in range(20)], "one": one, "other": one + other})

@@ -144,3 +144,26 @@ def test_an_mlflow_server_that_does_not_work_is_one_message_and_learns_the_passw
 
 def test_a_bad_address_is_not_repeated_with_its_password(trained_once):
     assert "s3cret" not in fingerprint(trained_once, "run", "--set", "mlflow_uri=ftp://me:s3cret@host", status=2)
+
+
+def test_the_ratings_of_one_run_are_no_input_and_are_never_replaced(tmp_path):
+    home = quick_home(tmp_path / "home", "models = []\n")
+    (data := tmp_path / "data").mkdir()
+    write_recording(data / "first.csv", 0, 3000)
+    (ratings := data / "rated.csv").write_text("vehicle_id,rating\n1,calm\n")
+    fingerprint(home, "run", data, "--until", "ratings", "--set", f"ratings_file={ratings}")
+    ratings = ratings.rename(home.root / "mine.csv")
+    fingerprint(home, "run", "--until", "ratings", "--set", f"ratings_file={ratings}")
+    fingerprint(home, "export", "ratings", ratings, status=2)
+    assert ratings.read_text() == "vehicle_id,rating\n1,calm\n"
+
+
+def test_a_file_that_the_user_did_not_name_is_not_replaced(trained, tmp_path):
+    (trained.root / "experiments").mkdir()
+    for own, command in {
+        tmp_path / "lanes.csv.png": ["compare", "--by", "main_lane", "--out", tmp_path / "lanes.csv"],
+        trained.root / "experiments" / "trial.parquet": ["experiment", "trial", "--vary", "seed=1"],
+    }.items():
+        own.write_text("mine")
+        assert "not ours" in fingerprint(trained, *command, status=2)
+        assert own.read_text() == "mine"

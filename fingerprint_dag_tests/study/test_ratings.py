@@ -163,3 +163,12 @@ def test_agreement_is_spearmans_correlation_or_the_auc_and_counts_each_person_on
     wild = classes.filter(measure="aggressiveness_score", rating="wild")["value"].item()
     assert wild == pytest.approx(roc_auc_score(level[::3] > 0, means))
     assert set(classes["measure"]) == {"aggressiveness_score", "label_share"}
+
+
+def test_a_saved_model_holds_no_mean_of_fingerprints_that_few_people_have():
+    vehicles, inputs, level = population(3, people=20, trips=3)
+    of_one_person = pl.when(pl.int_range(pl.len()) < 3).then("traits:0")
+    inputs = inputs.with_columns(of_one_person.alias("fingerprint:speed alone 0"))
+    saved = train_rating_models(vehicles.with_columns(rating=level), inputs, 2, 0).model.scaler.inputs
+    assert "fingerprint:0" in saved
+    assert "fingerprint:speed alone 0" not in saved

@@ -82,12 +82,13 @@ def halve(
     reference: Reference,
     settings: ObservationSettings,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """`score_halves` of the same share of every recording's long tracks, or of an even sample of very many trips."""
+    """`score_halves` of the same share of every recording's long tracks, or of a random sample of very many trips."""
     long = [int((one.vehicles["duration_s"] >= SHORTEST_TRACK_S).sum()) for one in observations]
     # Where none is long enough, one recording still gives the empty tables their columns.
     indices = [index for index, count in enumerate(long) if count] or [0]
     indices.sort(key=lambda index: (observations[index].info.site, observations[index].info.name))
-    indices = indices[:: math.ceil(len(indices) / MOST_HALVED_RECORDINGS)]
+    drawn = np.random.default_rng(0).permutation(len(indices))[:MOST_HALVED_RECORDINGS]
+    indices = [indices[place] for place in sorted(drawn)]
     share = min(MOST_HALVED_VEHICLES / max(sum(long[index] for index in indices), 1), 1)
 
     def halves_of(index: int) -> tuple[pl.DataFrame, pl.DataFrame]:

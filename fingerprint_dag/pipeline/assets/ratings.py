@@ -9,7 +9,6 @@ from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import Piece
-from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import features_in
 from fingerprint_dag.study.ratings.agreement import agreement_with
 from fingerprint_dag.study.ratings.evaluation import train_rating_models
@@ -18,21 +17,17 @@ from fingerprint_dag.study.ratings.reading import RATINGS, match_ratings, read_r
 from fingerprint_dag.tracking.studies import log_rating_agreement, log_rating_models
 
 
-def _files(home: Home, plan: Plan) -> list[Path]:
-    return [home.root / Path(name).expanduser()] if (name := plan.settings.ratings_file) else []
-
-
 @stored_asset(
     group="study",
     code_version="1",
     settings=["rating_kind"],
-    reads=_files,
+    reads=lambda home, plan: home.ratings_files(plan.settings),
     warnings={"ids_match": "Every row of ratings_file names a studied vehicle or driver."},
 )
-def ratings(observations: list[Piece], settings: Settings, home: Home, plan: Plan) -> Contents:
+def ratings(observations: list[Piece], settings: Settings, home: Home) -> Contents:
     """One row is a vehicle with its rating from `ratings_file`."""
     table, unmatched = RATINGS.to_frame(), None
-    for file in _files(home, plan):
+    for file in home.ratings_files(settings):
         vehicles = pl.concat((piece.read("vehicles") for piece in observations), how="diagonal_relaxed")
         table, unmatched = match_ratings(read_ratings(file, settings), vehicles, file.name)
     return Contents({"ratings": table}, warnings={"ids_match": unmatched})

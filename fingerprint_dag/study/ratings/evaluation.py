@@ -44,6 +44,8 @@ def train_rating_models(
     rows = rated.join(inputs, VEHICLE_KEY, maintain_order="left")
     left_out = {*VEHICLE_KEY, *(f"features:{name}" for name in excluded)}
     names = [name for name in inputs.columns if name not in left_out and rows[name].drop_nulls().n_unique() > 1]
+    # The saved model holds each input's mean, which among a few people would be their fingerprint.
+    names = [name for name in names if block_of(name) != "fingerprint" or _people_with(name, rows) >= FEWEST_PEOPLE]
     rows = rows.filter(enough_known(rows, names)) if names else rows.clear()
     notes = []
     if unknown := rated.height - rows.height:
@@ -79,6 +81,10 @@ def train_rating_models(
         fit_rating_model(rows.select(names), ratings, people, seed),
         notes,
     )
+
+
+def _people_with(name: str, rows: pl.DataFrame) -> int:
+    return count(person_codes(rows.select(*VEHICLE_KEY, "driver", name).drop_nulls(name)))
 
 
 def _scores(predictions: pl.DataFrame, ranks: bool, seed: int | None = None) -> dict[str, Any]:
