@@ -102,14 +102,15 @@ def test_removing_the_top_attributed_inputs_moves_the_verdict_more_than_removing
     classifier, random = profiler.classifier, np.random.default_rng(0)
     inputs, one_segment = classifier.inputs(features), pl.DataFrame({"first_window": [0]})
     average, moves = np.nanmean(inputs, axis=0), []
+    draws = 30  # one alone may flip a verdict that is near its threshold
     for vehicle_id in features.segments["vehicle_id"].unique(maintain_order=True)[:20]:
         verdict = explain_verdict(classifier, features, vehicle_id)
         segment = features.segments.filter(vehicle_id=vehicle_id, start_frame=verdict.start_frame)
         shares = verdict.attributions.select(FEATURE_NAMES).to_numpy()
         assert FEATURE_NAMES[np.abs(shares.sum(axis=0)).argmax()] in " ".join(verdict.sentences)
         top = np.abs(shares) >= np.sort(np.abs(shares), axis=None)[-30]
-        for removed in (top, random.permutation(top.ravel()).reshape(top.shape)):
+        for removed in (top, *(random.permutation(top.ravel()).reshape(top.shape) for _ in range(draws))):
             changed = np.where(removed, average, inputs[window_rows(segment, 12)[0]])
             moves.append(abs(classifier.predict(changed, one_segment)[0] - verdict.probability))
-    attributed, by_chance = np.reshape(moves, (-1, 2)).mean(axis=0)
-    assert attributed > 3 * by_chance
+    attributed, *by_chance = np.reshape(moves, (-1, 1 + draws)).mean(axis=0)
+    assert attributed > 3 * np.mean(by_chance)
