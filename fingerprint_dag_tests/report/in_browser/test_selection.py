@@ -119,8 +119,9 @@ def test_the_road_opens_on_traffic_though_the_highest_score_is_alone_on_its_carr
     lone = few.frames["vehicle_id"][0]
     direction = pl.when(vehicle_id=lone).then(-1).otherwise(1).cast(pl.Int8).alias("direction")
     data = scored(reference, [changed(few, direction), changed(few, direction, name="z", complete_traffic=False)])
-    highest = pl.when(vehicle_id=lone).then(100.0).otherwise("aggressiveness_score")
-    page = show(dataclasses.replace(data, drivers=data.drivers.with_columns(aggressiveness_score=highest)))
+    scores = "aggressiveness_score", "score_low", "score_high"
+    highest = (pl.when(vehicle_id=lone).then(100.0).otherwise(name).alias(name) for name in scores)
+    page = show(dataclasses.replace(data, drivers=data.drivers.with_columns(highest)))
     expect(page.locator("#road-direction")).to_have_value("1")
     page.select_option("#road-place", "1")
     settle(page)
