@@ -133,7 +133,8 @@ class Results:
         parts = (self.table_part(table, index) for index in range(len(self._names(table))))
         if table in ("trajectories", "sub_window_features"):
             return parts
-        return iter([pl.concat(parts, how="diagonal_relaxed")])  # recordings may differ in their attributes
+        # Recordings may differ in their attributes. Left as one chunk each, thousands would slow every later filter.
+        return iter([pl.concat(parts, how="diagonal_relaxed", rechunk=True)])
 
     def table_part(self, table: str, index: int) -> pl.DataFrame:
         piece = self.piece(table, index)

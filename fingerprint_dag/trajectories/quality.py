@@ -70,7 +70,8 @@ def file_quality(file: SourceFile) -> pl.DataFrame:
 def without_folders(quality: pl.DataFrame, files: Iterable[str]) -> pl.DataFrame:
     """Tables are sent on, and a full path tells of the sender's machine."""
     names = {str(path): path.name for path in map(PurePath, files) if path.is_absolute()}
-    return quality.with_columns(pl.col("file", "note").str.replace_many(names, leftmost=True)) if names else quality
+    shortened = pl.col("file", "note").str.replace_many(names, leftmost=True)
+    return quality.rechunk().with_columns(shortened) if names else quality  # the patterns are compiled for each chunk
 
 
 def total(quality: pl.DataFrame, measure: str) -> int:
