@@ -99,7 +99,7 @@ def test_make_run_works_after_a_first_attempt_that_failed(run, tmp_path):
 @pytest.mark.acceptance
 @pytest.mark.parametrize(("source", "versions"), [("git", "tested"), ("wheel", "lowest"), ("wheel", "newest")])
 def test_a_clean_install_runs_scores_and_serves_the_ui(run, tmp_path, source, versions):
-    address = f"git+{CHECKOUT.as_uri()}"
+    address = CHECKOUT.as_uri().replace("file://", "git+file://localhost")  # the pip of Python 3.11 wants a host
     if source == "wheel":
         run(sys.executable, "-m", "build", "--wheel", "--outdir", "dist", CHECKOUT)
         [address] = (wheel.as_uri() for wheel in (tmp_path / "dist").glob("*.whl"))
