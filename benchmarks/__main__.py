@@ -12,8 +12,8 @@ from benchmarks import data_stages, interfaces, readers, trips, whole_runs
 from benchmarks.harness import Bench
 
 SECTIONS = [
-    *(data_stages.peers, whole_runs.whole_runs, interfaces.small, interfaces.large, data_stages.long_recording),
-    *(data_stages.incremental, readers.readers, trips.trips, data_stages.scale),
+    *(interfaces.small, readers.readers, data_stages.incremental, data_stages.peers, whole_runs.whole_runs),
+    *(interfaces.large, data_stages.long_recording, data_stages.scale, trips.trips),
 ]
 # These have a command line of their own, and run here with its defaults.
 PROGRAMS = ["training", "report", "workers"]
@@ -22,7 +22,7 @@ PROGRAMS = ["training", "report", "workers"]
 def main() -> None:
     sections = {section.__name__: section for section in SECTIONS}
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*sections, *PROGRAMS], default=[*sections, *PROGRAMS])
+    parser.add_argument("--only", nargs="+", choices=[*PROGRAMS, *sections], default=[*PROGRAMS, *sections])
     parser.add_argument("--export", type=Path, help="your own export from the NGSIM portal, in place of a made-up one")
     parser.add_argument(
         "--beside", type=Path, help="the `fingerprint` program of another release, to compare whole runs"
