@@ -30,8 +30,12 @@ class Adaptation(BaseModel, frozen=True):
     encoder: str = Field(default_factory=weights_digest)  # the matrix means nothing to another
 
     @property
+    def fits_encoder(self) -> bool:
+        return self.encoder == weights_digest()
+
+    @property
     def transform(self) -> Matrix | None:
-        return np.array(self.matrix) if self.matrix and self.encoder == weights_digest() else None
+        return np.array(self.matrix) if self.matrix and self.fits_encoder else None
 
 
 def adapt(known: pl.DataFrame, halves: pl.DataFrame) -> Adaptation:

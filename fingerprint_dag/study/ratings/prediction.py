@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from fingerprint_dag.drivers.profiler import Measurements, Profiler
 from fingerprint_dag.drivers.scoring import Scored, score
-from fingerprint_dag.fingerprints.weights import weights_digest
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.study.ratings.inputs import feature_means, rating_inputs
@@ -35,7 +34,7 @@ def score_and_rate(
         on_measured(recording, measured)
 
     scored = score(profiler, source, settings, keep_features, with_fingerprints=True)
-    comparable = profiler.adaptation is None or profiler.adaptation.encoder == weights_digest()
+    comparable = profiler.adaptation is None or profiler.adaptation.fits_encoder
     predicted = rating.predict(rating_inputs(scored.drivers, features, scored.fingerprints if comparable else None))
     notes = scored.notes if comparable else [*scored.notes, OTHER_ENCODER]
     return replace(scored, drivers=scored.drivers.hstack(predicted), notes=notes)
