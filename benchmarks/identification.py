@@ -204,7 +204,7 @@ def encoders() -> None:
     unseen = list(islice(batches(np.random.default_rng(1), DRIVERS_A_STEP), 48))
     print(f"\nContrastive loss on unseen simulated drivers after {ENCODER_CPU_S} s of CPU time")
     for block in BLOCKS:
-        steps = enumerate(train(block, "cpu"), 1)
+        steps = enumerate(train(block, torch.device("cpu")), 1)
         next(steps)  # which pays for imports
         end = time.process_time() + ENCODER_CPU_S
         count, (encoder, _) = next(step for step in steps if time.process_time() > end)

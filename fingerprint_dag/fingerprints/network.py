@@ -44,16 +44,18 @@ class Attention(nn.Module):
     """A transformer block, with linear biases for distance (ALiBi) so that it takes any length."""
 
     HEADS = 4
+    lags_and_slopes: Tensor
 
     def __init__(self, width: int, depth: int) -> None:
         super().__init__()
+        # Each head is centred on its own lag, or it could not tell before from after.
+        self.register_buffer("lags_and_slopes", torch.tensor([[-1, 1, -3, 0], [1, 1, 0.3, 0.02]]), persistent=False)
         self.project, self.merge = nn.Linear(width, 3 * width), nn.Linear(width, width, bias=False)
         self.mix, self.out = Gated(width, width), nn.Linear(width, width, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         time = torch.arange(x.shape[1], device=x.device)
-        # Each head is centred on its own lag, or it could not tell before from after.
-        lags, slopes = x.new_tensor([[-1, 1, -3, 0], [1, 1, 0.3, 0.02]])[..., None, None]
+        lags, slopes = self.lags_and_slopes[..., None, None]
         bias = -slopes * (time - time[:, None] - lags).abs()
         query, key, value = self.project(x).unflatten(-1, (3, self.HEADS, -1)).permute(2, 0, 3, 1, 4)
         seen = self.merge(F.scaled_dot_product_attention(query, key, value, bias[None]).transpose(1, 2).flatten(2))
@@ -80,14 +82,17 @@ class Covariances(nn.Module):
     """Second-order pooling of learnt filters: their powers are a spectrum, and their correlations show delays."""
 
     FILTERS, TAPS, OUTPUTS = 24, 3 * RATE_HZ, 88
+    motion: Tensor
 
     def __init__(self) -> None:
         super().__init__()
+        # Not among the saved weights, so it is made even where those are only placeholders.
+        self.register_buffer("motion", torch.tensor(MOTION, device="cpu"), persistent=False)
         self.filters = nn.Linear(len(MOTION) * self.TAPS, self.FILTERS, bias=False)
         self.pairs = nn.Linear(self.FILTERS * (self.FILTERS - 1) // 2, self.OUTPUTS - self.FILTERS)
 
     def forward(self, x: Tensor) -> Tensor:  # (window, sample, channel)
-        filtered = self.filters(x[..., MOTION].unfold(1, self.TAPS, 2).flatten(2))
+        filtered = self.filters(x[..., self.motion].unfold(1, self.TAPS, 2).flatten(2))
         filtered = filtered - filtered.mean(1, keepdim=True)
         covariance = filtered.mT @ filtered / filtered.shape[1]
         deviation = (covariance.diagonal(dim1=1, dim2=2) + TINY).sqrt()

@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 from fingerprint_dag.errors import InputError, RefusedContentError
 from fingerprint_dag.settings import Settings, result_values
+from fingerprint_dag.sources.files import Listing, companion_names, shared_listing
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import SAMPLE_NAME, Input, Stamp, identify, list_inputs, path_of, stamp_of
 from fingerprint_dag.store.manifest import Publication, latest_publication, publish
@@ -58,7 +59,8 @@ def make_plan(home: Home, settings: Settings, own: Settings, inputs: Sequence[In
         file.name for file in inputs if file.name not in known or known[file.name].input.digests != file.digests
     ]:
         log.info("Reading %s", fresh[0] if len(fresh) == 1 else f"{len(fresh):,} files")
-    sources = [source_of(home, file, settings, known.get(file.name)) for file in inputs]
+    listing = shared_listing()
+    sources = [source_of(home, file, settings, known.get(file.name), listing) for file in inputs]
     found = plan_recordings(parsed_files(home, sources), settings)
     real = [recording for recording in found if not recording.simulated]
     recordings = real if real and not settings.pool_simulated else found
@@ -79,19 +81,23 @@ def deciding_values(settings: Settings) -> dict[str, object]:
     return {name: value for name, value in values.items() if name != "device"}
 
 
-def source_of(home: Home, file: Input, settings: Settings, last: ParsedInput | None) -> ParsedInput:
+def source_of(
+    home: Home, file: Input, settings: Settings, last: ParsedInput | None, listing: Listing = companion_names
+) -> ParsedInput:
     """The parsed file. One in landing/ that cannot be read keeps the rows that it had in `last`."""
     reading = digest(version("fingerprint-dag"), source_piece(file, settings))
     if last and last.refused == reading:
         problem, lasting = last.problem, True
     else:
         try:
-            return parse(home, file, settings)
+            return parse(home, file, settings, listing)
         except InputError as error:
             if not file.landed:
                 raise
             problem = str(error).replace(f"{home.root}{os.sep}", "")  # so that it holds wherever the home is
-            lasting = isinstance(error, RefusedContentError) and stamp_of(path_of(home, file.name)) == file.stamp
+            lasting = (
+                isinstance(error, RefusedContentError) and stamp_of(path_of(home, file.name), listing) == file.stamp
+            )
     rows = {"piece": last.piece, "digest": last.digest} if last and last.piece and home.pieces.has(last.piece) else {}
     return ParsedInput(input=file, problem=problem, refused=reading if lasting else None, **rows)
 

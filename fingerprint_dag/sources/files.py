@@ -36,6 +36,8 @@ _TGSIM_LINES = re.compile(r"Run_(\d+)-geometry-with-ramps\.csv(\.gz)?$", re.I)
 _XML_ROOT = re.compile(rb"<!--.*?(?:-->|\Z)|<([A-Za-z][\w.-]*)[\s/>]", re.S)
 _PEEK_BYTES = 1 << 16
 
+Listing = Callable[[Path], list[str]]
+
 
 def find_inputs(paths: Iterable[Path]) -> list[Path]:
     """The files among `paths` and in the folders among them, each once, sorted.
@@ -59,7 +61,13 @@ def companion_names(folder: Path) -> list[str]:
     return list(filter(_may_be_companion, os.listdir(folder)))  # noqa: PTH208
 
 
-def companions(path: Path, listing: Callable[[Path], list[str]] = companion_names) -> list[Path]:
+def shared_listing() -> Listing:
+    """`companion_names` for one pass over many files, which lists a folder again only if it has changed."""
+    listed = lru_cache(maxsize=64)(lambda folder, changed_ns: companion_names(folder))
+    return lambda folder: listed(folder, folder.stat().st_ctime_ns)
+
+
+def companions(path: Path, listing: Listing = companion_names) -> list[Path]:
     """The files beside `path` whose content changes how it is read."""
     siblings = listing(path.parent)
     names = list(drone_metadata(path.name, siblings).values())

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +10,14 @@ from pydantic import BaseModel
 
 from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import InputError, UsageError, unless_damaged
-from fingerprint_dag.sources.files import companion_names, companions, content_digest, find_inputs
+from fingerprint_dag.sources.files import (
+    Listing,
+    companion_names,
+    companions,
+    content_digest,
+    find_inputs,
+    shared_listing,
+)
 from fingerprint_dag.store.home import Home
 
 SAMPLE_NAME = "built-in sample (simulated)"
@@ -81,7 +88,7 @@ def path_of(home: Home, name: str) -> Path:
     return home.root / name
 
 
-def stamp_of(path: Path, listing: Callable[[Path], list[str]] = companion_names) -> Stamp:
+def stamp_of(path: Path, listing: Listing = companion_names) -> Stamp:
     try:
         stats = [file.stat() for file in (path, *companions(path, listing))]
     except FileNotFoundError:
@@ -100,7 +107,7 @@ def list_inputs(home: Home, paths: Sequence[str] | None = None) -> dict[str, Sta
             )
     files = find_inputs([home.landing, *roots] if home.landing.is_dir() else roots)
     files = list(set(files).difference(home.ratings_files(home.settings())))
-    listing = cache(companion_names)  # or a folder would be listed once for each file in it
+    listing = cache(companion_names)  # once for each folder, even one that files keep landing in
     return {name_of(home, file): stamp_of(file, listing) for file in sorted(files)}
 
 
@@ -111,15 +118,15 @@ def unchanged(stamps: dict[str, Stamp], known: Iterable[Input]) -> dict[str, Inp
 
 def identify(home: Home, stamps: dict[str, Stamp], known: Iterable[Input]) -> list[Input]:
     """The inputs in order of name, with their digests."""
-    same = unchanged(stamps, known)
+    same, listing = unchanged(stamps, known), shared_listing()
     return [
-        same.get(name) or Input(name=name, stamp=stamps[name], digests=_digests(path_of(home, name)))
+        same.get(name) or Input(name=name, stamp=stamps[name], digests=_digests(path_of(home, name), listing))
         for name in sorted(stamps)
     ]
 
 
-def _digests(path: Path) -> list[str]:
+def _digests(path: Path, listing: Listing) -> list[str]:
     try:
-        return [content_digest(file) for file in (path, *companions(path))]
+        return [content_digest(file) for file in (path, *companions(path, listing))]
     except (OSError, InputError):
         return []

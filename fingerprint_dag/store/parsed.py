@@ -8,6 +8,7 @@ import pyarrow as pa
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.reading import SourceSettings
+from fingerprint_dag.sources.files import Listing, companion_names
 from fingerprint_dag.sources.report import SourceReport
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Input, path_of, stamp_of
@@ -22,17 +23,17 @@ def source_piece(file: Input, settings: Settings) -> str:
     return f"source-{digest(READERS_VERSION, file.digests, SourceSettings.values_in(settings))}"
 
 
-def parse(home: Home, file: Input, settings: Settings) -> ParsedInput:
+def parse(home: Home, file: Input, settings: Settings, listing: Listing = companion_names) -> ParsedInput:
     """Make the file's piece, unless it exists."""
     path = path_of(home, file.name)
     if not file.digests:
         raise InputError(f"{path} cannot be opened. Check that it exists and may be read.")
     piece = source_piece(file, settings)
-    home.pieces.make(piece, lambda folder: _fill(folder, path, file, settings))
+    home.pieces.make(piece, lambda folder: _fill(folder, path, file, settings, listing))
     return ParsedInput(input=file, piece=piece, digest=file.digests[0])
 
 
-def _fill(folder: Path, path: Path, file: Input, settings: Settings) -> Facts:
+def _fill(folder: Path, path: Path, file: Input, settings: Settings, listing: Listing) -> Facts:
     from fingerprint_dag.sources.read import read_file
 
     def append(part: str, rows: pl.DataFrame) -> None:
@@ -41,7 +42,7 @@ def _fill(folder: Path, path: Path, file: Input, settings: Settings) -> Facts:
             rows.write_ipc_stream(stream, compat_level=pl.CompatLevel.newest())
 
     report = read_file(path, settings, append)
-    if stamp_of(path) != file.stamp:
+    if stamp_of(path, listing) != file.stamp:
         raise InputError(f"{path} changed while it was being read. Run again once it is complete.")
     return {"report": report.model_dump(mode="json")}
 

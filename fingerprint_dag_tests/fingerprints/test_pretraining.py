@@ -7,12 +7,13 @@ from safetensors.torch import load_file
 
 from fingerprint_dag.fingerprints.network import BLOCKS, Encoder
 from fingerprint_dag.fingerprints.pretraining.__main__ import main
-from fingerprint_dag.fingerprints.pretraining.batches import batches
+from fingerprint_dag.fingerprints.pretraining.batches import batches, loader
 from fingerprint_dag.fingerprints.pretraining.drivers import HABITS, draw_drivers, drive
-from fingerprint_dag.fingerprints.pretraining.loop import contrastive_loss
+from fingerprint_dag.fingerprints.pretraining.loop import contrastive_loss, train
 from fingerprint_dag.fingerprints.pretraining.noise import drift
 from fingerprint_dag.fingerprints.pretraining.traffic import draw_traffic
 from fingerprint_dag.fingerprints.weights import SHIPPED, shipped_encoder
+from fingerprint_dag.models.networks.cuda_graphs import own_stream
 
 
 def test_the_shipped_weights_are_under_2_mb_and_tell_unseen_drivers_apart():
@@ -28,6 +29,26 @@ def test_the_command_gives_the_same_weights_twice(tmp_path, monkeypatch):
         main(tmp_path / name, steps=2, device="cpu")
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert load_file(tmp_path / "a").keys() == load_file(SHIPPED).keys()
+
+
+def test_each_simulating_process_draws_drivers_of_its_own():
+    first, second, third = (drivers for _, drivers in islice(loader(0, 4, simulators=2, pin_memory=False), 3))
+    here = [torch.from_numpy(batch.drivers) for batch in islice(batches(np.random.default_rng(0), 4), 2)]
+    assert first.equal(here[0])
+    assert third.equal(here[1])
+    assert not second.equal(first)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+def test_on_cuda_the_steps_and_the_average_are_those_of_the_cpu():
+    def trained(device):
+        with own_stream(device):
+            steps = list(islice(train("convolution", device), 24))
+            return torch.stack([loss for _, loss in steps]).cpu(), steps[-1][0].join.weight.cpu()
+
+    (losses, weights), (expected_losses, expected_weights) = (trained(torch.device(name)) for name in ("cuda", "cpu"))
+    torch.testing.assert_close(losses, expected_losses, rtol=0.01, atol=0)
+    assert (weights - expected_weights).norm() < 0.01 * expected_weights.norm()
 
 
 @pytest.mark.parametrize("block", BLOCKS)

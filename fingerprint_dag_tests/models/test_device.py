@@ -1,16 +1,15 @@
-"""Where there is no CUDA device, its failures are imitated."""
+"""The failures of a CUDA device, imitated."""
+
+from contextlib import nullcontext
 
 import pytest
 import torch
 
 from fingerprint_dag.errors import UsageError
-from fingerprint_dag.models.dataset import labels_of
 from fingerprint_dag.models.device import device_for
 from fingerprint_dag.models.evaluation import fit_models, train_model
 from fingerprint_dag.models.folds import everything
-from fingerprint_dag.models.loading import load_classifier
-from fingerprint_dag.models.metrics import scores
-from fingerprint_dag.models.networks.training import seeded
+from fingerprint_dag.models.networks import fitting
 from fingerprint_dag_tests.models.traffic import changed, silent
 
 AUTO = changed(train_steps=2, network_width=8, feed_forward_width=8, device="auto")
@@ -40,6 +39,7 @@ def failing_card(monkeypatch):
 
         monkeypatch.setattr(torch, "ones", probed)
         monkeypatch.setattr(torch.nn.Module, "to", moved)
+        monkeypatch.setattr(fitting, "own_stream", nullcontext)
 
     return install
 
@@ -72,23 +72,3 @@ def test_having_no_gpu_is_not_remarked_on(dataset, failing_card, caplog):
     failing_card(RuntimeError("Found no NVIDIA driver on your system."), in_probe=True)
     (model,) = fit_models("lstm", dataset, [everything(dataset, AUTO)], AUTO, silent)
     assert (model.card.device, model.card.device_note, caplog.text) == ("cpu", None, "")
-
-
-def test_the_cuda_generator_is_seeded_and_then_restored(monkeypatch):
-    calls = []
-    monkeypatch.setattr(torch.cuda, "manual_seed", calls.append)
-    monkeypatch.setattr(torch.cuda, "get_rng_state", lambda device: "as it was")
-    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, device: calls.append(state))
-    with seeded(7, torch.device("cuda")):
-        assert calls == [7]
-    assert calls == [7, "as it was"]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
-@pytest.mark.parametrize("name", ["transformer", "lstm"])
-def test_a_network_trained_on_cuda_learns_and_scores_on_the_cpu(dataset, unseen, tmp_path, name):
-    settings = changed(train_steps=500, dropout=0.05, device="cuda")
-    fit_models(name, dataset, [everything(dataset, settings)], settings, silent)[0].save(tmp_path)
-    loaded = load_classifier(tmp_path)
-    assert loaded.card.device == "cuda"
-    assert scores(labels_of(unseen.segments, loaded.rule), loaded.probabilities(unseen))["f1"] > 0.9

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from fingerprint_dag.fingerprints.pretraining.drivers import draw_drivers, drive
 from fingerprint_dag.fingerprints.pretraining.noise import normal, uniform
@@ -26,6 +27,23 @@ MISSING = {
 class Batch(NamedTuple):
     windows: Floats  # (trip, sample, channel): every driver's first trip, then every driver's second
     drivers: Floats  # (driver, habit)
+
+
+class _Simulation(IterableDataset[Batch]):
+    def __init__(self, seed: int, size: int) -> None:
+        self.seed, self.size = seed, size
+
+    def __iter__(self) -> Iterator[Batch]:
+        worker = get_worker_info()
+        return batches(np.random.default_rng([self.seed, worker.id if worker else 0]), self.size)
+
+
+def loader(seed: int, size: int, simulators: int, pin_memory: bool) -> DataLoader[Batch]:
+    """Batches as tensors, from so many other processes in turn, or with none from this one."""
+    ahead = BATCHES_AT_ONCE if simulators else None
+    return DataLoader(
+        _Simulation(seed, size), None, num_workers=simulators, prefetch_factor=ahead, pin_memory=pin_memory
+    )
 
 
 def batches(random: np.random.Generator, size: int) -> Iterator[Batch]:

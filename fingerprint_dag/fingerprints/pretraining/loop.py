@@ -1,52 +1,72 @@
 """The training loop. No step depends on how many follow, so a longer run passes through a shorter one's weights."""
 
 from collections.abc import Iterator
+from copy import deepcopy
+from itertools import starmap
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim.lr_scheduler import LambdaLR
-from torch.optim.swa_utils import AveragedModel
 
 from fingerprint_dag.fingerprints.network import Encoder
-from fingerprint_dag.fingerprints.pretraining.batches import batches
+from fingerprint_dag.fingerprints.pretraining.batches import loader
 from fingerprint_dag.fingerprints.pretraining.drivers import HABITS
 from fingerprint_dag.fingerprints.pretraining.muon import Muon
 from fingerprint_dag.fingerprints.signals import DIMENSIONS
+from fingerprint_dag.models.networks.cuda_graphs import adjustable, replayed
+from fingerprint_dag.threads import cores
 
 DRIVERS_A_STEP = 96
 HABIT_WEIGHT = 30
+MOST_SIMULATORS = 12
 WARM_UP_STEPS = 20
 SLOWING_STEPS = 400  # the learning rate falls as one over the square root of time, counted in these
 
 
-def train(block: str, device: str, seed: int = 0) -> Iterator[tuple[nn.Module, float]]:
-    """After each step, for ever: the running average of the encoder, and that step's contrastive loss."""
+def train(block: str, device: torch.device, simulators: int = 0, seed: int = 0) -> Iterator[tuple[nn.Module, Tensor]]:
+    """After each step, for ever: the running average of the encoder, and that step's contrastive loss.
+
+    It is called within `own_stream`. So many `simulators` draw the drivers in processes of their own.
+    """
     torch.manual_seed(seed)
     encoder, habits = Encoder(block).to(device), nn.Linear(DIMENSIONS, len(HABITS)).to(device)
     named = {**dict(encoder.named_parameters()), **dict(habits.named_parameters("fingerprint.habits"))}
     hidden = [name for name, values in named.items() if values.ndim == 2 and not name.startswith("fingerprint")]
+    others = [name for name in named if name not in hidden]
     optimizers = [
-        Muon([named[name] for name in hidden], lr=0.016, weight_decay=0.02),
-        torch.optim.Adam([named[name] for name in named if name not in hidden], 0.004, (0.9, 0.98), fused=True),
+        Muon([named[name] for name in hidden], adjustable(0.016, device), weight_decay=0.02),
+        torch.optim.Adam([named[name] for name in others], adjustable(0.004, device), (0.9, 0.98), fused=True),
     ]
     schedules = [LambdaLR(optimizer, _rate) for optimizer in optimizers]
-    average = AveragedModel(encoder, avg_fn=_recent_average)
-    for batch in batches(np.random.default_rng(seed), DRIVERS_A_STEP):
-        windows, drivers = (torch.from_numpy(values).to(device) for values in batch)
+    average, steps_taken = deepcopy(encoder).requires_grad_(False), torch.zeros((), device=device)
+
+    def step(windows: Tensor, drivers: Tensor) -> Tensor:
         fingerprints = encoder(windows)
         contrast = contrastive_loss(fingerprints)
         # Telling the habits too gives a far steadier gradient than telling drivers apart alone.
         standard_habits = (drivers.repeat(2, 1) - 0.5) * 12**0.5
         (contrast + HABIT_WEIGHT * F.mse_loss(habits(fingerprints), standard_habits)).backward()
         nn.utils.clip_grad_norm_(named.values(), 2.0)
-        for optimizer, schedule in zip(optimizers, schedules, strict=True):
+        for optimizer in optimizers:
             optimizer.step()
             optimizer.zero_grad()
+        _update_average(average, encoder, steps_taken)
+        steps_taken.add_(1)
+        return contrast.detach()
+
+    on_gpu = device.type == "cuda"
+    loaded = loader(seed, DRIVERS_A_STEP, simulators, pin_memory=on_gpu)
+    batches = ([tensor.to(device, non_blocking=True) for tensor in batch] for batch in loaded)
+    for loss in replayed(step, batches, optimizers, seed) if on_gpu else starmap(step, batches):
+        for schedule in schedules:
             schedule.step()
-        average.update_parameters(encoder)
-        yield average.module, contrast.item()
+        yield average, loss
+
+
+def usual_simulators(device: torch.device) -> int:
+    """A GPU takes a step several times as fast as one core simulates its drivers."""
+    return min(cores() - 1, MOST_SIMULATORS) if device.type == "cuda" else 0
 
 
 def contrastive_loss(fingerprints: Tensor) -> Tensor:
@@ -61,6 +81,8 @@ def _rate(step: int) -> float:
     return min((step + 1) / WARM_UP_STEPS, (1 + step / SLOWING_STEPS) ** -0.5)
 
 
-def _recent_average(average: Tensor, latest: Tensor, count: Tensor | int) -> Tensor:
+def _update_average(average: nn.Module, latest: nn.Module, count: Tensor) -> None:
     """Polynomial-decay averaging, which spans about the last tenth of the steps."""
-    return average.lerp(latest, 11 / (int(count) + 11))
+    weight = torch.div(11, count + 11)
+    for averaged, values in zip(average.parameters(), latest.parameters(), strict=True):
+        averaged.lerp_(values.detach(), weight)

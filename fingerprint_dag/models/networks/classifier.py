@@ -19,7 +19,8 @@ from fingerprint_dag.models.names import own_model
 from fingerprint_dag.models.networks.margins import site_offsets
 from fingerprint_dag.models.networks.network import ENCODERS, MarginNetwork, Network
 from fingerprint_dag.models.networks.recipe import Recipe
-from fingerprint_dag.models.networks.training import seeded, single_threaded
+from fingerprint_dag.models.networks.seeding import seeded
+from fingerprint_dag.models.networks.training import single_threaded
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 
 WEIGHTS_FILE = "network.safetensors"

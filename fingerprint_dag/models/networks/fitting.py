@@ -21,6 +21,7 @@ from fingerprint_dag.models.folds import Split
 from fingerprint_dag.models.inputs import fill_values
 from fingerprint_dag.models.networks.calibration import fit_early_calls, fit_whole_segments
 from fingerprint_dag.models.networks.classifier import NetworkClassifier, new_network
+from fingerprint_dag.models.networks.cuda_graphs import own_stream
 from fingerprint_dag.models.networks.examples import CLOCK, early_call_examples, paper_examples, training_examples
 from fingerprint_dag.models.networks.network import MarginNetwork, Network
 from fingerprint_dag.models.networks.recipe import RECIPES, Recipe
@@ -61,7 +62,7 @@ def fit_networks(
         def fit(split: Split) -> Classifier:
             details = {"recipe": recipes[split.name], "device": device, "device_note": device_note}
             card = Card.of(name, dataset, split.rule, settings, **details)
-            with single_threaded():
+            with single_threaded(), own_stream(torch.device(device)):
                 return _fit(card, dataset, split, settings, stop, points.append)
 
         def report() -> None:

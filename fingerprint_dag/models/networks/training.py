@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from threading import Lock
+from functools import cache
+from itertools import starmap
 from typing import Self
 
 import numpy as np
@@ -12,8 +13,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from fingerprint_dag.models.networks.cuda_graphs import adjustable, replayed
 from fingerprint_dag.models.networks.network import ENCODERS, Network
 from fingerprint_dag.models.networks.recipe import Recipe
+from fingerprint_dag.models.networks.seeding import seeded
 
 MARGIN_LIMIT = 1  # further than this from a threshold, only the side matters
 MARGIN_SCALE = 0.1  # errors count most within this of a threshold
@@ -21,8 +24,6 @@ CRITERION_WEIGHTS = (1, 0.3, 0.5)  # a variance is the hardest to learn, and a c
 # Under our recipe, the share of the learning rate for the layers whose every step moves the output at once.
 RATE_SHARES = {"embed": 0.2, "dense": 0.2, "direct": 0.2}
 ROWS_AT_ONCE = 2048  # examples are gathered and scaled for many steps together
-
-_GENERATOR = Lock()
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,16 @@ class Examples:
 def train(
     network: Network, table: NDArray[np.float32], examples: Examples, recipe: Recipe, seed: int
 ) -> Iterator[Tensor]:
-    """Take one step for each loss that is asked for, on the device where the network is."""
+    """Take one step for each loss that is asked for, on the device where the network is, within `own_stream`."""
     optimizer, schedule = _optimizer(network, recipe)
     parameters, device = list(network.train().parameters()), network.centre.device
-    is_random = recipe.dropout > 0 or type(network.encoder) not in ENCODERS.values()
-    seeds = np.random.default_rng(seed).integers(2**31, size=recipe.train_steps)
-    for step, (scaled, offsets, targets) in enumerate(_batches(network, table, examples, recipe, seed)):
-        with seeded(int(seeds[step]), device) if is_random else nullcontext():
+    is_built_in = type(network.encoder) in ENCODERS.values()  # another may branch or draw in Python, at every step
+    is_replayed = is_built_in and device.type == "cuda"
+    seeds_each_step = not is_replayed and (recipe.dropout > 0 or not is_built_in)
+    seeds = iter(np.random.default_rng(seed).integers(2**31, size=recipe.train_steps).tolist())
+
+    def step(scaled: Tensor, offsets: Tensor, targets: Tensor) -> Tensor:
+        with seeded(next(seeds), device) if seeds_each_step else nullcontext():
             outputs = network(scaled)
         loss = functional.cross_entropy(outputs, targets) if recipe.paper else margin_loss(outputs + offsets, targets)
         loss.backward()
@@ -62,31 +66,24 @@ def train(
             torch.nn.utils.clip_grad_norm_(parameters, recipe.max_gradient_norm, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
+        return loss.detach()
+
+    batches = _batches(network, table, examples, recipe, seed)
+    for loss in replayed(step, batches, [optimizer], seed) if is_replayed else starmap(step, batches):
         schedule.step()
-        yield loss.detach()
+        yield loss
 
 
 def margin_loss(outputs: Tensor, margins: Tensor) -> Tensor:
     """Huber's loss, on a scale that is finest near the threshold."""
     found, wanted = ((values / MARGIN_SCALE).asinh() for values in (forgiven(outputs, margins), margins))
     errors = functional.smooth_l1_loss(found, wanted, reduction="none", beta=0.2)
-    return (errors * errors.new_tensor(CRITERION_WEIGHTS)).mean()
+    return (errors * _criterion_weights(errors.device)).mean()
 
 
 def forgiven(outputs: Tensor, margins: Tensor) -> Tensor:
     """The outputs, with those that overshoot a far margin put right."""
     return torch.where((margins.abs() >= MARGIN_LIMIT) & (outputs * margins.sign() >= MARGIN_LIMIT), margins, outputs)
-
-
-@contextmanager
-def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """The use of torch's random generators, which fits in other threads share. They are left as they were found."""
-    on_gpu = device is not None and device.type == "cuda"
-    with _GENERATOR, torch.random.fork_rng(devices=[device] if on_gpu else []):
-        torch.default_generator.manual_seed(seed)
-        if on_gpu:
-            torch.cuda.manual_seed(seed)
-        yield
 
 
 @contextmanager
@@ -100,6 +97,11 @@ def single_threaded() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+@cache
+def _criterion_weights(device: torch.device) -> Tensor:
+    return torch.tensor(CRITERION_WEIGHTS, device=device)
+
+
 def _optimizer(network: Network, recipe: Recipe) -> tuple[torch.optim.AdamW, torch.optim.lr_scheduler.LambdaLR]:
     """The paper's rate is constant. Ours rises and then falls to 0, in straight lines."""
     shares, betas = ({}, (0.9, 0.999)) if recipe.paper else (RATE_SHARES, (0.85, 0.99))
@@ -107,7 +109,7 @@ def _optimizer(network: Network, recipe: Recipe) -> tuple[torch.optim.AdamW, tor
     for name, part in network.named_children():
         groups.setdefault(recipe.learning_rate * shares.get(name, 1), []).extend(part.parameters())
     optimizer = torch.optim.AdamW(
-        [{"params": weights, "lr": rate} for rate, weights in groups.items()],
+        [{"params": weights, "lr": adjustable(rate, network.centre.device)} for rate, weights in groups.items()],
         betas=betas,
         weight_decay=recipe.weight_decay,
         fused=True,
