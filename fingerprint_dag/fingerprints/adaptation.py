@@ -98,7 +98,7 @@ def whitening(trips: Trips) -> Matrix:
 
 def _rivals_beaten(known: Trips, held_out: Trips, matrix: Matrix | None) -> NDArray:
     """For each held-out trip, the share of other drivers who are further from its stretches than its own driver."""
-    stretches = held_out.stretches(TESTED_S, or_whole=True)
+    stretches = held_out.sample().stretches(TESTED_S, or_whole=True)
     distances = squared_distances(stretches.rows, known.means(), matrix)
     own = distances[np.arange(len(distances)), stretches.driver]
     beaten = (distances > own[:, None]).sum(axis=1) / (len(known.names) - 1)

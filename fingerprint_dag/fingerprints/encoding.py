@@ -50,13 +50,16 @@ def encode_windows(
 def encode_recording(recording: Recording, settings: ObservationSettings) -> Encoded:
     driving = Driving.of(recording, settings)
     is_known = driving.vehicle_ids.is_in(recording.vehicles.drop_nulls("driver")["vehicle_id"].implode()).to_numpy()
-    known = pl.concat(
-        _encode(driving, name, is_known & vehicles, FINE_HOP_S) for name, vehicles in driving.supported.items()
-    )
+    known = [
+        part
+        for name, vehicles in driving.supported.items()
+        for part in _encode(driving, name, is_known & vehicles, FINE_HOP_S)
+    ]
+    known_windows = _keyed(pl.concat(known), driving, recording) if known else WINDOWS.to_frame()
     long = np.flatnonzero(driving.seconds(driving.on_the_move) >= 2 * SHORTEST_S)
     sample = long[:: len(long) // MOST_HALVED + 1]
     halves = (_best_windows(driving.half(sample, late), recording) for late in (False, True))
-    return Encoded(_best_windows(driving, recording), _keyed(known, driving, recording), pair_halves(*halves))
+    return Encoded(_best_windows(driving, recording), known_windows, pair_halves(*halves))
 
 
 def _best_windows(
@@ -64,22 +67,18 @@ def _best_windows(
 ) -> pl.DataFrame:
     left, parts = np.ones(len(driving.vehicle_ids), bool), []
     for name in signal_sets:
-        parts.append(_encode(driving, name, left & driving.supported[name], hop_s))
+        parts += _encode(driving, name, left & driving.supported[name], hop_s)
         left &= ~driving.supported[name]
     seconds = driving.seconds(driving.usable["speed alone"])
     parts.append(pl.DataFrame({"vehicle": np.flatnonzero(left), "seconds": seconds[left]}))
     return _keyed(pl.concat(parts, how="diagonal").sort("vehicle", maintain_order=True), driving, recording)
 
 
-def _encode(driving: Driving, signal_set: str, vehicles: NDArray[np.bool_], hop_s: int) -> pl.DataFrame:
+def _encode(driving: Driving, signal_set: str, vehicles: NDArray[np.bool_], hop_s: int) -> list[pl.DataFrame]:
     if not vehicles.any():
-        return (
-            WINDOWS.to_frame()
-            .select(pl.lit(0, pl.Int64).alias("vehicle"), "seconds", "signals", "fingerprint", "context")
-            .clear()
-        )
+        return []
     blocks = (block for block in driving.blocks() if vehicles[block.vehicle].any())
-    return pl.concat(_encoded(Windows.of(block, signal_set, vehicles, hop_s), signal_set) for block in blocks)
+    return [_encoded(Windows.of(block, signal_set, vehicles, hop_s), signal_set) for block in blocks]
 
 
 def _encoded(windows: Windows, signal_set: str) -> pl.DataFrame:
@@ -93,9 +92,8 @@ def _encoded(windows: Windows, signal_set: str) -> pl.DataFrame:
         for numbers, rows in windows.batches(WINDOWS_AT_ONCE):
             encoded[numbers] = shipped_encoder()(torch.from_numpy(windows.samples.take(rows, axis=0))).numpy()
             context[numbers] = windows.context(rows)
-    return pl.DataFrame({"vehicle": windows.vehicle, "seconds": windows.seconds}).with_columns(
-        signals=pl.lit(signal_set), fingerprint=vector_column(encoded), context=pl.Series(context)
-    )
+    columns = {"vehicle": windows.vehicle, "seconds": windows.seconds, "signals": [signal_set] * len(encoded)}
+    return pl.DataFrame(columns | {"fingerprint": vector_column(encoded), "context": context})
 
 
 def _keyed(windows: pl.DataFrame, driving: Driving, recording: Recording) -> pl.DataFrame:

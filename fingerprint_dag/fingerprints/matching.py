@@ -61,7 +61,7 @@ class Matcher:
     @classmethod
     def fit(cls, trips: Trips, may_adapt: bool = True) -> "Matcher":
         adapted = may_adapt and adapt_to(trips).matrix is not None
-        held_out = sum(len(each.runs) for _, each in trips.folds()) if len(trips.names) > 1 else 0
+        held_out = sum(len(each.sample().runs) for _, each in trips.folds()) if len(trips.names) > 1 else 0
         weights = _calibrate(trips, adapted) if held_out else USUAL_WEIGHTS
         return cls(trips.names, Gallery.of(trips, adapted), weights, held_out)
 
@@ -103,7 +103,7 @@ def _calibrate(trips: Trips, adapted: bool) -> NDArray[np.float64]:
     for known, held_out in trips.folds():
         gallery = Gallery.of(known, adapted)
         for seconds in CALIBRATED_S:
-            stretches = held_out.stretches(seconds, or_whole=True)
+            stretches = held_out.sample().stretches(seconds, or_whole=True)
             distances = gallery.log_distances(stretches.rows, stretches.seconds)
             is_own = np.arange(len(trips.names)) == stretches.driver[:, None]
             others = np.sort(distances[~is_own].reshape(len(distances), -1), axis=1)

@@ -93,7 +93,10 @@ def squared_distances(rows: Matrix, others: Matrix, matrix: Matrix | None = None
     """(row, other), after both are multiplied by the matrix."""
     if matrix is not None:
         rows, others = rows @ matrix, others @ matrix
-    return np.maximum((rows**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * rows @ others.T, 0)
+    squares = -2 * rows @ others.T  # the rest is done in place, since it can be large
+    squares += (rows**2).sum(axis=1)[:, None]
+    squares += (others**2).sum(axis=1)
+    return squares.clip(0, out=squares)
 
 
 def commonest_signals(known: pl.DataFrame) -> pl.DataFrame:

@@ -15,6 +15,7 @@ from fingerprint_dag.trajectories.runs import Runs, changes
 MOST_FOLDS = 6
 MOST_STRETCHES = 3000  # of one length, over all the trips that are held out together
 MOST_STRETCHES_A_TRIP = 20
+MOST_SAMPLED_TRIPS = 500  # of a fold, to calibrate with and to test an adaptation on
 
 Numbers = NDArray[np.intp]
 
@@ -84,6 +85,11 @@ class Trips:
             known_otherwise = np.bincount(self.driver, fold != number, len(self.names)) > 0
             if (held_out := (fold == number) & known_otherwise[self.driver]).any():
                 yield self.where(~held_out), self.where(held_out)
+
+    def sample(self) -> "Trips":
+        """Evenly spaced ones among very many. Each held-out trip is compared with every driver, which adds up."""
+        numbers = self.runs.spread(np.arange(len(self.runs)))
+        return self.where(numbers % -(-len(self.runs) // MOST_SAMPLED_TRIPS) == 0)
 
     def halved(self) -> "Trips":
         """Each trip that is long enough as two, less the windows between them, which overlap both."""

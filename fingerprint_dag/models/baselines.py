@@ -31,8 +31,8 @@ from fingerprint_dag.settings import Settings
 ESTIMATOR_FILE = "estimator.skops"
 LARGEST = 1e15  # its square still fits in 32 bits, and scikit-learn refuses infinities
 # Test-time augmentation. The label ignores the order of sub-windows, so each rotation of them gives a tree another
-# vote, and a fifth of the trees do as well.
-FOREST_ROTATIONS = 6
+# vote, and a tenth of the trees do as well.
+FOREST_ROTATIONS = 12
 SKLEARN_CLASS = re.compile(r"sklearn\.[\w.]+\._?[A-Z]\w*")
 TRUSTED_TYPES = [
     "numpy.dtype",

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 from itertools import chain
@@ -34,6 +35,7 @@ from fingerprint_dag.report.validity import validity_blocks
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 from fingerprint_dag.sources.fetch import CREDIT, PORTAL_SITES
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
+from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 
 SCRIPTS = (
     *("store.js", "elements.js", "plots.js", "selection.js", "paging.js", "table.js", "dots.js", "driver.js"),
@@ -47,7 +49,8 @@ CREDITS = dict.fromkeys(PORTAL_SITES, CREDIT) | {
 def write_report(data: ReportData, path: Path) -> None:
     drivers, thinning, mapped = data.drivers, thin(data.drivers), trait_map(data.drivers, data.reference)
     listed = _listed(drivers).with_columns(*mapped.places, traced=thinning.traced, in_diagram=thinning.in_diagram)
-    recordings = [trace_recording(one, listed, data.events, data.settings, thinning.step) for one in data.recordings()]
+    trace = partial(trace_recording, listed=listed, events=data.events, settings=data.settings, step=thinning.step)
+    recordings = list(map_ahead(trace, data.recordings(), RECORDINGS_AT_ONCE))
     similar = _similar(data, thinning.traced.arg_true().to_list())
     before = {
         "data": provenance_blocks(data, recordings),

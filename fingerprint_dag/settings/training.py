@@ -79,7 +79,7 @@ class BaselineSettings(Group):
     """A baseline is fitted on at most this many segments, drawn at random."""
     logistic_c: float = Field(0.1, gt=0)
     """The inverse strength of logistic regression's L2 penalty."""
-    forest_trees: int = Field(18, ge=1, le=5000)
+    forest_trees: int = Field(8, ge=1, le=5000)
     """Trees in the random forest."""
     forest_tree_rows: int = Field(20_000, ge=10)
     """Each tree is grown on at most this many rows."""

@@ -38,6 +38,8 @@ SMALLEST_GAP_M = 0.1
 STIFFEST = 2  # beyond 4, as in a long wait at a tiny gap, Newton's correction grows with every step until it overflows
 SOLVED_M = 0.01  # trajectories that Newton's method would move by less than this obey the model
 SETTLED_M = 1e-6  # a driver whose trajectory moves less than this needs no more iterations
+CONVERGED_M, CONVERGED_STEP = 1e-3, 1e-4  # the same in a fit, for the trajectory and the log parameters
+_UPPER = np.triu_indices(len(TEXTBOOK))
 
 
 @dataclass(frozen=True)
@@ -134,30 +136,46 @@ def _gap_errors(episodes: Episodes, position: Array, drivers: int) -> Array:
 
 def _fit(episodes: Episodes, group: NDArray[np.integer], prior: Array) -> tuple[Array, Array, Array]:
     """Gauss-Newton on log parameters: them, the share of prior variance left in each, and the trajectories."""
-    groups = Runs.starting(changes(group))
+    logs, remaining, position = prior.copy(), np.empty_like(prior), episodes.position.copy()
+    drivers, rows = np.arange(len(prior)), np.arange(len(group))  # those that have not converged
+    for iteration in range(ITERATIONS):
+        unsettled, groups = episodes[rows], Runs.starting(changes(group[rows]))
+        step, remaining[drivers], move = _step(
+            unsettled, groups, position[rows], logs[drivers], prior[drivers], iteration
+        )
+        logs[drivers] += step
+        position[rows] = _keep_behind(unsettled, position[rows], move)
+        if iteration >= ROUGH_ITERATIONS:
+            moving = np.maximum.reduceat(np.abs(move), groups.starts) >= CONVERGED_M
+            moving |= np.abs(step).max(axis=1) >= CONVERGED_STEP
+            drivers, rows = drivers[moving], rows[groups.spread(moving)]
+            if not len(drivers):
+                break
+    return logs, remaining, position
+
+
+def _step(
+    episodes: Episodes, groups: Runs, position: Array, logs: Array, prior: Array, iteration: int
+) -> tuple[Array, Array, Array]:
+    """The change in each driver's log parameters, the share of prior variance left, and the change in positions."""
     starts, counts = groups.starts, groups.lengths
     weight = 1 / (episodes.gap + 5)  # a metre matters more in a queue than at a distance
-    logs, position = prior, episodes.position
-    upper = np.triu_indices(len(TEXTBOOK))
+    solved = _linearise(episodes, position, np.exp(logs).T.repeat(counts, axis=1), iteration, slopes=True)
+    error, slopes = (position + solved[0] - episodes.position) * weight, solved[1:] * weight
+    noise = MEMORY_SAMPLES * np.add.reduceat(error**2, starts) / counts + 1e-9
+    pull = noise[:, None] / PRIOR_SPREAD**2
+    products = np.array([np.add.reduceat(slopes[i] * slopes[j], starts) for i, j in zip(*_UPPER, strict=True)]).T
     curvature = np.empty((len(starts), len(TEXTBOOK), len(TEXTBOOK)))
-    for iteration in range(ITERATIONS):
-        solved = _linearise(episodes, position, np.exp(logs).T.take(group, axis=1), iteration, slopes=True)
-        error, slopes = (position + solved[0] - episodes.position) * weight, solved[1:] * weight
-        noise = MEMORY_SAMPLES * np.add.reduceat(error**2, starts) / counts + 1e-9
-        pull = noise[:, None] / PRIOR_SPREAD**2
-        products = np.array([np.add.reduceat(slopes[i] * slopes[j], starts) for i, j in zip(*upper, strict=True)]).T
-        curvature[:, upper[0], upper[1]] = curvature[:, upper[1], upper[0]] = products
-        inverse = np.linalg.inv(curvature + pull[:, :, None] * np.eye(len(TEXTBOOK)))
-        gradient = np.add.reduceat(slopes * error, starts, axis=1).T + pull * (logs - prior)
-        step = -np.einsum("gij,gj->gi", inverse, gradient)
-        # The limit tightens, so that a fit that swings between two answers settles.
-        limit = LARGEST_STEP * min(1, 2 * (1 - (iteration + 1) / ITERATIONS)) ** 2
-        step *= limit / np.maximum(np.abs(step).max(axis=1, keepdims=True), max(limit, 1e-12))
-        step = np.clip(logs + step, LOWEST, HIGHEST) - logs
-        logs = logs + step
-        move = solved[0] + np.einsum("in,in->n", solved[1:], step.T.take(group, axis=1))
-        position = _keep_behind(episodes, position, move)
-    return logs, np.diagonal(inverse, axis1=1, axis2=2) * pull, position
+    curvature[:, _UPPER[0], _UPPER[1]] = curvature[:, _UPPER[1], _UPPER[0]] = products
+    inverse = np.linalg.inv(curvature + pull[:, :, None] * np.eye(len(TEXTBOOK)))
+    gradient = np.add.reduceat(slopes * error, starts, axis=1).T + pull * (logs - prior)
+    step = -np.einsum("gij,gj->gi", inverse, gradient)
+    # The limit tightens, so that a fit that swings between two answers settles.
+    limit = LARGEST_STEP * min(1, 2 * (1 - (iteration + 1) / ITERATIONS)) ** 2
+    step *= limit / np.maximum(np.abs(step).max(axis=1, keepdims=True), max(limit, 1e-12))
+    step = np.clip(logs + step, LOWEST, HIGHEST) - logs
+    move = solved[0] + np.einsum("in,in->n", solved[1:], step.T.repeat(counts, axis=1))
+    return step, np.diagonal(inverse, axis1=1, axis2=2) * pull, move
 
 
 def _keep_behind(episodes: Episodes, position: Array, move: Array) -> Array:

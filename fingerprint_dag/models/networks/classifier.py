@@ -51,7 +51,7 @@ def _own_encoder(name: str, recipe: Recipe, windows: int) -> torch.nn.Module:
 
 
 class NetworkClassifier(Classifier):
-    batch_rows = 256
+    batch_rows = 128
 
     def __init__(self, card: Card, network: Network) -> None:
         super().__init__(card)

@@ -36,7 +36,7 @@ class Block(nn.Module):
         query, key, value = (part.transpose(1, 2) for part in projected.unbind(2))  # [B, heads, T, D / heads]
         attended = functional.scaled_dot_product_attention(query, key, value)
         x = x + self.drop(self.merge(attended.transpose(1, 2).flatten(2)))
-        return x + self.drop(self.narrow(self.widen(self.feed_norm(x)).relu()))
+        return x + self.drop(self.narrow(self.widen(self.feed_norm(x)).relu_()))
 
 
 class Transformer(nn.Module):

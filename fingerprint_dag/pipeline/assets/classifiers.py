@@ -37,7 +37,7 @@ def classifier_assets(settings: Settings, extensions: Sequence[Extension]) -> li
     chosen_features(settings, features)  # a wrong name is refused before any work
     return [
         _training_set_asset(features),
-        *(_classifier_asset(name, description, "2") for name, description in MODELS.items()),
+        *(_classifier_asset(name, description, "3") for name, description in MODELS.items()),
         *(_classifier_asset(own.name, own.description, own.file_version) for own in extensions if own not in features),
     ]
 

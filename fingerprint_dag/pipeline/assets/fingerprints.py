@@ -41,7 +41,7 @@ def _log_adaptation(piece: Piece, mlflow_run: "TrackedRun") -> None:
 
 
 @stored_asset(
-    group="fingerprints", code_version="1", settings=["adapt_fingerprints"], is_table=False, log=_log_adaptation
+    group="fingerprints", code_version="2", settings=["adapt_fingerprints"], is_table=False, log=_log_adaptation
 )
 def fingerprint_adaptation(fingerprint_windows: list[Piece], settings: Settings) -> Contents:
     """The distance between fingerprints, fitted to these trips. It is kept if it helps on held-out trips."""
@@ -59,7 +59,7 @@ def fingerprints(fingerprint_windows: list[Piece], fingerprint_adaptation: Piece
     return Contents({"fingerprints": table}, preview=table.drop("fingerprint").head())
 
 
-@stored_asset(group="fingerprints", code_version="1", settings=["adapt_fingerprints"])
+@stored_asset(group="fingerprints", code_version="2", settings=["adapt_fingerprints"])
 def identification(fingerprint_windows: list[Piece], settings: Settings) -> Contents:
     """One row is how often a known driver is named from so many seconds of a held-out trip."""
     return Contents(validate_identification(known_in(fingerprint_windows), settings)._asdict())
