@@ -74,6 +74,16 @@ def test_probabilities_are_calibrated_on_new_trips_and_strangers(between):
     assert chances[:, -1].mean() == pytest.approx(0.4, abs=0.07)
 
 
+def test_among_very_many_trips_a_sample_calibrates_as_all_do(monkeypatch):
+    trips = Trips.of(gaussian_windows(0, drivers=200, trips=6, between=0.09, windows=4))
+    whole = Matcher.fit(trips)
+    monkeypatch.setattr("fingerprint_dag.fingerprints.trips.MOST_SAMPLED_TRIPS", 100)
+    sampled, new = Matcher.fit(trips), trips.stretches(60)
+    assert (whole.calibration_trips, sampled.calibration_trips) == (1200, 600)
+    expected, found = (each.probabilities(new.rows, new.seconds, 0.4).max(axis=1) for each in (whole, sampled))
+    assert np.abs(found - expected).mean() < 0.03
+
+
 @pytest.mark.parametrize(("nuisance", "kept"), [(0.8, True), (0.0, False)])
 def test_adaptation_is_kept_only_where_it_helps(nuisance, kept):
     adaptation = adapt_to(Trips.of(gaussian_windows(1, between=0.08, nuisance=nuisance)))

@@ -15,6 +15,7 @@ from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE
 from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.sources import read
+from fingerprint_dag.sources.files import shared_listing
 from fingerprint_dag.sources.sample import SAMPLE
 from fingerprint_dag.store.inputs import list_inputs, remembered
 from fingerprint_dag.store.results import Results
@@ -263,6 +264,28 @@ def test_a_folder_is_listed_once_however_many_files_it_has(home, monkeypatch):
     monkeypatch.setattr(os, "listdir", lambda folder: listed.append(folder) or listdir(folder))
     assert len(list_inputs(home)) == 6
     assert listed == [home.landing]
+
+
+def test_a_run_lists_a_folder_no_more_often_for_more_files(tmp_path, monkeypatch):
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda folder=".": listed.append(folder) or listdir(folder))
+
+    def listings(files):
+        home = quick_home(tmp_path / str(files))
+        for number in range(files):
+            write_recording(home.landing / f"{number}.csv", number, rows=2000)
+        assert len(Run(home, home.settings()).plan.recordings) == files
+        return listed.count(home.landing)
+
+    assert 0 < listings(1) == listings(4)
+
+
+def test_a_shared_listing_sees_a_companion_that_lands_later(tmp_path):
+    listing, before = shared_listing(), tmp_path.stat().st_ctime_ns
+    assert listing(tmp_path) == []
+    wait_for(lambda: os.utime(tmp_path) or tmp_path.stat().st_ctime_ns != before)
+    (tmp_path / "01_tracksMeta.csv").touch()
+    assert listing(tmp_path) == ["01_tracksMeta.csv"]
 
 
 def test_a_full_disk_leaves_the_last_tables_and_the_next_run_resumes(home, labelled_once, monkeypatch):
