@@ -22,6 +22,7 @@ from fingerprint_dag.settings import Settings
 
 SAMPLED_SEGMENTS = 2000
 PAPER_FOLDS = 2  # 50 epochs are most of the work, so a quick run tests the paper's recipe on so many of the folds
+SINGLE_WINDOW_TREES = 18  # at least, since one sub-window has no rotations to vote over
 DISTANCE_EDGES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 1.0)
 TRIAL = ["model", "recipe", "folds", "variant"]
 
@@ -91,6 +92,7 @@ def _sample(dataset: Dataset, settings: Settings) -> Dataset:
 def _forest_on_single_windows(dataset: Dataset, splits: Sequence[Split], settings: Settings) -> pl.DataFrame:
     """The paper's forest: a row is one sub-window, and carries the label of its segment."""
     size = settings.windows_per_segment
+    with_enough_trees = settings.model_copy(update={"forest_trees": max(settings.forest_trees, SINGLE_WINDOW_TREES)})
 
     def rows_of(segments: pl.DataFrame, split: Split) -> pl.DataFrame:
         return pl.DataFrame(
@@ -103,7 +105,7 @@ def _forest_on_single_windows(dataset: Dataset, splits: Sequence[Split], setting
 
     def fit(split: Split) -> pl.DataFrame:
         train, test = rows_of(split.train, split), rows_of(split.test, split)
-        forest = new_estimator("forest", settings, train.height)
+        forest = new_estimator("forest", with_enough_trees, train.height)
         forest.fit(dataset.inputs[train["window"]], train["aggressive"].to_numpy())
         return test.with_columns(probability=forest.predict_proba(dataset.inputs[test["window"]])[:, 1])
 
