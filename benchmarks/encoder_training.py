@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
 
 import torch
@@ -53,6 +54,6 @@ def compare_rates(device: torch.device) -> None:
     simulators = usual_simulators(device)
     plain, fed = (steps_a_second(train_stock(device, count)) for count in (0, simulators))
     print(f"  the encoder, stock: {plain:.0f} steps/s, and {fed:.0f} with {simulators} simulating processes")
-    with own_stream(device):
-        ours = steps_a_second(train("convolution", device, simulators))
+    with own_stream(device), closing(train("convolution", device, simulators)) as training:
+        ours = steps_a_second(training)
     print(f"    ours, with those: {ours:.0f} steps/s, {ours / plain:.1f} and {ours / fed:.1f} times", flush=True)

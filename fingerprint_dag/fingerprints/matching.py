@@ -101,9 +101,9 @@ def _calibrate(trips: Trips, adapted: bool) -> NDArray[np.float64]:
 
     cases = []
     for known, held_out in trips.folds():
-        gallery = Gallery.of(known, adapted)
+        gallery, sample = Gallery.of(known, adapted), held_out.sample()
         for seconds in CALIBRATED_S:
-            stretches = held_out.sample().stretches(seconds, or_whole=True)
+            stretches = sample.stretches(seconds, or_whole=True)
             distances = gallery.log_distances(stretches.rows, stretches.seconds)
             is_own = np.arange(len(trips.names)) == stretches.driver[:, None]
             others = np.sort(distances[~is_own].reshape(len(distances), -1), axis=1)

@@ -88,8 +88,7 @@ class Trips:
 
     def sample(self) -> "Trips":
         """Evenly spaced ones among very many. Each held-out trip is compared with every driver, which adds up."""
-        numbers = self.runs.spread(np.arange(len(self.runs)))
-        return self.where(numbers % -(-len(self.runs) // MOST_SAMPLED_TRIPS) == 0)
+        return self.where(self.runs.numbers() % -(-len(self.runs) // MOST_SAMPLED_TRIPS) == 0)
 
     def halved(self) -> "Trips":
         """Each trip that is long enough as two, less the windows between them, which overlap both."""

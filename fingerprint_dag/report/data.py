@@ -26,7 +26,7 @@ class ReportData:
 
     settings: Settings
     simulated: bool
-    recordings: Callable[[], Iterable[Recording]]  # loads them one at a time
+    recordings: Callable[[], Iterable[Recording]]  # loads each when it is asked for
     reference: Reference
     quality: pl.DataFrame
     drivers: pl.DataFrame

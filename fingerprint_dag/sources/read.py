@@ -13,6 +13,7 @@ from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.decoding.containers import file_member, memory_member, unpack
 from fingerprint_dag.sources.decoding.sniff import open_tables, text_columns
 from fingerprint_dag.sources.decoding.tables import frame_table
+from fingerprint_dag.sources.files import Listing, companion_names
 from fingerprint_dag.sources.formats import (
     cleaned,
     highd,
@@ -39,11 +40,14 @@ _DAMAGE = (
 )
 
 
-def read_file(file: Path | Upload, settings: SourceSettings, emit: Emit) -> SourceReport:
+def read_file(
+    file: Path | Upload, settings: SourceSettings, emit: Emit, listing: Listing = companion_names
+) -> SourceReport:
     """Stream a file, calling `emit(part, rows)` as often as needed."""
     with _reading(file.name if isinstance(file, Upload) else str(file), emit) as out:
         tables, refusals = 0, []
-        for member in unpack(memory_member(file.name, file.content) if isinstance(file, Upload) else file_member(file)):
+        whole = memory_member(file.name, file.content) if isinstance(file, Upload) else file_member(file, listing)
+        for member in unpack(whole):
             try:
                 for table, layout in open_tables(member, _layouts(settings), ngsim.HEADERLESS):
                     tables += 1

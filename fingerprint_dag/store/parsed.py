@@ -41,7 +41,7 @@ def _fill(folder: Path, path: Path, file: Input, settings: Settings, listing: Li
         with _part_file(folder, part).open("ab") as stream:
             rows.write_ipc_stream(stream, compat_level=pl.CompatLevel.newest())
 
-    report = read_file(path, settings, append)
+    report = read_file(path, settings, append, listing)
     if stamp_of(path, listing) != file.stamp:
         raise InputError(f"{path} changed while it was being read. Run again once it is complete.")
     return {"report": report.model_dump(mode="json")}

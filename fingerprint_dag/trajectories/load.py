@@ -8,7 +8,7 @@ import polars as pl
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.sources.files import content_digest, find_inputs
+from fingerprint_dag.sources.files import content_digest, find_inputs, shared_listing
 from fingerprint_dag.sources.inputs import Upload
 from fingerprint_dag.sources.read import TABLE_NAME, read_file, read_table
 from fingerprint_dag.sources.report import SourceReport
@@ -40,11 +40,11 @@ def _parsed(source: Loadable, settings: Settings, spool: Spool) -> list[SourceFi
         return [SourceFile(TABLE_NAME, "", read_table(source, settings, spool.emitter("")))]
     if isinstance(source, Upload):
         return [SourceFile(source.name, "", read_file(source, settings, spool.emitter("")))]
-    files = []
+    files, listing = [], shared_listing()
     reports: dict[str, SourceReport] = {}
     for path in find_inputs(source):
         if (digest := content_digest(path)) not in reports:
-            reports[digest] = read_file(path, settings, spool.emitter(digest))
+            reports[digest] = read_file(path, settings, spool.emitter(digest), listing)
         files.append(SourceFile(str(path.parent.resolve() / path.name), digest, reports[digest]))
     if not files:
         raise InputError(f"{', '.join(map(str, source)) or 'The input'}: there are no trajectory files in it.")

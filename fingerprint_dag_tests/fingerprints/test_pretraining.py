@@ -1,3 +1,4 @@
+from contextlib import closing
 from itertools import islice
 
 import numpy as np
@@ -42,8 +43,8 @@ def test_each_simulating_process_draws_drivers_of_its_own():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 def test_on_cuda_the_steps_and_the_average_are_those_of_the_cpu():
     def trained(device):
-        with own_stream(device):
-            steps = list(islice(train("convolution", device), 24))
+        with own_stream(device), closing(train("convolution", device)) as training:
+            steps = list(islice(training, 24))
             return torch.stack([loss for _, loss in steps]).cpu(), steps[-1][0].join.weight.cpu()
 
     (losses, weights), (expected_losses, expected_weights) = (trained(torch.device(name)) for name in ("cuda", "cpu"))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from fingerprint_dag.errors import UsageError
 from fingerprint_dag.models.dataset import labels_of
 from fingerprint_dag.models.evaluation import fit_models
 from fingerprint_dag.models.folds import cross_validation, everything
@@ -64,9 +65,11 @@ def test_a_fit_beside_others_is_the_same_as_alone(dataset, name):
     settings = changed(train_steps=200, dropout=0.2, folds=12, device="cuda")
     folds = cross_validation(dataset, settings)
     together = fit_models(name, dataset, folds, settings, silent)
-    for fold, beside in zip(folds[::4], together[::4], strict=True):
+    for fold, beside in zip(folds, together, strict=True):
         (alone,) = fit_models(name, dataset, [fold], settings, silent)
-        torch.testing.assert_close(beside.network.embed.weight, alone.network.embed.weight, rtol=0, atol=0)
+        torch.testing.assert_close(
+            dict(beside.network.named_parameters()), dict(alone.network.named_parameters()), rtol=0, atol=0
+        )
 
 
 def test_the_generator_is_seeded_and_then_restored():
@@ -84,6 +87,18 @@ def test_a_network_trained_on_cuda_learns_and_scores_on_the_cpu(dataset, unseen,
     loaded = load_classifier(tmp_path)
     assert loaded.card.device == "cuda"
     assert scores(labels_of(unseen.segments, loaded.rule), loaded.probabilities(unseen))["f1"] > 0.9
+
+
+def test_after_a_fit_that_diverges_the_next_is_as_it_would_have_been(dataset):
+    settings = changed(train_steps=100, folds=8, device="cuda")
+    folds = cross_validation(dataset, settings)
+    before = fit_models("transformer", dataset, folds, settings, silent)
+    with pytest.raises(UsageError, match="diverged"):
+        fit_models("transformer", dataset, folds, settings.model_copy(update={"learning_rate": 1e30}), silent)
+    after = fit_models("transformer", dataset, folds, settings, silent)
+    assert all(
+        one.network.embed.weight.equal(other.network.embed.weight) for one, other in zip(before, after, strict=True)
+    )
 
 
 def test_a_full_card_gives_way_to_the_cpu_and_is_used_again_once_free(dataset):

@@ -38,7 +38,7 @@ SMALLEST_GAP_M = 0.1
 STIFFEST = 2  # beyond 4, as in a long wait at a tiny gap, Newton's correction grows with every step until it overflows
 SOLVED_M = 0.01  # trajectories that Newton's method would move by less than this obey the model
 SETTLED_M = 1e-6  # a driver whose trajectory moves less than this needs no more iterations
-CONVERGED_M, CONVERGED_STEP = 1e-3, 1e-4  # the same in a fit, for the trajectory and the log parameters
+FIT_SETTLED_M, FIT_SETTLED_STEP = 1e-3, 1e-4  # the same in a fit, for the trajectory and the log parameters
 _UPPER = np.triu_indices(len(TEXTBOOK))
 
 
@@ -137,7 +137,7 @@ def _gap_errors(episodes: Episodes, position: Array, drivers: int) -> Array:
 def _fit(episodes: Episodes, group: NDArray[np.integer], prior: Array) -> tuple[Array, Array, Array]:
     """Gauss-Newton on log parameters: them, the share of prior variance left in each, and the trajectories."""
     logs, remaining, position = prior.copy(), np.empty_like(prior), episodes.position.copy()
-    drivers, rows = np.arange(len(prior)), np.arange(len(group))  # those that have not converged
+    drivers, rows = np.arange(len(prior)), np.arange(len(group))  # those that have not settled
     for iteration in range(ITERATIONS):
         unsettled, groups = episodes[rows], Runs.starting(changes(group[rows]))
         step, remaining[drivers], move = _step(
@@ -146,8 +146,8 @@ def _fit(episodes: Episodes, group: NDArray[np.integer], prior: Array) -> tuple[
         logs[drivers] += step
         position[rows] = _keep_behind(unsettled, position[rows], move)
         if iteration >= ROUGH_ITERATIONS:
-            moving = np.maximum.reduceat(np.abs(move), groups.starts) >= CONVERGED_M
-            moving |= np.abs(step).max(axis=1) >= CONVERGED_STEP
+            moving = np.maximum.reduceat(np.abs(move), groups.starts) >= FIT_SETTLED_M
+            moving |= np.abs(step).max(axis=1) >= FIT_SETTLED_STEP
             drivers, rows = drivers[moving], rows[groups.spread(moving)]
             if not len(drivers):
                 break

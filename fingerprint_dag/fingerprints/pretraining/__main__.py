@@ -1,8 +1,9 @@
 """Remake the shipped weights: `python -m fingerprint_dag.fingerprints.pretraining`."""
 
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import torch
 import typer
@@ -20,7 +21,7 @@ def main(
     out: Annotated[Path, typer.Option(help="Where the weights go.")] = SHIPPED,
     steps: Annotated[int, typer.Option(min=1)] = STEPS,
     threads: Annotated[int, typer.Option(min=1, help="More are faster, and round differently.")] = 1,
-    device: Annotated[str, typer.Option(help="cpu or cuda.")] = "cuda" if torch.cuda.is_available() else "cpu",
+    device: Literal["cpu", "cuda"] = "cuda" if torch.cuda.is_available() else "cpu",
     simulators: Annotated[
         int | None, typer.Option(min=0, help="Processes that simulate drivers. By default, only a GPU gets any.")
     ] = None,
@@ -31,8 +32,8 @@ def main(
     where, losses = torch.device(device), []
     if simulators is None:
         simulators = usual_simulators(where)
-    with own_stream(where):
-        for step, (encoder, loss) in enumerate(islice(train("convolution", where, simulators), steps), 1):
+    with own_stream(where), closing(train("convolution", where, simulators)) as training:
+        for step, (encoder, loss) in enumerate(islice(training, steps), 1):
             losses.append(loss)
             if step % STEPS_A_LINE == 0:
                 typer.echo(f"step {step} of {steps}: loss {torch.stack(losses[-STEPS_A_LINE:]).mean():.3f}")

@@ -1,8 +1,8 @@
 """The training loop. No step depends on how many follow, so a longer run passes through a shorter one's weights."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from copy import deepcopy
-from itertools import starmap
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +14,7 @@ from fingerprint_dag.fingerprints.pretraining.batches import loader
 from fingerprint_dag.fingerprints.pretraining.drivers import HABITS
 from fingerprint_dag.fingerprints.pretraining.muon import Muon
 from fingerprint_dag.fingerprints.signals import DIMENSIONS
-from fingerprint_dag.models.networks.cuda_graphs import adjustable, replayed
+from fingerprint_dag.models.networks.cuda_graphs import learning_rate_on, replayed
 from fingerprint_dag.threads import cores
 
 DRIVERS_A_STEP = 96
@@ -24,10 +24,10 @@ WARM_UP_STEPS = 20
 SLOWING_STEPS = 400  # the learning rate falls as one over the square root of time, counted in these
 
 
-def train(block: str, device: torch.device, simulators: int = 0, seed: int = 0) -> Iterator[tuple[nn.Module, Tensor]]:
+def train(block: str, device: torch.device, simulators: int = 0, seed: int = 0) -> Generator[tuple[nn.Module, Tensor]]:
     """After each step, for ever: the running average of the encoder, and that step's contrastive loss.
 
-    It is called within `own_stream`. So many `simulators` draw the drivers in processes of their own.
+    Use and close it within `own_stream`. So many `simulators` draw the drivers in processes of their own.
     """
     torch.manual_seed(seed)
     encoder, habits = Encoder(block).to(device), nn.Linear(DIMENSIONS, len(HABITS)).to(device)
@@ -35,8 +35,8 @@ def train(block: str, device: torch.device, simulators: int = 0, seed: int = 0) 
     hidden = [name for name, values in named.items() if values.ndim == 2 and not name.startswith("fingerprint")]
     others = [name for name in named if name not in hidden]
     optimizers = [
-        Muon([named[name] for name in hidden], adjustable(0.016, device), weight_decay=0.02),
-        torch.optim.Adam([named[name] for name in others], adjustable(0.004, device), (0.9, 0.98), fused=True),
+        Muon([named[name] for name in hidden], learning_rate_on(device, 0.016), weight_decay=0.02),
+        torch.optim.Adam([named[name] for name in others], learning_rate_on(device, 0.004), (0.9, 0.98), fused=True),
     ]
     schedules = [LambdaLR(optimizer, _rate) for optimizer in optimizers]
     average, steps_taken = deepcopy(encoder).requires_grad_(False), torch.zeros((), device=device)
@@ -58,10 +58,11 @@ def train(block: str, device: torch.device, simulators: int = 0, seed: int = 0) 
     on_gpu = device.type == "cuda"
     loaded = loader(seed, DRIVERS_A_STEP, simulators, pin_memory=on_gpu)
     batches = ([tensor.to(device, non_blocking=True) for tensor in batch] for batch in loaded)
-    for loss in replayed(step, batches, optimizers, seed) if on_gpu else starmap(step, batches):
-        for schedule in schedules:
-            schedule.step()
-        yield average, loss
+    with closing(replayed(step, batches, optimizers, seed) if on_gpu else (step(*each) for each in batches)) as losses:
+        for loss in losses:
+            for schedule in schedules:
+                schedule.step()
+            yield average, loss
 
 
 def usual_simulators(device: torch.device) -> int:

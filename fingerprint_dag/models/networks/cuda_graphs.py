@@ -3,11 +3,12 @@
 So a step is recorded once as a CUDA graph and then replayed, and fits run side by side on streams of their own.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from itertools import islice
 from queue import SimpleQueue
+from threading import Lock
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,6 +19,8 @@ FITS_AT_ONCE = 8
 
 Step = Callable[..., Tensor]  # from a batch's tensors to its loss, having updated the weights
 
+_MAKING_STREAMS = Lock()
+
 
 @contextmanager
 def own_stream(device: torch.device) -> Iterator[None]:
@@ -25,7 +28,8 @@ def own_stream(device: torch.device) -> Iterator[None]:
     if device.type != "cuda":
         yield
         return
-    streams = _free_streams()
+    with _MAKING_STREAMS:
+        streams = _free_streams()
     stream = streams.get()
     try:
         with torch.cuda.stream(stream):
@@ -34,37 +38,54 @@ def own_stream(device: torch.device) -> Iterator[None]:
         streams.put(stream)
 
 
-def adjustable(rate: float, device: torch.device) -> float | Tensor:
-    """A learning rate that a schedule can still change once the step is recorded."""
-    return torch.tensor(rate, device=device) if device.type == "cuda" else rate
+def learning_rate_on(device: torch.device, rate: float) -> float | Tensor:
+    """On a GPU it is a tensor, which a schedule can still change once the step is recorded."""
+    return torch.tensor(rate, dtype=torch.float32, device=device) if device.type == "cuda" else rate
 
 
 def replayed(
     step: Step, batches: Iterator[Sequence[Tensor]], optimizers: Sequence[torch.optim.Optimizer], seed: int
-) -> Iterator[Tensor]:
-    """The loss of each batch, as from `starmap`, within `own_stream`. The step must neither read nor fill the host."""
+) -> Generator[Tensor]:
+    """The loss of each batch. Use and close it within `own_stream`. The step may copy nothing to or from the CPU."""
     stream, pool = torch.cuda.current_stream(), torch.cuda.graph_pool_handle()
-    for batch in islice(batches, 1):
-        with seeded(seed, stream.device):
-            loss = step(*batch)  # which makes the optimizers' state
-        yield loss
+    first = next(batches)
+    with seeded(seed, stream.device):
+        loss = step(*first)  # not recorded, since it makes the optimizers' state
+    yield loss
     for optimizer in optimizers:
         for group in optimizer.param_groups:
             group["capturable"] = True
 
-    recorded: dict[tuple[torch.Size, ...], tuple[torch.cuda.CUDAGraph, list[Tensor], Tensor]] = {}
-    for batch in batches:
-        if (shapes := tuple(tensor.shape for tensor in batch)) not in recorded:
-            graph, inputs = torch.cuda.CUDAGraph(), [torch.empty_like(tensor) for tensor in batch]
-            # `seeded` also keeps other threads from recording at the same time, which torch forbids.
-            with seeded(seed + 1 + len(recorded), stream.device), torch.cuda.graph(graph, pool, stream, "thread_local"):
-                recorded[shapes] = graph, inputs, step(*inputs)
-        graph, inputs, loss = recorded[shapes]
-        for place, tensor in zip(inputs, batch, strict=True):
+    graphs: dict[tuple[torch.Size, ...], _Graph] = {}
+    try:
+        for batch in batches:
+            if (shapes := tuple(tensor.shape for tensor in batch)) not in graphs:
+                graphs[shapes] = _Graph(batch)
+                with seeded(seed + len(graphs), stream.device):  # its lock also lets one thread record at a time
+                    graphs[shapes].record(step, pool)
+            yield graphs[shapes].replay(batch)
+    finally:
+        # Now and not when they are collected: a graph takes its stream's workspaces with it, whoever has that by then.
+        stream.synchronize()
+        for each in graphs.values():
+            each.graph.reset()
+
+
+class _Graph:
+    """A step on batches of one shape."""
+
+    def __init__(self, batch: Sequence[Tensor]) -> None:
+        self.graph, self.inputs = torch.cuda.CUDAGraph(), [torch.empty_like(tensor) for tensor in batch]
+
+    def record(self, step: Step, pool: Any) -> None:
+        with torch.cuda.graph(self.graph, pool, torch.cuda.current_stream(), "thread_local"):
+            self.loss = step(*self.inputs)
+
+    def replay(self, batch: Sequence[Tensor]) -> Tensor:
+        for place, tensor in zip(self.inputs, batch, strict=True):
             place.copy_(tensor)
-        graph.replay()
-        yield loss.clone()
-    stream.synchronize()  # before the graphs' memory is given up
+        self.graph.replay()
+        return self.loss.clone()
 
 
 @cache

@@ -4,6 +4,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from contextlib import closing
 from dataclasses import asdict, replace
 from threading import Event
 
@@ -62,7 +63,7 @@ def fit_networks(
         def fit(split: Split) -> Classifier:
             details = {"recipe": recipes[split.name], "device": device, "device_note": device_note}
             card = Card.of(name, dataset, split.rule, settings, **details)
-            with single_threaded(), own_stream(torch.device(device)):
+            with single_threaded():
                 return _fit(card, dataset, split, settings, stop, points.append)
 
         def report() -> None:
@@ -105,23 +106,28 @@ def _fit(
     on_point: Callable[[tuple[str, int, float]], None],
 ) -> Classifier:
     assert card.recipe
+    assert card.device
     recipe, network = card.recipe, new_network(card, settings.seed)
     _fit_scaler(network, dataset, split, settings)
     count = min(recipe.train_steps * recipe.batch_size, MOST_EXAMPLES)
     examples = paper_examples(split, settings) if recipe.paper else training_examples(dataset, split, settings, count)
 
     span, losses = -(-recipe.train_steps // CURVE_POINTS), []
-    for step, loss in enumerate(train(network.to(card.device), dataset.inputs, examples, recipe, settings.seed), 1):
-        if stop.is_set():
-            raise CancelledError
-        losses.append(loss)
-        if step % span == 0 or step == recipe.train_steps:
-            mean_loss, losses = torch.stack(losses).mean().item(), []
-            if not np.isfinite(mean_loss):
-                raise UsageError(f"Training the {card.model} diverged. Lower learning_rate, or leave it unset.")
-            on_point((split.name, step, mean_loss))
+    with (
+        own_stream(torch.device(card.device)),
+        closing(train(network.to(card.device), dataset.inputs, examples, recipe, settings.seed)) as steps,
+    ):
+        for step, loss in enumerate(steps, 1):
+            if stop.is_set():
+                raise CancelledError
+            losses.append(loss)
+            if step % span == 0 or step == recipe.train_steps:
+                mean_loss, losses = torch.stack(losses).mean().item(), []
+                if not np.isfinite(mean_loss):
+                    raise UsageError(f"Training the {card.model} diverged. Lower learning_rate, or leave it unset.")
+                on_point((split.name, step, mean_loss))
+        network.cpu().eval()
 
-    network.cpu().eval()
     if isinstance(network, MarginNetwork):
         _calibrate(network, examples, dataset, split, settings)
     return NetworkClassifier(card, network)

@@ -1,10 +1,9 @@
 """The training loop. Shapes: N examples, T sub-windows, F features."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
-from itertools import starmap
 from typing import Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from fingerprint_dag.models.networks.cuda_graphs import adjustable, replayed
+from fingerprint_dag.models.networks.cuda_graphs import learning_rate_on, replayed
 from fingerprint_dag.models.networks.network import ENCODERS, Network
 from fingerprint_dag.models.networks.recipe import Recipe
 from fingerprint_dag.models.networks.seeding import seeded
@@ -48,17 +47,13 @@ class Examples:
 
 def train(
     network: Network, table: NDArray[np.float32], examples: Examples, recipe: Recipe, seed: int
-) -> Iterator[Tensor]:
-    """Take one step for each loss that is asked for, on the device where the network is, within `own_stream`."""
+) -> Generator[Tensor]:
+    """Take one step for each loss that is asked for, where the network is. Use and close it within `own_stream`."""
     optimizer, schedule = _optimizer(network, recipe)
     parameters, device = list(network.train().parameters()), network.centre.device
-    is_built_in = type(network.encoder) in ENCODERS.values()  # another may branch or draw in Python, at every step
-    is_replayed = is_built_in and device.type == "cuda"
-    seeds_each_step = not is_replayed and (recipe.dropout > 0 or not is_built_in)
-    seeds = iter(np.random.default_rng(seed).integers(2**31, size=recipe.train_steps).tolist())
 
-    def step(scaled: Tensor, offsets: Tensor, targets: Tensor) -> Tensor:
-        with seeded(next(seeds), device) if seeds_each_step else nullcontext():
+    def step(scaled: Tensor, offsets: Tensor, targets: Tensor, step_seed: int | None = None) -> Tensor:
+        with nullcontext() if step_seed is None else seeded(step_seed, device):
             outputs = network(scaled)
         loss = functional.cross_entropy(outputs, targets) if recipe.paper else margin_loss(outputs + offsets, targets)
         loss.backward()
@@ -69,9 +64,18 @@ def train(
         return loss.detach()
 
     batches = _batches(network, table, examples, recipe, seed)
-    for loss in replayed(step, batches, [optimizer], seed) if is_replayed else starmap(step, batches):
-        schedule.step()
-        yield loss
+    is_built_in = type(network.encoder) in ENCODERS.values()  # another may branch or draw in Python, at every step
+    if is_built_in and device.type == "cuda":
+        losses = replayed(step, batches, [optimizer], seed)
+    elif is_built_in and not recipe.dropout:
+        losses = (step(*batch) for batch in batches)
+    else:
+        seeds = np.random.default_rng(seed).integers(2**31, size=recipe.train_steps).tolist()
+        losses = (step(*batch, step_seed) for batch, step_seed in zip(batches, seeds, strict=True))
+    with closing(losses):
+        for loss in losses:
+            schedule.step()
+            yield loss
 
 
 def margin_loss(outputs: Tensor, margins: Tensor) -> Tensor:
@@ -109,7 +113,7 @@ def _optimizer(network: Network, recipe: Recipe) -> tuple[torch.optim.AdamW, tor
     for name, part in network.named_children():
         groups.setdefault(recipe.learning_rate * shares.get(name, 1), []).extend(part.parameters())
     optimizer = torch.optim.AdamW(
-        [{"params": weights, "lr": adjustable(rate, network.centre.device)} for rate, weights in groups.items()],
+        [{"params": weights, "lr": learning_rate_on(network.centre.device, rate)} for rate, weights in groups.items()],
         betas=betas,
         weight_decay=recipe.weight_decay,
         fused=True,
@@ -124,12 +128,12 @@ def _optimizer(network: Network, recipe: Recipe) -> tuple[torch.optim.AdamW, tor
 
 def _batches(
     network: Network, table: NDArray[np.float32], examples: Examples, recipe: Recipe, seed: int
-) -> Iterator[tuple[Tensor, ...]]:
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """Each step's tensors. The examples are shuffled again for every pass."""
     needed, size = recipe.train_steps * recipe.batch_size, recipe.batch_size
     passes = np.tile(np.arange(len(examples), dtype=np.int32), (-(-needed // len(examples)), 1))
     order = np.random.default_rng(seed).permuted(passes, axis=1).ravel()[:needed]
     block = size * max(ROWS_AT_ONCE // size, 1)
     for first in range(0, needed, block):
-        tensors = examples[order[first : first + block]].tensors(network, table)
-        yield from zip(*(tensor.split(size) for tensor in tensors), strict=True)
+        scaled, offsets, targets = examples[order[first : first + block]].tensors(network, table)
+        yield from zip(scaled.split(size), offsets.split(size), targets.split(size), strict=True)

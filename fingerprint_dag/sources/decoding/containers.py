@@ -58,9 +58,9 @@ class Member:
         return replace(self, open=unpack, packed=True)
 
 
-def file_member(path: Path) -> Member:
+def file_member(path: Path, listing: files.Listing = files.companion_names) -> Member:
     def siblings() -> dict[str, Member]:
-        return {other.name: file_member(other) for other in files.companions(path)}
+        return {other.name: file_member(other) for other in files.companions(path, listing)}
 
     return Member(path.name, lambda: path.open("rb"), path.stat().st_size, siblings)
 
