@@ -59,8 +59,8 @@ class Expectation(BaseModel, frozen=True):
             centrings.append(np.eye(len(curve.knots)) - mean)
         shares, rows, knots = map(np.concatenate, zip(*entries, strict=True))
         design = sparse.csr_array((shares * np.sqrt(weight)[rows], (rows, knots)), (len(values), edges[-1]))
-        centring = sparse.block_diag(centrings, "csr")
-        penalty = sparse.block_diag([np.eye(1) * 1e-6, *map(_penalty, curves)], "csr")
+        centring = sparse.block_diag(list(map(sparse.coo_array, centrings)), "csr")
+        penalty = sparse.block_diag([sparse.eye_array(1) * 1e-6, *map(_penalty, curves)], "csr")
         penalty *= weight.sum() / len(np.unique(conditions["vehicle"]))
         gram, moment = centring.T @ (design.T @ design) @ centring, centring.T @ (values * np.sqrt(weight) @ design)
         # Positive definite, so it needs no pivoting, which would fill in the space between roads.
