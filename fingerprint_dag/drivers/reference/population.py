@@ -24,11 +24,9 @@ from fingerprint_dag.drivers.reference.styles import Style, assign_styles, find_
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_NAMES, TRAITS, Trait
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.profiles import ProfileSettings
-from fingerprint_dag.threads import map_ahead
 
 FILE = "reference.json"
 POOLED_IDM_VEHICLES = 500
-TRAITS_AT_ONCE = 2  # each holds a copy of its samples
 LEAST_ACCELERATION_RELIABILITY = 0.15  # below this, a trait from acceleration is mostly tracking noise
 LEAST_CERTAINTY = 0.05  # from the defining traits; with less, a score would be near 50 whatever the driver did
 
@@ -130,8 +128,7 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
         return empty
     scope = Scope.fit(evidence)
     usable, _ = scope.judge(evidence)
-    fitted = map_ahead(lambda trait: TraitModel.fit(trait, evidence, usable), TRAITS, TRAITS_AT_ONCE)
-    fits = {trait.name: fit for trait, fit in zip(TRAITS, fitted, strict=True) if fit}
+    fits = {trait.name: fit for trait in TRAITS if (fit := TraitModel.fit(trait, evidence, usable))}
     models = {name: model for name, (model, _) in fits.items()}
     estimates = _estimates(models, evidence, usable, scope)
     return Reference(
