@@ -18,7 +18,7 @@ from fingerprint_dag.fingerprints.signals import (
 )
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, with_all_columns
 from fingerprint_dag.settings.observation import ObservationSettings
-from fingerprint_dag.trajectories.lane_lines import find_lines, nearest_line
+from fingerprint_dag.trajectories.road.lane_lines import find_lines, nearest_line
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
 

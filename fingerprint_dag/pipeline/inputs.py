@@ -11,7 +11,7 @@ from fingerprint_dag.schema import Recording
 from fingerprint_dag.store.parsed import read_part
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.results import Results, recording_in
-from fingerprint_dag.trajectories.recordings import RecordingPlan
+from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from fingerprint_dag.store.manifest import Publication, latest_publication, publ
 from fingerprint_dag.store.parsed import parse, parsed_files, source_piece
 from fingerprint_dag.store.pieces import digest
 from fingerprint_dag.store.plan import ParsedInput, Plan
-from fingerprint_dag.trajectories.recordings import plan_recordings
+from fingerprint_dag.trajectories.planning.recordings import plan_recordings
 
 log = logging.getLogger(__name__)
 

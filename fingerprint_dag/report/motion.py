@@ -16,7 +16,7 @@ from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.plotting import BLUE, MUTED, axis, marker, plain
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
 from fingerprint_dag.settings.observation import ObservationSettings
-from fingerprint_dag.trajectories.context import context_blocks
+from fingerprint_dag.trajectories.traffic.context import context_blocks
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

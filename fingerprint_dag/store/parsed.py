@@ -14,7 +14,7 @@ from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Input, path_of, stamp_of
 from fingerprint_dag.store.pieces import Facts, Piece, digest
 from fingerprint_dag.store.plan import ParsedInput
-from fingerprint_dag.trajectories.recordings import SourceFile
+from fingerprint_dag.trajectories.planning.recordings import SourceFile
 
 READERS_VERSION = 3  # raise it when a reader's rows change, so that files are parsed again
 

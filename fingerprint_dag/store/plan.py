@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.inputs import SAMPLE_NAME, Input
 from fingerprint_dag.store.pieces import digest
-from fingerprint_dag.trajectories.recordings import RecordingPlan
+from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
 
 
 class ParsedInput(BaseModel, frozen=True):

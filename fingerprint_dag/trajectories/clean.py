@@ -1,6 +1,6 @@
 """From a recording's parts to its cleaned frames, with an account of every row and vehicle."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -12,26 +12,26 @@ from fingerprint_dag.sources.formats import ngsim
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
 from fingerprint_dag.sources.report import Conventions
-from fingerprint_dag.trajectories.bounds import with_motion, within_bounds
-from fingerprint_dag.trajectories.completeness import with_completeness
-from fingerprint_dag.trajectories.consistency import reconcile
-from fingerprint_dag.trajectories.faults import count_faults
-from fingerprint_dag.trajectories.jumps import without_jumps
-from fingerprint_dag.trajectories.lanes import number_lanes, settle_lanes, with_named_ramps
-from fingerprint_dag.trajectories.leaders import derive_headways, without_false_leaders
-from fingerprint_dag.trajectories.merge import encode_ids, merge_rows, stack
-from fingerprint_dag.trajectories.motion import derive_motion, orient, with_steady_facts
-from fingerprint_dag.trajectories.plane import course, in_plane
+from fingerprint_dag.trajectories.merging.consistency import reconcile
+from fingerprint_dag.trajectories.merging.merge import encode_ids, merge_rows, stack
+from fingerprint_dag.trajectories.merging.reused_ids import separate_reused_ids, with_facts_of_reused_ids
+from fingerprint_dag.trajectories.merging.vehicles import split_vehicle_facts
+from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.recordings import RecordingPlan
-from fingerprint_dag.trajectories.resampling import resample
 from fingerprint_dag.trajectories.restore import restore_frames
-from fingerprint_dag.trajectories.reused_ids import separate_reused_ids, with_facts_of_reused_ids
-from fingerprint_dag.trajectories.road import along_own_path, along_road
+from fingerprint_dag.trajectories.road.lanes import number_lanes, settle_lanes, with_named_ramps
+from fingerprint_dag.trajectories.road.plane import course, in_plane
+from fingerprint_dag.trajectories.road.road import along_own_path, along_road
 from fingerprint_dag.trajectories.runs import Runs, by_vehicles, changes
-from fingerprint_dag.trajectories.sampling import Sampling
-from fingerprint_dag.trajectories.selection import selection_tests
-from fingerprint_dag.trajectories.vehicles import split_vehicle_facts
+from fingerprint_dag.trajectories.tracks.bounds import with_motion, within_bounds
+from fingerprint_dag.trajectories.tracks.faults import count_faults
+from fingerprint_dag.trajectories.tracks.jumps import without_jumps
+from fingerprint_dag.trajectories.tracks.motion import derive_motion, orient, with_steady_facts
+from fingerprint_dag.trajectories.tracks.resampling import resample
+from fingerprint_dag.trajectories.tracks.sampling import Sampling
+from fingerprint_dag.trajectories.tracks.selection import selection_tests
+from fingerprint_dag.trajectories.traffic.completeness import with_completeness
+from fingerprint_dag.trajectories.traffic.leaders import derive_headways, without_false_leaders
 
 _QUANTITIES = {
     "position": "position_m",
@@ -45,6 +45,20 @@ _QUANTITIES = {
     "time_headway": "time_headway_s",
 }
 _PUBLIC_NAMES = _QUANTITIES | {"gap": "gap_m", "leader_speed": "leader_speed_mps", "ramp": "on_ramp"}
+
+
+def clean_recordings(
+    plans: Sequence[RecordingPlan],
+    rows_of: Callable[[str, str], pl.DataFrame],
+    settings: CleaningSettings,
+    file_names: Mapping[str, str],
+) -> Iterator[tuple[Recording, pl.DataFrame] | InputError]:
+    """For each plan in turn, the recording and its quality rows, or its refusal. `rows_of` reads a part."""
+    for plan in plans:
+        try:
+            yield clean_recording(plan, (rows_of(*key) for key in plan.parts), settings, file_names)
+        except InputError as refusal:
+            yield refusal
 
 
 def clean_recording(

@@ -14,8 +14,8 @@ from fingerprint_dag.sources.read import TABLE_NAME, read_file, read_table
 from fingerprint_dag.sources.report import SourceReport
 from fingerprint_dag.sources.spool import Spool, open_spool
 from fingerprint_dag.trajectories.clean import clean_recording
+from fingerprint_dag.trajectories.planning.recordings import SourceFile, plan_recordings
 from fingerprint_dag.trajectories.quality import file_quality
-from fingerprint_dag.trajectories.recordings import SourceFile, plan_recordings
 
 Loadable = Sequence[Path] | pl.DataFrame | Upload
 

@@ -7,7 +7,7 @@ from typing import SupportsFloat
 import polars as pl
 
 from fingerprint_dag.schema import QUALITY
-from fingerprint_dag.trajectories.recordings import SourceFile
+from fingerprint_dag.trajectories.planning.recordings import SourceFile
 from fingerprint_dag.trajectories.runs import Runs, take
 
 _LEFT_OUT = "vehicles_left_out_"

@@ -5,8 +5,8 @@ import polars as pl
 from fingerprint_dag.schema import DAY_S, FRAME_RATE_HZ, FRAMES, RecordingInfo, with_all_columns
 from fingerprint_dag.sources.formats.sites import SITES
 from fingerprint_dag.sources.parts import BadContentError
+from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.recordings import RecordingPlan
 
 
 def restore_frames(plan: RecordingPlan, rows: pl.DataFrame, tally: Tally) -> tuple[RecordingInfo, pl.DataFrame]:

@@ -8,8 +8,9 @@ from polars.testing import assert_frame_equal
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.trajectories import runs, traffic
+from fingerprint_dag.trajectories import runs
 from fingerprint_dag.trajectories.load import load_recordings
+from fingerprint_dag.trajectories.traffic import traffic
 from fingerprint_dag_tests.drivers.scenes import pair, scene, seconds, without
 
 SETTINGS = Settings()

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from pydantic import ValidationError
 
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.trajectories.context import frame_context
+from fingerprint_dag.trajectories.traffic.context import frame_context
 from fingerprint_dag_tests.drivers.scenes import pair, scene, seconds, without
 
 T = seconds(10)

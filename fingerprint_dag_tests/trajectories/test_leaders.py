@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.trajectories import ahead
+from fingerprint_dag.trajectories.traffic import ahead
 from fingerprint_dag_tests.scenes import as_ngsim, braking, floating_cars, load_one, scene, times
 
 T = times(30)

@@ -7,7 +7,7 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.decoding import tables
 from fingerprint_dag.sources.read import read_table
 from fingerprint_dag.sources.report import SourceReport
-from fingerprint_dag.trajectories.recordings import RecordingPlan, SourceFile, plan_recordings
+from fingerprint_dag.trajectories.planning.recordings import RecordingPlan, SourceFile, plan_recordings
 from fingerprint_dag_tests.scenes import US101_ORIGIN_MS, as_ngsim, load_all, load_one, saved, scene
 
 TABLE = as_ngsim(scene(3, 2))

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from fingerprint_dag.trajectories.track_checks import track_ends, unbroken_tracks, unique_frames
+from fingerprint_dag.trajectories.tracks.track_checks import track_ends, unbroken_tracks, unique_frames
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from fingerprint_dag.drivers.observation.manoeuvres import (
 from fingerprint_dag.drivers.observation.samples import take_samples, with_chosen_changes
 from fingerprint_dag.schema import FRAMES, Recording, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
-from fingerprint_dag.trajectories.context import context_blocks, frame_context
+from fingerprint_dag.trajectories.traffic.context import context_blocks, frame_context
 
 # All that is read of the frames.
 OBSERVED_COLUMNS = [name for name in FRAMES if name not in ("accel_mps2", "width_m", "time_headway_s")]

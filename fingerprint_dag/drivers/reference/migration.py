@@ -9,7 +9,7 @@ from fingerprint_dag.drivers.reference.expectation import KNOTS
 from fingerprint_dag.drivers.reference.factor import TRUSTED_LOADING
 from fingerprint_dag.drivers.reference.roads import road_key
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
-from fingerprint_dag.trajectories.context import MOVING_MPS
+from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
 
 FORMAT = 2
 # A trait that is renamed is listed here, old name first. One whose meaning changes needs a new format, which drops it.

@@ -12,7 +12,7 @@ from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference.situations import unhindered, with_situations
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES
 from fingerprint_dag.schema import RecordingInfo
-from fingerprint_dag.trajectories.lane_lines import find_lines, nearest_line
+from fingerprint_dag.trajectories.road.lane_lines import find_lines, nearest_line
 
 
 class Road(BaseModel, frozen=True):

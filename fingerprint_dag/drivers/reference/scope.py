@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES
-from fingerprint_dag.trajectories.context import MOVING_MPS
+from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
 
 SHORTEST_DRIVE_S = 5
 SPEED_MARGIN_MPS = 3.0  # further than this outside the reference's speeds, there is nobody to compare with

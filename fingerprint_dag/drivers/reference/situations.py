@@ -3,7 +3,7 @@
 import polars as pl
 
 from fingerprint_dag.schema import ENGINE
-from fingerprint_dag.trajectories.context import MOVING_MPS
+from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
 
 STOP_SAMPLES = 16  # a stop shapes the driving for this long before and after it
 COMPANY_SAMPLES = 60  # a leader seen this recently, or this soon, shows that the road is not empty

@@ -16,7 +16,7 @@ from fingerprint_dag.drivers.reference.situations import (
     traffic_speed,
     unhindered,
 )
-from fingerprint_dag.trajectories.context import MOVING_MPS
+from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
 
 FEWEST_VEHICLES = 10  # with evidence of something, for it to be measured at all
 SETTLING_S = 15

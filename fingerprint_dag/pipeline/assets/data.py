@@ -14,7 +14,7 @@ from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import info_in
 from fingerprint_dag.trajectories.quality import file_quality, without_folders
-from fingerprint_dag.trajectories.track_checks import track_ends, unbroken_tracks, unique_frames
+from fingerprint_dag.trajectories.tracks.track_checks import track_ends, unbroken_tracks, unique_frames
 
 
 @stored_asset(

@@ -11,10 +11,10 @@ from fingerprint_dag.sources.formats import ngsim
 from fingerprint_dag.sources.geodesy import east_north
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.sources.report import Conventions
-from fingerprint_dag.trajectories.headway_checks import reconcile_headways
-from fingerprint_dag.trajectories.links import chain_links
+from fingerprint_dag.trajectories.merging.headway_checks import reconcile_headways
+from fingerprint_dag.trajectories.merging.stretches import Stretches
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.stretches import Stretches
+from fingerprint_dag.trajectories.road.links import chain_links
 
 # Most wrong units are at least 1.2 apart, as 25 Hz is from 30 Hz. Speedometers err by under a tenth.
 _AGREEING = (0.87, 1.15)

@@ -5,9 +5,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
-from fingerprint_dag.trajectories.network import ahead_in_network
-from fingerprint_dag.trajectories.paths import Paths
 from fingerprint_dag.trajectories.runs import Runs, changes, periods
+from fingerprint_dag.trajectories.traffic.network import ahead_in_network
+from fingerprint_dag.trajectories.traffic.paths import Paths
 
 _COLUMNS = (
     *("frame", "track", "direction", "position", "lateral", "speed", "lane", "x", "y", "heading", "on_road"),

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.sources.formats import ngsim
 from fingerprint_dag.sources.report import Conventions
-from fingerprint_dag.trajectories.leaders import rows_of_leaders
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs
+from fingerprint_dag.trajectories.traffic.leaders import rows_of_leaders
 
 _SAMPLE_ROWS = 30_000
 _WIDEST_SAMPLE_STEP = 37

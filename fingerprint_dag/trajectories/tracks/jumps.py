@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs, changes
-from fingerprint_dag.trajectories.sampling import LONGEST_BRIDGE_S, Sampling
-from fingerprint_dag.trajectories.steps import OddSteps, odd_steps
+from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S, Sampling
+from fingerprint_dag.trajectories.tracks.steps import OddSteps, odd_steps
 
 # Video tracking slips by less than these in one frame: on US-101, by up to 3.1 m and 7.9 m/s.
 _JUMP_M = 3.5

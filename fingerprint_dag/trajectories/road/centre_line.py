@@ -5,7 +5,7 @@ from numpy.polynomial import Legendre
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
-from fingerprint_dag.trajectories.plane import Points
+from fingerprint_dag.trajectories.road.plane import Points
 
 LANE_WIDTH_M = 3.6
 FEWEST_VEHICLES = 3  # with fewer, a lane change cannot be told from a bend

@@ -14,7 +14,13 @@ from fingerprint_dag.sources.formats.highd import scene_site
 from fingerprint_dag.sources.formats.ngsim_clock import FRAME_MS
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.report import Clock, Conventions, Part, SourceReport
-from fingerprint_dag.trajectories.naming import Origin, facts_in_name, plainest, recording_names, shortest_endings
+from fingerprint_dag.trajectories.planning.naming import (
+    Origin,
+    facts_in_name,
+    plainest,
+    recording_names,
+    shortest_endings,
+)
 
 # NGSIM's periods begin 14 minutes or more apart. A clock that drifts moves frame 0 by seconds.
 _DRIFT_MS = 30_000

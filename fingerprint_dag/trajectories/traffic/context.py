@@ -11,9 +11,9 @@ from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, with_all_columns
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
-from fingerprint_dag.trajectories.steps import JUMP_M, odd_steps
-from fingerprint_dag.trajectories.traffic import surrounding_traffic
-from fingerprint_dag.trajectories.travel import Column, distance_driven, smoothed_motion
+from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
+from fingerprint_dag.trajectories.tracks.travel import Column, distance_driven, smoothed_motion
+from fingerprint_dag.trajectories.traffic.traffic import surrounding_traffic
 
 MOVING_MPS = 1.0  # below this, a time gap means nothing
 SHORTEST_LOOK_FRAMES = 10  # a shorter look at a vehicle says nothing about how its speed changes

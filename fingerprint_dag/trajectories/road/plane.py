@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.trajectories.runs import Runs
 from fingerprint_dag.trajectories.smoothing import smooth
-from fingerprint_dag.trajectories.steps import JUMP_M, odd_steps
+from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
 
 _HEADING_FRAMES = 11
 _MOVING_MPS = 0.5

@@ -10,8 +10,8 @@ from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs, changes, take
-from fingerprint_dag.trajectories.sampling import LONGEST_BRIDGE_S, Sampling
-from fingerprint_dag.trajectories.steps import JUMP_M, odd_steps
+from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S, Sampling
+from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
 
 # In frames. Times written to the millisecond lie this close to the frame they mean.
 _ON_TIME = 0.011

@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.sources.report import Conventions
-from fingerprint_dag.trajectories.bounds import DIP_MPS
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs, changes
-from fingerprint_dag.trajectories.travel import smoothed_motion
+from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
+from fingerprint_dag.trajectories.tracks.travel import smoothed_motion
 
 # A standing vehicle's position jitters. It has to move further than this to show its direction.
 _JITTER_M = 2.0

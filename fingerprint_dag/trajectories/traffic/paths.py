@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.trajectories.plane import headings, points
+from fingerprint_dag.trajectories.road.plane import headings, points
 
 _NEIGHBOURS = 16
 _REACH_M = 100

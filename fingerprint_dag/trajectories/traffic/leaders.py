@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.trajectories.ahead import vehicles_ahead
-from fingerprint_dag.trajectories.bounds import DIP_MPS
-from fingerprint_dag.trajectories.merge import NO_LEADER
-from fingerprint_dag.trajectories.paths import Paths
+from fingerprint_dag.trajectories.merging.merge import NO_LEADER
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import BLOCK_ROWS, Runs, row_keys
+from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
+from fingerprint_dag.trajectories.traffic.ahead import vehicles_ahead
+from fingerprint_dag.trajectories.traffic.paths import Paths
 
 # NGSIM writes 9999.99 s for a vehicle that stands still.
 _STANDING_HEADWAY_S = 9999

@@ -7,9 +7,15 @@ import polars as pl
 from numpy.polynomial import Legendre
 from numpy.typing import NDArray
 
-from fingerprint_dag.trajectories.centre_line import FEWEST_VEHICLES, LANE_WIDTH_M, Vector, centre_line, straightened
-from fingerprint_dag.trajectories.plane import Points, headings, points
 from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.road.centre_line import (
+    FEWEST_VEHICLES,
+    LANE_WIDTH_M,
+    Vector,
+    centre_line,
+    straightened,
+)
+from fingerprint_dag.trajectories.road.plane import Points, headings, points
 from fingerprint_dag.trajectories.runs import Runs, by_vehicles, changes
 
 _SURVEY_ROWS = 150_000

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.trajectories.merge import NO_LEADER
+from fingerprint_dag.trajectories.merging.merge import NO_LEADER
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs, changes, row_keys
-from fingerprint_dag.trajectories.sampling import Sampling
+from fingerprint_dag.trajectories.tracks.sampling import Sampling
 
 _LONGEST_PAUSE_S = 120
 _FASTEST_MPS = 50

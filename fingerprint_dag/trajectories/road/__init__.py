@@ -1,0 +1,1 @@
+"""Where a vehicle is along and across the road, and in which lane."""

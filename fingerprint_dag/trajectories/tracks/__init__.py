@@ -1,0 +1,1 @@
+"""Each vehicle's own motion, as unbroken tracks."""

@@ -1,0 +1,1 @@
+"""What surrounds a vehicle: its leader, and the traffic."""
