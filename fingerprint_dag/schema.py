@@ -12,6 +12,7 @@ METRES_PER_FOOT = 0.3048
 # A source's rate must reach these to show how acceleration varies, and moments of danger that last under a second.
 ACCELERATION_RATE_HZ = 5
 BRIEF_EVENT_RATE_HZ = 2
+RATE_STEPS_HZ = (BRIEF_EVENT_RATE_HZ, ACCELERATION_RATE_HZ)  # all that `is_sampled_at` is asked
 SIMULATED_SITE = "simulated"
 # Frames are 32-bit, so a value that equals a limit in the file can land this share beyond it.
 ROUNDING = 1e-6
@@ -66,8 +67,11 @@ QUALITY = pl.Schema(
 )
 
 
+OWN_FACTS = {"name", "clock_s", "own_road"}  # in which recordings that are joined may differ
+
+
 class RecordingInfo(BaseModel, frozen=True):
-    """What is true of a whole recording."""
+    """What is true of a whole recording, or of all the recordings that `join_recordings` made one table of."""
 
     site: str
     name: str
@@ -80,6 +84,20 @@ class RecordingInfo(BaseModel, frozen=True):
     max_speed_mps: float = 140 * METRES_PER_FOOT  # faster rows were dropped
     ramp_lanes: tuple[int, ...] = ()  # a move from or to one of these is forced by the road
     own_road: str | None = None  # where the site does not say which road this is, what tells it from others
+    # By vehicle, its own recording. Where there are any, OWN_FACTS and the exact rate are true only of those.
+    joined: dict[str, "RecordingInfo"] = {}
+
+    @property
+    def members(self) -> list["RecordingInfo"]:
+        """The recordings that this describes, in order."""
+        return list({info.name: info for info in self.joined.values()}.values()) or [self]
+
+    def of_vehicle(self, fact: str, dtype: type[pl.DataType]) -> pl.Expr:
+        """A field of the recording that each row's `vehicle_id` belongs to."""
+        if not self.joined:
+            return pl.lit(getattr(self, fact), dtype)
+        values = pl.Series([getattr(info, fact) for info in self.joined.values()], dtype=dtype)
+        return pl.col("vehicle_id").replace_strict(list(self.joined), values)
 
     def is_sampled_at(self, rate_hz: float) -> bool:
         """Whether the source has this rate or more, allowing for a logger that runs a little slow."""
@@ -87,12 +105,14 @@ class RecordingInfo(BaseModel, frozen=True):
 
     def keyed(self, table: pl.DataFrame) -> pl.DataFrame:
         """The table with `site` and `recording` in front."""
-        return table.select(pl.lit(self.site).alias("site"), pl.lit(self.name).alias("recording"), pl.all())
+        return table.select(
+            pl.lit(self.site).alias("site"), self.of_vehicle("name", pl.String).alias("recording"), pl.all()
+        )
 
 
 @dataclass(frozen=True)
 class Recording:
-    """One cleaned recording: every vehicle in it, studied or not."""
+    """One cleaned recording, or several that are joined: every vehicle in it, studied or not."""
 
     info: RecordingInfo
     frames: pl.DataFrame  # FRAMES
@@ -100,14 +120,17 @@ class Recording:
 
     def table(self) -> pl.DataFrame:
         """The recording's rows of the `trajectories` table."""
-        clock_s = pl.lit(self.info.clock_s, pl.Float64) + pl.col("frame") / FRAME_RATE_HZ
+        clock_s = self.info.of_vehicle("clock_s", pl.Float64) + pl.col("frame") / FRAME_RATE_HZ
         rows = with_all_columns(self.frames).filter("studied").drop("studied")
         drivers = self.vehicles.select("vehicle_id", "driver")
         rows = rows.with_columns(time_of_day_s=clock_s % DAY_S).join(
             drivers, "vehicle_id", "left", maintain_order="left"
         )
         # With these, the table can be read back as input.
-        source = {"rate_hz": float(self.info.rate_hz), "acceleration_derived": self.info.acceleration_derived}
+        source = {
+            "rate_hz": self.info.of_vehicle("rate_hz", pl.Float64),
+            "acceleration_derived": self.info.acceleration_derived,
+        }
         return self.info.keyed(rows.with_columns(**source, simulated=self.info.simulated))
 
 

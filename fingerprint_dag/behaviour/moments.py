@@ -16,7 +16,8 @@ QUANTITIES = {
     "space_headway": "spacing_m",
     "time_headway": "time_headway_s",
 }
-MOMENT_COLUMNS = [*QUANTITIES.values(), "lane_change", "length_m", "width_m", "frame"]  # all that is read of frames
+# All that is read of the frames.
+MOMENT_COLUMNS = [*QUANTITIES.values(), "lane_change", "length_m", "width_m", "frame", "vehicle_id"]
 _ACCEL_DETAIL = ["accel_squares", "accel_cubes", "accel_max", "accel_min", "hard_accel_frames", "hard_brake_frames"]
 
 
@@ -53,7 +54,8 @@ def _moments(recording: Recording, rows: NDArray[np.integer], settings: Settings
         if name == "accel":
             moments["accel_cubes"] = np.einsum("ij,ij->i", summands * summands, summands)
     accel, hard, changes = values["accel"], settings.hard_accel_mps2 * (1 + ROUNDING), frames["lane_change"]
-    clock_s = np.nan if recording.info.clock_s is None else recording.info.clock_s
+    firsts = frames.select("vehicle_id")[offsets]
+    clock_s = firsts.with_columns(clock_s=recording.info.of_vehicle("clock_s", pl.Float64))["clock_s"].to_numpy()
     moments |= {
         "accel_max": _across(np.fmax, accel),
         **{f"{name}_min": _across(np.fmin, values[name]) for name in ("accel", "space_headway", "time_headway")},
