@@ -63,3 +63,9 @@ def shown(value: float | None, pattern: str = ",.0f") -> str:
 
 def shown_interval(low: float | None, high: float | None, pattern: str) -> str:
     return UNKNOWN if low is None or high is None else f"{shown(low, pattern)} to {shown(high, pattern)}"
+
+
+def interval_note(low: float | None, high: float | None, pattern: str) -> str:
+    """For the brackets after a figure in a sentence."""
+    known = low is not None and high is not None
+    return f"95% interval {shown_interval(low, high, pattern)}" if known else "too few people for an interval"

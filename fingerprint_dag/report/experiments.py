@@ -3,7 +3,7 @@
 import polars as pl
 
 from fingerprint_dag.drivers.wording import counted
-from fingerprint_dag.report.blocks import Block, listing, shown, shown_interval
+from fingerprint_dag.report.blocks import Block, interval_note, listing, shown
 from fingerprint_dag.report.plotting import axis, figure, marker, plain, rows_axis, with_intervals
 
 
@@ -37,7 +37,7 @@ def _experiment(name: str, table: pl.DataFrame) -> Block:
     for row in clear.sort(pl.col("difference").abs()).tail(1).iter_rows(named=True):
         finding = (
             f"In the experiment “{experiment}”, the largest clear change in F1 is {shown(row['difference'], '+.3f')} "
-            f"(95% interval {shown_interval(row['difference_low'], row['difference_high'], '+.3f')}), for the "
+            f"({interval_note(row['difference_low'], row['difference_high'], '+.3f')}), for the "
             f"{row['model']} model with {row['variant']}."
         )
     title, variants = f"What did the experiment “{experiment}” show?", trained["variant"].n_unique()

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.report.blocks import Block, present, shown_interval
+from fingerprint_dag.report.blocks import Block, interval_note, present
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import (
     BLUE,
@@ -84,7 +84,7 @@ def _accuracy(tests: pl.DataFrame | None) -> Block | None:
     best = tests.sort("trips", "seconds").row(-1, named=True)
     finding = (
         f"From {best['seconds']} s of a held-out trip, the fingerprint names the right one of {best['drivers']:,} "
-        f"people {best['accuracy']:.0%} of the time (95% interval {shown_interval(best['low'], best['high'], '.0%')}; "
+        f"people {best['accuracy']:.0%} of the time ({interval_note(best['low'], best['high'], '.0%')}; "
         f"chance is {best['chance']:.0%})."
     )
     y = axis("Named correctly (%)", range=[0, 1.03], tickformat=".0%")

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.report.blocks import Block, Table, present, shown, shown_interval
+from fingerprint_dag.report.blocks import Block, Table, interval_note, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import axis, figure, marker, rows_axis, with_intervals
 from fingerprint_dag.report.population import SCORE
@@ -38,7 +38,7 @@ def _agreement(agreement: pl.DataFrame | None) -> Block | None:
     rating = f"the rating “{best['rating']}”" if best["rating"] else "the ratings"
     finding = (
         f"Against {rating}, {MEASURES[best['measure']]} has {'an' if best['rating'] else 'a'} {statistic} of "
-        f"{shown(best['value'], 'z.2f')} (95% interval {shown_interval(best['low'], best['high'], 'z.2f')})."
+        f"{shown(best['value'], 'z.2f')} ({interval_note(best['low'], best['high'], 'z.2f')})."
     )
     head = ["Measure", statistic[0].upper() + statistic[1:], "95% interval", "Drivers"]
     table = Table(head, rows, numeric=(1, 2, 3), stacks=True)

@@ -5,7 +5,7 @@ import polars as pl
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.drivers.validation.figures import Z
 from fingerprint_dag.drivers.validation.validate import SCORE, with_label_and_speed
-from fingerprint_dag.report.blocks import Block, Table, present, shown, shown_interval
+from fingerprint_dag.report.blocks import Block, Table, interval_note, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import axis, figure, marker
 
@@ -91,8 +91,8 @@ def _tests(validation: pl.DataFrame | None) -> Block | None:
     finding = None
     for row in validation.filter(measure="split_half").drop_nulls("value").iter_rows(named=True):
         finding = (
-            f"Scores from the first and second half of a vehicle's driving correlate at {row['value']:.2f} "
-            f"(95% interval {row['low']:.2f} to {row['high']:.2f})."
+            f"Scores from the two halves of a vehicle's driving correlate at {shown(row['value'], 'z.2f')} "
+            f"({interval_note(row['low'], row['high'], 'z.2f')})."
         )
     table = Table(["Test", "Result", "95% interval", "Drivers"], rows, numeric=(1, 2, 3), stacks=True)
     return Block("validation", "Does the score describe the driver?", reading, table=table, wide=True, finding=finding)
