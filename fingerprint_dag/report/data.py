@@ -1,8 +1,8 @@
 """What a report is made from."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import polars as pl
 
@@ -45,3 +45,17 @@ class ReportData:
     rating_metrics: pl.DataFrame | None = None
     experiments: pl.DataFrame | None = None  # every experiment's table, one under another
     model: ModelOrigin | None = None  # None where the scores were fitted to this very data
+
+    @classmethod
+    def of(
+        cls,
+        tables: Mapping[str, pl.DataFrame],
+        *,
+        settings: Settings,
+        recordings: Callable[[], Iterable[Recording]],
+        reference: Reference,
+        model: ModelOrigin | None = None,
+    ) -> Self:
+        """From public tables by name. Those that the page does not show are passed over."""
+        shown = {field.name: tables[field.name] for field in fields(cls) if field.name in tables}
+        return cls(settings, False, recordings, reference, model=model, **shown)
