@@ -23,6 +23,10 @@ class RefusedContentError(InputError):
     """Reading the same bytes with the same settings would fail again."""
 
 
+class SideFileError(RefusedContentError):
+    """The file holds no trajectories, as the notes, indexes and other sensors' logs beside them do."""
+
+
 class NoInputsError(InputError):
     """A home that once had inputs has none left."""
 

@@ -12,6 +12,7 @@ MAPPABLE = (
     *("vehicle", "frame", "time", "recording", "position", "lateral", "x", "y", "speed", "accel", "lane"),
     *("class", "length", "width", "leader", "spacing", "time_headway"),
     *("driver", "gap", "leader_speed", "latitude", "longitude"),
+    *("heading", "speed_limit", "lateral_accel", "yaw_rate", "range_rate", "pedal", "brake", "steering"),
 )
 NAME_FIELD = re.compile(r"\{([^{}/]+)\}")
 _TAKEN_NAMES = {"site", "recording", "vehicle_id", "file", "vehicle_class", "main_lane", "score", "style"}

@@ -2,13 +2,19 @@
 
 A part has `vehicle` and `frame`, and whichever of these its source gives. Units are SI, and a null is unknown.
 
-- place: `position` and `lateral`, or `x` and `y`, or `latitude` and `longitude`; `heading`, anticlockwise from +x
-- motion: `speed`, `accel`
-- road: `lane`; or `edge`, with `lane` counted from its right and `edge_position` from its start; the flags
-  `junction`, `ramp` and `changes_lane`
-- leader: `leader`, `spacing` (front to front), `gap` (bumper to bumper), `time_headway`, `leader_speed`.
-  A `leader` or `spacing` of 0 says that there is none.
+- place: `position` and `lateral`, or `x` and `y`, or `latitude` and `longitude`; `heading`, in radians anticlockwise
+  from +x or from east
+- motion: `speed`, `accel`; `lateral_accel` and `yaw_rate`, with the logger's own sign
+- controls: `steering`, in radians; `pedal` and `brake`, on the logger's own scale, with 100% as 1
+- road: `lane`; or `edge`, with `lane` counted from its right and `edge_position` from its start; or `lanelet`, a piece
+  of one lane whose number says nothing of its neighbours; `speed_limit`; the flags `junction`, `ramp`, `changes_lane`
+- leader: `leader`, `spacing` (front to front), `gap` (bumper to bumper), `time_headway`, `leader_speed`, `range_rate`
+  (the leader's speed less one's own). A `leader` or `spacing` of 0 says that there is none.
 - vehicle: `class`, `length`, `width`, `driver`, and `attribute:NAME` as text
+
+The rows are the source's own, at its own rate: a value that a logger repeats until its sensor's next update is
+repeated here, and an empty cell is null. Only the clock is repaired. A trip's rows are in order of time, and a log is
+cut into trips where its clock restarts or it pauses for over `TRIP_PAUSE_S`.
 """
 
 from collections.abc import Callable, Mapping
@@ -26,6 +32,8 @@ Emit = Callable[[str, pl.DataFrame], None]
 # The `class` column holds NGSIM's codes.
 CLASS_CODES = {name: code for code, name in enumerate(VEHICLE_CLASS.categories, start=1)}
 ATTRIBUTE = "attribute:"
+# Travel surveys end a trip at a stop of two to five minutes. The longer spares level crossings and jams.
+TRIP_PAUSE_S = 300
 
 
 class BadContentError(InputError):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fingerprint_dag.errors import InputError, RefusedContentError
+from fingerprint_dag.errors import InputError, RefusedContentError, SideFileError
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.decoding.containers import file_member, memory_member, unpack
 from fingerprint_dag.sources.decoding.sniff import open_tables, text_columns
@@ -94,6 +94,8 @@ def _reading(name: str, emit: Emit) -> Iterator[PartWriter]:
 
     try:
         yield PartWriter(watched)
+    except UnknownFormatError as refusal:
+        raise SideFileError(f"{name}: {refusal}") from None
     except BadContentError as refusal:
         raise RefusedContentError(f"{name}: {refusal}") from None
     except _DAMAGE as error:

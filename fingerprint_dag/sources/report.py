@@ -1,5 +1,7 @@
 """What reading a file found. It follows from the file's content and the settings, never from its name."""
 
+from typing import Literal
+
 from pydantic import BaseModel
 
 
@@ -13,12 +15,18 @@ class Conventions(BaseModel, frozen=True):
     signed: bool = False  # speed and acceleration may follow the axis, not the direction of travel
     clock_s: float | None = None  # local seconds after midnight at frame 0, where metadata gives it
     dated: bool = False  # its times are dates, which give `clock_s` once their zone is known
+    epoch_s: float | None = None  # the Unix time of frame 0, where UTC is known
     ramp_lanes: tuple[int, ...] = ()
     stand_in_site: bool = False  # the site is the format's default, and names no one road
     exact: bool = False  # a simulator's own output, with no flicker or jitter
     whole_traffic: bool | None = None  # whether every vehicle on the road is there, where the format settles it
+    sampled: bool = False  # the file says that it holds only some of the vehicles
+    # Ids are numbered as vehicles enter, so unused numbers show a subset: every number is used, or most are.
+    numbering: Literal["every", "most"] | None = None
+    satellite_fixes: bool = False  # `x` and `y` come from each vehicle's own receiver, and drift
     max_speed_mps: float = 100  # what no car does
     rate_assumed: bool = False  # nothing in the file states `tick_s`, so the motion may correct it
+    speed_unit_stated: bool = True  # if not, the speeds are a guess that the positions have to confirm
     trip: bool = False  # the rows are those of one vehicle, which is named after the file
     cleaned: bool = False  # the rows are those of our own `trajectories` table, and `Part.run` names their recording
 

@@ -1,5 +1,6 @@
 """Any other table, described by the `column_map` setting. With no `vehicle` column, it is the log of one trip."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime
 from typing import cast
@@ -19,11 +20,12 @@ from fingerprint_dag.sources.report import Conventions
 
 _PLACES = ("position", "lateral", "x", "y")
 _DISTANCES = ("length", "width", "spacing", "gap")
-_SPEEDS = ("speed", "leader_speed")
+_SPEEDS = ("speed", "leader_speed", "range_rate", "speed_limit")
 _TYPES: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("vehicle", "leader", "class", "recording", "driver"), pl.String),
     **dict.fromkeys(("time", "latitude", "longitude", *_PLACES), pl.Float64),
     **dict.fromkeys(("accel", "time_headway", *_SPEEDS, *_DISTANCES), pl.Float32),
+    **dict.fromkeys(("heading", "lateral_accel", "yaw_rate", "pedal", "brake", "steering"), pl.Float32),
     "frame": pl.Int32,
     "lane": pl.Int16,
 }
@@ -64,6 +66,7 @@ def read(source: MatchedTable) -> None:
                 rows = with_ticks(rows.with_columns(pl.col("time") - (midnights[part.run] or 0)), source.out)
             if midnights.get(part.run):
                 dated = conventions.model_copy(update={"dated": True, "clock_s": 0 if settings.time_zone else None})
+                dated = dated.model_copy(update={"epoch_s": midnights[part.run]})
                 part = part.model_copy(update={"conventions": dated})
             source.out.write(part, rows)
 
@@ -106,7 +109,8 @@ def _factors(source: MatchedTable) -> dict[str, float]:
     kinds = {
         **dict.fromkeys((*_PLACES, *_DISTANCES), (units.LENGTH, metres)),
         **dict.fromkeys(_SPEEDS, (units.SPEED, units.SPEED.get(settings.map_speed_unit or "", metres))),
-        "accel": (units.ACCELERATION, metres),
+        **dict.fromkeys(("accel", "lateral_accel"), (units.ACCELERATION, metres)),
+        **dict.fromkeys(("yaw_rate", "steering"), ({}, math.pi / 180)),
         "time": (units.TIME, units.TIME[settings.map_time_unit]),
     }
     return {
@@ -123,6 +127,7 @@ def _interpreted(rows: pl.DataFrame, settings: SourceSettings) -> pl.DataFrame:
     meanings = {
         "class": class_codes(pl.col("class"), settings.map_classes),
         "leader": pl.col("leader").fill_null(""),
+        "heading": (90 - pl.col("heading")).radians(),
         "latitude": pl.when(has_fix).then("latitude"),
         "longitude": pl.when(has_fix).then("longitude"),
         "gap": pl.when(sees_leader).then("gap"),

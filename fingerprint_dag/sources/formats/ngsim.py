@@ -96,6 +96,7 @@ class _Reader:
             simulated=site == SIMULATED_SITE,
             ramp_lanes=known.ramp_lanes if known else TURN_BAYS * self.has_junctions,
             rate_assumed=first is None,
+            numbering="most",
             max_speed_mps=_MAX_SPEED_MPS,
         )
         if not (isinstance(first, float) and isinstance(last, float)):

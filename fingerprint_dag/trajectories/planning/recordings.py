@@ -13,7 +13,7 @@ from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.formats.highd import scene_site
 from fingerprint_dag.sources.formats.ngsim_clock import FRAME_MS
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
-from fingerprint_dag.sources.report import Clock, Conventions, Part, SourceReport
+from fingerprint_dag.sources.report import Clock, Conventions, Finding, Part, SourceReport
 from fingerprint_dag.trajectories.planning.naming import (
     Origin,
     facts_in_name,
@@ -47,10 +47,12 @@ class RecordingPlan(BaseModel, frozen=True):
     frame_shifts: list[int]  # for each part, what makes its frames the recording's
     conventions: Conventions
     clock_s: float | None = None
+    epoch_s: float | None = None  # the Unix time of frame 0, where UTC is known
     dated: bool = False  # a clock says which rows belong to it
     numbered: bool = True  # its frames are the source's own
     origins: list[Origin] = []  # for each part, what its file's name says
     attributes: list[str] = []  # those that the settings ask for
+    findings: list[Finding] = []  # what the names of its files give reason to say
 
 
 @dataclass(frozen=True)
@@ -165,6 +167,7 @@ def _dated_plan(pieces: list[_Piece]) -> RecordingPlan:
         ],
         conventions=first.part.conventions,
         clock_s=(start - midnight).total_seconds() if first.clock.zone else None,
+        epoch_s=origin_ms / 1000,
         dated=True,
         numbered=first.clock.numbered,
     )
@@ -180,6 +183,7 @@ def _undated_plan(copies: list[PartKey], part: Part, path: PurePath, name: str) 
         frame_shifts=[0] * len(copies),
         conventions=part.conventions.model_copy(update={"stand_in_site": False}) if site else part.conventions,
         clock_s=part.conventions.clock_s,
+        epoch_s=part.conventions.epoch_s,
     )
 
 
