@@ -9,10 +9,10 @@ from pydantic import BaseModel
 FRAME_RATE_HZ = 10
 DAY_S = 86_400
 METRES_PER_FOOT = 0.3048
-# A source's rate must reach these to show how acceleration varies, and moments of danger that last under a second.
+# A source's rate must reach these to show how acceleration varies, and how long a lane change lasts.
 ACCELERATION_RATE_HZ = 5
-BRIEF_EVENT_RATE_HZ = 2
-RATE_STEPS_HZ = (BRIEF_EVENT_RATE_HZ, ACCELERATION_RATE_HZ)  # all that `is_sampled_at` is asked
+LANE_CHANGE_RATE_HZ = 2
+RATE_STEPS_HZ = (LANE_CHANGE_RATE_HZ, ACCELERATION_RATE_HZ)  # all that `is_sampled_at` is asked
 SIMULATED_SITE = "simulated"
 # Frames are 32-bit, so a value that equals a limit in the file can land this share beyond it.
 ROUNDING = 1e-6
@@ -51,6 +51,31 @@ FRAMES = pl.Schema(
     }
 )
 
+# Where a frame or an event is. The plane is the source's own, or else lies around the middle of its fixes.
+PLACE = pl.Schema(
+    {
+        "latitude": pl.Float64(),
+        "longitude": pl.Float64(),
+        "x_m": pl.Float64(),
+        "y_m": pl.Float64(),
+        "heading_deg": pl.Float32(),  # clockwise from north, or from +y
+    }
+)
+TIME = pl.Datetime("ms", "UTC")
+
+# Frames have each of these only where their source gives it.
+OPTIONAL_FRAMES = pl.Schema(
+    {
+        **PLACE,
+        "speed_limit_mps": pl.Float32(),
+        "lateral_accel_mps2": pl.Float32(),  # this and the following are as logged, with any bias
+        "yaw_rate_dps": pl.Float32(),
+        "steering_deg": pl.Float32(),
+        "pedal": pl.Float32(),
+        "brake": pl.Float32(),
+    }
+)
+
 # One row is a vehicle of which more is known than its frames say. The `attributes` follow, each under its own name.
 VEHICLES = pl.Schema({"vehicle_id": pl.String(), "driver": pl.String(), "file": pl.String()})
 
@@ -67,7 +92,7 @@ QUALITY = pl.Schema(
 )
 
 
-OWN_FACTS = {"name", "clock_s", "own_road"}  # in which recordings that are joined may differ
+OWN_FACTS = {"name", "clock_s", "epoch_s", "own_road", "passages"}  # in which joined recordings may differ
 
 
 class RecordingInfo(BaseModel, frozen=True):
@@ -77,6 +102,9 @@ class RecordingInfo(BaseModel, frozen=True):
     name: str
     simulated: bool = False
     clock_s: float | None = None  # local seconds after midnight at frame 0
+    epoch_s: float | None = None  # the Unix time of frame 0
+    # Each vehicle logged itself. Its `accel_mps2` is then sharp enough for events, and null where it was not measured.
+    own_sensors: bool = False
     complete_traffic: bool = True  # false where the files lack some vehicles; `traffic_complete` says where and when
     speed_derived: bool = False
     acceleration_derived: bool = False
@@ -84,6 +112,7 @@ class RecordingInfo(BaseModel, frozen=True):
     max_speed_mps: float = 140 * METRES_PER_FOOT  # faster rows were dropped
     ramp_lanes: tuple[int, ...] = ()  # a move from or to one of these is forced by the road
     own_road: str | None = None  # where the site does not say which road this is, what tells it from others
+    passages: tuple[int, ...] = ()  # of such a road: digests of its vehicles' driving, by which a model knows it again
     # By vehicle, its own recording. Where there are any, OWN_FACTS and the exact rate are true only of those.
     joined: dict[str, "RecordingInfo"] = {}
 
@@ -98,6 +127,11 @@ class RecordingInfo(BaseModel, frozen=True):
             return pl.lit(getattr(self, fact), dtype)
         values = pl.Series([getattr(info, fact) for info in self.joined.values()], dtype=dtype)
         return pl.col("vehicle_id").replace_strict(list(self.joined), values)
+
+    def time_of(self, frame: str) -> pl.Expr:
+        """The moment of each row's frame, in UTC."""
+        epoch_ms = (self.of_vehicle("epoch_s", pl.Float64) * 1000).round().cast(pl.Int64)
+        return (epoch_ms + pl.col(frame).cast(pl.Int64) * (1000 // FRAME_RATE_HZ)).cast(TIME).alias("time")
 
     def is_sampled_at(self, rate_hz: float) -> bool:
         """Whether the source has this rate or more, allowing for a logger that runs a little slow."""
@@ -115,13 +149,15 @@ class Recording:
     """One cleaned recording, or several that are joined: every vehicle in it, studied or not."""
 
     info: RecordingInfo
-    frames: pl.DataFrame  # FRAMES
+    frames: pl.DataFrame  # FRAMES, and some of OPTIONAL_FRAMES
     vehicles: pl.DataFrame = field(default_factory=VEHICLES.to_frame)
 
     def table(self) -> pl.DataFrame:
         """The recording's rows of the `trajectories` table."""
         clock_s = self.info.of_vehicle("clock_s", pl.Float64) + pl.col("frame") / FRAME_RATE_HZ
-        rows = with_all_columns(self.frames).filter("studied").drop("studied")
+        rows = with_all_columns(self.frames).filter("studied")
+        optional = with_all_columns(rows, OPTIONAL_FRAMES).select(self.info.time_of("frame"), *OPTIONAL_FRAMES)
+        rows = rows.drop("studied", *OPTIONAL_FRAMES, strict=False)
         drivers = self.vehicles.select("vehicle_id", "driver")
         rows = rows.with_columns(time_of_day_s=clock_s % DAY_S).join(
             drivers, "vehicle_id", "left", maintain_order="left"
@@ -130,10 +166,17 @@ class Recording:
         source = {
             "rate_hz": self.info.of_vehicle("rate_hz", pl.Float64),
             "acceleration_derived": self.info.acceleration_derived,
+            "simulated": self.info.simulated,
+            "own_sensors": self.info.own_sensors,
         }
-        return self.info.keyed(rows.with_columns(**source, simulated=self.info.simulated))
+        return self.info.keyed(rows.with_columns(**source).hstack(optional))
 
 
-def with_all_columns(frames: pl.DataFrame) -> pl.DataFrame:
+def with_all_columns(frames: pl.DataFrame, schema: pl.Schema = FRAMES) -> pl.DataFrame:
     """The frames with null for each column that they lack, as those stored by an earlier release do."""
-    return frames.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in FRAMES.items() if name not in frames)
+    return frames.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frames)
+
+
+def with_place_and_time(events: pl.DataFrame) -> pl.DataFrame:
+    """The events with null for the columns of place and time that they lack."""
+    return with_all_columns(events, pl.Schema({"time": TIME, **PLACE}))

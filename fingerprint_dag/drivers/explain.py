@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, unmeasured_kinds, unmeasured_words
 from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.wording import counted
@@ -25,7 +25,7 @@ def explain_score(driver: Row, events: pl.DataFrame, reference: Reference) -> li
 def score_sentences(driver: Row, events: Sequence[Row], reference: Reference) -> list[str]:
     """The same from the driver's own events as plain rows, which is quick enough for every driver of a report."""
     if driver["aggressiveness_score"] is None:
-        return [f"There is no score: {driver['unscored_reason']}.", *_event_sentences(events)]
+        return [f"There is no score: {driver['unscored_reason']}.", *_event_sentences(driver, events)]
     sentences = [
         f"The score is {driver['aggressiveness_score']:.0f} of 100 ({reference.interval:.0%} interval "
         f"{driver['score_low']:.0f} to {driver['score_high']:.0f}), from {driver['duration_s']:.0f} s of driving. "
@@ -43,18 +43,24 @@ def score_sentences(driver: Row, events: Sequence[Row], reference: Reference) ->
         sentences.append("No trait moves it noticeably: the driving was typical, or too little of it was seen.")
     if unseen := [trait.label.lower() for trait in TRAITS if trait.sign and driver.get(trait.name) is None]:
         sentences.append(f"No evidence on: {', '.join(unseen)}.")
-    return sentences + _event_sentences(events)
+    return sentences + _event_sentences(driver, events)
 
 
-def _event_sentences(events: Sequence[Row]) -> list[str]:
+def _event_sentences(driver: Row, events: Sequence[Row]) -> list[str]:
     sentences = []
     for kind in EVENT_KINDS:
         if own := [event for event in events if event["kind"] == kind.name and not event["forced"]]:
             sentences.append(_kind_sentence(kind, own))
     if forced := sum(event["forced"] for event in events):
         sentences.append(f"Not held against the driver: {counted(forced, 'event')} forced by others or by the road.")
+    found = {event["kind"] for event in events}
+    unmeasured = [kind for kind in unmeasured_kinds(driver) if kind.name not in found]
+    if len(unmeasured) == len(EVENT_KINDS):
+        return ["Safety events were not measured: the data cannot show them."]
     if not events:
-        sentences.append("No safety event was recorded.")
+        sentences.append(f"No safety event was recorded{' of the kinds that were measured' if unmeasured else ''}.")
+    if unmeasured:
+        sentences.append(f"Not measured: {unmeasured_words(unmeasured)}.")
     return sentences
 
 

@@ -16,6 +16,7 @@ from fingerprint_dag.trajectories.merging.consistency import reconcile
 from fingerprint_dag.trajectories.merging.merge import encode_ids, merge_rows, stack
 from fingerprint_dag.trajectories.merging.reused_ids import separate_reused_ids, with_facts_of_reused_ids
 from fingerprint_dag.trajectories.merging.vehicles import split_vehicle_facts
+from fingerprint_dag.trajectories.passages import with_passages
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.restore import restore_frames
@@ -74,7 +75,7 @@ def clean_recording(
         cleaning.rows = stack(parts, plan.frame_shifts)
         del parts
         if plan.conventions.cleaned:
-            return cleaning.restore(facts), cleaning.tally.table(plan.site, plan.name)
+            return with_passages(cleaning.restore(facts)), cleaning.tally.table(plan.site, plan.name)
         cleaning.merge()
         cleaning.make_tracks()
     except BadContentError as refusal:
@@ -86,7 +87,7 @@ def clean_recording(
         cleaning.relate()
     frames = cleaning.frames()
     recording = Recording(cleaning.info, frames, with_facts_of_reused_ids(facts, cleaning.names))
-    return recording, cleaning.tally.table(plan.site, plan.name)
+    return with_passages(recording), cleaning.tally.table(plan.site, plan.name)
 
 
 class _Cleaning:
@@ -106,9 +107,12 @@ class _Cleaning:
             name=plan.name,
             simulated=plan.simulated,
             clock_s=plan.clock_s,
+            epoch_s=plan.epoch_s,
             complete_traffic=False,
             max_speed_mps=settings.max_speed_mps or plan.conventions.max_speed_mps,
         )
+        for finding in plan.findings:
+            self.tally.add(finding.measure, finding.value, finding.note)
 
     def merge(self) -> None:
         """One row for each vehicle and sample, in order, with columns that agree with each other."""

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.schema import DAY_S, FRAME_RATE_HZ, FRAMES, RecordingInfo, with_all_columns
+from fingerprint_dag.schema import DAY_S, FRAME_RATE_HZ, FRAMES, OPTIONAL_FRAMES, RecordingInfo, with_all_columns
 from fingerprint_dag.sources.formats.sites import SITES
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
@@ -24,9 +24,10 @@ def restore_frames(plan: RecordingPlan, rows: pl.DataFrame, tally: Tally) -> tup
     starts = (
         vehicle.ne_missing(vehicle.shift()) | (frame.diff() != 1) | pl.col("track").ne_missing(pl.col("track").shift())
     )
+    schema = {**FRAMES, **{name: dtype for name, dtype in OPTIONAL_FRAMES.items() if name in ordered}}
     frames = ordered.with_columns(
         pl.col("direction").fill_null(1), track=starts.cum_sum() - 1, traffic_complete=False
-    ).select(pl.col(name).cast(dtype, strict=False) for name, dtype in FRAMES.items())
+    ).select(pl.col(name).cast(dtype, strict=False) for name, dtype in schema.items())
     first = ordered.row(0, named=True)
     clock_s = first.get("time_of_day_s")
     info = RecordingInfo(
@@ -34,6 +35,8 @@ def restore_frames(plan: RecordingPlan, rows: pl.DataFrame, tally: Tally) -> tup
         name=plan.name,
         simulated=plan.simulated,
         clock_s=None if clock_s is None else round(clock_s - first["frame"] / FRAME_RATE_HZ, 6) % DAY_S,
+        epoch_s=_epoch_s(first.get("time"), first["frame"]),
+        own_sensors=bool(first.get("own_sensors")),
         complete_traffic=False,
         acceleration_derived=bool(first.get("acceleration_derived")),
         rate_hz=first.get("rate_hz") or FRAME_RATE_HZ,
@@ -42,3 +45,9 @@ def restore_frames(plan: RecordingPlan, rows: pl.DataFrame, tally: Tally) -> tup
         own_road=None if plan.site in SITES and not plan.simulated else f"{frames.height} rows",
     )
     return info, frames
+
+
+def _epoch_s(time: str | None, frame: int) -> float | None:
+    """None too where a spreadsheet has rewritten the time, or taken its offset away."""
+    moment = pl.Series([time], dtype=pl.String).str.replace(" ", "T").str.to_datetime("%FT%T%.f%#z", strict=False)
+    return round(moment.dt.epoch("ms").item() / 1000 - frame / FRAME_RATE_HZ, 3) if moment.count() else None

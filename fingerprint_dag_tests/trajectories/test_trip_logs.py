@@ -89,14 +89,14 @@ def test_a_fast_approach_is_one_leader():
     assert {"low_ttc", "high_drac", "hard_braking"} == set(observe(recording, SETTINGS).events["kind"])
 
 
-@pytest.mark.parametrize(("rate_hz", "brief_events", "spread"), [(1, False, False), (2, True, False), (5, True, True)])
-def test_what_the_rate_cannot_show_is_null(rate_hz, brief_events, spread):
+@pytest.mark.parametrize(("rate_hz", "spread"), [(1, False), (2, False), (5, True)])
+def test_what_the_rate_cannot_show_is_null(rate_hz, spread):
     time = times(40, rate_hz)
     recording, _ = read(pl.DataFrame({"time": time, "speed": 5 + braking(time, 20, 5, 10)[1], "gap": 8.0}))
     seen, table = observe(recording, SETTINGS), features(recording)
     assert seen.vehicles["tailgating_per_km"].item() > 0
-    assert (seen.vehicles["hard_braking_per_km"].item() is not None) == brief_events
-    assert ("hard_braking" in seen.events["kind"]) == brief_events
+    assert seen.vehicles["hard_braking_per_km"].item() is not None
+    assert "hard_braking" in seen.events["kind"]
     assert table["accel_mean"][0] == pytest.approx(-20 / 30, abs=0.01)
     for name in ("accel_var", "accel_min", "accel_skew", "hard_brake_pct"):
         assert (table[name][0] is not None) == spread

@@ -1,11 +1,13 @@
 """Surrogate safety measures for each frame, and the events in which they pass a threshold."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from fingerprint_dag.drivers.observation.manoeuvres import SIDEWAYS_MPS, frames_since
-from fingerprint_dag.schema import BRIEF_EVENT_RATE_HZ, ENGINE, FRAME_RATE_HZ, RecordingInfo
+from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, PLACE, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
 
 SHARP_SHARE = 2 / 3  # a leader that brakes at this share of the hard-braking threshold forces its follower to react
@@ -19,21 +21,31 @@ class EventKind:
     label: str
     measure: str  # what `peak` holds, in words
     unit: str
-    brief: bool = False  # it can come and go within a second, so a source with few samples misses it
+
+    @property
+    def rate(self) -> str:
+        """Its column of `drivers`, which is null where the data could not show this kind."""
+        return f"{self.name}_per_km"
 
 
 EVENT_KINDS = (
     EventKind("tailgating", "tailgating", "time gap", "s"),
-    EventKind("low_ttc", "low time to collision", "time to collision", "s", brief=True),
-    EventKind("high_drac", "high deceleration needed to avoid a crash", "needed deceleration", "m/s²", brief=True),
-    EventKind("hard_braking", "hard braking", "deceleration", "m/s²", brief=True),
+    EventKind("low_ttc", "low time to collision", "time to collision", "s"),
+    EventKind("high_drac", "high deceleration needed to avoid a crash", "needed deceleration", "m/s²"),
+    EventKind("hard_braking", "hard braking", "deceleration", "m/s²"),
     EventKind("cut_in", "cutting in", "time gap left to the follower", "s"),
 )
 
 
-def unobservable_kinds(info: RecordingInfo) -> list[str]:
-    """The kinds of event that the source's rate cannot show."""
-    return [kind.name for kind in EVENT_KINDS if kind.brief and not info.is_sampled_at(BRIEF_EVENT_RATE_HZ)]
+def unmeasured_kinds(drivers: pl.DataFrame | Mapping[str, Any]) -> list[EventKind]:
+    """The kinds of event that could be measured for none of these rows of `drivers`, or not for this one row."""
+    if isinstance(drivers, pl.DataFrame):
+        return [kind for kind in EVENT_KINDS if not drivers[kind.rate].count()]
+    return [kind for kind in EVENT_KINDS if drivers[kind.rate] is None]
+
+
+def unmeasured_words(kinds: Sequence[EventKind]) -> str:
+    return ", ".join(kind.label for kind in kinds)
 
 
 def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
@@ -63,9 +75,9 @@ def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.Data
     ).with_columns(pl.col("provoked") | pl.col("cut_off"))
 
 
-def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> pl.DataFrame:
+def lasting_events(context: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
     """The studied vehicles' spells beyond a threshold. `severity` is how many times over it the worst frame was."""
-    braking, shortest = -pl.col("accel_mps2"), settings.shortest_event_s
+    braking, shortest = -pl.col("event_accel_mps2"), settings.shortest_event_s
     time_gap, ttc, drac = pl.col("time_gap_s"), pl.col("ttc_s"), pl.col("drac_mps2")
     rules = [  # kind, measure, severity, what it cannot outlast, what excuses it, shortest duration
         ("tailgating", time_gap, settings.tailgating_s / time_gap, "spell", "cut_off", settings.shortest_tailgating_s),
@@ -78,7 +90,7 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
         .with_row_index("row")
         .filter("studied", severity > 1)
         .select(
-            *("row", "vehicle_id", "frame", "position_m", "lane", "speed_mps", "leader_id"),
+            *("row", "vehicle_id", "frame", "position_m", "lane", "speed_mps", "leader_id", *PLACE),
             kind=pl.lit(kind),
             peak=measure,
             severity=severity.cast(pl.Float32),
@@ -87,14 +99,13 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
             shortest=pl.lit(seconds, pl.Float64),
         )
         for kind, measure, severity, within, excuse, seconds in rules
-        if kind not in unobservable_kinds(info)
     ).collect(engine=ENGINE)
     kind, within = pl.col("kind"), pl.col("within")
     starts = (pl.col("row").diff() != 1) | (kind != kind.shift()) | (within != within.shift())
     return (
         beyond.group_by(starts.fill_null(True).cum_sum().alias("event"), maintain_order=True)
         .agg(
-            pl.col("vehicle_id", "kind", "position_m", "lane", "speed_mps", "shortest").first(),
+            pl.col("vehicle_id", "kind", "position_m", "lane", "speed_mps", "shortest", *PLACE).first(),
             pl.col("severity").max(),
             pl.col("peak").get(pl.col("severity").arg_max()),
             pl.col("forced").mean() >= 0.5,
@@ -107,7 +118,9 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
     )
 
 
-def all_events(lasting: pl.DataFrame, changes: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
+def all_events(
+    lasting: pl.DataFrame, changes: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings
+) -> pl.DataFrame:
     """The `events` table: the lasting events, and the lane changes that cut somebody off."""
     cut_ins = changes.filter(pl.col("lag_time_gap_s") < settings.cut_in_s).select(
         "vehicle_id",
@@ -122,5 +135,7 @@ def all_events(lasting: pl.DataFrame, changes: pl.DataFrame, settings: Observati
         pl.col("lag_time_gap_s").alias("peak"),
         "forced",
         pl.col("follower_id").alias("other_vehicle_id"),
+        *PLACE,
     )
-    return pl.concat([lasting.select(cut_ins.columns), cut_ins]).sort("vehicle_id", "start_frame", "kind")
+    events = pl.concat([lasting.select(cut_ins.columns), cut_ins]).sort("vehicle_id", "start_frame", "kind")
+    return events.select(pl.exclude(*PLACE), info.time_of("start_frame"), *PLACE)

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from fingerprint_dag.drivers.observation.events import EVENT_KINDS, unobservable_kinds
-from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, RecordingInfo
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS
+from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ
 from fingerprint_dag.settings.observation import ObservationSettings
 
 
@@ -26,7 +26,7 @@ def exposure(studied: pl.LazyFrame) -> pl.DataFrame:
             median_time_gap_s=pl.col("time_gap_s").median().cast(pl.Float64),
             saw_leader=pl.col("gap_m").count() > 0,
             saw_lanes=pl.col("lane_change").count() > 0,
-            saw_accel=pl.col("accel_mps2").count() > 0,
+            saw_accel=2 * pl.col("event_accel_mps2").count() >= pl.len(),
         )
         .drop("vehicle")
         .collect(engine=ENGINE)
@@ -37,7 +37,6 @@ def with_rates(
     vehicles: pl.DataFrame,
     events: pl.DataFrame,
     changes: pl.DataFrame,
-    info: RecordingInfo,
     settings: ObservationSettings,
 ) -> pl.DataFrame:
     """Rates leave out what was forced. They are null where the data could not show the event, or is too short."""
@@ -61,7 +60,6 @@ def with_rates(
         "hard_braking": pl.col("saw_accel"),
         "cut_in": lanes & ~pl.col("vehicle_id").is_in(unwitnessed.implode()),
         "lane_change": lanes,
-        **dict.fromkeys(unobservable_kinds(info), pl.lit(False)),
     }
     enough = (pl.col("duration_s") >= settings.shortest_exposure_s) & (distance >= settings.shortest_exposure_m / 1000)
     return (

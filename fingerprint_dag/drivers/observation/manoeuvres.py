@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.schema import BRIEF_EVENT_RATE_HZ, ENGINE, FRAME_RATE_HZ, RecordingInfo
+from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, LANE_CHANGE_RATE_HZ, PLACE, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
 
 SIDEWAYS_MPS = 0.2  # a lane change lasts while the vehicle moves sideways faster than this
@@ -68,10 +68,11 @@ def own_lane_changes(context: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame
         "from_lane",
         pl.col("lane").alias("to_lane"),
         "forced",
-        pl.when(info.is_sampled_at(BRIEF_EVENT_RATE_HZ)).then("duration_s"),
+        pl.when(info.is_sampled_at(LANE_CHANGE_RATE_HZ)).then("duration_s"),
         "speed_mps",
         "leader_id",
         "traffic_complete",
+        *PLACE,
         lead_gap_m="gap_m",
         lead_time_gap_s="time_gap_s",
     )
@@ -79,6 +80,8 @@ def own_lane_changes(context: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame
 
 def followers(context: pl.DataFrame, moments: pl.DataFrame) -> pl.DataFrame:
     """Who is behind each `vehicle_id` of `moments` at its `frame`, and how far."""
+    if "follower_id" in context:  # a restored table brings them
+        return context.filter("lane_change").select("frame", "vehicle_id", "follower_id", "lag_gap_m", "lag_time_gap_s")
     return (
         context.select(
             "frame", vehicle_id="leader_id", follower_id="vehicle_id", lag_gap_m="gap_m", lag_time_gap_s="time_gap_s"

@@ -15,12 +15,12 @@ from fingerprint_dag.drivers.observation.manoeuvres import (
     with_followers,
 )
 from fingerprint_dag.drivers.observation.samples import take_samples, with_chosen_changes
-from fingerprint_dag.schema import FRAMES, Recording, RecordingInfo
+from fingerprint_dag.schema import FRAMES, PLACE, Recording, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.traffic.context import context_blocks, frame_context
 
-# All that is read of the frames.
-OBSERVED_COLUMNS = [name for name in FRAMES if name not in ("accel_mps2", "width_m", "time_headway_s")]
+# All that is read of the frames, beside the columns of PLACE that they have.
+OBSERVED_COLUMNS = [name for name in FRAMES if name not in ("width_m", "time_headway_s")]
 
 
 @dataclass(frozen=True)
@@ -66,19 +66,19 @@ def _observed(blocks: Iterable[pl.DataFrame], recording: Recording, settings: Ob
             .with_columns(pl.col("episode") + rows_before, vehicle=pl.col("vehicle_id").rle_id() + vehicles_before)
         )
         seen = exposure(studied)
-        lasting, own = lasting_events(block, info, settings), own_lane_changes(block, info)
+        lasting, own = lasting_events(block, settings), own_lane_changes(block, info)
         reduced.append(
             (seen, lasting, own, followers(block, moments), following_episodes(block), take_samples(studied))
         )
         rows_before, vehicles_before = rows_before + block.height, vehicles_before + seen.height
     seen, lasting, own, behind, episodes, samples = map(pl.concat, zip(*reduced, strict=True))
     changes = with_followers(own, behind)
-    events = all_events(lasting, changes, settings)
+    events = all_events(lasting, changes, info, settings)
     return Observations(
         info,
         events=info.keyed(events),
         following_episodes=info.keyed(episodes),
-        lane_changes=info.keyed(changes.drop("traffic_complete")),
-        vehicles=info.keyed(with_facts(with_rates(seen, events, changes, info, settings), recording.vehicles)),
+        lane_changes=info.keyed(changes.drop("traffic_complete", *PLACE)),
+        vehicles=info.keyed(with_facts(with_rates(seen, events, changes, settings), recording.vehicles)),
         samples=with_chosen_changes(samples, changes, seen),
     )

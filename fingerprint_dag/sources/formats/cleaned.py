@@ -2,15 +2,16 @@
 
 import polars as pl
 
-from fingerprint_dag.schema import FRAMES, SIMULATED_SITE
+from fingerprint_dag.schema import FRAMES, OPTIONAL_FRAMES, SIMULATED_SITE
 from fingerprint_dag.sources.formats.sites import SITES
 from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.report import Conventions
 
-_FLAGS = [*(name for name, dtype in FRAMES.items() if dtype == pl.Boolean), "simulated", "acceleration_derived"]
+_FLAGS = [name for name, dtype in FRAMES.items() if dtype == pl.Boolean]
+_FLAGS += ["simulated", "acceleration_derived", "own_sensors"]
 _TYPES: dict[str, type[pl.DataType]] = {
-    **{name: type(dtype) if dtype.is_numeric() else pl.String for name, dtype in FRAMES.items()},
-    **dict.fromkeys(("site", "recording", "driver", *_FLAGS), pl.String),
+    **{name: type(dtype) if dtype.is_numeric() else pl.String for name, dtype in (FRAMES | OPTIONAL_FRAMES).items()},
+    **dict.fromkeys(("site", "recording", "driver", "time", *_FLAGS), pl.String),
     **dict.fromkeys(("time_of_day_s", "rate_hz"), pl.Float64),
 }
 # An export puts an apostrophe before a text that a spreadsheet would run as a formula.

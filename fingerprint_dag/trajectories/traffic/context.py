@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, with_all_columns
+from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording, RecordingInfo, with_all_columns
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
@@ -26,7 +26,8 @@ def frame_context(recording: Recording, settings: ObservationSettings) -> pl.Dat
 
     `spell` numbers the stretches of a track behind one leader, or behind none. `gap_m` is bumper to bumper, and null
     where vehicles overlap, which is a tracking fault. `gap_m` and `leader_speed_mps` are given whether the source
-    measures them or not. With no position in the source, `position_m` is the distance driven.
+    measures them or not. With no position in the source, `position_m` is the distance driven. Events are judged on
+    `event_accel_mps2`, which is as sharp as the source allows.
     """
     return pl.concat(context_blocks(recording, settings), rechunk=True)
 
@@ -38,10 +39,14 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
     vehicles = Runs.of(frames["vehicle_id"])
     lengths = frames.select(leader_id="vehicle_id", leader_length="length_m")[vehicles.starts]
     blocks = vehicles.blocks()
-    motion = deque(_motion(frames[block], window, recording.info.speed_derived) for block in blocks)
-    traffic = surrounding_traffic(frames, pl.concat([one["speed_mps"] for one in motion]), settings.neighbourhood_m)
+    motion = deque(_motion(frames[block], window, recording.info) for block in blocks)
+    if "density_per_km" in frames:  # a restored table brings what was seen of the vehicles that it lacks
+        frames, traffic = frames.with_columns(traffic_complete=pl.col("density_per_km").is_not_null()), {}
+    else:
+        speed = pl.concat([one["speed_mps"] for one in motion])
+        traffic = surrounding_traffic(frames, speed, settings.neighbourhood_m)
     for block in blocks:
-        rows = frames[block].with_columns(
+        rows = with_all_columns(frames[block], PLACE).with_columns(
             *motion.popleft(), *_single_precision({name: values[block] for name, values in traffic.items()})
         )
         leader_length = rows.select("leader_id").join(lengths, "leader_id", "left", maintain_order="left")[:, 1]
@@ -61,12 +66,16 @@ def _single_precision(columns: Mapping[str, NDArray[np.floating]]) -> list[pl.Se
     return [pl.Series(name, values.astype(np.float32), nan_to_null=True) for name, values in columns.items()]
 
 
-def _motion(rows: pl.DataFrame, window: int, speed_derived: bool) -> pl.DataFrame:
-    if speed_derived:  # it would win for having been smoothed once already
+def _motion(rows: pl.DataFrame, window: int, info: RecordingInfo) -> pl.DataFrame:
+    if info.speed_derived:  # it would win for having been smoothed once already
         rows = rows.with_columns(pl.when(pl.col("position_m").is_null()).then("speed_mps"))
     position, measured, track = (rows[name].to_numpy() for name in ("position_m", "speed_mps", "track"))
     speed, accel = smoothed_motion(position, measured, track, window)
-    return pl.DataFrame(_single_precision({"speed_mps": speed, "accel_mps2": accel * _looked_at(track)}))
+    accel = sharp = accel * _looked_at(track)
+    if info.own_sensors:
+        sharp = rows["accel_mps2"].to_numpy()
+        accel = np.where(np.isnan(sharp), np.nan, accel)
+    return pl.DataFrame(_single_precision({"speed_mps": speed, "accel_mps2": accel, "event_accel_mps2": sharp}))
 
 
 def _looked_at(run: NDArray[np.integer]) -> Column:
