@@ -4,13 +4,13 @@
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, mark_safety
-from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.drivers.observation.observe import OBSERVED_COLUMNS, observe
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.plotting import BLUE, MUTED, axis, marker, plain
@@ -22,10 +22,7 @@ if TYPE_CHECKING:
     import plotly.graph_objects as go
 
 LONGEST_S = 10  # of a time gap or a time to collision, which far from danger grow without bound
-MOTION_COLUMNS = [  # all that the report reads of the frames
-    *("vehicle_id", "frame", "track", "studied", "vehicle_class", "direction", "position_m", "speed_mps", "lane"),
-    *("length_m", "leader_id", "spacing_m", "gap_m", "leader_speed_mps"),
-]
+MOTION_COLUMNS = OBSERVED_COLUMNS  # all that the report reads of the frames: the motion must be that of the events
 PANEL_HEIGHT = 105
 TIME_TITLE = "Time in the recording (s)"
 SHADE = {"type": "rect", "layer": "below", "y0": 0, "y1": 1, "fillcolor": "#fbe9c6", "line": {"width": 0}}
@@ -75,8 +72,10 @@ def event_marks(kind: EventKind) -> list[dict[str, Any]]:
     return [marks | {"name": kind.label, "marker": look}, marks | {"name": f"{kind.label}, forced", "marker": hollow}]
 
 
-def motion_blocks(recording: Recording, events: pl.DataFrame, settings: ObservationSettings) -> Iterator[pl.DataFrame]:
-    """The studied frames with each panel's column, in blocks of whole vehicles.
+def motion_blocks(
+    recording: Recording, vehicle_ids: pl.Series, events: pl.DataFrame, settings: ObservationSettings
+) -> Iterator[pl.DataFrame]:
+    """These vehicles' studied frames with each panel's column, in blocks of whole vehicles.
 
     Time to collision and needed deceleration say little about a vehicle with no such event, and are null for it.
     """
@@ -84,8 +83,10 @@ def motion_blocks(recording: Recording, events: pl.DataFrame, settings: Observat
     def with_event(kind: str) -> pl.Expr:
         return pl.col("vehicle_id").is_in(events.filter(kind=kind)["vehicle_id"].implode())
 
-    # The surrounding traffic is not drawn, and is most of the work.
-    alone = Recording(recording.info, recording.frames.with_columns(traffic_complete=False))
+    # The surrounding traffic is not drawn, and is most of the work. Leaders stay, since a gap needs their length.
+    asked = pl.col("vehicle_id").is_in(vehicle_ids.implode())
+    leads = pl.col("vehicle_id").is_in(pl.col("leader_id").filter(asked).unique().implode())
+    alone = replace(recording, frames=recording.frames.filter(asked | leads).with_columns(traffic_complete=False))
     time_gap, ttc = pl.col("time_gap_s"), pl.col("ttc_s")
     for block in context_blocks(alone, settings):
         yield (
@@ -97,7 +98,7 @@ def motion_blocks(recording: Recording, events: pl.DataFrame, settings: Observat
                 pl.when(with_event("low_ttc"), ttc <= max(LONGEST_S, 2 * settings.low_ttc_s)).then(ttc),
                 pl.when(with_event("high_drac")).then("drac_mps2"),
             )
-            .filter("studied")
+            .filter("studied", asked)
         )
 
 
@@ -122,11 +123,11 @@ def driver_figure(recording: Recording, vehicle_id: str, settings: ObservationSe
     """One vehicle's speed, acceleration, time gap and lane against time, with each safety event on its own measure."""
     import plotly.graph_objects as go
 
-    info = recording.info
+    info = recording.info.joined.get(vehicle_id, recording.info)
     if recording.frames.filter("studied", vehicle_id=vehicle_id).is_empty():
         raise UsageError(f"No selected vehicle has the id {vehicle_id!r} in {info.site} {info.name}.")
     events = observe(recording, settings).events.filter(vehicle_id=vehicle_id)
-    motion = pl.concat(block.filter(vehicle_id=vehicle_id) for block in motion_blocks(recording, events, settings))
+    motion = pl.concat(motion_blocks(recording, pl.Series([vehicle_id]), events, settings))
     events = with_worst_moments(events, motion, settings)
     # A frame with no values breaks the line where the track does.
     frames = motion.select(frame=pl.int_range(pl.min("frame"), pl.max("frame") + 1, dtype=pl.Int32))

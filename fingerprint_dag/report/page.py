@@ -32,7 +32,7 @@ from fingerprint_dag.report.thinning import thin
 from fingerprint_dag.report.traces import RecordingTraces, trace_recording
 from fingerprint_dag.report.trait_map import trait_map
 from fingerprint_dag.report.validity import validity_blocks
-from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
+from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY, RecordingInfo
 from fingerprint_dag.sources.fetch import CREDIT, PORTAL_SITES
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
@@ -49,20 +49,20 @@ CREDITS = dict.fromkeys(PORTAL_SITES, CREDIT) | {
 def write_report(data: ReportData, path: Path) -> None:
     drivers, thinning, mapped = data.drivers, thin(data.drivers), trait_map(data.drivers, data.reference)
     listed = _listed(drivers).with_columns(*mapped.places, traced=thinning.traced, in_diagram=thinning.in_diagram)
-    trace = partial(trace_recording, listed=listed, events=data.events, settings=data.settings, step=thinning.step)
+    events = _numbered(data.events, listed)
+    trace = partial(trace_recording, listed=listed, events=events, settings=data.settings, step=thinning.step)
     recordings = list(map_ahead(trace, data.recordings(), RECORDINGS_AT_ONCE))
+    infos = [info for one in recordings for info in one.info.members]
     similar = _similar(data, thinning.traced.arg_true().to_list())
     before = {
-        "data": provenance_blocks(data, recordings),
+        "data": provenance_blocks(data, infos, [one.unselected for one in recordings]),
         "population": population_blocks(drivers, data.reference, mapped.block) if drivers.height > 1 else [],
     }
     after = {
         "people": people_blocks(data),
         "study": [
             *rating_blocks(data),
-            *comparison_blocks(
-                drivers, [*attribute_names(drivers, recordings), "vehicle_class"], [one.info for one in recordings]
-            ),
+            *comparison_blocks(drivers, [*attribute_names(drivers, recordings), "vehicle_class"], infos),
             *experiment_blocks(data.experiments),
         ],
         "checks": validity_blocks(data),
@@ -71,11 +71,12 @@ def write_report(data: ReportData, path: Path) -> None:
     page = _render(
         "report.html",
         data,
+        infos,
         recordings,
         before | after,
-        payload(data, drivers, listed, similar, recordings),
+        payload(data, drivers, listed, events, similar, recordings),
         findings=findings(data, chain(*before.values()), chain(*after.values())),
-        has_road=drivers.height > 1 and any(one.has_positions for one in recordings),
+        has_road=drivers.select("site", "recording").is_duplicated().any(),
         people=0 if data.people is None else data.people.height,
         thinned=thinning.notes,
     )
@@ -89,17 +90,26 @@ def write_driver_page(data: ReportData, driver: Mapping[str, Any], verdict: Verd
     drivers = data.drivers[[row, *similar]]
     listed = _listed(drivers).with_columns(traced=pl.col("row") == 0, in_diagram=False)
     place = driver["site"], driver["recording"]
-    recording = next(one for one in data.recordings() if (one.info.site, one.info.name) == place)
-    recordings = [trace_recording(recording, listed, data.events, data.settings, step=1)]
+    recording, info = next(
+        (one, info) for one in data.recordings() for info in one.info.members if (info.site, info.name) == place
+    )
+    events = _numbered(data.events, listed.head(1))
+    recordings = [trace_recording(recording, listed, events, data.settings, step=1)]
     sub_window_s = data.settings.sub_window_frames / FRAME_RATE_HZ
     sections = {"verdict": [attribution_block(verdict, sub_window_s)] if verdict else []}
-    content = payload(data, drivers, listed, [listed["row"].to_list()[1:]], recordings)
-    path.write_bytes(_render("driver.html", data, recordings, sections, content, driver=driver))
+    content = payload(data, drivers, listed, events, [listed["row"].to_list()[1:]], recordings)
+    path.write_bytes(_render("driver.html", data, [info], recordings, sections, content, driver=driver))
 
 
 def _listed(drivers: pl.DataFrame) -> pl.DataFrame:
     """The keys alone, since a user's attribute may have any name that the page gives a column of its own."""
     return drivers.select(VEHICLE_KEY).with_row_index("row")
+
+
+def _numbered(events: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
+    """The events of the listed drivers, each with its `number` and their `row`."""
+    rows = listed.select(*VEHICLE_KEY, "row")
+    return events.join(rows, on=VEHICLE_KEY, maintain_order="left").with_row_index("number")
 
 
 def _similar(data: ReportData, rows: list[int]) -> list[list[int]]:
@@ -109,6 +119,7 @@ def _similar(data: ReportData, rows: list[int]) -> list[list[int]]:
 def _render(
     template: str,
     data: ReportData,
+    infos: Sequence[RecordingInfo],
     recordings: Sequence[RecordingTraces],
     sections: Mapping[str, Sequence[Block]],
     content: dict[str, Any],
@@ -121,7 +132,7 @@ def _render(
         "\n".join(['"use strict";', *((static / name).read_text(encoding="utf-8") for name in SCRIPTS)]),
     ]
     figures = {block.name: block.figure for blocks in sections.values() for block in blocks if block.figure}
-    real_sites = {one.info.site for one in recordings if not one.info.simulated}
+    real_sites = {info.site for info in infos if not info.simulated}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -131,7 +142,8 @@ def _render(
     )
     page = environment.get_template(template).render(
         data=data,
-        recordings=recordings,
+        recordings=infos,
+        traces=[one.packed for one in recordings],
         sections={name: without_holes(blocks) for name, blocks in sections.items()},
         content=pack_json(content | {"figures": figures}),
         style=(static / "report.css").read_text(encoding="utf-8"),

@@ -21,7 +21,7 @@ PEER_SHARES = (0.05, 0.25, 0.75, 0.95)
 FEWEST_PEERS = 20
 DRIVER_COLUMNS = [
     *("vehicle_id", "driver", "aggressiveness_score", "score_low", "score_high", "unscored_reason"),
-    *("aggressive_probability", "first_frame", "last_frame", "duration_s", "mean_speed_mps", *TRAIT_NAMES),
+    *("aggressive_probability", "main_lane", "first_frame", "last_frame", "duration_s", "mean_speed_mps", *TRAIT_NAMES),
 ]
 EVENT_COLUMNS = [
     *("row", "start_frame", "end_frame", "worst_frame", "worst_value", "duration_s"),
@@ -33,6 +33,7 @@ def payload(
     data: ReportData,
     drivers: pl.DataFrame,
     listed: pl.DataFrame,
+    events: pl.DataFrame,
     similar: Sequence[Sequence[int]],
     recordings: Sequence[RecordingTraces],
 ) -> dict[str, Any]:
@@ -40,9 +41,9 @@ def payload(
 
     `similar` has, for each traced one, the rows of those most like them.
     """
-    events = pl.concat(one.events for one in recordings)
-    own_events = events.rows_by_key("row", named=True)
-    traced = listed["traced"]
+    traced, worst = listed["traced"], pl.concat(one.worst for one in recordings)
+    events = events.join(worst, on="number", how="left", maintain_order="left")
+    own_events = events.filter(traced.gather(events["row"])).rows_by_key("row", named=True)
     details = {
         row: {"sentences": score_sentences(driver, own_events[row], data.reference), "similar": others}
         for row, driver, others in zip(
@@ -50,7 +51,7 @@ def payload(
         )
     }
     places = listed.select("site", "recording").unique(maintain_order=True).with_row_index("place")
-    numbers = {(one.info.site, one.info.name): number for number, one in enumerate(recordings)}
+    numbers = {(info.site, info.name): number for number, one in enumerate(recordings) for info in one.info.members}
     # Tables from an earlier release lack some of the columns.
     facts = drivers.select(
         *(name if name in drivers.columns else pl.lit(None).alias(name) for name in DRIVER_COLUMNS),
@@ -91,12 +92,13 @@ def payload(
 
 
 def attribute_names(drivers: pl.DataFrame, recordings: Sequence[RecordingTraces]) -> list[str]:
-    return [name for name in drivers.columns if any(name in one.attributes for one in recordings)]
+    named = {name for one in recordings for name in one.attributes}
+    return [name for name in drivers.columns if name in named]
 
 
 def _first_driver(located: pl.DataFrame) -> int | None:
     """The highest score in a busy lane, so that the road opens on traffic."""
-    company = pl.col("in_diagram").sum().over("place", "direction", "lane")
+    company = pl.col("in_diagram").sum().over("place", "direction", "main_lane")
     busy = pl.col("in_diagram") & (2 * company >= company.max())
     ranked = located.with_row_index("row").sort(
         "traced", busy, "aggressiveness_score", descending=True, nulls_last=True, maintain_order=True

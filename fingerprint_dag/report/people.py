@@ -20,6 +20,7 @@ from fingerprint_dag.report.plotting import (
 from fingerprint_dag.report.population import SCORE
 
 MOST_PEOPLE = 30
+MOST_DOTS = 1500
 MOST_WITH_NUMBERS = 12  # people in the confusion matrix, beyond which its cells are too small for text
 
 
@@ -35,6 +36,8 @@ def _trips(data: ReportData) -> Block | None:
     names = [plain(name, 16) for name in people["driver"]]
     trips = data.drivers.select("driver", SCORE).with_row_index("row").drop_nulls()
     trips = trips.join(people.select("driver").with_row_index("place"), on="driver", maintain_order="left")
+    stride = -(-trips.height // MOST_DOTS)
+    trips = trips.filter(pl.int_range(pl.len()).over("driver") % stride == 0)
     # A person's trips lie just under their pooled score, where its bar does not hide them.
     dots: Trace = {"type": "scatter", "mode": "markers", "name": "one trip", "hovertemplate": "%{text}<extra></extra>"}
     dots |= {"x": trips[SCORE].round(1).to_list(), "y": (trips["place"] + 0.15).to_list()}
@@ -51,6 +54,8 @@ def _trips(data: ReportData) -> Block | None:
     reading = "Each row is a person with several scored trips. Choose a trip to follow it in every view."
     if repeated.height > people.height:
         reading += f" These are the {people.height} of {repeated.height:,} who have the most."
+    if stride > 1:
+        reading += f" One trip in {stride} is drawn."
     spread = repeated.select(pl.median("score_spread")).item()
     finding = (
         f"{repeated.height:,} {'person has' if repeated.height == 1 else 'people have'} several scored trips. A "

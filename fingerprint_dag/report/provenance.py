@@ -1,5 +1,6 @@
 """What data is this, and can I trust it?"""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
 
@@ -10,11 +11,17 @@ from fingerprint_dag.report.blocks import Block, Table, listing, present, shown
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.left_out import left_out_block
 from fingerprint_dag.report.plotting import BLUE, ORANGE, PALE_GREY, Figure, axis, figure, plain, rows_axis
-from fingerprint_dag.report.traces import RecordingTraces
+from fingerprint_dag.schema import FRAME_RATE_HZ, RecordingInfo
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
 
 MOST_PLACES = 2
+MOST_RECORDINGS = 50
+MOST_NOTES = 3  # of one measure; a note that holds a number may differ for each of thousands of trips
+RECORDINGS_HEAD = [
+    *("Site", "Recording", "Kind", "Drivers", "Minutes"),
+    *("Mean speed (m/s)", "Vehicles on the road", "Acceleration"),
+]
 FAULTS = {
     "accel_clipped_rows": "Rows with an acceleration at the limit where the source clips it",
     "impossible_jerk_rows": "Rows that change acceleration faster than a vehicle can, a sign of tracking noise",
@@ -24,48 +31,65 @@ FAULTS = {
 }
 
 
-def provenance_blocks(data: ReportData, recordings: Sequence[RecordingTraces]) -> list[Block]:
-    left_out = left_out_block(data, (one.unselected for one in recordings))
+def provenance_blocks(
+    data: ReportData, recordings: Sequence[RecordingInfo], unselected: Sequence[Counter[str]]
+) -> list[Block]:
+    left_out = left_out_block(data, unselected)
     return present(_recordings(data, recordings), left_out, _rows(data, recordings), _findings(data.quality))
 
 
-def _recordings(data: ReportData, recordings: Sequence[RecordingTraces]) -> Block:
+def _recordings(data: ReportData, recordings: Sequence[RecordingInfo]) -> Block:
+    """A row for each recording or, where there are many, for all of a site that are alike."""
+    key, alike = ["site", "recording"], ["site", "kind", "traffic", "acceleration"]
+    facts = [
+        (
+            info.site,
+            "simulated" if info.simulated else "real",
+            "all are in the data" if info.complete_traffic else "some are missing",
+            "derived" if info.acceleration_derived else "reported",
+            info.name,
+        )
+        for info in recordings
+    ]
+    speed, seconds = pl.col("mean_speed_mps"), pl.col("duration_s")
+    driven = data.drivers.group_by(key).agg(
+        drivers=pl.len(),
+        minutes=(pl.max("last_frame") - pl.min("first_frame") + 1) / FRAME_RATE_HZ / 60,
+        metres=(speed * seconds).sum(),
+        seconds=seconds.filter(speed.is_not_null()).sum(),
+    )
+    groups = (
+        pl.DataFrame(facts, dict.fromkeys([*alike, "recording"], pl.String), orient="row")
+        .join(driven, on=key, how="left", maintain_order="left")
+        .group_by(alike if len(recordings) > MOST_RECORDINGS else [*alike, "recording"], maintain_order=True)
+        .agg(
+            pl.sum("drivers", "minutes"),
+            name=pl.first("recording"),
+            count=pl.len(),
+            speed=(pl.sum("metres") / pl.sum("seconds")).fill_nan(None),
+        )
+    )
     rows = [
         (
-            one.info.site,
-            one.info.name,
-            "simulated" if one.info.simulated else "real",
-            shown(one.drivers.height),
-            shown(one.span_s / 60, ",.1f"),
-            shown(one.mean_speed_mps, ".1f"),
-            "all are in the data" if one.info.complete_traffic else "some are missing",
-            "derived" if one.info.acceleration_derived else "reported",
+            row["site"],
+            row["name"] if row["count"] == 1 else counted(row["count"], "recording"),
+            row["kind"],
+            shown(row["drivers"]),
+            shown(row["minutes"], ",.1f"),
+            shown(row["speed"], ".1f"),
+            row["traffic"],
+            row["acceleration"],
         )
-        for one in recordings
-    ]
-    head = [
-        "Site",
-        "Recording",
-        "Kind",
-        "Drivers",
-        "Minutes",
-        "Mean speed (m/s)",
-        "Vehicles on the road",
-        "Acceleration",
+        for row in groups.iter_rows(named=True)
     ]
     files = [PurePath(file).name for file in data.quality["file"].drop_nulls().unique(maintain_order=True)]
-    sites = len({one.info.site for one in recordings})
-    reading = f"{counted(len(recordings), 'recording')} at {counted(sites, 'site')}"
-    return Block(
-        "recordings",
-        "Where and when was it recorded?",
-        f"{reading}, read from {listing(files, 4)}." if files else f"{reading}.",
-        table=Table(head, rows, numeric=(3, 4, 5)),
-        wide=True,
-    )
+    reading = f"{counted(len(recordings), 'recording')} at {counted(groups['site'].n_unique(), 'site')}"
+    reading += f", read from {listing(files, 4)}." if files else "."
+    table = Table(RECORDINGS_HEAD, rows, numeric=(3, 4, 5))
+    return Block("recordings", "Where and when was it recorded?", reading, table=table, wide=True)
 
 
-def _rows(data: ReportData, recordings: Sequence[RecordingTraces]) -> Block | None:
+def _rows(data: ReportData, recordings: Sequence[RecordingInfo]) -> Block | None:
     dropped = dropped_rows(data.quality)
     if not (kept := total(data.quality, "rows_kept")):
         return None
@@ -76,7 +100,7 @@ def _rows(data: ReportData, recordings: Sequence[RecordingTraces]) -> Block | No
         steps.append((name, min(left, left - count), abs(count), shown(-count, "+,")))
         left -= count
     steps.append(("Kept", 0, kept, f"{kept:,}"))
-    speeds = [f"{speed:.1f} m/s" for speed in sorted({one.info.max_speed_mps for one in recordings})]
+    speeds = [f"{speed:.1f} m/s" for speed in sorted({info.max_speed_mps for info in recordings})]
     fastest = " or ".join(speeds) + (", by the file's format" if len(speeds) > 1 else "")
     reading = (
         f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}. The bounds are an acceleration of "
@@ -113,7 +137,12 @@ def _findings(quality: pl.DataFrame) -> Block:
             return "every recording"
         return listing((place.removeprefix(f"{UNKNOWN_SITE} ") for place in found), MOST_PLACES)
 
-    rows = [(note, where(found)) for note, found in findings(quality).items()]
+    rows = []
+    for noted in quality.drop_nulls("note").partition_by("measure", maintain_order=True):
+        notes = list(findings(noted).items())
+        rows += [(note, where(found)) for note, found in notes[:MOST_NOTES]]
+        if others := [place for _, found in notes[MOST_NOTES:] for place in found]:
+            rows.append((f"{len(notes) - MOST_NOTES:,} more like the last.", where(others)))
     for measure, meaning in FAULTS.items():
         if (faults := quality.filter(pl.col("value") > 0, measure=measure)).height:
             rows.append((f"{meaning}: {faults['value'].sum():,.0f}.", where(_places(faults))))
@@ -125,4 +154,6 @@ def _findings(quality: pl.DataFrame) -> Block:
 
 
 def _places(quality: pl.DataFrame) -> list[str]:
-    return [f"{site} {recording}" for site, recording in quality["site", "recording"].rows()]
+    return [
+        f"{site} {recording}" for site, recording in quality["site", "recording"].unique(maintain_order=True).rows()
+    ]

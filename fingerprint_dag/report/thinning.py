@@ -29,17 +29,27 @@ class Thinning:
         if not self.traced.all():
             notes.append(
                 f"Motion and explanations are here for {self.traced.sum():,} of {len(self.traced):,} drivers: the "
-                f"first to enter each recording, and the {HIGHEST_SCORES} highest scores. The table has everyone."
+                f"first to enter each recording, each person's first trips, and the {HIGHEST_SCORES} highest scores. "
+                "The table has everyone."
             )
         return notes
 
 
 def thin(drivers: pl.DataFrame) -> Thinning:
-    """Sample more coarsely first. Only where that is not enough, keep the same share of every recording."""
-    frames = float(drivers["duration_s"].sum()) * FRAME_RATE_HZ
-    step = next((step for step in STEPS if frames / step <= MOST_SAMPLES), STEPS[-1])
-    share = min(MOST_SAMPLES * step / frames, MOST_TRACED / drivers.height) if frames else 1
-    entered_before = (pl.col("first_frame").rank("ordinal") - 1) / pl.len()
-    early = drivers.select(entered_before.over("site", "recording") < share).to_series()
+    """Sample more coarsely first. Only where that is not enough, keep the same share of every recording.
+
+    A recording of one vehicle has no share to give, so those count together for each person.
+    """
+    frames = (pl.col("duration_s") * FRAME_RATE_HZ).round()
+    total = drivers.select(frames.sum()).item()
+    step = next((step for step in STEPS if total / step <= MOST_SAMPLES), STEPS[-1])
+    alone = pl.len().over("site", "recording") == 1
+    grouped = drivers.select(
+        "site", "first_frame", frames=frames, group=pl.when(alone).then("driver").otherwise("recording"), alone=alone
+    )
+    entered_before = ((pl.col("first_frame").rank("ordinal") - 1) / pl.len()).over("site", "group", "alone")
+    turns = grouped.with_row_index("row").sort(entered_before, maintain_order=True)
+    fits = (pl.col("frames").cum_sum() <= MOST_SAMPLES * step) & (pl.int_range(pl.len()) < MOST_TRACED)
+    early = turns.select(fits.sort_by("row")).to_series()
     highest = (drivers["aggressiveness_score"].rank("ordinal", descending=True) <= HIGHEST_SCORES).fill_null(False)
     return Thinning(step, early | highest, early)

@@ -5,9 +5,12 @@ import pytest
 
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.sample import SAMPLE
+from fingerprint_dag.trajectories.joining import join_recordings
 from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests.report.pages import SETTINGS, first_vehicles, model_tables, scored
+from fingerprint_dag_tests.report.trips import as_a_run, as_files, named_trips
 
 
 @pytest.fixture(scope="package")
@@ -32,3 +35,15 @@ def data(sample, reference):
         drivers=data.drivers.with_columns(aggressive_probability=pl.col("aggressiveness_score") / 100),
         **model_tables(data.drivers),
     )
+
+
+@pytest.fixture(scope="package")
+def trips():
+    """Three people with four trips each, a file for each trip."""
+    return as_a_run(list(as_files(named_trips(["Ann", "Joanna", "Bob"] * 4))), Settings(tailgating_s=1.1))
+
+
+@pytest.fixture(scope="package")
+def joined_trips(trips):
+    (joined,) = join_recordings(trips.recordings())
+    return dataclasses.replace(trips, recordings=lambda: [joined])

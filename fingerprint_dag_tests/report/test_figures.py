@@ -33,7 +33,7 @@ def test_the_funnel_counts_a_files_and_a_recordings_rows_once(data):
         (None, "s", "r", "dropped_not_selected", 50, None),
         (None, "s", "r", "rows_kept", 950, None),
     ]
-    blocks = provenance_blocks(dataclasses.replace(data, quality=pl.DataFrame(rows, QUALITY, orient="row")), [])
+    blocks = provenance_blocks(dataclasses.replace(data, quality=pl.DataFrame(rows, QUALITY, orient="row")), [], [])
     (bars,) = named(blocks, "rows").figure["data"]
     assert list(bars["base"]) == [0, 100, 100, 950, 0]
     assert list(bars["x"]) == [110, 10, 900, 50, 950]
@@ -87,7 +87,7 @@ def test_speed_bands_show_a_label_that_follows_the_traffic_and_a_score_that_does
 def test_thinning_bounds_the_page_and_leaves_no_recording_out(count, seconds):
     number = pl.int_range(count)
     drivers = pl.select(recording=number % 100, first_frame=-number, aggressiveness_score=number).with_columns(
-        site=0, duration_s=seconds
+        site=0, duration_s=seconds, driver=None
     )
     thinning = thin(drivers)
     kept = drivers.filter(thinning.in_diagram)

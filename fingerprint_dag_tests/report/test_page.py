@@ -112,7 +112,8 @@ def test_large_data_is_thinned_and_says_so_but_keeps_every_driver_and_lane_chang
     traced = data.drivers.filter(pl.Series(page.content["drivers"]["traced"]))
     assert "a sample every 1 s" in page.text
     assert f"here for {traced.height} of 80 drivers" in page.text
-    assert 40 <= traced.height <= 43
+    seconds = data.drivers.sort("first_frame", maintain_order=True)["duration_s"].cum_sum()
+    assert 0 <= traced.height - (seconds <= thinning.MOST_SAMPLES).sum() <= thinning.HIGHEST_SCORES
     assert traced["aggressiveness_score"].max() == data.drivers["aggressiveness_score"].max()
     changes = sample[0].frames.filter("lane_change").join(traced, on="vehicle_id", how="semi")["frame"]
     drawn = page.traces().filter(pl.col("lane").diff() != 0, pl.col("track").diff() == 0)["frame"]

@@ -12,7 +12,7 @@ from fingerprint_dag.drivers.validation.validate import validate
 from fingerprint_dag.fingerprints.encoding import encode_recording
 from fingerprint_dag.fingerprints.tables import fingerprint_table
 from fingerprint_dag.fingerprints.validation import validate_identification, validation_rows
-from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag_tests.fingerprints.trips import PEOPLE, recording, trip
 from fingerprint_dag_tests.report.pages import SETTINGS, scored
 
@@ -46,3 +46,10 @@ def as_a_run(recordings, settings=SETTINGS):
         identification=identification,
         identification_confusion=confusion,
     )
+
+
+def as_files(recording):
+    """Each trip as a recording of its own, as when it came in its own file."""
+    for (vehicle,), frames in recording.frames.partition_by("vehicle_id", as_dict=True).items():
+        info = recording.info.model_copy(update={"name": f"trip {int(vehicle):03}"})
+        yield Recording(info, frames, recording.vehicles.filter(vehicle_id=vehicle))

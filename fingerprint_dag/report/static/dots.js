@@ -1,11 +1,11 @@
 // The figures in which a dot is a driver, whose row is its `customdata`. The chosen driver is ringed.
 
-// Where each figure has a driver. The map of a large population lacks most dots, and still knows everyone's place.
+// Where each figure has a driver. That of a large population lacks most dots, and still knows everyone's place.
 const DOT_PLACES = {
   map: (driver) => driver.map_x !== null && [driver.map_x, driver.map_y],
-  trips: (driver, [dots]) => {
-    const at = dots.customdata.indexOf(driver.row);
-    return at >= 0 && [dots.x[at], dots.y[at]];
+  trips: (driver, [dots], content) => {
+    const at = dots.customdata.findIndex((row) => content.drivers[row].driver === driver.driver);
+    return at >= 0 && driver.aggressiveness_score !== null && [driver.aggressiveness_score, dots.y[at]];
   },
 };
 
@@ -15,7 +15,7 @@ function setUpDots(content, name) {
   const show = () =>
     schedule(name, () => {
       const { driver } = selection;
-      const place = DOT_PLACES[name](driver, data);
+      const place = DOT_PLACES[name](driver, data, content);
       const ring = place && {
         type: "scatter",
         mode: "markers",

@@ -1,5 +1,6 @@
 // One driver: their facts, their traits against their peers, and the reasons for their score.
 
+const MOST_OTHER_TRIPS = 100;
 const THINNED_AWAY = "This driver was thinned away to keep the report small. For a run, `fingerprint explain` shows them in full.";
 
 function visitDriver(driver) {
@@ -79,9 +80,11 @@ function peersFigure(content, driver) {
   });
   const bands = [band("middle 90% of drivers", 0, 3, "#e6eaee"), band("middle 50%", 1, 2, "#c5ccd3")];
   const typical = content.styles[driver.style].traits;
-  const otherTrips = content.drivers.filter((other) => driver.driver !== null && other.driver === driver.driver && other !== driver);
+  const allOthers = content.drivers.filter((other) => driver.driver !== null && other.driver === driver.driver && other !== driver);
+  const stride = Math.ceil(allOthers.length / MOST_OTHER_TRIPS);
+  const otherTrips = allOthers.filter((_, number) => number % stride === 0);
   const trips = {
-    ...dots("this person's other trips", {}, { symbol: "line-ns-open", size: 13, color: VERMILION }),
+    ...dots(`this person's other trips${stride > 1 ? ` (one in ${stride})` : ""}`, {}, { symbol: "line-ns-open", size: 13, color: VERMILION }),
     x: otherTrips.flatMap((trip) => traits.map((trait) => trip[trait.name])),
     y: otherTrips.flatMap(() => y),
   };

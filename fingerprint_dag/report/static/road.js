@@ -16,13 +16,15 @@ function extent(values) {
 function setUpRoad(content) {
   const menus = Object.fromEntries(["place", "direction", "lane", "time", "colour", "kind"].map((name) => [name, byId(`road-${name}`)]));
   offer(menus.kind, [["", "All"], ...kindChoices(content)]);
+  // A recording of one vehicle has no traffic to show.
+  const roads = content.places.filter((place) => place.drivers.length > 1);
   let part;
 
   // What is not given is the busiest.
   function moveTo(place, direction, lane) {
     direction ??= commonest(place.drivers.map((driver) => driver.direction));
     const drivers = place.drivers.filter((driver) => driver.direction === direction);
-    part = { place, direction, drivers, lane: lane ?? commonest(drivers.map((driver) => laneName(driver.lane))) };
+    part = { place, direction, drivers, lane: lane ?? commonest(drivers.map((driver) => laneName(driver.main_lane))) };
     showDiagram();
     showClusters();
   }
@@ -30,7 +32,8 @@ function setUpRoad(content) {
   async function load() {
     const view = { ...part, colour: menus.colour.value };
     const samples = await loadTraces(content, view.place);
-    const onRoad = [...samples.row.keys()].filter((i) => (samples.direction[i] || 0) === view.direction && !isNaN(samples.position_m[i]));
+    const isHere = (i) => content.drivers[samples.row[i]].place === view.place && (samples.direction[i] || 0) === view.direction;
+    const onRoad = [...samples.row.keys()].filter((i) => isHere(i) && !isNaN(samples.position_m[i]));
     const lanes = inOrder([view.lane, ...[...new Set(onRoad.map((i) => samples.lane[i]))].map(laneName)]);
     const directions = inOrder(view.place.drivers.map((driver) => String(driver.direction)));
     const carriageway = directions.length > 1 ? `, carriageway ${directions.indexOf(String(view.direction)) + 1}` : "";
@@ -44,7 +47,7 @@ function setUpRoad(content) {
       const { driver, span } = selection;
       const present = view.drivers.includes(driver);
       const linked = present && menus.time.value === "driver";
-      offer(menus.place, content.places.map((place, number) => [number, placeName(place)]), content.places.indexOf(view.place));
+      offer(menus.place, roads.map((place, number) => [number, placeName(place)]), roads.indexOf(view.place));
       offer(menus.direction, view.directions.map((direction, number) => [direction, `Carriageway ${number + 1}`]), view.direction);
       offer(menus.lane, view.lanes.map((lane) => [lane, capitalised(lane)]), view.lane);
       menus.time.parentElement.hidden = !present;
@@ -63,7 +66,7 @@ function setUpRoad(content) {
     moveTo(place, direction, lane);
   }
 
-  menus.place.onchange = () => moveTo(content.places[menus.place.value]);
+  menus.place.onchange = () => moveTo(roads[menus.place.value]);
   menus.direction.onchange = () => moveTo(part.place, Number(menus.direction.value));
   menus.lane.onchange = () => moveTo(part.place, part.direction, menus.lane.value);
   menus.time.onchange = menus.colour.onchange = showDiagram;
@@ -72,6 +75,7 @@ function setUpRoad(content) {
   followers.choice.push(() => {
     const { driver, event } = selection;
     if (event) menus.time.value = "driver";
-    moveTo(driver.place, driver.direction, laneName((event ?? driver).lane));
+    if (roads.includes(driver.place)) moveTo(driver.place, driver.direction, laneName(event ? event.lane : driver.main_lane));
+    else moveTo(part?.place ?? roads[0]);
   });
 }

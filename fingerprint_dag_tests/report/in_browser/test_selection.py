@@ -81,7 +81,7 @@ def test_a_persons_trip_is_chosen_from_their_row_and_set_beside_their_others(dat
     name = f"Vehicle {data.drivers['vehicle_id'][trips['customdata'][0]]}"
     expect(page.locator("#driver-name")).to_have_text(name)
     expect(page.locator("#driver-place")).to_contain_text("person: Ann · fleet: fast")
-    assert trace(page, "trips", name)["x"] == trips["x"][:1]
+    assert trace(page, "trips", name)["x"] == pytest.approx(trips["x"][:1], abs=0.051)
     others = trace(page, "peers", "this person's other trips")
     following = [x for x, trait in zip(others["x"], others["y"], strict=True) if trait == "Close following"]
     assert following == pytest.approx(data.drivers["close_following"][[4, 8]].to_list(), abs=1e-3)

@@ -1,0 +1,66 @@
+import dataclasses
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from fingerprint_dag.report import people, provenance
+from fingerprint_dag.report.motion import driver_figure
+from fingerprint_dag.report.page import write_driver_page, write_report
+from fingerprint_dag.report.thinning import MOST_TRACED, thin
+from fingerprint_dag.schema import QUALITY
+from fingerprint_dag_tests.report.pages import SETTINGS, Page
+
+
+def test_joined_trips_give_the_page_that_they_give_one_by_one(trips, joined_trips, tmp_path):
+    write_report(trips, tmp_path / "apart.html")
+    write_report(joined_trips, tmp_path / "joined.html")
+    apart, joined = Page(tmp_path / "apart.html"), Page(tmp_path / "joined.html")
+    assert joined.text == apart.text
+    assert "Recordings 12" in joined.text
+    assert "Where on the road?" not in joined.text
+    assert [place["traces"] for place in joined.content["places"]] == [0] * 12
+    assert joined.content["events"]["row"]
+    assert all(joined.content[part] == apart.content[part] for part in ("drivers", "events", "details", "figures"))
+    assert_frame_equal(joined.traces().drop("track"), pl.concat(map(apart.traces, range(12))).drop("track"))
+
+
+def test_one_of_joined_trips_has_its_own_page_and_figure(joined_trips, tmp_path):
+    driver = joined_trips.drivers.row(4, named=True)
+    write_driver_page(joined_trips, driver, None, tmp_path / "driver.html")
+    page = Page(tmp_path / "driver.html")
+    assert page.traces()["frame"].to_list() == list(range(driver["first_frame"], driver["last_frame"] + 1))
+    assert len(page.content["events"]["row"]) == joined_trips.events.filter(recording="trip 004").height > 0
+    (recording,) = joined_trips.recordings()
+    assert driver_figure(recording, "4", SETTINGS).layout.title.text == "Vehicle 4, trip 004"
+
+
+def test_many_recordings_share_a_row_and_so_do_their_notes(joined_trips, monkeypatch):
+    monkeypatch.setattr(provenance, "MOST_RECORDINGS", 11)
+    drivers, (recording,) = joined_trips.drivers, joined_trips.recordings()
+    notes = [(None, "unknown", name, "rate", 1, f"It is {name}.") for name in drivers["recording"]]
+    data = dataclasses.replace(joined_trips, quality=pl.DataFrame(notes, QUALITY, orient="row"))
+    recordings, *_, cautions = provenance.provenance_blocks(data, recording.info.members, [])
+    (row,) = recordings.table.rows
+    assert row[1:5] == ("12 recordings", "real", "12", "14.0")
+    assert float(row[5]) == pytest.approx(recording.frames["speed_mps"].mean(), abs=0.051)
+    assert cautions.table.rows[2:] == [
+        ("It is trip 002.", "trip 002"),
+        ("9 more like the last.", "trip 003, trip 004 and 7 more"),
+    ]
+
+
+def test_trips_are_thinned_by_person_and_nobody_is_left_out():
+    number = pl.int_range(30_000)
+    drivers = pl.select(recording=number.cast(str), driver=(number // 300).cast(str), aggressiveness_score=number)
+    drivers = drivers.with_columns(site=0, first_frame=0, duration_s=60.0)
+    kept = drivers.filter(thin(drivers).in_diagram)
+    assert kept["driver"].value_counts()["count"].to_list() == [MOST_TRACED // 100] * 100
+
+
+def test_a_persons_many_trips_are_drawn_in_part(trips, monkeypatch):
+    monkeypatch.setattr(people, "MOST_DOTS", 6)
+    block = people.people_blocks(trips)[0]
+    drawn = trips.drivers[block.figure["data"][0]["customdata"]]
+    assert drawn["driver"].value_counts()["count"].to_list() == [2, 2, 2]
+    assert "One trip in 2 is drawn." in block.reading
