@@ -30,8 +30,8 @@ from fingerprint_dag.models.networks.network import CRITERIA, MarginNetwork, Net
 from fingerprint_dag.models.networks.recipe import RECIPES, Recipe
 from fingerprint_dag.models.networks.seeding import seeded
 from fingerprint_dag.models.networks.training import Examples, single_threaded, train
-from fingerprint_dag.models.parallel import side_by_side
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.threads import side_by_side
 
 PAPER = RECIPES["paper"]
 WINDOWS, FEATURES, FOLDS, EPOCHS = 12, 27, 5, 50

@@ -7,10 +7,11 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from fingerprint_dag.fingerprints.halves import FEWEST_VEHICLES, Halves, Pairs
+from fingerprint_dag.fingerprints.halves import FEWEST_VEHICLES, Halves
 from fingerprint_dag.fingerprints.tables import Matrix, commonest_signals, group_means, squared_distances
 from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.fingerprints.weights import weights_digest
+from fingerprint_dag.stats.halves import Pairs
 
 TRIP_WEIGHT = 4  # what a whole trip shares does not average out over a long stretch, so it counts for more
 SHRINKAGE = 0.2  # towards the distance that was learnt in simulation

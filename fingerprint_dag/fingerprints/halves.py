@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.fingerprints.tables import Matrix, group_means, vectors, vehicle_numbers
 from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.stats.halves import Pairs, recognition
 
 FEWEST_VEHICLES = 100  # so that 64 dimensions can be estimated, and the result tells of nobody in particular
 FOLDS = 5
 RIVALS = 6
 SHRINKAGE = 0.7
-
-Pairs = NDArray[np.intp]  # rows of a vehicle and its rival
 
 
 def pair_halves(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
@@ -75,18 +74,9 @@ class Halves:
         return np.concatenate([pairs, pairs[:, ::-1]])
 
     def recognition(self, pairs: Pairs, adapted: bool) -> NDArray[np.float64]:
-        """For each vehicle, the share of its rivals whose second half is further from its first half than its own is.
-
-        A vehicle is judged by a projection that was fitted without it. With no rival, the share is NaN.
-        """
-        vehicle, rival = pairs[self.known[pairs].all(axis=1)].T
-        fold, won = np.arange(len(self.known)) % FOLDS, np.zeros(len(vehicle))
-        for number in range(FOLDS):
-            first, second = self.rows @ self.projection(self.known & (fold != number)) if adapted else self.rows
-            held_out = fold[vehicle] == number
-            own, other = (
-                ((first[vehicle[held_out]] - second[each[held_out]]) ** 2).sum(1) for each in (vehicle, rival)
-            )
-            won[held_out] = (1 + np.sign(other - own)) / 2
-        counts = np.bincount(vehicle, minlength=len(fold))
-        return np.bincount(vehicle, won, len(fold)) / np.where(counts > 0, counts, np.nan)
+        """The split-half test, in which a vehicle is judged by a projection that was fitted without it."""
+        pairs, shares = pairs[self.known[pairs].all(axis=1)], np.empty(len(self.known))
+        for held_out in np.arange(len(shares)) % FOLDS == np.arange(FOLDS)[:, None]:
+            first, second = self.rows @ self.projection(self.known & ~held_out) if adapted else self.rows
+            shares[held_out] = recognition(first, second, pairs[held_out[pairs[:, 0]]])[held_out]
+        return shares

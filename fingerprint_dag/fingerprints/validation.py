@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from fingerprint_dag.fingerprints.adaptation import adapt_to
@@ -11,10 +10,11 @@ from fingerprint_dag.fingerprints.matching import Gallery
 from fingerprint_dag.fingerprints.tables import commonest_signals
 from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.settings.fingerprints import FingerprintSettings
+from fingerprint_dag.stats.clusters import codes
+from fingerprint_dag.stats.intervals import Interval, share_interval
 
 LENGTHS_S = (30, 60, 90, 150, 300)
 CONFUSION_S = 60
-Z = 1.96
 
 # One row is a length of stretch. Shares are averaged over a trip's stretches, and then over trips.
 IDENTIFICATION = pl.Schema(
@@ -48,7 +48,7 @@ def validate_identification(known: pl.DataFrame, settings: FingerprintSettings) 
     named, by_context = (_named(each, settings.adapt_fingerprints) for each in (trips, context))
     rows = []
     for (seconds,), part in named.sort("seconds").group_by("seconds", maintain_order=True):
-        context_accuracy, _, _ = accuracy(by_context.filter(seconds=seconds))
+        context_accuracy = accuracy(by_context.filter(seconds=seconds)).value
         counts = part["trip"].n_unique(), part["driver"].n_unique()
         rows.append((seconds, *accuracy(part), 1 / len(trips.names), context_accuracy, *counts))
     shown = named.filter(pl.col("seconds") == pl.col("seconds").filter(pl.col("seconds") <= CONFUSION_S).max())
@@ -59,21 +59,10 @@ def validate_identification(known: pl.DataFrame, settings: FingerprintSettings) 
     )
 
 
-def accuracy(named: pl.DataFrame) -> tuple[float, float, float]:
-    """The share of stretches whose `driver` is their `named_as`, by `weight`, and its 95% interval.
-
-    The interval is Wilson's, for the number of independent trials that the spread between drivers amounts to, and
-    never for more than the number of trips.
-    """
-    right = (pl.col("driver") == pl.col("named_as")) * pl.col("weight")
-    hits, trips = named.group_by("driver").agg(hits=right.sum(), trips=pl.col("weight").sum()).sort("driver")[:, 1:]
-    total, count = float(trips.sum()), len(trips)
-    share = min(float(hits.sum()) / total, 1)
-    variance = float(((hits - share * trips) ** 2).sum()) / total**2 * count / max(count - 1, 1)
-    trials = min(total, share * (1 - share) / variance) if variance > 1e-12 else total
-    middle, scale = share + Z**2 / (2 * trials), 1 + Z**2 / trials
-    margin = Z * np.sqrt(share * (1 - share) / trials + Z**2 / (4 * trials**2))
-    return share, max((middle - margin) / scale, 0), min((middle + margin) / scale, 1)
+def accuracy(named: pl.DataFrame) -> Interval:
+    """The share of stretches whose `driver` is their `named_as`, by `weight`, and its 95% interval over drivers."""
+    right = named["driver"] == named["named_as"]
+    return share_interval(right.to_numpy(), named["weight"].to_numpy(), codes(named["driver"]))
 
 
 def validation_rows(identification: pl.DataFrame) -> pl.DataFrame:

@@ -25,8 +25,8 @@ from fingerprint_dag.models.dataset import Dataset, labels_of, require_both_clas
 from fingerprint_dag.models.folds import Split
 from fingerprint_dag.models.inputs import fill_values
 from fingerprint_dag.models.names import own_model
-from fingerprint_dag.models.parallel import side_by_side
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.threads import side_by_side
 
 ESTIMATOR_FILE = "estimator.skops"
 LARGEST = 1e15  # its square still fits in 32 bits, and scikit-learn refuses infinities

@@ -12,7 +12,7 @@ from fingerprint_dag.behaviour.measure import Features, window_rows
 from fingerprint_dag.extensions import blamed_on
 from fingerprint_dag.models.card import CARD_FILE, Card
 from fingerprint_dag.models.inputs import model_inputs
-from fingerprint_dag.models.parallel import side_by_side
+from fingerprint_dag.threads import side_by_side
 
 
 class Classifier(ABC):

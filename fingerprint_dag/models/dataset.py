@@ -17,6 +17,7 @@ from fingerprint_dag.extensions import Extension, Requirement
 from fingerprint_dag.models.inputs import chosen_features, model_inputs
 from fingerprint_dag.schema import SEGMENT_KEY, VEHICLE_KEY
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.stats.clusters import person_codes
 
 INPUTS_FILE = "inputs.npy"
 # With fewer sub-windows than this, tracks are also cut from other first frames, for more examples.
@@ -60,10 +61,8 @@ def build_dataset(features: Sequence[Features], settings: Settings, extensions: 
         (part for part in features if part.segments.height), key=lambda part: (part.info.site, part.info.name)
     )
     _require_enough(cuts, settings)
-    segments = _stacked(cuts, _segments_of)
-    segments = segments.with_columns(vehicle=pl.struct(VEHICLE_KEY).rle_id()).with_columns(
-        person=pl.when(pl.col("driver").is_null()).then("vehicle").otherwise(pl.min("vehicle").over("driver"))
-    )
+    segments = _stacked(cuts, _segments_of).with_columns(vehicle=pl.struct(VEHICLE_KEY).rle_id())
+    segments = segments.with_columns(person=pl.min("vehicle").over(pl.lit(person_codes(segments, segments["vehicle"]))))
     if segments["person"].n_unique() == 1:
         raise TooLittleDataError(
             "Every trip has the same driver, and a classifier is tested on people that it was not trained on. "

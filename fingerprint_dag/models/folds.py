@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.models.dataset import Dataset, require_both_classes
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.stats.clusters import codes
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,7 @@ def cross_validation(dataset: Dataset, settings: Settings, by_person: bool = Tru
 
     They depend on the data and the seed alone, so all models get the same.
     """
-    groups = dataset.segments["person"].to_numpy() if by_person else np.arange(dataset.segments.height)
-    _, group = np.unique(groups, return_inverse=True)
+    group = codes(dataset.segments["person"]) if by_person else np.arange(dataset.segments.height)
     fold = np.random.default_rng(settings.seed).permutation(group.max() + 1)[group] % settings.folds
     return [Split.of(str(number), dataset, fold == number, settings) for number in range(fold.max() + 1)]
 

@@ -4,6 +4,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fingerprint_dag.stats.clusters import Codes, codes, count
+from fingerprint_dag.stats.intervals import Interval, bootstrap
+
 CALIBRATION_BINS = 10
 OUTCOMES = ("true_negative", "false_positive", "false_negative", "true_positive")
 _RATES = ("precision", "recall", "f1")
@@ -59,17 +62,19 @@ def rates(counts: NDArray) -> dict[str, NDArray]:
     }
 
 
-def bootstrap_interval(
-    labels: NDArray[np.bool_], probabilities: NDArray, people: NDArray[np.integer], seed: int, draws: int = 1000
-) -> dict[str, float]:
-    """95% intervals of accuracy and macro F1, from resampling whole people (a cluster bootstrap)."""
-    _, person = np.unique(people, return_inverse=True)
-    counts = np.zeros((person.max() + 1, len(OUTCOMES)), int)
+def resampled_rates(
+    labels: NDArray[np.bool_], probabilities: NDArray, person: Codes, people: int, seed: int
+) -> NDArray:
+    """The `bootstrap` of accuracy and macro F1, as [2, draws]. Some of the `people` may have no row."""
+    counts = np.zeros((people, len(OUTCOMES)))
     np.add.at(counts, (person, outcomes(labels, probabilities)), 1)
-    times_drawn = np.random.default_rng(seed).multinomial(len(counts), np.full(len(counts), 1 / len(counts)), draws)
-    resampled = rates(times_drawn @ counts)
-    return {
-        f"{name}_{end}": float(np.quantile(resampled[name], share))
-        for name in ("accuracy", "f1")
-        for end, share in (("low", 0.025), ("high", 0.975))
-    }
+    resampled = rates(bootstrap(lambda weights: weights @ counts, np.arange(people), seed))
+    return np.array([resampled["accuracy"], resampled["f1"]])
+
+
+def bootstrap_interval(
+    labels: NDArray[np.bool_], chances: NDArray, people: Codes, seed: int
+) -> dict[str, float | None]:
+    """Accuracy and macro F1, with their 95% intervals over people."""
+    accuracy, f1 = map(Interval.of_draws, resampled_rates(labels, chances, codes(people), count(people), seed))
+    return accuracy.columns("accuracy") | f1.columns("f1")

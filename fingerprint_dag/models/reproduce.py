@@ -17,8 +17,8 @@ from fingerprint_dag.models.folds import Split, cross_validation
 from fingerprint_dag.models.metrics import OUTCOMES, bootstrap_interval
 from fingerprint_dag.models.names import MODELS, NETWORKS, PAPER_RESULTS
 from fingerprint_dag.models.networks.margins import margins
-from fingerprint_dag.models.parallel import side_by_side
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.threads import side_by_side
 
 SAMPLED_SEGMENTS = 2000
 PAPER_FOLDS = 2  # 50 epochs are most of the work, so a quick run tests the paper's recipe on so many of the folds

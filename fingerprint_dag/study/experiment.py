@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,14 +11,14 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.errors import UsageError
-from fingerprint_dag.models.metrics import OUTCOMES, outcomes, rates
+from fingerprint_dag.models.metrics import resampled_rates
 from fingerprint_dag.schema import VEHICLE_KEY
-from fingerprint_dag.study.units import person_codes
+from fingerprint_dag.stats.clusters import person_codes
+from fingerprint_dag.stats.intervals import Interval
 
 BASELINE = "baseline"
 FOLDER = "experiments"  # in the home, with a Parquet file for each
 MOST_VARIANTS = 100
-DRAWS = 1000
 EXPERIMENT = pl.Schema(
     dict.fromkeys(("experiment", "variant", "model"), pl.String())
     | dict.fromkeys(("f1", "f1_low", "f1_high", "difference", "difference_low", "difference_high"), pl.Float64())
@@ -50,16 +50,18 @@ def grid(assignments: Sequence[str]) -> dict[str, list[str]]:
 def experiment_table(name: str, found: Mapping[tuple[str, str], Outcome], seed: int) -> pl.DataFrame:
     """A row for each variant and model. All rows share one bootstrap over people, which pairs their differences."""
     trained = {key: outcome.predictions for key, outcome in found.items() if outcome.predictions is not None}
-    draws = dict(zip(trained, _resampled_f1(list(trained.values()), seed), strict=True))
+    people = _people(trained.values()) if trained else pl.DataFrame()
+    draws = {key: _resampled_f1(predictions, people, seed) for key, predictions in trained.items()}
     rows = []
     for (variant, model), outcome in found.items():
         row: dict[str, object] = {"experiment": name, "variant": variant, "model": model, "note": outcome.note}
         if (predictions := outcome.predictions) is not None:
-            row |= _summary("f1", draws[variant, model])
+            row |= Interval.of_draws(draws[variant, model]).columns("f1")
             row |= {"segments": predictions.height, "vehicles": predictions.n_unique(VEHICLE_KEY)}
             row["aggressive_share"] = predictions["aggressive"].mean()
             if variant != BASELINE and (BASELINE, model) in draws:
-                row |= _summary("difference", draws[variant, model] - draws[BASELINE, model])
+                gains = draws[variant, model] - draws[BASELINE, model]
+                row |= (Interval.of_draws(gains) if gains.any() else Interval(0, 0, 0)).columns("difference")
         rows.append(row)
     return pl.DataFrame(rows, EXPERIMENT)
 
@@ -77,24 +79,14 @@ def read_experiments(home: Path) -> pl.DataFrame:
     return pl.concat(tables)
 
 
-def _resampled_f1(tables: Sequence[pl.DataFrame], seed: int) -> list[np.ndarray]:
-    """For each table its macro F1, followed by that of each draw."""
-    if not tables:
-        return []
+def _people(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     vehicles = pl.concat(table.select(*VEHICLE_KEY, "driver") for table in tables)
     vehicles = vehicles.group_by(VEHICLE_KEY).agg(pl.col("driver").max()).sort(VEHICLE_KEY)
-    vehicles = vehicles.with_columns(person=person_codes(vehicles))
-    size = vehicles["person"].n_unique()
-    weights = np.vstack([np.ones(size), np.random.default_rng(seed).multinomial(size, np.full(size, 1 / size), DRAWS)])
-    resampled = []
-    for table in tables:
-        person = table.join(vehicles, VEHICLE_KEY, maintain_order="left")["person"].to_numpy()
-        counts = np.zeros((size, len(OUTCOMES)))
-        np.add.at(counts, (person, outcomes(table["aggressive"].to_numpy(), table["probability"].to_numpy())), 1)
-        resampled.append(rates(weights @ counts)["f1"])
-    return resampled
+    return vehicles.with_columns(person=person_codes(vehicles))
 
 
-def _summary(name: str, values: np.ndarray) -> dict[str, float]:
-    low, high = np.nanquantile(values[1:], [0.025, 0.975])
-    return {name: values[0], f"{name}_low": low, f"{name}_high": high}
+def _resampled_f1(predictions: pl.DataFrame, people: pl.DataFrame, seed: int) -> np.ndarray:
+    """The macro F1, followed by that of each draw."""
+    rows = predictions.join(people, VEHICLE_KEY, maintain_order="left")
+    labels, chances, person = (rows[name].to_numpy() for name in ("aggressive", "probability", "person"))
+    return resampled_rates(labels, chances, person, people["person"].n_unique(), seed)[1]

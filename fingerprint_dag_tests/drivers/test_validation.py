@@ -9,11 +9,13 @@ from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.reference.population import fit_reference
-from fingerprint_dag.drivers.validation.figures import correlation, mean, persons
-from fingerprint_dag.drivers.validation.halves import recognition, rival_pairs, split_tracks
+from fingerprint_dag.drivers.validation.figures import correlation, mean
+from fingerprint_dag.drivers.validation.halves import rival_pairs, split_tracks
 from fingerprint_dag.drivers.validation.validate import halve, validate
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.stats.clusters import person_codes
+from fingerprint_dag.stats.halves import recognition
 from fingerprint_dag_tests.drivers.scenes import pair, seconds
 
 SETTINGS = Settings()
@@ -128,7 +130,7 @@ def test_repeating_a_persons_trips_does_not_narrow_an_interval():
     once = pl.DataFrame({"driver": [f"person {n}" for n in range(20)], "one": one, "other": one + other})
 
     def ends(trips):
-        person = persons(trips)
+        person = person_codes(trips)
         both = mean("", trips["one"], person, ""), correlation("", trips["one"], trips["other"], person, "")
         return [end for figure in both for end in figure[2:4]]
 

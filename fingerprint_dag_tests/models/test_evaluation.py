@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 import torch
 
+from fingerprint_dag import threads
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.errors import UsageError
-from fingerprint_dag.models import parallel
 from fingerprint_dag.models import reproduce as study
 from fingerprint_dag.models.cross_site import cross_site
 from fingerprint_dag.models.dataset import labels_of
@@ -54,16 +54,16 @@ def test_nothing_of_a_test_vehicle_reaches_its_model(dataset, unseen, name):
 )
 def test_results_follow_the_seed_and_not_the_number_of_cores(dataset, monkeypatch, name, recipe):
     def probabilities(cores, seed=0):
-        monkeypatch.setattr(parallel, "cores", lambda: cores)
+        monkeypatch.setattr(threads, "cores", lambda: cores)
         torch.set_num_threads(cores)
         settings = changed(recipe=recipe, seed=seed, device="cpu", train_steps=4)
         return held_out_predictions(dataset, folds, fit_models(name, dataset, folds, settings, silent))["probability"]
 
-    folds, threads = cross_validation(dataset, QUICK), torch.get_num_threads()
+    folds, before = cross_validation(dataset, QUICK), torch.get_num_threads()
     try:
         one, many, reseeded = probabilities(1), probabilities(4), probabilities(1, seed=1)
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(before)
     assert one.equals(many)
     assert not one.equals(reseeded)
 
@@ -103,23 +103,11 @@ def test_losses_reach_the_calling_thread_while_training_and_an_interrupt_ends_it
         heard.append((fold, step, threading.current_thread()))
         raise KeyboardInterrupt
 
-    threads = threading.active_count()
+    before = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         train_model("transformer", dataset, changed(TINY, train_steps=20_000, batch_size=1), silent, interrupt)
     assert [point[1:] for point in heard] == [(200, threading.current_thread())]
-    assert threading.active_count() == threads
-
-
-def test_no_more_jobs_run_at_once_than_the_process_has_threads(monkeypatch):
-    monkeypatch.setattr(parallel, "cores", lambda: 2)
-    workers = parallel.side_by_side(lambda _: threading.Event().wait(0.02) or threading.get_ident(), range(5))
-    assert len(set(workers)) <= 2
-
-
-def test_a_failing_job_stops_the_others():
-    stop = threading.Event()
-    with pytest.raises(ZeroDivisionError):
-        parallel.side_by_side(lambda job: 1 / job and stop.wait(), [0, 1, 1], stop)
+    assert threading.active_count() == before
 
 
 @pytest.mark.parametrize("name", ["forest", "transformer"])

@@ -85,23 +85,6 @@ def rival_pairs(second: pl.DataFrame) -> NDArray[np.intp]:
     return np.concatenate([pairs, pairs[:, ::-1]])
 
 
-def _nearness(first: NDArray, second: NDArray) -> NDArray[np.float64]:
-    return -((first - second) ** 2).sum(axis=1)
-
-
-def recognition(
-    first: NDArray,
-    second: NDArray,
-    pairs: NDArray[np.integer],
-    match: Callable[[NDArray, NDArray], NDArray] = _nearness,
-) -> NDArray[np.float64]:
-    """For each driver, the share of rivals whose second half matches their first less than their own does; else NaN."""
-    driver, rival = pairs.T
-    own, other = (match(first[driver], second[rows]) for rows in (driver, rival))
-    counts = np.bincount(driver, minlength=len(first))
-    return np.bincount(driver, (1 + np.sign(own - other)) / 2, len(first)) / np.where(counts > 0, counts, np.nan)
-
-
 def _circumstances(half: Observations) -> pl.DataFrame:
     places = half.samples.group_by("vehicle", maintain_order=True).agg(
         pl.col("direction").first(), pl.col("lane").drop_nulls().mode().min(), pl.col("density_per_km").mean()

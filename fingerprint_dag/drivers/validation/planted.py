@@ -6,8 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from fingerprint_dag.drivers.observation.observe import Observations
-from fingerprint_dag.drivers.validation.figures import Figure, correlation, persons
+from fingerprint_dag.drivers.validation.figures import Figure, correlation
 from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.stats.clusters import person_codes
 
 
 def read_planted(files: Iterable[Path]) -> pl.DataFrame | None:
@@ -24,10 +25,7 @@ def read_planted(files: Iterable[Path]) -> pl.DataFrame | None:
 def planted_figures(
     drivers: pl.DataFrame, observations: Sequence[Observations], truth: pl.DataFrame | None
 ) -> list[Figure]:
-    names = {
-        "planted_correlation": ("aggressiveness_score", "The score"),
-        "label_planted_correlation": ("label", "The paper's label"),
-    }
+    names = {"planted_correlation": "aggressiveness_score", "label_planted_correlation": "label"}
     simulated = [one.vehicles.select(VEHICLE_KEY) for one in observations if one.info.simulated]
     if truth is None or not simulated:
         return [(name, None, None, None, 0, "Needs simulated data with its truth.csv.") for name in names]
@@ -36,13 +34,8 @@ def planted_figures(
     planted = drivers.join(vehicles, on=VEHICLE_KEY, how="semi", maintain_order="left").join(
         truth.select("vehicle_id", "aggressiveness"), on="vehicle_id", maintain_order="left"
     )
+    person, against = person_codes(planted), "against the aggressiveness that the simulation gave each driver"
     return [
-        correlation(
-            name,
-            planted[column],
-            planted["aggressiveness"],
-            persons(planted),
-            f"{what} against the aggressiveness that the simulation gave each driver",
-        )
-        for name, (column, what) in names.items()
+        correlation(name, planted[column], planted["aggressiveness"], person, f"{what} {against}")
+        for (name, column), what in zip(names.items(), ("The score", "The paper's label"), strict=True)
     ]

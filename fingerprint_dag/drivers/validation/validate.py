@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference.comparison import measure_reliability
 from fingerprint_dag.drivers.reference.population import Reference
-from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
+from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.similar import match_scores, trait_values
-from fingerprint_dag.drivers.validation.figures import Figure, correlation, mean, persons
-from fingerprint_dag.drivers.validation.halves import SHORTEST_TRACK_S, recognition, rival_pairs, score_halves
+from fingerprint_dag.drivers.validation.figures import Figure, correlation, mean
+from fingerprint_dag.drivers.validation.halves import SHORTEST_TRACK_S, rival_pairs, score_halves
 from fingerprint_dag.drivers.validation.planted import planted_figures
 from fingerprint_dag.fingerprints.adaptation import recognise_halves
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.stats.clusters import person_codes
+from fingerprint_dag.stats.halves import Pairs, recognition
 from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 
 VALIDATION = pl.Schema(
@@ -69,7 +71,7 @@ def with_label_and_speed(drivers: pl.DataFrame, labels: pl.DataFrame) -> pl.Data
 
 def traffic_figures(drivers: pl.DataFrame) -> list[Figure]:
     """Only where the traffic was seen: a vehicle's own speed is partly its driver's choice, and no stand-in for it."""
-    speed, person, against = drivers["speed"], persons(drivers), "against the speed of the surrounding traffic"
+    speed, person, against = drivers["speed"], person_codes(drivers), "against the speed of the surrounding traffic"
     return [
         correlation("traffic_correlation", drivers[SCORE], speed, person, f"The score {against}"),
         correlation("label_traffic_correlation", drivers["label"], speed, person, f"The paper's label {against}"),
@@ -102,55 +104,38 @@ def halve(
 def half_figures(first: pl.DataFrame, second: pl.DataFrame, reference: Reference) -> list[Figure]:
     pairs = rival_pairs(second)
     match = partial(match_scores, reliabilities=np.array([value or 0 for value in reference.reliabilities.values()]))
-    centred = [trait_values(half.with_columns(lane_offset=0.0)) for half in (first, second)]
-    second = second.with_columns(
-        fingerprint=recognition(trait_values(first), trait_values(second), pairs, match),
-        without_offset=recognition(centred[0], centred[1], pairs, match),
-        context=_recognition_by_context(first, second, pairs),
-        nearest=recognise_halves(second, pairs),
-    )
-    person, changed = persons(second), second["leader_changed"]
+    person, changed = person_codes(second), pl.select(pl.when(second["leader_changed"]).then(second[SCORE]))[:, 0]
     halves = f"from the first half of a track of {SHORTEST_TRACK_S} s or more, against that from the second"
+    others = "The same, for drivers who followed different leaders in the two halves"
     picks = "picks a track's own second half over a rival's at the same speed, time and lane"
+    learnt = "The same by the distance between learnt fingerprints, which finds similar drivers"
     error = "Gap error over the second half of a track, simulated with"
+
+    def by_traits(**replaced: float) -> NDArray:
+        early, late = (trait_values(half.with_columns(**replaced)) for half in (first, second))
+        return recognition(early, late, pairs, match)
+
+    shares = {
+        "": (by_traits(), f"How often a match of traits {picks}"),
+        "_without_offset": (by_traits(lane_offset=0.0), "The same without the place in the lane"),
+        "_context_only": (_recognition_by_context(first, second, pairs), "The same from speed and density alone"),
+        "_nearest": (recognise_halves(second, pairs), learnt),
+    }
     return [
         correlation("split_half", first[SCORE], second[SCORE], person, f"The score {halves}"),
-        correlation(
-            "split_half_leader_changed",
-            first[SCORE].filter(changed),
-            second[SCORE].filter(changed),
-            person.filter(changed),
-            "The same, for drivers who followed different leaders in the two halves",
-        ),
-        mean("reidentification", second["fingerprint"], person, f"How often a match of traits {picks}", 1),
-        mean(
-            "reidentification_without_offset",
-            second["without_offset"],
-            person,
-            "The same without the place in the lane",
-            1,
-        ),
-        mean("reidentification_context_only", second["context"], person, "The same from speed and density alone", 1),
-        mean(
-            "reidentification_nearest",
-            second["nearest"],
-            person,
-            "The same by the distance between learnt fingerprints, which finds similar drivers",
-            1,
-        ),
+        correlation("split_half_leader_changed", first[SCORE], changed, person, others),
+        *(mean(f"reidentification{kind}", values, person, note, 1) for kind, (values, note) in shares.items()),
         mean("idm_own_error_m", second["own_idm_m"], person, f"{error} the driver's IDM from the first half"),
         mean("idm_pooled_error_m", second["pooled_idm_m"], person, f"{error} one IDM for all drivers"),
         *(
             # Not by rank: drivers who never change lane differ by trifles, which ranks would blow up.
-            correlation(
-                f"split_half_{name}", first[name], second[name], person, f"{trait.label} {halves}", ranked=False
-            )
-            for name, trait in zip(TRAIT_NAMES, TRAITS, strict=True)
+            correlation(f"split_half_{name}", first[name], second[name], person, f"{label} {halves}", ranked=False)
+            for name, label in ((trait.name, trait.label) for trait in TRAITS)
         ),
     ]
 
 
-def _recognition_by_context(first: pl.DataFrame, second: pl.DataFrame, pairs: NDArray[np.integer]) -> NDArray:
+def _recognition_by_context(first: pl.DataFrame, second: pl.DataFrame, pairs: Pairs) -> NDArray:
     """Speed and density, shrunk and matched as traits are."""
     traffic = pl.concat(
         half.select("mean_speed_mps", "traffic_speed_mps", "density_per_km") for half in (first, second)

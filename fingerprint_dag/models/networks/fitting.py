@@ -27,8 +27,8 @@ from fingerprint_dag.models.networks.examples import CLOCK, early_call_examples,
 from fingerprint_dag.models.networks.network import MarginNetwork, Network
 from fingerprint_dag.models.networks.recipe import RECIPES, Recipe
 from fingerprint_dag.models.networks.training import Examples, single_threaded, train
-from fingerprint_dag.models.parallel import side_by_side
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.threads import side_by_side
 
 # The scale of the inputs that the label rests on. A segment's variance is the mean of its sub-windows' variances plus
 # the variance of their means, and that square is the slowest thing to learn.

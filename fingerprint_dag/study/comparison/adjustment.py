@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_NAMES, TRAITS
 from fingerprint_dag.schema import RecordingInfo
-from fingerprint_dag.study.units import codes
+from fingerprint_dag.stats.clusters import codes
 
 ADJUSTED = ("aggressiveness_score", *TRAIT_NAMES)
 BY_LANE = (

@@ -9,10 +9,10 @@ import polars.selectors as cs
 
 from fingerprint_dag.errors import TooLittleDataError, UsageError
 from fingerprint_dag.schema import RecordingInfo
+from fingerprint_dag.stats.clusters import codes
 from fingerprint_dag.study.comparison.adjustment import ADJUSTED, adjustment_notes, road_levels
 from fingerprint_dag.study.comparison.design import Design, in_both
 from fingerprint_dag.study.comparison.estimate import Estimate, estimate, simultaneous_miss
-from fingerprint_dag.study.units import codes
 
 MISS = 0.05
 MOST_GROUPS = 50

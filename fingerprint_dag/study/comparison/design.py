@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.study.units import Codes, codes, count, person_codes
+from fingerprint_dag.stats.clusters import Codes, codes, count, person_codes
 
 # Groups that share this many recordings are compared over recordings. With fewer, that interval would say nothing.
 MANY_RECORDINGS = 10

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
+from fingerprint_dag.stats.clusters import Codes, codes, count, equal_shares
 from fingerprint_dag.study.comparison.design import Design, in_both
-from fingerprint_dag.study.units import Codes, codes, count, equal_shares
 
 SKEWED = 0.5
 SIGN_DRAWS = 4000

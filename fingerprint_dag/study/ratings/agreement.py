@@ -3,8 +3,9 @@
 import polars as pl
 
 from fingerprint_dag.schema import VEHICLE_KEY
-from fingerprint_dag.study.ratings.statistics import auc, interval, rank_correlation, value_of
-from fingerprint_dag.study.units import count, person_codes
+from fingerprint_dag.stats.clusters import count, person_codes
+from fingerprint_dag.stats.intervals import Interval, bootstrap
+from fingerprint_dag.study.ratings.statistics import auc, rank_correlation
 
 AGREEMENT = pl.Schema(
     dict.fromkeys(("measure", "statistic", "rating"), pl.String())
@@ -35,7 +36,7 @@ def agreement_with(rated: pl.DataFrame, drivers: pl.DataFrame, labels: pl.DataFr
             else [("auc", name, auc(values, (ratings == name).to_numpy())) for name in ratings.unique().sort()]
         )
         rows += [
-            (measure, kind, name, value_of(statistic, known.height), *interval(statistic, people, seed), count(people))
+            (measure, kind, name, *Interval.of_draws(bootstrap(statistic, people, seed)), count(people))
             for kind, name, statistic in statistics
         ]
-    return pl.DataFrame(rows, AGREEMENT, orient="row").fill_nan(None)
+    return pl.DataFrame(rows, AGREEMENT, orient="row")

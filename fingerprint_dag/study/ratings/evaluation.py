@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.stats.clusters import count, person_codes
+from fingerprint_dag.stats.intervals import DRAWS, Interval, bootstrap
 from fingerprint_dag.study.ratings import statistics
 from fingerprint_dag.study.ratings.inputs import BLOCKS, block_of, enough_known
 from fingerprint_dag.study.ratings.model import RatingModel
-from fingerprint_dag.study.units import Codes, count, person_codes
 
 SAVED = "combined"
 FEWEST_PEOPLE = 10
@@ -72,25 +73,24 @@ def train_rating_models(
             parts.append(
                 keyed.filter(test).with_columns(model=pl.lit(name), predicted=model.best_guess(rows.filter(test)))
             )
-            metrics.append({"model": name, "fold": str(number), **_scores(parts[-1], bool(columns))})
+            metrics.append({"model": name, "fold": str(number), **_scores(parts[-1], bool(columns), seed, 0)})
         predictions.append(pl.concat(parts).sort(VEHICLE_KEY))
-        metrics.append({"model": name, "fold": "all", **_scores(predictions[-1], bool(columns), seed)})
+        metrics.append({"model": name, "fold": "all", **_scores(predictions[-1], bool(columns), seed, DRAWS)})
     return RatingResult(
         pl.concat(predictions).select(PREDICTIONS.names()),
-        pl.DataFrame(metrics, METRICS).fill_nan(None),
+        pl.DataFrame(metrics, METRICS),
         fit_rating_model(rows.select(names), ratings, people, seed),
         notes,
     )
 
 
 def _people_with(name: str, rows: pl.DataFrame) -> int:
-    return count(person_codes(rows.select(*VEHICLE_KEY, "driver", name).drop_nulls(name)))
+    return count(person_codes(rows.select("driver", name).drop_nulls(name)))
 
 
-def _scores(predictions: pl.DataFrame, ranks: bool, seed: int | None = None) -> dict[str, Any]:
-    """With a seed, intervals too. A baseline `ranks` nobody: its predictions differ only between folds."""
-    rating, predicted = predictions["rating"], predictions["predicted"]
-    people: Codes = predictions["person"].to_numpy()
+def _scores(predictions: pl.DataFrame, ranks: bool, seed: int, draws: int) -> dict[str, Any]:
+    """With draws, intervals too. A baseline `ranks` nobody: its predictions differ only between folds."""
+    rating, predicted, people = predictions["rating"], predictions["predicted"], predictions["person"].to_numpy()
     if rating.dtype.is_numeric():
         chosen = {"mean_absolute_error": statistics.mean((rating - predicted).abs().to_numpy())}
         chosen |= {"rank_correlation": statistics.rank_correlation(rating, predicted)} if ranks else {}
@@ -99,7 +99,5 @@ def _scores(predictions: pl.DataFrame, ranks: bool, seed: int | None = None) -> 
         chosen = {"accuracy": statistics.mean(right), "balanced_accuracy": statistics.balanced_accuracy(rating, right)}
     scores: dict[str, Any] = {"units": count(people), "vehicles": predictions.height}
     for name, statistic in chosen.items():
-        scores[name] = statistics.value_of(statistic, predictions.height)
-        if seed is not None:
-            scores[f"{name}_low"], scores[f"{name}_high"] = statistics.interval(statistic, people, seed)
+        scores |= Interval.of_draws(bootstrap(statistic, people, seed, draws)).columns(name)
     return scores

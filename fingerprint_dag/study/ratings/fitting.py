@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 from sklearn.linear_model import LogisticRegression, ridge_regression
 
+from fingerprint_dag.stats.clusters import Codes, codes, count, equal_shares
 from fingerprint_dag.study.ratings.inputs import block_of
 from fingerprint_dag.study.ratings.model import Matrix, RatingModel, Scaler
-from fingerprint_dag.study.units import Codes, codes, count, equal_shares
 
 INNER_FOLDS = 5
 CLEAR_GAIN = 2  # in standard errors

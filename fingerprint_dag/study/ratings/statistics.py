@@ -1,4 +1,4 @@
-"""Measures of agreement as functions of the rows' weights, and their bootstrap intervals over people."""
+"""Measures of agreement as functions of the rows' weights, which is how a bootstrap takes them."""
 
 from collections.abc import Callable
 
@@ -6,13 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.study.units import Codes, codes
-
-DRAWS = 1000
-_CELLS_AT_ONCE = 2_000_000
-
-Weights = NDArray[np.float64]  # [draws, rows]
-Statistic = Callable[[Weights], NDArray[np.float64]]  # a value for each draw; NaN where it has none
+from fingerprint_dag.stats.clusters import codes
+from fingerprint_dag.stats.intervals import Statistic, Weights
 
 
 def mean(values: NDArray) -> Statistic:
@@ -50,24 +45,6 @@ def auc(values: pl.Series, member: NDArray[np.bool_]) -> Statistic:
         return 0.5 + ranked @ member / (weights @ member) - ranked @ ~member / (weights @ ~member)
 
     return statistic
-
-
-def value_of(statistic: Statistic, rows: int) -> float:
-    with np.errstate(all="ignore"):
-        return float(statistic(np.ones((1, rows)))[0])
-
-
-def interval(statistic: Statistic, people: Codes, seed: int) -> tuple[float, float]:
-    """The 95% percentile interval, from resampling whole people."""
-    person, random = codes(people), np.random.default_rng(seed)
-    size, step = person.max() + 1, max(1, min(DRAWS, _CELLS_AT_ONCE // len(person)))
-    times_drawn = (random.multinomial(size, np.full(size, 1 / size), step) for _ in range(0, DRAWS, step))
-    with np.errstate(all="ignore"):
-        values = np.concatenate([statistic(times[:, person].astype(np.float64)) for times in times_drawn])
-    values = values[np.isfinite(values)]
-    # Where every draw agrees, as with a few people who are all called right, resampling shows nothing.
-    low, high = np.quantile(values, [0.025, 0.975]) if len(values) and np.ptp(values) > 1e-12 else (np.nan, np.nan)
-    return float(low), float(high)
 
 
 def _ranker(values: pl.Series) -> Callable[[Weights], Weights]:

@@ -17,11 +17,10 @@ def count(clusters: Codes) -> int:
     return len(np.unique(clusters))
 
 
-def person_codes(vehicles: pl.DataFrame) -> Codes:
-    """Trips with the same `driver` are one person's. Any other vehicle is a person of its own."""
-    if "driver" not in vehicles.columns:
-        return np.arange(vehicles.height)
-    return codes(vehicles["driver"], np.where(vehicles["driver"].is_null(), np.arange(vehicles.height), -1))
+def person_codes(rows: pl.DataFrame, vehicle: NDArray | pl.Series | None = None) -> Codes:
+    """Trips with the same `driver` are one person's. Any other vehicle, by default each row, is a person of its own."""
+    driver = rows.get_column("driver", default=pl.repeat(None, rows.height, dtype=pl.String, eager=True))
+    return codes(driver, np.where(driver.is_null(), np.arange(rows.height) if vehicle is None else vehicle, -1))
 
 
 def equal_shares(clusters: Codes) -> NDArray[np.float64]:
