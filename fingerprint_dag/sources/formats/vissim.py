@@ -11,8 +11,8 @@ from fingerprint_dag.sources.parts import plain_ids, plain_text
 from fingerprint_dag.sources.report import Conventions
 
 _TYPES: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(("vehicle", "edge", "link_and_lane", "front", "class", "run"), pl.String),
-    **dict.fromkeys(("time", "x", "y", "edge_position"), pl.Float64),
+    **dict.fromkeys(("vehicle", "edge", "link_and_lane", "front", "rear", "class", "run"), pl.String),
+    **dict.fromkeys(("time", "x", "y", "rear_x", "rear_y", "edge_position"), pl.Float64),
     **dict.fromkeys(("speed", "accel", "length", "width"), pl.Float32),
     "lane": pl.Int16,
 }
@@ -40,6 +40,9 @@ _NAMES = {
     "front": ["COORDFRONT"],
     "x": ["COORDFRONTX"],
     "y": ["COORDFRONTY"],
+    "rear": ["COORDREAR"],
+    "rear_x": ["COORDREARX"],
+    "rear_y": ["COORDREARY"],
     "speed": ["SPEED"],
     "accel": ["ACCELERATION"],
     "length": ["LENGTH"],
@@ -50,14 +53,20 @@ _NAMES = {
 
 def read(source: MatchedTable) -> None:
     site = source.settings.site
-    conventions = Conventions(format="Vissim", simulated=True, exact=True, tick_s=TICK_S, stand_in_site=not site)
+    conventions = Conventions(
+        format="Vissim",
+        simulated=True,
+        exact=True,
+        tick_s=TICK_S,
+        stand_in_site=not site,
+        # With neither links nor coordinates, nothing says which vehicles share a road.
+        whole_traffic=None if _names_links(source) or {"front", "x"} & {*source.columns} else False,
+    )
     table, factors = source.part(site or SIMULATED_SITE, conventions), _factors(source)
     for batch in source.batches(_TYPES):
         rows = with_ticks(source.out.keyed(plain_ids(batch), "vehicle", "time"), source.out)
-        rows = _with_links(rows.with_columns(pl.col(name) * size for name, size in factors.items()))
-        if "front" in rows.columns:
-            front = pl.col("front").str.replace_all(",", ".", literal=True).str.extract_groups(r"(?<x>\S+) +(?<y>\S+)")
-            rows = rows.with_columns(front.struct.unnest().cast(pl.Float64, strict=False)).drop("front")
+        rows = _with_coordinates(rows.with_columns(pl.col(name) * size for name, size in factors.items()))
+        rows = _with_links(rows, _names_links(source))
         if "class" in rows.columns:
             kind = pl.col("class").str.replace(":.*", "")  # a type may be written as `100: Car`
             rows = rows.with_columns(class_codes(kind, _CLASSES | source.settings.map_classes))
@@ -75,13 +84,37 @@ def _factors(source: MatchedTable) -> dict[str, float]:
     }
 
 
-def _with_links(rows: pl.DataFrame) -> pl.DataFrame:
-    """With `edge`, and `lane` counted from 0 on the right."""
+def _with_coordinates(rows: pl.DataFrame) -> pl.DataFrame:
+    """With `x` and `y` of the front. The rear gives the heading, and the length where no column does."""
+    for end, prefix in (("front", ""), ("rear", "rear_")):
+        if end in rows.columns:  # three numbers in one cell
+            cell = pl.col(end).str.replace_all(",", ".", literal=True)
+            point = cell.str.extract_groups(rf"(?<{prefix}x>\S+) +(?<{prefix}y>\S+)").struct.unnest()
+            rows = rows.with_columns(point.cast(pl.Float64, strict=False)).drop(end)
+    if {"x", "y", "rear_x", "rear_y"} <= {*rows.columns}:
+        east, north = pl.col("x") - pl.col("rear_x"), pl.col("y") - pl.col("rear_y")
+        length = (east**2 + north**2).sqrt().cast(pl.Float32)
+        rows = rows.with_columns(
+            heading=pl.when(length > 0).then(pl.arctan2(north, east)).cast(pl.Float32),
+            length=pl.coalesce("length", length) if "length" in rows.columns else length,
+        )
+    return rows.drop("rear_x", "rear_y", strict=False)
+
+
+def _names_links(source: MatchedTable) -> bool:
+    both = source.table.sample(source.columns["link_and_lane"]) if "link_and_lane" in source.columns else None
+    return "edge" in source.columns or (both is not None and both.str.contains(r"\d\D+\d").any())
+
+
+def _with_links(rows: pl.DataFrame, named: bool) -> pl.DataFrame:
+    """With `edge`, and `lane` counted from 0 on the right. Lanes and `POS` start anew on each link."""
+    if not named and "x" in rows.columns:
+        return rows.drop("lane", "link_and_lane", "edge_position", strict=False)
     if "link_and_lane" in rows.columns:  # such as `12-1`
         both = pl.col("link_and_lane").str.extract_groups(r"(?:(?<edge>\d+)\D+)?(?<lane>\d{1,3})\s*$").struct
         found = {"edge": both.field("edge"), "lane": both.field("lane").cast(pl.Int16)}
         rows = rows.with_columns(value for name, value in found.items() if name not in rows.columns)
-    if "edge" not in rows.columns:
+    if not named:
         rows = rows.with_columns(edge=pl.lit("1"))
     lane = [pl.col("lane") - 1] if "lane" in rows.columns else []
     return rows.with_columns(plain_text(pl.col("edge")), *lane).drop("link_and_lane", strict=False)
