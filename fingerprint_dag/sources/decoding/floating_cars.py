@@ -22,6 +22,8 @@ _TIME = "timestep_time"
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.S)
 _NAME = re.compile(r"(?:vehicle)?\s+([\w:.-]+)\s*=\s*")
 _END = re.compile(r"\s*/?>\s*")
+_OPTION = re.compile(rb'<([\w.-]+)\s+value="([^"]*)')
+_OPTIONS_BYTES = 1 << 16
 _MOST_ATTRIBUTES = 64
 _MOST_SHAPES = 100
 # In a block. Even a step with no vehicles takes 22 bytes.
@@ -29,11 +31,11 @@ _MOST_TAGS = 500_000
 
 
 class FloatingCarTable:
-    """One row a `vehicle` element, under the column names of SUMO's CSV output."""
+    """One row a `vehicle` element, under the column names of SUMO's CSV output. `above` are the run's options."""
 
     def __init__(self, member: Member) -> None:
         self._member, self.sheet = with_plain_lines(member), ""
-        self.above: list[list[str]] = []
+        self.above = _options(self._member)
         self._misfits: list[int] = []
         self._first = _first_vehicle(member)
         self._attributes = list(self._first)
@@ -85,6 +87,12 @@ class FloatingCarTable:
             )
         except BadCellError as error:
             raise error.at(f"the step at {str(rows[_TIME][error.row])[:20]!r}") from None
+
+
+def _options(member: Member) -> list[list[str]]:
+    """Each name and value. SUMO lists them before the first step, in a comment or a `metadata` element."""
+    head = member.head(_OPTIONS_BYTES).partition(b"<timestep")[0]
+    return [[cell.decode(errors="replace") for cell in option] for option in _OPTION.findall(head)]
 
 
 def _first_vehicle(member: Member) -> dict[str, str]:

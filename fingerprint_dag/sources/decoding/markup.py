@@ -22,7 +22,7 @@ def elements(member: Member) -> Iterator[Element]:
         depth += 1
         if depth > limits.XML_DEPTH:
             raise BadContentError(
-                f"its XML is nested deeper than the limit of {limits.XML_DEPTH}. Give SUMO's own output."
+                f"its XML is nested deeper than the limit of {limits.XML_DEPTH}. Give it as it was written."
             )
         found.append((tag, attributes))
 
@@ -31,7 +31,7 @@ def elements(member: Member) -> Iterator[Element]:
         depth -= 1
 
     def refuse_doctype(*declaration: object) -> None:
-        raise BadContentError("its XML has a DOCTYPE, which SUMO never writes. Remove it.")
+        raise BadContentError("its XML has a DOCTYPE, which no known format has. Remove it.")
 
     parser = expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = start, end

@@ -1,10 +1,12 @@
 """SUMO's floating-car data: front bumpers in the plane, in SI units."""
 
+from collections.abc import Sequence
+
 import polars as pl
 import xxhash
 
 from fingerprint_dag.schema import SIMULATED_SITE
-from fingerprint_dag.sources.formats.sumo_types import VehicleType, defined_types, type_table
+from fingerprint_dag.sources.formats.sumo_types import RouteFiles, leaves_vehicles_out
 from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, require_fine_steps, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.parts import CLASS_CODES, with_those_present
@@ -31,12 +33,27 @@ _ATTRIBUTES = {
     "leader_speed": "leaderSpeed",
 }
 _PERSON_TYPES = ["DEFAULT_PEDTYPE", "DEFAULT_CONTAINERTYPE"]
+# A column is named after whatever came first in the simulation, and with `--output.column-header full` after the step.
+_PREFIXES = [f"{step}{first}_" for step in ("", "timestep_") for first in ("vehicle", "person", "container")]
+# Any table may have `time`, `id` and `speed`. With two of these, and a lane or a type, it is SUMO's.
+_TELLING_NAMES = {"angle", "pos", "slope", "leaderGap"}
 
 
 def read(source: MatchedTable) -> None:
-    site, types = source.settings.site, defined_types(source)
-    conventions = Conventions(format="SUMO", simulated=True, exact=True, tick_s=TICK_S, stand_in_site=not site)
-    part = source.part(site or SIMULATED_SITE, conventions, xxhash.xxh3_64_hexdigest(repr(types).encode()))
+    site, routes = source.settings.site, RouteFiles.beside(source)
+    options = dict(row for row in source.table.above if len(row) == 2)  # only the XML states them
+    sampled = routes.sampled or any(leaves_vehicles_out(*option) for option in options.items())
+    conventions = Conventions(
+        format="SUMO",
+        simulated=True,
+        exact=True,
+        tick_s=TICK_S,
+        stand_in_site=not site,
+        sampled=sampled,
+        whole_traffic=True if "fcd-output" in options and not sampled else None,
+        numbering="every",
+    )
+    part = source.part(site or SIMULATED_SITE, conventions, xxhash.xxh3_64_hexdigest(repr(routes).encode()))
     human_time = source.table.sample(source.columns["time"]).str.contains(":").any()
     for number, batch in enumerate(source.batches(_TYPES | ({"time": pl.String} if human_time else {}))):
         rows = batch.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
@@ -44,10 +61,10 @@ def read(source: MatchedTable) -> None:
         rows = with_ticks(source.out.keyed(rows, "vehicle", "time", usual=True), source.out)
         if number == 0:
             require_fine_steps(rows)
-        source.out.write(part, _interpreted(_vehicles(rows, types, source)))
+        source.out.write(part, _interpreted(_vehicles(rows, routes, source)))
 
 
-def _vehicles(rows: pl.DataFrame, types: dict[str, VehicleType], source: MatchedTable) -> pl.DataFrame:
+def _vehicles(rows: pl.DataFrame, routes: RouteFiles, source: MatchedTable) -> pl.DataFrame:
     """With class and size, and without the persons that SUMO's tables mix in. A person has an edge but no lane."""
     is_person = (
         pl.col("lane").is_null() & pl.col("walkway").is_not_null()
@@ -55,7 +72,7 @@ def _vehicles(rows: pl.DataFrame, types: dict[str, VehicleType], source: Matched
         else pl.lit(False)
     )
     if "type" in rows.columns:
-        known = type_table(rows["type"].drop_nulls().unique(), types, source.settings.map_classes)
+        known = routes.type_table(rows["type"].drop_nulls().unique(), source.settings.map_classes)
         rows = rows.join(known, on="type", how="left", maintain_order="left")
         is_person &= (pl.col("class") == CLASS_CODES["other"]).fill_null(True)
         is_person |= pl.col("type").is_in(_PERSON_TYPES).fill_null(False)
@@ -81,11 +98,19 @@ def _interpreted(rows: pl.DataFrame) -> pl.DataFrame:
     return with_those_present(rows, meanings)
 
 
-LAYOUT = Layout(
+class _SumoLayout(Layout):
+    def find(self, header: Sequence[str]) -> dict[str, int]:
+        """Also in the bare names that `--output.column-header plain` writes."""
+        names = [name.strip() for name in header]
+        if "time" in names and len(_TELLING_NAMES & {*names}) >= 2 and {"lane", "type"} & {*names}:
+            names = ["timestep_time" if name == "time" else f"vehicle_{name}" for name in names]
+        return super().find(names)
+
+
+LAYOUT = _SumoLayout(
     "SUMO",
-    # A table's columns are named after whatever came first in the simulation.
     spellings={"time": ["timestep_time"]}
-    | {name: [f"{first}_{each}" for first in ("vehicle", "person", "container")] for name, each in _ATTRIBUTES.items()},
+    | {name: [prefix + each for prefix in _PREFIXES] for name, each in _ATTRIBUTES.items()},
     required=[["time"], ["vehicle"], ["x", "speed"], ["y", "speed"]],
     read=read,
 )

@@ -6,14 +6,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from fingerprint_dag.settings.cleaning import CleaningSettings
-from fingerprint_dag.sources.formats import ngsim
 from fingerprint_dag.sources.report import Conventions
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs
 from fingerprint_dag.trajectories.traffic.leaders import rows_of_leaders
 
+# About this many rows are asked, and more in a long recording, so that each cell has some.
 _SAMPLE_ROWS = 30_000
 _WIDEST_SAMPLE_STEP = 37
+# A derived leader is wrong about as often as a vehicle is missing, and even whole files lack a few at their edges.
 _COMPLETE_SHARE = 0.9
 _CELL_FRAMES = 100
 _CELL_M = 200
@@ -22,12 +23,14 @@ _CELL = ["direction", "period", "stretch"]
 _CELL_EVIDENCE_FRAMES = 500
 _COMPLETE_CELL_SHARE = 0.8
 _SUBSET_CELL_SHARE = 0.5
-_SPACING_TOLERANCE_M = 0.5
-_LENGTHS_M = (2, 20)
+_SPACING_TOLERANCE_M = 0.5  # for rounding
+_LENGTHS_M = (2, 20)  # from a motorcycle to a lorry with a trailer
 # NGSIM skips ids: the start of US-101 uses 64% of those in its range.
 _COMPLETE_ID_SHARE = 0.45
 _NEARBY_IDS = 40
 _FEWEST_IDS = 5
+_FEWEST_IN_SERIES = 10  # a few ids may have been numbered by hand
+_NUMBERED = r"^(?<series>.*?)(?<number>\d{1,15})$"
 
 
 def with_completeness(
@@ -52,11 +55,15 @@ def with_completeness(
         tally.add("traffic_subset", not whole)
         return rows.with_columns(complete=whole), whole
     evidence = present.fill_null(_someone_at_spacing(rows, sample, present.is_null()))
-    if not evidence.count() and conventions.format == ngsim.FORMAT:
-        dense = _among_dense_ids(names.gather(vehicles).cast(pl.Int64, strict=False))
-        evidence = sample["vehicle"].replace_strict(vehicles, dense, return_dtype=pl.Boolean)
-    whole = evidence.sum() >= _COMPLETE_SHARE * evidence.count()
-    exceptions = _exceptions(sample, evidence, whole, every) if (evidence != whole).any() else pl.DataFrame()
+    by_numbers = None if evidence.count() else conventions.numbering
+    if conventions.sampled or (by_numbers == "every" and _skips_numbers(rows, tracks, names)):
+        whole, exceptions = False, pl.DataFrame()  # a sample is drawn evenly, so no cell is an exception
+    else:
+        if by_numbers == "most":
+            dense = _among_dense_ids(names.gather(vehicles).cast(pl.Int64, strict=False))
+            evidence = sample["vehicle"].replace_strict(vehicles, dense, return_dtype=pl.Boolean)
+        whole = evidence.sum() >= _COMPLETE_SHARE * evidence.count()
+        exceptions = _exceptions(sample, evidence, whole, every) if (evidence != whole).any() else pl.DataFrame()
     where = "are" if exceptions.is_empty() else "are, at some times and places,"
     note = f"Some vehicles {where} missing from the files. No leaders or speed of the traffic are derived there."
     tally.add("traffic_subset", not whole or exceptions.height > 0, note)
@@ -99,6 +106,21 @@ def _someone_at_spacing(rows: pl.DataFrame, sample: pl.DataFrame, asked: pl.Seri
     )
     unknown = pl.repeat(None, sample.height, dtype=pl.Boolean, eager=True)
     return unknown.scatter(found["index"], found["there"].fill_null(False))
+
+
+def _skips_numbers(rows: pl.DataFrame, tracks: Runs, names: pl.Series) -> bool:
+    """Whether too many ids such as `flow.7` lack their predecessor. In a sample, the share drawn have theirs."""
+    ids = names.gather(rows["vehicle"].gather(tracks.starts)).str.extract_groups(_NUMBERED).struct.unnest()
+    entries = (
+        ids.with_columns(pl.col("number").cast(pl.Int64), rows["frame"].gather(tracks.starts))
+        .group_by("series", "number")
+        .agg(pl.col("frame").min())
+        .sort("series", "number")
+        .with_columns(follows=pl.col("number").diff().over("series") == 1)
+    )
+    # The predecessors of those that are there from the start may have left before it.
+    follows = entries.filter(pl.col("frame") > pl.col("frame").min())["follows"]
+    return follows.count() >= _FEWEST_IN_SERIES and follows.sum() < _COMPLETE_SHARE * follows.count()
 
 
 def _among_dense_ids(ids: pl.Series) -> pl.Series:
