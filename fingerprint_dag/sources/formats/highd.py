@@ -44,6 +44,8 @@ def read(source: MatchedTable) -> None:
 def _highd(rows: pl.DataFrame) -> pl.DataFrame:
     """Its roads run straight along x, and it gives the top left corner of each box."""
     rows = rows.with_columns(pl.col("x") + pl.col("length") / 2, pl.col("y") + pl.col("width") / 2)
+    if "lane" in rows.columns:  # it sees some 400 m of each lane, and one location has a ramp
+        rows = rows.with_columns(lanelet=pl.col("lane").cast(pl.Int32))
     return rows.rename({"x": "position", "y": "lateral", "vx": "speed", "ax": "accel"}, strict=False)
 
 

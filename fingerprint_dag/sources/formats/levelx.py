@@ -32,7 +32,8 @@ def read(source: MatchedTable) -> None:
         stand_in_site=not site,
     )
     table = source.part(site or name.lower(), conventions, metadata.version)
-    for batch in source.batches(_TYPES):
+    # A lanelet is a short piece of a lane, so only `laneChange` tells a move aside from the way on to the next.
+    for batch in source.batches(_TYPES | ({"lanelet": pl.String} if "changes_lane" in source.columns else {})):
         rows = metadata.with_classes(source.out.keyed(plain_ids(batch), "vehicle", "frame"))
         if "class" not in rows.columns and "length" in rows.columns:  # only motor vehicles are given a size
             rows = rows.with_columns(pl.when(length=0).then(pl.lit(CLASS_CODES["other"], pl.Int8)).alias("class"))
@@ -41,6 +42,7 @@ def read(source: MatchedTable) -> None:
             "heading": pl.col("heading").radians(),
             "leader": pl.col("leader").replace("-1", "").fill_null(""),
             "changes_lane": plain_text(pl.col("changes_lane")).str.to_lowercase().is_in(["1", "true"]),
+            "lanelet": plain_text(pl.col("lanelet")).cast(pl.Int32, strict=False),  # `12;13` where they overlap
             **{size: pl.when(pl.col(size) > 0).then(size) for size in ("length", "width")},
         }
         rows = with_those_present(rows, meanings)

@@ -23,6 +23,8 @@ _I395_CLASSES = {"1": "car", "2": "truck", "3": "truck", "4": "car"}
 _FOGGY_BOTTOM_CLASSES = dict(
     zip("01234567", ("other", "other", "other", "car", "car", "motorcycle", "truck", "truck"), strict=True)
 )
+# Its `lane_kf` numbers polygons. These are lanes from one junction to the next, and the rest junctions or crosswalks.
+_FOGGY_BOTTOM_LANELETS = (5, 34)
 _AUTOMATED_CLASS = "4"
 _FLAGS = {"yes": "yes", "true": "yes", "1": "yes", "no": "no", "false": "no", "0": "no"}
 _FILLER_ACCEL_MPS2 = -20
@@ -32,13 +34,18 @@ def read(source: MatchedTable) -> None:
     conventions = Conventions(format="TGSIM", tick_s=TICK_S, centred=True, stand_in_site=not source.settings.site)
     lines = CentreLines(source.companions())
     table = source.part(source.settings.site or "tgsim", conventions, lines.version)
-    classes = _NAMED_CLASSES | (_FOGGY_BOTTOM_CLASSES if "vx" in source.columns else _I395_CLASSES)
+    is_foggy_bottom = "vx" in source.columns
+    classes = _NAMED_CLASSES | (_FOGGY_BOTTOM_CLASSES if is_foggy_bottom else _I395_CLASSES)
     for batch in source.batches(_TYPES):
         rows = _with_automation(
             with_speed_along_path(with_ticks(source.out.keyed(batch, "vehicle", "time"), source.out))
         )
         if "class" in rows.columns:
             rows = rows.with_columns(class_codes(pl.col("class"), classes))
+        if is_foggy_bottom and "lane" in rows.columns:
+            in_lane = pl.col("lane").is_between(*_FOGGY_BOTTOM_LANELETS).fill_null(False)
+            rows = rows.with_columns(lanelet=pl.when(in_lane).then("lane").cast(pl.Int32), junction=~in_lane)
+            rows = rows.drop("lane")
         if "accel" in rows.columns:  # I-395 repeats some rows with these values
             real = rows.remove((pl.col("speed") == 0) & (pl.col("accel") == _FILLER_ACCEL_MPS2))
             source.out.count("dropped_filler", rows.height - real.height)

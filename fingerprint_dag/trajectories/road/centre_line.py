@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.trajectories.road.plane import Points
 
-LANE_WIDTH_M = 3.6
+LANE_WIDTH_M = 3.6  # 12 ft, as on American freeways
 FEWEST_VEHICLES = 3  # with fewer, a lane change cannot be told from a bend
 _SAMPLE_ROWS = 10_000
+# The polynomial gains a degree for each such length of road: enough for its bends, and too few for a driver's sway.
 _METRES_PER_DEGREE_OF_FIT = 100
 _MAX_DEGREE = 16
 

@@ -4,11 +4,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from fingerprint_dag.trajectories.road.centre_line import LANE_WIDTH_M
+
 BIN_M = 0.1
-HALF_LANE_BINS = 18
-NEAR_LINE_M = 0.9
+HALF_LANE_BINS = round(LANE_WIDTH_M / 2 / BIN_M)
+NEAR_LINE_M = LANE_WIDTH_M / 4  # half of all samples would be this near by chance
 DISTINCT_SHARE = 0.7  # of samples near a line; with fewer, lateral position does not follow the lanes
-WIDEST_ROAD_M = 200
+WIDEST_ROAD_M = 200  # a stray position must not size the histogram
 
 
 def nearest_line(lines: NDArray, lateral: NDArray) -> tuple[NDArray, NDArray]:

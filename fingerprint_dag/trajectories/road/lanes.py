@@ -5,28 +5,44 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs, changes
 
 _UNKNOWN = np.iinfo(np.int16).min
 _JUNCTION = _UNKNOWN + 1
-# A lane ends if this many vehicles left it sideways, and none at its end.
-_TELLING_LEAVERS = 5
+# It takes this many vehicles to show that a lane ends or begins.
+_TELLING_VEHICLES = 5
+# Of those on a ramp, the share that change lane. Tracks are lost there, and a weaving lane leads on to an exit.
+_RAMP_SHARE = 0.8
+# A source may flag a lane change a few frames before or after it names the new lanelet.
+_SHORTEST_VISIT_FRAMES = 5
 
 
 def settle_lanes(rows: pl.DataFrame, min_stay: int, tally: Tally) -> pl.DataFrame:
-    """With `lane_change`, and with each short stay in a lane, other than a track's first, given to the lane before."""
+    """With `lane_change` as the source flags it, or else as lanes or lanelets show it, and the ramps of lanelets."""
     starts_track = changes(rows["track"].to_numpy())
-    if "changes_lane" in rows:  # the source says so itself
+    if "changes_lane" in rows:
         said = (rows["changes_lane"] & pl.Series(~starts_track)).set(rows["changes_lane"].is_null(), None)
-        tally.add("lane_changes", said.sum())
-        return rows.drop("changes_lane").with_columns(lane_change=said)
-    if "lane" not in rows:
+        rows = rows.drop("changes_lane").with_columns(lane_change=said)
+    elif name := next((name for name in ("lane", "lanelet") if name in rows), None):
+        rows = _without_flicker(rows, name, starts_track, min_stay, tally)
+    else:
         return rows
-    lanes = rows["lane"].fill_null(_UNKNOWN)
+    tally.add("lane_changes", rows["lane_change"].sum())
+    if "lanelet" in rows and rows["complete"].any():  # a subset may have been picked for changing lanes
+        rows = _with_evident_ramps(rows, starts_track)
+    return rows.drop("lanelet", strict=False)
+
+
+def _without_flicker(
+    rows: pl.DataFrame, name: str, starts_track: NDArray[np.bool_], min_stay: int, tally: Tally
+) -> pl.DataFrame:
+    """With `lane_change`, and with each short stay in a lane, other than a track's first, given to the lane before."""
+    lanes = rows[name].fill_null(_UNKNOWN)
     lane = (lanes.set(rows["junction"].fill_null(False), _JUNCTION) if "junction" in rows else lanes).to_numpy()
-    if rows["lane"].has_nulls():  # an empty cell continues the lane before it
+    if rows[name].has_nulls():  # an empty cell continues the lane before it
         lane = lane[np.maximum.accumulate(np.where(starts_track | (lane != _UNKNOWN), np.arange(len(lane)), 0))]
     stays = Runs.starting(starts_track | changes(lane))
     entered = lane[stays.starts]
@@ -37,12 +53,40 @@ def settle_lanes(rows: pl.DataFrame, min_stay: int, tally: Tally) -> pl.DataFram
     change = np.zeros(len(lane), dtype=bool)
     change[stays.starts] = changes(settled) & ~is_first & is_lane & np.roll(is_lane, 1)
     tally.add("lane_flickers", (settled != entered).sum())
-    tally.add("lane_changes", change.sum())
-    rows = rows.with_columns(lane=stays.spread(settled), lane_change=change)
+    rows = rows.with_columns(pl.Series(name, stays.spread(settled)), lane_change=change)
     if not is_lane.all():
-        found = pl.col("lane")
+        found = pl.col(name)
         rows = rows.with_columns(pl.when(found > _JUNCTION).then(found), pl.when(found != _UNKNOWN).then("lane_change"))
     return rows
+
+
+def _with_evident_ramps(rows: pl.DataFrame, starts_track: NDArray[np.bool_]) -> pl.DataFrame:
+    """With `ramp` from a lanelet whose lane nearly all leave sideways, and up to one whose lane they enter so."""
+    changed = rows["lane_change"].fill_null(False).to_numpy()
+    starts_stay = starts_track | changed
+    if "junction" in rows:
+        starts_stay |= changes(rows["junction"].fill_null(False).to_numpy())
+    stays, visits = (
+        Runs.starting(starts_stay),
+        Runs.starting(starts_stay | changes(rows["lanelet"].rle_id().to_numpy())),
+    )
+    stay, entered_sideways = stays.holding(visits.starts), changed[stays.starts]
+    table = pl.DataFrame(
+        {
+            "stay": stay,
+            "lanelet": rows["lanelet"][visits.starts].set(pl.Series(visits.lengths < _SHORTEST_VISIT_FRAMES), None),
+            "entered": entered_sideways[stay],
+            "left": np.append(entered_sideways[1:], False)[stay],
+        }
+    )
+
+    def usual(move: str) -> pl.Expr:
+        telling = (pl.col(move).mean() >= _RAMP_SHARE) & (pl.col("stay").n_unique() >= _TELLING_VEHICLES)
+        return (telling.over("lanelet") & pl.col("lanelet").is_not_null()).alias(move)
+
+    onward, backward = pl.col("left").cum_max(), pl.col("entered").cum_max(reverse=True)
+    ramp = table.with_columns(usual("left"), usual("entered")).select((onward | backward).over("stay")).to_series()
+    return _with_ramps(rows, pl.lit(pl.Series(visits.spread(ramp.to_numpy())))) if ramp.any() else rows
 
 
 def with_named_ramps(rows: pl.DataFrame, names: Sequence[str]) -> tuple[pl.DataFrame, tuple[int, ...]]:
@@ -112,7 +156,7 @@ def _ending_lanes(moves: pl.DataFrame) -> pl.Series:
     return (
         moves.filter(onward.any().over("previous"))
         .group_by(place=_place(pl.col("previous"), pl.col("left")))
-        .agg(ends=~onward.any() & (pl.len() >= _TELLING_LEAVERS))
+        .agg(ends=~onward.any() & (pl.len() >= _TELLING_VEHICLES))
         .filter("ends")["place"]
     )
 

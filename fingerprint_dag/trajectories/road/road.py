@@ -18,12 +18,13 @@ from fingerprint_dag.trajectories.road.centre_line import (
 from fingerprint_dag.trajectories.road.plane import Points, headings, points
 from fingerprint_dag.trajectories.runs import Runs, by_vehicles, changes
 
-_SURVEY_ROWS = 150_000
-_WIDEST_BEND = np.radians(68)  # from the road's mean heading
-_WIDEST_ANGLE = np.radians(15)  # between the road and a vehicle that drives along it
-_FURTHEST_ASIDE_M = 40
-_SHORTEST_STRETCH_M = 20
-_WIDEST_SWERVE_M = 5
+_SURVEY_ROWS = 150_000  # the road is fitted to about this many, whatever the recording's length
+_WIDEST_BEND = np.radians(68)  # from the road's mean heading; a steeper road is no polynomial y(x)
+# Between the road and a vehicle that drives along it. A lane change in 3 s stays under this from 5 m/s up.
+_WIDEST_ANGLE = np.radians(15)
+_FURTHEST_ASIDE_M = 40  # eleven lanes from the middle of the traffic; further off is a parallel street
+_SHORTEST_STRETCH_M = 20  # a vehicle that turns may point along the road for a few car lengths
+_WIDEST_SWERVE_M = 5  # more than one lane, and less than two
 # With this share of the driving along it, a road is all that there is. With less it takes several vehicles to find it.
 _ONLY_ROAD_SHARE = 0.98
 _MAIN_ROAD_SHARE = 0.5
