@@ -10,6 +10,7 @@ from fingerprint_dag.api.keywords import SettingKeywords
 from fingerprint_dag.api.signatures import takes_settings
 from fingerprint_dag.api.tables import polars_table
 from fingerprint_dag.errors import InputError
+from fingerprint_dag.scoring.model import Model
 from fingerprint_dag.settings.loading import build_settings, read_settings_file
 from fingerprint_dag.sources.inputs import PathLike, Source
 from fingerprint_dag.store.home import Home
@@ -38,7 +39,7 @@ def table(name: str, home: PathLike | None = None) -> pl.DataFrame:
 @takes_settings
 def load_model(
     folder: PathLike | None = None, *, home: PathLike | None = None, **settings: Unpack[SettingKeywords]
-) -> model.Model:
+) -> Model:
     """The model saved in `folder`, or else the home's champion.
 
     Files are read as the home's settings.toml says. A keyword replaces that setting whole, also `column_map`.
@@ -47,7 +48,7 @@ def load_model(
     >>> drivers["vehicle_class"].unique().to_list()
     ['truck']
     """
-    return model.load_model(folder, home=home, replacing=settings, **settings)
+    return model.load_model(folder, Home.find(home), settings, replacing=settings)
 
 
 @takes_settings

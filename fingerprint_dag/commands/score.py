@@ -5,21 +5,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say
 from fingerprint_dag.commands.summary import print_findings
-from fingerprint_dag.drivers.people import people_table
-from fingerprint_dag.drivers.profiler import Measurements
-from fingerprint_dag.drivers.scoring import Scored
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.exports import check_destination, write_table
-from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import result_values
 from fingerprint_dag.sources.files import content_digest, find_inputs
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.tracking.model import Model, load_model
+from fingerprint_dag.tracking.model import load_model
 
 
 def score_files(
@@ -38,13 +32,8 @@ def score_files(
         raise UsageError("--out and --fingerprints name the same file. Give each its own.")
     if report:
         check_destination(home, report, (".html",), paths)
-    model = load_model(folder, home=home.root, **overrides)
-    kept: list[tuple[Recording, Measurements]] = []
-    scored = model.score(
-        paths,
-        lambda *both: kept.append(both) if report else None,
-        with_fingerprints=bool(fingerprints or report),
-    )
+    model = load_model(folder, home, overrides)
+    scored = model.score(paths, with_fingerprints=bool(fingerprints), with_report=bool(report))
     record = {
         "table": "drivers",
         "version": version("fingerprint-dag"),
@@ -65,28 +54,9 @@ def score_files(
     if fingerprints and scored.fingerprints is not None:
         write_table([scored.fingerprints], fingerprints, record | {"table": "fingerprints"})
         say(f"Wrote their fingerprints to {fingerprints}.")
-    if report:
-        _write_report(model, scored, kept, report)
+    if report and scored.report:
+        from fingerprint_dag.report.page import write_report
+
+        with replacing(report) as attempt:
+            write_report(scored.report, attempt)
         say(f"Wrote the report to {report}.")
-
-
-def _write_report(model: Model, scored: Scored, kept: list[tuple[Recording, Measurements]], file: Path) -> None:
-    from fingerprint_dag.report.data import ModelOrigin, ReportData
-    from fingerprint_dag.report.page import write_report
-
-    classifier = model.profiler.classifier
-    data = ReportData(
-        settings=model.settings,
-        simulated=scored.simulated,
-        recordings=lambda: (recording for recording, _ in kept),
-        reference=model.profiler.reference,
-        quality=scored.quality,
-        drivers=scored.drivers,
-        people=people_table(scored.drivers, scored.fingerprints, model.profiler.reference),
-        fingerprints=scored.fingerprints,
-        events=pl.concat(each.observations.events for _, each in kept),
-        labels=pl.concat(classifier.rule.table(each.features.segments) for _, each in kept) if classifier else None,
-        model=ModelOrigin(name=model.name, simulated=model.profiler.simulated, provenance=model.provenance),
-    )
-    with replacing(file) as attempt:
-        write_report(data, attempt)

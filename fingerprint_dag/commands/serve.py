@@ -22,7 +22,7 @@ from fingerprint_dag.tracking.serving import answer, most_bytes
 def serve(home: Home, overrides: Mapping[str, Any], folder: Path | None, port: int) -> None:
     if not is_free(port):
         raise FingerprintError(f"Port {port} is in use. Choose another with --port.")
-    model = load_model(folder, home=home.root, **overrides)
+    model = load_model(folder, home, overrides)
 
     async def invocations(request: Request) -> Response:
         content_type, body = request.headers.get("content-type", ""), bytearray()

@@ -9,15 +9,14 @@ from typing import Self
 import polars as pl
 from safetensors import SafetensorError
 
-from fingerprint_dag.behaviour.measure import Features, measure
-from fingerprint_dag.drivers.observation.observe import Observations, observe
+from fingerprint_dag.behaviour.measure import Features
+from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.fingerprints.adaptation import Adaptation
-from fingerprint_dag.fingerprints.encoding import fingerprints
 from fingerprint_dag.models.classifier import Classifier
 from fingerprint_dag.models.loading import load_classifier
-from fingerprint_dag.schema import VEHICLE_KEY, Recording
+from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import Settings, result_values
 
 FORMAT = 2
@@ -28,14 +27,11 @@ NO_VERDICTS = pl.DataFrame(
 )
 
 
-@dataclass(frozen=True)
-class Measurements:
-    """All that profiling needs of a recording's frames."""
-
-    features: Features
-    observations: Observations
-    verdicts: pl.DataFrame
-    fingerprints: pl.DataFrame | None = None
+def with_verdicts(profiles: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
+    """The `drivers` table, from the reference's description of a recording's vehicles and the classifier's."""
+    drivers = profiles.join(verdicts, "vehicle_id", "left", maintain_order="left")
+    first = [*VEHICLE_KEY, "aggressive_probability", "seconds_observed"]
+    return drivers.select(*first, pl.exclude(first)).with_columns(pl.col("seconds_observed").fill_null(0))
 
 
 @dataclass(frozen=True)
@@ -47,30 +43,12 @@ class Profiler:
     acceleration_derived: bool  # fitted to acceleration derived from positions, rather than reported
     adaptation: Adaptation | None = None
 
-    def measure(self, recording: Recording, with_fingerprints: bool = False) -> Measurements:
-        features, observations = measure(recording, self.settings), observe(recording, self.settings)
-        learnt = self.fingerprints(recording) if with_fingerprints else None
-        return Measurements(features, observations, self.verdicts(features), learnt)
-
-    def fingerprints(self, recording: Recording) -> pl.DataFrame:
-        """Adapted as those of the home that it was trained in, so that the two can be compared."""
-        return fingerprints(recording, self.settings, self.adaptation)
-
     def verdicts(self, features: Features) -> pl.DataFrame:
         return self.classifier.profile(features).drop("site", "recording") if self.classifier else NO_VERDICTS
 
     def drivers(self, observations: Observations, verdicts: pl.DataFrame) -> pl.DataFrame:
         """One row for each studied vehicle of a recording."""
-        return (
-            self.reference.describe(observations)
-            .join(verdicts, on="vehicle_id", how="left", maintain_order="left")
-            .select(
-                *VEHICLE_KEY,
-                "aggressive_probability",
-                pl.col("seconds_observed").fill_null(0),
-                pl.exclude(*VEHICLE_KEY, "aggressive_probability", "seconds_observed"),
-            )
-        )
+        return with_verdicts(self.reference.describe(observations), verdicts)
 
     def save(self, folder: Path) -> None:
         if self.classifier:
@@ -100,7 +78,7 @@ class Profiler:
                     f"The model in {folder} has format {card['format']}, and this version of fingerprint-dag reads "
                     f"up to format {FORMAT}. Upgrade fingerprint-dag."
                 )
-            classifier = load_classifier(folder) if card["format"] == 1 or card["has_classifier"] else None
+            classifier = load_classifier(folder) if card.get("has_classifier", True) else None  # format 1 always had
             parts = Settings.from_stored(card["settings"]), classifier, Reference.load(folder)
             file = folder / ADAPTATION_FILE
             adaptation = Adaptation.model_validate_json(file.read_bytes()) if file.exists() else None

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,15 +15,14 @@ from mlflow.exceptions import MlflowException
 from mlflow.pyfunc import scoring_server
 from mlflow.pyfunc.model import PythonModel
 
-from fingerprint_dag.drivers.profiler import Profiler
 from fingerprint_dag.errors import FingerprintError
-from fingerprint_dag.study.ratings.model import RatingModel
+from fingerprint_dag.scoring.model import Model
 from fingerprint_dag.tracking.location import MODEL_ARTIFACT, REGISTERED_MODEL
-from fingerprint_dag.tracking.model import Model
 from fingerprint_dag.tracking.serving import answer
 from fingerprint_dag.tracking.tracker import TrackedRun
 
-# MLflow runs this when it loads the model. A script, unlike a pickle, can be read before it is trusted.
+# MLflow runs this when it loads the model, so the class must keep its name and its module.
+# A script, unlike a pickle, can be read before it is trusted.
 SCRIPT = """import mlflow
 
 from fingerprint_dag.tracking.pyfunc import ProfilerModel
@@ -34,7 +34,8 @@ mlflow.models.set_model(ProfilerModel())
 class ProfilerModel(PythonModel):
     def load_context(self, context: Any) -> None:
         asked = os.environ.get("FINGERPRINT_POOL_SIMULATED") == "true"
-        self.model = _homeless_model(Path(context.artifacts["profiler"]), pool_simulated=asked)
+        model = Model.load(Path(context.artifacts["profiler"]), REGISTERED_MODEL)
+        self.model = replace(model, settings=model.settings.model_copy(update={"pool_simulated": asked}))
         if "mlflow.pyfunc.scoring_server.app" in sys.modules:
             # This process is `mlflow models serve`. It has no hook for a request's bytes, and would give them to
             # pandas, which takes the ids 1.1 and 1.10 for one, and NA for none.
@@ -49,13 +50,6 @@ class ProfilerModel(PythonModel):
             return self.model.profile(model_input).to_pandas(use_pyarrow_extension_array=True)
         except FingerprintError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
-
-
-def _homeless_model(folder: Path, pool_simulated: bool) -> Model:
-    """It has no home, so it reads rows as its training did."""
-    profiler = Profiler.load(folder)
-    settings = profiler.settings.model_copy(update={"pool_simulated": pool_simulated})
-    return Model(profiler, REGISTERED_MODEL, settings, None, RatingModel.load(folder))
 
 
 def log_pyfunc(profiler_folder: Path, mlflow_run: TrackedRun) -> None:

@@ -8,8 +8,8 @@ from mlflow.exceptions import MlflowException
 from mlflow.pyfunc.scoring_server import infer_and_parse_data
 
 from fingerprint_dag.errors import FingerprintError, InputError, describe
+from fingerprint_dag.scoring.model import Model
 from fingerprint_dag.sources.inputs import Upload, from_pandas
-from fingerprint_dag.tracking.model import Model
 from fingerprint_dag.trajectories.quality import findings
 
 # One period of NGSIM is about 150 MB of text. JSON, Parquet and packed files need more memory for each byte.

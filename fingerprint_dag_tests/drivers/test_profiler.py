@@ -8,6 +8,7 @@ from polars.testing import assert_frame_equal
 from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.measure import measure, window_rows
 from fingerprint_dag.drivers.explain import explain_score
+from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.profiler import Profiler
 from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.errors import InputError
@@ -39,8 +40,8 @@ def folder(profiler, tmp_path):
 
 
 def drivers_of(profiler, recording):
-    measured = profiler.measure(recording)
-    return profiler.drivers(measured.observations, measured.verdicts)
+    settings = profiler.settings
+    return profiler.drivers(observe(recording, settings), profiler.verdicts(measure(recording, settings)))
 
 
 def test_a_loaded_profiler_gives_the_same_drivers(profiler, folder, sample, features, observations):
