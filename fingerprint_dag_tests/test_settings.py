@@ -2,7 +2,7 @@ import pytest
 
 from fingerprint_dag.errors import NewerFormatError, UsageError
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.settings.loading import build_settings, parse_assignments
+from fingerprint_dag.settings.loading import build_settings, parse_assignments, read_settings_file
 from fingerprint_dag.store.home import Home
 
 
@@ -53,3 +53,8 @@ def test_a_home_from_a_later_release_is_refused(tmp_path):
     (tmp_path / "home.json").write_text('{"format": 99, "id": "x"}')
     with pytest.raises(NewerFormatError, match="format 99"):
         Home.find(tmp_path)
+
+
+def test_a_file_may_still_name_a_setting_of_an_earlier_release(tmp_path):
+    (file := tmp_path / "settings.toml").write_text("promotion_margin = 0.02\nfolds = 3\n")
+    assert read_settings_file(file) == {"folds": 3}

@@ -40,7 +40,7 @@ def match_scores(first: NDArray, second: NDArray, reliabilities: NDArray) -> NDA
 
 
 def with_fingerprints(drivers: pl.DataFrame, fingerprints: pl.DataFrame | None) -> pl.DataFrame:
-    """The drivers with their learnt `fingerprint`. A home of the first release has none."""
+    """The drivers with their learnt `fingerprint`. A run may have ended before it made them."""
     if fingerprints is None:
         return drivers
     return drivers.join(fingerprints.select(*VEHICLE_KEY, "fingerprint"), VEHICLE_KEY, "left", maintain_order="left")

@@ -14,9 +14,6 @@ from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.settings.study import RatingSettings
 from fingerprint_dag.settings.training import BaselineSettings, FoldSettings, NetworkSettings
 
-# A released setting's old name, and its new one.
-RENAMED: dict[str, str] = {}
-
 
 class Settings(
     OperationSettings,
@@ -39,10 +36,10 @@ class Settings(
     @classmethod
     def from_stored(cls, values: Mapping[str, Any]) -> Self:
         """The settings of a manifest or a saved model, which another release may have written."""
-        renamed = {RENAMED.get(name, name): value for name, value in values.items()}
+        known = {name: value for name, value in values.items() if name in cls.model_fields}
         if "models" not in values and values.get("max_speed_mps") == 42.672:
-            del renamed["max_speed_mps"]  # format 1 stored NGSIM's bound, which was its default for every format
-        return cls(**{name: value for name, value in renamed.items() if name in cls.model_fields})
+            del known["max_speed_mps"]  # format 1 stored NGSIM's bound, which was its default for every format
+        return cls(**known)
 
 
 def result_values(settings: Settings) -> dict[str, Any]:

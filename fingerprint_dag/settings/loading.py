@@ -12,14 +12,17 @@ from pydantic import TypeAdapter, ValidationError
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.settings import Settings
 
+RETIRED = {"promotion_margin"}  # a settings.toml written for an earlier release may have these
+
 
 def read_settings_file(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} is not valid UTF-8 TOML: {error}. Correct it and try again.") from error
+    return {name: value for name, value in values.items() if name not in RETIRED}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -39,9 +39,11 @@ def test_with_one_trait_gone_and_another_new_the_rest_still_score(reference, obs
     assert 0.95 < pl.select(pl.corr(scored[SCORE], drivers[SCORE])).item() < 1
 
 
-def test_a_renamed_trait_keeps_its_model(reference, tmp_path, monkeypatch):
-    monkeypatch.setitem(migration.RENAMED_TRAITS, "nearness", "close_following")
-    assert saved_with(reference, tmp_path, "close_following", "nearness") == reference
+def test_a_renamed_condition_of_format_1_keeps_its_curve(released):
+    before = json.loads((released / "model" / FILE).read_text())["models"]["close_following"]["expectation"]["curves"]
+    after = Reference.load(released / "model").models["close_following"].expectation.curves
+    (knots,) = (curve["knots"] for curve in before if curve["condition"] == "constrained_speed")
+    assert [curve.knots for curve in after if curve.condition == "leader_speed"] == [knots]
 
 
 def test_no_name_of_a_person_file_or_folder_is_saved(observations):

@@ -51,12 +51,10 @@ def set_features(monkeypatch, features):
         monkeypatch.setattr(module, "FEATURES", features)
 
 
-def test_features_may_be_added_renamed_and_reordered(trained, saved, unseen, monkeypatch):
+def test_features_may_be_added_and_reordered(trained, saved, unseen, monkeypatch):
     expected = trained.probabilities(unseen)
     today = {"new": pl.col("frames")} | dict(reversed(definitions.FEATURES.items()))
-    today["accel_variance"] = today.pop("accel_var")
     set_features(monkeypatch, today)
-    monkeypatch.setitem(card.RENAMED_FEATURES, "accel_var", "accel_variance")
     np.testing.assert_array_equal(load_classifier(saved).probabilities(unseen), expected)
 
 
@@ -69,11 +67,10 @@ def test_a_removed_feature_counts_as_unknown_and_is_named(trained, saved, unseen
     np.testing.assert_array_equal(found, trained.predict(table, unseen.segments))
 
 
-def test_a_recipes_fields_may_be_added_renamed_and_removed(trained, saved, monkeypatch):
+def test_a_recipes_fields_may_be_added_and_removed(trained, saved):
     stored = json.loads((saved / card.CARD_FILE).read_bytes())
     recipe = stored["recipe"]
-    recipe |= {"steps": recipe.pop("train_steps"), "since_removed": 1}
+    recipe |= {"since_removed": 1}
     del recipe["max_gradient_norm"]
     (saved / card.CARD_FILE).write_text(json.dumps(stored))
-    monkeypatch.setitem(card.RENAMED, "steps", "train_steps")
     assert load_classifier(saved).card == trained.card

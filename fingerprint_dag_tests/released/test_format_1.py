@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 from fingerprint_dag import api
 from fingerprint_dag.pipeline.instance import open_instance
-from fingerprint_dag.settings import RENAMED, Settings
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import FORMAT, Home
 from fingerprint_dag.tracking.tracker import Tracker
 from fingerprint_dag_tests.homes import fingerprint, table, table_names
@@ -68,12 +68,11 @@ def test_the_next_run_upgrades_it_and_keeps_its_history(home):
     assert str(Tracker(home, None).client.get_model_version_by_alias("driver-profiler", "champion").version) == "1"
 
 
-def test_stored_settings_survive_one_being_added_renamed_or_removed(released, home, monkeypatch):
-    monkeypatch.setitem(RENAMED, "splits", "folds")
+def test_stored_settings_survive_one_being_added_or_removed(released, home):
     for file in (home.root / "manifest.json", released / "model" / "profiler.json"):
         stored = json.loads(file.read_text())
         settings = stored.get("plan", stored)["settings"]
-        settings |= {"since_removed": 1, "splits": settings.pop("folds")}
+        settings |= {"since_removed": 1}
         del settings["low_ttc_s"]
         file.write_text(json.dumps(stored))
     model = api.load_model(released / "model", home=released / "elsewhere")

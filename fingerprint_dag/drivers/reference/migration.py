@@ -1,4 +1,4 @@
-"""Bring a saved reference up to date: its format, and the traits that it names."""
+"""Bring a saved reference of format 1 up to date."""
 
 from typing import Any
 
@@ -8,15 +8,11 @@ from fingerprint_dag.drivers.reference import idm
 from fingerprint_dag.drivers.reference.expectation import KNOTS
 from fingerprint_dag.drivers.reference.factor import TRUSTED_LOADING
 from fingerprint_dag.drivers.reference.roads import road_key
-from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
+from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
 
-FORMAT = 2
-# A trait that is renamed is listed here, old name first. One whose meaning changes needs a new format, which drops it.
-RENAMED_TRAITS: dict[str, str] = {}
-
 # In these traits, the speed that others set has taken the place of the vehicle's own.
-_FORMAT_1_CONDITIONS = [
+_CONDITIONS = [
     ("close_following", "constrained_speed", "leader_speed"),
     ("lane_changing", "speed", "ambient_speed"),
 ]
@@ -25,25 +21,10 @@ Saved = dict[str, Any]
 
 
 def upgraded(saved: Saved) -> Saved:
-    """A trait that no longer exists is left out, and one that the reference lacks stays unmeasured."""
-    if saved.get("format", 1) == 1:
-        saved = _from_format_1(saved)
-    factor = {name: _by_present_name(values) for name, values in saved["factor"].items()}
-    factor["error_correlations"] = {name: _by_present_name(row) for name, row in factor["error_correlations"].items()}
-    styles = [style | {"traits": _by_present_name(style["traits"])} for style in saved["styles"]]
-    return saved | {"models": _by_present_name(saved["models"]), "factor": factor, "styles": styles}
-
-
-def _by_present_name(values: Saved) -> Saved:
-    renamed = {RENAMED_TRAITS.get(name, name): value for name, value in values.items()}
-    return {name: value for name, value in renamed.items() if name in TRAIT_NAMES}
-
-
-def _from_format_1(saved: Saved) -> Saved:
     """It keeps its weights, so that the drivers tables made with it are explained as they were."""
     # Speed against others was a difference of fourth powers, so its curves say nothing about today's ratio.
-    models = {name: _model_from_format_1(model) for name, model in saved["models"].items() if name != "relative_speed"}
-    for name, old, new in _FORMAT_1_CONDITIONS:
+    models = {name: _upgraded_model(model) for name, model in saved["models"].items() if name != "relative_speed"}
+    for name, old, new in _CONDITIONS:
         for curve in models[name]["expectation"]["curves"] if name in models else []:
             if curve["condition"] == old:
                 curve["condition"] = new
@@ -52,7 +33,6 @@ def _from_format_1(saved: Saved) -> Saved:
     # Its IDM was one fit to everybody. Only the desired speed, on which the curves rest, is sound.
     pooled_idm = [saved["pooled_idm"][0], *idm.TEXTBOOK[1:]]
     return {
-        "format": FORMAT,
         "vehicles": saved["vehicles"],
         "roads": {road_key(name): {"lines": lines} for name, lines in saved["roads"].items()},
         "scope": {"speeds": (speeds.min(), speeds.max()), "interrupted_flow": _stood_often(saved["models"])},
@@ -77,7 +57,7 @@ def _stood_often(models: Saved) -> bool:
     return knots is not None and bool(knots[0] < MOVING_MPS and np.count_nonzero(knots >= MOVING_MPS) < KNOTS - 1)
 
 
-def _model_from_format_1(model: Saved) -> Saved:
+def _upgraded_model(model: Saved) -> Saved:
     """The folds' curves are averaged, and the trend with the traffic's speed becomes one more curve."""
     expectation, trend = model["expectation"], model["trend"]
     curves = [curve | {"heights": np.mean(curve["heights"], axis=0).tolist()} for curve in expectation["curves"]]

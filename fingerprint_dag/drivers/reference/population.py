@@ -58,7 +58,9 @@ class Reference(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls.model_validate(upgraded(dict(json.loads((folder / FILE).read_bytes()))))
+        """A trait that no longer exists is passed over, and one that the reference lacks stays unmeasured."""
+        saved = dict(json.loads((folder / FILE).read_bytes()))
+        return cls.model_validate(saved if saved.get("format", 1) > 1 else upgraded(saved))
 
     def score(self, observations: Observations) -> pl.DataFrame:
         """For each studied vehicle: its key, the score with its interval or why there is none, style and traits."""
