@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Unpack
 
 import polars as pl
 
+from fingerprint_dag.api.arguments import Table, polars_table, takes_settings
 from fingerprint_dag.api.keywords import SettingKeywords
-from fingerprint_dag.api.signatures import takes_settings
-from fingerprint_dag.api.tables import polars_table
 from fingerprint_dag.errors import InputError
+from fingerprint_dag.fingerprints import identification
 from fingerprint_dag.scoring.model import Model
 from fingerprint_dag.settings.loading import build_settings, read_settings_file
 from fingerprint_dag.sources.inputs import PathLike, Source
 from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.known_drivers import known_windows
 from fingerprint_dag.store.results import Results, outdated_note
+from fingerprint_dag.study.comparison import compare as comparisons
 from fingerprint_dag.tracking import model
 from fingerprint_dag.trajectories.finding_warnings import recordings_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from fingerprint_dag.api.tables import Table
 
 
 def table(name: str, home: PathLike | None = None) -> pl.DataFrame:
@@ -57,16 +57,13 @@ def identify(source: Source, home: PathLike | None = None, **settings: Unpack[Se
 
     >>> api.identify("new_trip.csv").select("best_match", "match_probability", "driver")  # doctest: +SKIP
     """
-    from fingerprint_dag.fingerprints import identification
-    from fingerprint_dag.store.known_drivers import known_windows
-
     found = Home.find(home)
     chosen = build_settings(read_settings_file(found.settings_file) | settings)
     return identification.identify(recordings_of(source, chosen), known_windows(found), chosen)
 
 
 def compare(
-    drivers: "Table",
+    drivers: Table,
     by: str,
     *,
     baseline: object = None,
@@ -82,22 +79,19 @@ def compare(
     >>> api.compare(drivers, "late", measures=["mean_speed_mps"]).select("measure", "group", "baseline").rows()
     [('mean_speed_mps', 'true', 'false')]
     """
-    from fingerprint_dag.study.comparison.compare import compare
-
     names = [measures] if isinstance(measures, str) else measures
     chosen = [groups] if isinstance(groups, str | int | float) else groups
-    return compare(polars_table(drivers), by, baseline, pair, chosen, names)
+    return comparisons.compare(polars_table(drivers), by, baseline, pair, chosen, names)
 
 
-def plot_comparison(comparison: "Table", title: str = "") -> "Figure":
+def plot_comparison(comparison: Table, title: str = "") -> "Figure":
     """A Matplotlib figure of the result of `compare`.
 
     >>> lanes = api.compare(api.table("drivers"), "main_lane", groups=[1, 2])
     >>> api.plot_comparison(lanes).savefig("lanes.pdf")
     """
-    from fingerprint_dag.study.comparison.compare import COMPARISON
     from fingerprint_dag.study.comparison.figure import comparison_figure
 
-    if not set(COMPARISON) <= set((rows := polars_table(comparison)).columns):
+    if not set(comparisons.COMPARISON) <= set((rows := polars_table(comparison)).columns):
         raise InputError("This is no comparison. Give the table that `compare` returns.")
     return comparison_figure(rows, title)

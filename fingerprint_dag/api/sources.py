@@ -1,17 +1,19 @@
 """Tables and plots straight from a source, with no home and no model."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Unpack
 
 import polars as pl
 
+from fingerprint_dag.api.arguments import Table, takes_settings
 from fingerprint_dag.api.keywords import SettingKeywords
-from fingerprint_dag.api.signatures import takes_settings
-from fingerprint_dag.api.tables import Table
 from fingerprint_dag.behaviour.labels import RULE_FEATURES, LabelRule
 from fingerprint_dag.behaviour.measure import measure, segment_table, sub_window_table
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.errors import InputError, UsageError
-from fingerprint_dag.schema import SEGMENT_KEY
+from fingerprint_dag.fingerprints import encoding
+from fingerprint_dag.schema import SEGMENT_KEY, Recording
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.loading import build_settings
 from fingerprint_dag.sources.inputs import Source, paths_or_rows
 from fingerprint_dag.trajectories.finding_warnings import recordings_of
@@ -28,8 +30,7 @@ def read(source: Source, **settings: Unpack[SettingKeywords]) -> pl.DataFrame:
     >>> api.read(api.SAMPLE, vehicle_classes=["truck"])["vehicle_class"].unique().to_list()
     ['truck']
     """
-    tables = [recording.table() for recording in recordings_of(source, build_settings(settings))]
-    return pl.concat(tables, how="diagonal_relaxed")
+    return _table(source, settings, lambda recording, chosen: recording.table())
 
 
 @takes_settings
@@ -49,8 +50,7 @@ def features(source: Source, **settings: Unpack[SettingKeywords]) -> pl.DataFram
     >>> api.features(api.SAMPLE).columns[:6]
     ['site', 'recording', 'vehicle_id', 'start_frame', 'accel_mean', 'accel_var']
     """
-    chosen = build_settings(settings)
-    return pl.concat(segment_table(measure(recording, chosen).segments) for recording in recordings_of(source, chosen))
+    return _table(source, settings, lambda recording, chosen: segment_table(measure(recording, chosen).segments))
 
 
 @takes_settings
@@ -60,9 +60,7 @@ def sub_window_features(source: Source, **settings: Unpack[SettingKeywords]) -> 
     >>> api.sub_window_features(api.SAMPLE)["sub_window"].max()
     11
     """
-    chosen = build_settings(settings)
-    measured = (measure(recording, chosen) for recording in recordings_of(source, chosen))
-    return pl.concat(sub_window_table(each, chosen.windows_per_segment) for each in measured)
+    return _table(source, settings, lambda one, own: sub_window_table(measure(one, own), own.windows_per_segment))
 
 
 @takes_settings
@@ -85,8 +83,7 @@ def events(source: Source, **settings: Unpack[SettingKeywords]) -> pl.DataFrame:
     >>> "tailgating" in api.events(api.SAMPLE)["kind"]
     True
     """
-    chosen = build_settings(settings)
-    return pl.concat(observe(recording, chosen).events for recording in recordings_of(source, chosen))
+    return _table(source, settings, lambda recording, chosen: observe(recording, chosen).events)
 
 
 @takes_settings
@@ -96,8 +93,7 @@ def following_episodes(source: Source, **settings: Unpack[SettingKeywords]) -> p
     >>> "leader_id" in api.following_episodes(api.SAMPLE)
     True
     """
-    chosen = build_settings(settings)
-    return pl.concat(observe(recording, chosen).following_episodes for recording in recordings_of(source, chosen))
+    return _table(source, settings, lambda recording, chosen: observe(recording, chosen).following_episodes)
 
 
 @takes_settings
@@ -107,8 +103,7 @@ def lane_changes(source: Source, **settings: Unpack[SettingKeywords]) -> pl.Data
     >>> "lead_time_gap_s" in api.lane_changes(api.SAMPLE)
     True
     """
-    chosen = build_settings(settings)
-    return pl.concat(observe(recording, chosen).lane_changes for recording in recordings_of(source, chosen))
+    return _table(source, settings, lambda recording, chosen: observe(recording, chosen).lane_changes)
 
 
 @takes_settings
@@ -118,10 +113,7 @@ def fingerprints(source: Source, **settings: Unpack[SettingKeywords]) -> pl.Data
     >>> api.fingerprints(api.SAMPLE)["fingerprint"].to_numpy().ndim
     2
     """
-    from fingerprint_dag.fingerprints import encoding
-
-    chosen = build_settings(settings)
-    return pl.concat(encoding.fingerprints(recording, chosen) for recording in recordings_of(source, chosen))
+    return _table(source, settings, encoding.fingerprints)
 
 
 @takes_settings
@@ -148,3 +140,8 @@ def plot_driver(
         places = ", ".join(f"{each.info.name!r} at {each.info.site}" for each in found)
         raise UsageError(f"Vehicle {vehicle} is in the recordings {places}. Choose with recording= or sites=.")
     return driver_figure(found[0], vehicle, chosen)
+
+
+def _table(source: Source, asked: SettingKeywords, rows: Callable[[Recording, Settings], pl.DataFrame]) -> pl.DataFrame:
+    settings = build_settings(asked)
+    return pl.concat((rows(each, settings) for each in recordings_of(source, settings)), how="diagonal_relaxed")

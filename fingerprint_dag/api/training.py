@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fingerprint_dag.api.arguments import takes_settings
 from fingerprint_dag.api.keywords import SettingKeywords
-from fingerprint_dag.api.signatures import takes_settings
 from fingerprint_dag.behaviour.measure import measure, window_rows
 from fingerprint_dag.extensions import declared_in, import_extensions
 from fingerprint_dag.models.dataset import build_dataset, labels_of

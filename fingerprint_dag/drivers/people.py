@@ -6,12 +6,11 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.expectation import Column
-from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.drivers.reference.population import SCORE, Reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.fingerprints.tables import pool_fingerprints
 from fingerprint_dag.schema import VEHICLE_KEY
 
-SCORE = "aggressiveness_score"
 LEAST_TRIP_ERROR = 1e-3  # as a variance, so that no trip has all the weight
 
 

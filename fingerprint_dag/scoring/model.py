@@ -13,6 +13,7 @@ from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.drivers.observation.observe import Observations, observe
 from fingerprint_dag.drivers.people import people_table
 from fingerprint_dag.drivers.profiler import Profiler
+from fingerprint_dag.drivers.wording import listed
 from fingerprint_dag.errors import InputError, UsageError, unless_damaged
 from fingerprint_dag.fingerprints.encoding import fingerprints
 from fingerprint_dag.report.data import ModelOrigin, ReportData
@@ -149,13 +150,12 @@ class Model:
 
     def __repr__(self) -> str:
         profiler, files = self.profiler, [each["file"] for each in (self.provenance or {}).get("inputs", [])]
-        more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
         gives = ["the score and the traits"]
         gives += ["aggressive_probability"] * bool(profiler.classifier) + ["predicted_rating"] * bool(self.rating)
         return (
             f"Model {self.name!r}\n"
             f"  trained on {profiler.reference.vehicles:,} {'simulated' if profiler.simulated else 'real'} vehicles"
-            f"{f' of {files[0]}{more}' if files else ''}\n  gives {', '.join(gives)}"
+            f"{f' of {listed(files, 1)}' if files else ''}\n  gives {', '.join(gives)}"
         )
 
     def _measure(self, with_fingerprints: bool, with_report: bool, recording: Recording) -> tuple[Observations, Tables]:

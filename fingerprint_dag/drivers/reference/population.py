@@ -25,6 +25,7 @@ from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_NAME
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.profiles import ProfileSettings
 
+SCORE = "aggressiveness_score"
 FILE = "reference.json"
 POOLED_IDM_VEHICLES = 500
 LEAST_ACCELERATION_RELIABILITY = 0.15  # below this, a trait from acceleration is mostly tracking noise
@@ -98,19 +99,19 @@ class Reference(BaseModel, frozen=True):
         """The score and the ends of its credible interval."""
         level, certainty = aggressiveness
         margin = ndtri((1 + self.interval) / 2) * np.sqrt(1 - certainty)
-        ends = {"aggressiveness_score": level, "score_low": level - margin, "score_high": level + margin}
+        ends = {SCORE: level, "score_low": level - margin, "score_high": level + margin}
         return [_numbers(name, 100 * ndtr(value)) for name, value in ends.items()]
 
     def aggressiveness(self, scored: pl.DataFrame) -> Estimate:
         """The reverse of `percentiles`."""
-        level, low, high = ndtri(scored.select("aggressiveness_score", "score_low", "score_high").to_numpy().T / 100)
+        level, low, high = ndtri(scored.select(SCORE, "score_low", "score_high").to_numpy().T / 100)
         return Estimate(level, 1 - ((high - low) / (2 * ndtri((1 + self.interval) / 2))) ** 2)
 
     def contributions(self, driver: Mapping[str, Any]) -> dict[str, float]:
         """The points that each trait adds to a score of 50, given a scored row of the drivers table."""
         parts = {name: weight * (driver.get(name) or 0) for name, weight in self.weights.items() if weight}
         total = sum(parts.values())
-        points = (driver["aggressiveness_score"] - 50) / total if abs(total) > 1e-9 else 100 / np.sqrt(2 * np.pi)
+        points = (driver[SCORE] - 50) / total if abs(total) > 1e-9 else 100 / np.sqrt(2 * np.pi)
         return {name: part * points for name, part in parts.items()}
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference.comparison import measure_reliability
-from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.drivers.reference.population import SCORE, Reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.similar import match_scores, trait_values
 from fingerprint_dag.drivers.validation.figures import Figure, correlation, mean
@@ -36,7 +36,6 @@ VALIDATION = pl.Schema(
 MOST_HALVED_VEHICLES = 7500
 MOST_HALVED_IN_ONE = 2000  # recording, whose frames are in memory together
 MOST_HALVED_RECORDINGS = 300
-SCORE = "aggressiveness_score"
 
 
 def validate(

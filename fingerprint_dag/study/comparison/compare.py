@@ -1,12 +1,13 @@
 """Groups of the `drivers` table against a baseline, measure by measure."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
+from fingerprint_dag.drivers.wording import listed
 from fingerprint_dag.errors import TooLittleDataError, UsageError
 from fingerprint_dag.schema import RecordingInfo
 from fingerprint_dag.stats.clusters import codes
@@ -116,7 +117,7 @@ def _groups(labels: pl.Series, by: str, baseline: object, asked: Sequence[object
     def find(value: object) -> str:
         if found := _match(str(value).strip().removesuffix(".0"), known) or _match(str(value), known):
             return found
-        raise UsageError(f"No vehicle has {by} {str(value)!r}. Its values are {_some(known)}.")
+        raise UsageError(f"No vehicle has {by} {str(value)!r}. Its values are {listed(known, 20)}.")
 
     chosen = [value for value in known if value in set(map(find, asked))] if asked else known
     reference = find(baseline) if baseline is not None else (chosen if len(chosen) > 1 else known or [""])[0]
@@ -137,7 +138,7 @@ def _column(drivers: pl.DataFrame, name: str) -> str:
         return found
     close = difflib.get_close_matches(name.lower(), drivers.columns, n=1)
     kinds = drivers.select(~cs.float()).columns
-    hint = f"Did you mean {close[0]}?" if close else f"Those that can make groups are {_some(kinds)}."
+    hint = f"Did you mean {close[0]}?" if close else f"Those that can make groups are {listed(kinds, 20)}."
     raise UsageError(
         f"The drivers table has no column {name!r}. {hint} The `attributes` setting adds your own columns."
     )
@@ -147,8 +148,3 @@ def _match(text: str, choices: Sequence[str]) -> str | None:
     """The choice that is this text or, failing that, the only one that differs from it in case."""
     alike = [choice for choice in choices if choice.casefold() == text.casefold()]
     return text if text in alike else alike[0] if len(alike) == 1 else None
-
-
-def _some(values: Iterable[str], most: int = 20) -> str:
-    values = list(values)
-    return ", ".join(values[:most]) + (f" and {len(values) - most:,} more" if len(values) > most else "")

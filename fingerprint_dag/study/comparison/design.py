@@ -58,8 +58,8 @@ class Design:
 
     def keeping(self, rows: NDArray[np.bool_]) -> Self:
         """The design of these rows."""
-        clusters = {name: _renumbered(values[rows]) for name, values in self.clusters.items()}
-        return type(self)(self.in_group[rows], _renumbered(self.blocks[rows]), self.paired, clusters, self.description)
+        clusters = {name: codes(values[rows]) for name, values in self.clusters.items()}
+        return type(self)(self.in_group[rows], codes(self.blocks[rows]), self.paired, clusters, self.description)
 
 
 def in_both(clusters: Codes, in_group: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -84,7 +84,3 @@ def _coarsest(candidates: dict[str, Codes]) -> dict[str, Codes]:
 
 def _is_nested(inner: Codes, outer: Codes) -> bool:
     return count(codes(inner, outer)) == count(inner)
-
-
-def _renumbered(clusters: Codes) -> Codes:
-    return np.unique(clusters, return_inverse=True)[1]

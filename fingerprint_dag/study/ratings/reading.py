@@ -1,9 +1,11 @@
 """From `ratings_file` to a rating for each vehicle that it names."""
 
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from fingerprint_dag.drivers.wording import listed
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.study import RatingSettings
@@ -12,7 +14,7 @@ from fingerprint_dag.sources.layout import Layout
 from fingerprint_dag.sources.read import read_columns
 
 MOST_CLASSES = 20
-MOST_LISTED = 5
+_listed = partial(listed, most=5, separator="; ")
 IDS = (*VEHICLE_KEY, "driver")
 LAYOUT = Layout(
     "a table of ratings",
@@ -81,11 +83,6 @@ def match_ratings(rows: pl.DataFrame, drivers: pl.DataFrame, name: str) -> tuple
     vehicles = found.sort(*VEHICLE_KEY, "row").unique(VEHICLE_KEY, keep="first", maintain_order=True)
     note = f"{len(unmatched):,} of the ratings name no studied vehicle, and are left out: {_listed(unmatched)}."
     return vehicles.drop("row"), note if unmatched else None
-
-
-def _listed(values: list[str]) -> str:
-    more = f" and {len(values) - MOST_LISTED:,} more" if len(values) > MOST_LISTED else ""
-    return "; ".join(values[:MOST_LISTED]) + more
 
 
 def _candidates(rows: pl.DataFrame, known: pl.DataFrame, key: str) -> pl.DataFrame:
