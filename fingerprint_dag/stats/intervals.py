@@ -13,7 +13,7 @@ FEWEST_PEOPLE = 4  # for an interval from a standard error
 DRAWS = 1000
 _CELLS_AT_ONCE = 2_000_000
 
-Weights = NDArray[np.float64]  # [draws, rows]
+Weights = NDArray  # [draws, rows]
 Statistic = Callable[[Weights], NDArray[np.float64]]  # a value, or a row of them, for each draw; NaN where it has none
 
 
@@ -41,7 +41,7 @@ def bootstrap(statistic: Statistic, people: Codes, seed: int, draws: int = DRAWS
     size, step = person.max() + 1, max(1, _CELLS_AT_ONCE // len(person))
     times = (random.multinomial(size, [1 / size] * size, min(step, draws - done)) for done in range(0, draws, step))
     with np.errstate(all="ignore"):
-        return np.concatenate([statistic(np.ones((1, len(person)))), *(statistic(1.0 * t[:, person]) for t in times)])
+        return np.concatenate([statistic(np.ones((1, len(person)))), *(statistic(t[:, person]) for t in times)])
 
 
 def mean_interval(values: NDArray, people: Codes) -> Interval:
