@@ -55,6 +55,14 @@ def test_a_ramp_that_meets_a_link_halfway_is_not_laid_on_top_of_it(ramp):
     assert context(table)["traffic_complete"].to_list() == (table[LINK] == 1).to_list()
 
 
+def test_the_lanes_beside_an_exit_from_the_last_link_are_no_ramps():
+    through, leaving = [(1, 0, 400)], [(1, 0, 200), (2, 0, 100)]
+    overtaking = (pl.col("NO") <= 10) & ((pl.col("NO") > 5) | (pl.col("POS") < 300))
+    table = record([through] * 10 + [leaving] * 8, [10] * 18).with_columns((1 + overtaking).alias(LANE))
+    frames = load_one(table)[0].frames
+    assert (frames["lane_change"].sum(), frames["on_ramp"].sum()) == (5, 0)
+
+
 def test_a_ring_has_leaders_but_no_density():
     rows = context(record([[(1, 0, 100), (2, 0, 100)] * 3] * 4, [10] * 4))
     assert (rows["track"].n_unique(), rows["density_per_km"].count()) == (4, 0)

@@ -27,7 +27,8 @@ def read(source: MatchedTable) -> None:
         format="OpenACC", tick_s=TICK_S, whole_traffic=False, satellite_fixes=True, stand_in_site=not site
     )
     part = source.part(site or "openacc", conventions)
-    if _MIXED in header.get("acc", []) and not any(name.startswith("control") for name in source.columns):
+    followers = (place for place in _PLACES[1:] if f"speed{place}" in source.columns)
+    if _MIXED in header.get("acc", []) and any(f"control{place}" not in source.columns for place in followers):
         note = "People and cruise control took turns, and no Driver column says when, so a profile may mix them."
         source.out.note("control_unknown", note)
     for batch in _with_lasting_control(source.batches(_TYPES)):
@@ -41,7 +42,7 @@ def _with_lasting_control(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFr
     """Where a `Driver` cell is empty, whoever had control keeps it."""
     control, last = pl.selectors.starts_with("control"), pl.DataFrame()
     for batch in batches:
-        batch = batch.with_columns(control.str.strip_chars().replace("", None))
+        batch = batch.with_columns(control.str.strip_chars().replace(["", "NA", "NaN"], None))
         rows = pl.concat([last, batch], how="diagonal").with_columns(control.forward_fill())
         yield rows.slice(last.height)
         last = rows.tail(1)
@@ -54,7 +55,7 @@ def _car(rows: pl.DataFrame, place: int, names: dict[int, str]) -> pl.DataFrame:
         return pl.col(f"{name}{of}") if f"{name}{of}" in rows.columns else pl.lit(None, _CAR_TYPES[name])
 
     def cruising(of: int) -> pl.Expr:
-        return cells("control", of).str.to_uppercase() == "ACC"
+        return cells("control", of).str.contains("(?i)acc")
 
     def vehicle(of: int) -> pl.Expr:
         name = names.get(of, f"car {of}") if of else ""

@@ -8,7 +8,7 @@ import xxhash
 from fingerprint_dag.schema import SIMULATED_SITE
 from fingerprint_dag.sources.formats.sumo_types import RouteFiles, leaves_vehicles_out
 from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, require_fine_steps, with_ticks
-from fingerprint_dag.sources.layout import Layout, MatchedTable
+from fingerprint_dag.sources.layout import Layout, MatchedTable, plain_name
 from fingerprint_dag.sources.parts import CLASS_CODES, with_those_present
 from fingerprint_dag.sources.report import Conventions
 
@@ -36,7 +36,7 @@ _PERSON_TYPES = ["DEFAULT_PEDTYPE", "DEFAULT_CONTAINERTYPE"]
 # A column is named after whatever came first in the simulation, and with `--output.column-header full` after the step.
 _PREFIXES = [f"{step}{first}_" for step in ("", "timestep_") for first in ("vehicle", "person", "container")]
 # Any table may have `time`, `id` and `speed`. With two of these, and a lane or a type, it is SUMO's.
-_TELLING_NAMES = {"angle", "pos", "slope", "leaderGap"}
+_TELLING_NAMES = {"angle", "pos", "slope", "leadergap"}
 
 
 def read(source: MatchedTable) -> None:
@@ -101,10 +101,10 @@ def _interpreted(rows: pl.DataFrame) -> pl.DataFrame:
 class _SumoLayout(Layout):
     def find(self, header: Sequence[str]) -> dict[str, int]:
         """Also in the bare names that `--output.column-header plain` writes."""
-        names = [name.strip() for name in header]
+        names = list(map(plain_name, header))
         if "time" in names and len(_TELLING_NAMES & {*names}) >= 2 and {"lane", "type"} & {*names}:
-            names = ["timestep_time" if name == "time" else f"vehicle_{name}" for name in names]
-        return super().find(names)
+            header = ["timestep_time" if name == "time" else f"vehicle_{name}" for name in names]
+        return super().find(header)
 
 
 LAYOUT = _SumoLayout(

@@ -123,7 +123,7 @@ def number_lanes(rows: pl.DataFrame) -> pl.DataFrame:
     moves = rows.select(
         "edge", "lane", "changes_lane", previous=edge.shift(), left=lane.shift(), crosses=new_edge & same_track
     ).filter(pl.col("crosses") | pl.col("changes_lane"))
-    rows = _with_ramps(rows, _place(edge, lane).is_in(_ending_lanes(moves).implode()))
+    rows = _with_ramps(rows, _place(edge, lane).is_in(_ending_lanes(moves, rows).implode()))
     crossings = (
         moves.filter("crosses", ~pl.col("changes_lane"))
         .group_by("previous", "edge", step=pl.col("left") - lane)
@@ -150,15 +150,23 @@ def _place(edge: pl.Expr, lane: pl.Expr) -> pl.Expr:
     return edge.cast(pl.Int64) * (1 << 16) + lane
 
 
-def _ending_lanes(moves: pl.DataFrame) -> pl.Series:
-    """The lanes, such as an acceleration lane, from which nobody drives on although the edge goes on."""
-    onward = pl.col("crosses")
+def _ending_lanes(moves: pl.DataFrame, rows: pl.DataFrame) -> pl.Series:
+    """The lanes, such as an acceleration lane, from which nobody drives on although the edge goes on.
+
+    One from which vehicles leave the network does not end: in Vissim, an exit may branch off the last link.
+    """
+    last_rows = rows[Runs.of(rows["track"]).ends].filter(pl.col("frame") < pl.col("frame").max())
+    departures = last_rows.group_by(place=_place(pl.col("edge"), pl.col("lane"))).len("gone")
+    onward, sideways = pl.col("crosses"), pl.col("sideways")
     return (
         moves.filter(onward.any().over("previous"))
         .group_by(place=_place(pl.col("previous"), pl.col("left")))
-        .agg(ends=~onward.any() & (pl.len() >= _TELLING_VEHICLES))
-        .filter("ends")["place"]
-    )
+        .agg(onward.any(), sideways=pl.len())
+        .join(departures, "place", "left")
+        .filter(
+            ~onward, sideways >= _TELLING_VEHICLES, sideways >= _RAMP_SHARE * (sideways + pl.col("gone").fill_null(0))
+        )
+    )["place"]
 
 
 def _offsets(start: int, neighbours: dict[int, list[tuple[int, int]]]) -> dict[int, int]:
