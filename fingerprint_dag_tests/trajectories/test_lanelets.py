@@ -91,3 +91,18 @@ def test_in_foggy_bottom_only_a_move_within_a_block_is_a_lane_change(plan, frame
 def test_in_foggy_bottom_a_leader_may_be_in_another_polygon():
     frames = foggy_bottom(*[{0: 5, 4: 35, 4.4: 1, 6: 37, 6.4: 9}] * 2)
     assert frames["spacing_m"].drop_nulls().to_list() == pytest.approx([20] * 100, abs=0.01)
+
+
+def test_on_us101_the_ramps_and_the_auxiliary_lane_are_found_and_no_other(us101_files):
+    frames = load_one(us101_files[0])[0].frames.with_columns(left=pl.col("lane").shift())
+    lanelet = 100 * pl.col("lane").cast(int) + pl.col("position_m") // 60
+    table = frames.select(
+        "frame", trackId="vehicle_id", xCenter="position_m", yCenter="lateral_m", lonVelocity="speed_mps",
+        laneletId=lanelet, laneChange=pl.col("lane_change").cast(int),
+    )  # fmt: skip
+    found = load_one(table)[0].frames.select(
+        "vehicle_id", "frame", forced=pl.col("on_ramp") | pl.col("on_ramp").shift()
+    )
+    changes = frames.filter("lane_change").join(found, ["vehicle_id", "frame"])
+    counts = changes.group_by("forced", beside_through_lanes=pl.max_horizontal("lane", "left") > 5).len()
+    assert sorted(counts.rows()) == [(False, False, 48), (True, True, 32)]
