@@ -17,6 +17,7 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.loading import build_settings
 from fingerprint_dag.sources.inputs import Source, paths_or_rows
 from fingerprint_dag.trajectories.finding_warnings import recordings_of
+from fingerprint_dag.trajectories.joining import join_recordings
 from fingerprint_dag.trajectories.load import load_recordings
 
 if TYPE_CHECKING:
@@ -144,4 +145,5 @@ def plot_driver(
 
 def _table(source: Source, asked: SettingKeywords, rows: Callable[[Recording, Settings], pl.DataFrame]) -> pl.DataFrame:
     settings = build_settings(asked)
-    return pl.concat((rows(each, settings) for each in recordings_of(source, settings)), how="diagonal_relaxed")
+    recordings = join_recordings(recordings_of(source, settings))
+    return pl.concat((rows(each, settings) for each in recordings), how="diagonal_relaxed")

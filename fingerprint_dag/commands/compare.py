@@ -11,7 +11,7 @@ from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_how_made
 from fingerprint_dag.exports import check_destination, check_unnamed, provenance, write_table
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.results import Results, info_in
+from fingerprint_dag.store.results import Results
 from fingerprint_dag.study.comparison.compare import compare
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -36,8 +36,7 @@ def compare_groups(
         check_destination(home, figure, FIGURE_SUFFIXES)
     results = Results.with_table(home, "drivers")
     note_how_made(results, "drivers", overrides)
-    recordings = list(map(info_in, results.all_pieces("trajectories")))
-    table = compare(results.table("drivers"), by, baseline, pair, groups, measures, recordings)
+    table = compare(results.table("drivers"), by, baseline, pair, groups, measures)
     record = provenance(results.plan, results.rule())
     title = f"By {by}{f', paired by {pair}' if pair else ''}{' (simulated data)' if record['simulated'] else ''}"
     for group in table.partition_by("group", maintain_order=True):

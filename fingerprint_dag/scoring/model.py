@@ -1,7 +1,7 @@
 """A trained model as users hold it: the champion or a saved folder, with the settings to score by."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,7 @@ from fingerprint_dag.study.ratings.inputs import feature_means, rating_inputs
 from fingerprint_dag.study.ratings.model import RatingModel
 from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 from fingerprint_dag.trajectories.finding_warnings import recordings_of, warn_of_findings
+from fingerprint_dag.trajectories.joining import join_recordings
 from fingerprint_dag.trajectories.load import load_recordings
 
 # The two that are left out change what a feature means, so the model's thresholds would no longer fit.
@@ -89,30 +90,32 @@ class Model:
     def score(self, source: "Source | Upload", *, with_fingerprints: bool = False, with_report: bool = False) -> Scored:
         """As `profile`, with the findings as a table: the result has `drivers`, `quality` and `notes`."""
         profiler, rows = self.profiler, source if isinstance(source, Upload) else paths_or_rows(source)
-        infos, quality, kept = [], [], list[Recording]()
+        infos, quality = [], []
 
-        def recordings() -> Iterator[Recording]:
+        def loaded() -> Iterator[Recording]:
             for recording, findings in load_recordings(rows, self.settings):
                 infos.append(recording.info)
                 quality.append(findings)
-                if with_report:
-                    kept.append(recording)
                 yield recording
 
+        recordings: Iterable[Recording] = join_recordings(loaded())
+        if with_report:
+            recordings = list(recordings)
         # In two steps, since a long recording's frames and the comparison of its drivers do not fit in memory together.
         first_step = partial(self._measure, with_fingerprints or with_report or bool(self.rating), with_report)
-        measured = map_ahead(first_step, recordings(), RECORDINGS_AT_ONCE)
+        measured = map_ahead(first_step, recordings, RECORDINGS_AT_ONCE)
         parts = list(map_ahead(self._compare, measured, RECORDINGS_AT_ONCE))
         tables = {name: pl.concat((part[name] for part in parts), how="diagonal_relaxed") for name in parts[0]}
         if (drivers := tables["drivers"]).is_empty():
             raise InputError("No vehicle in these rows is selected. Check the settings for site, time, lane and class.")
-        kinds, learnt = {True: "derived from positions", False: "reported"}, tables.get("fingerprints")
-        notes = [
-            f"Acceleration is {kinds[info.acceleration_derived]} in {info.site} {info.name}, but was "
-            f"{kinds[profiler.acceleration_derived]} in training, so aggressive_probability is not comparable."
-            for info in infos
-            if profiler.classifier and info.acceleration_derived != profiler.acceleration_derived
-        ]
+        kinds, derived = {True: "derived from positions", False: "reported"}, profiler.acceleration_derived
+        unlike = [f"{one.site} {one.name}" for one in infos if one.acceleration_derived != derived]
+        notes, learnt = [], tables.get("fingerprints")
+        if profiler.classifier and unlike:
+            notes.append(
+                f"Acceleration is {kinds[not derived]} in {listed(unlike, 3)}, but was "
+                f"{kinds[derived]} in training, so aggressive_probability is not comparable."
+            )
         if self.rating:
             comparable = profiler.adaptation is None or profiler.adaptation.fits_encoder
             inputs = rating_inputs(drivers, [tables["feature_means"]], learnt if comparable else None)
@@ -123,7 +126,11 @@ class Model:
             tables["people"] = people_table(drivers, learnt, profiler.reference)
             origin = ModelOrigin(self.name, profiler.simulated, self.provenance)
             report = ReportData.of(
-                tables, settings=self.settings, recordings=lambda: kept, reference=profiler.reference, model=origin
+                tables,
+                settings=self.settings,
+                recordings=lambda: recordings,
+                reference=profiler.reference,
+                model=origin,
             )
         return Scored(drivers, tables["quality"], notes, any(info.simulated for info in infos), learnt, report)
 
@@ -133,7 +140,7 @@ class Model:
         >>> api.load_model().fingerprints(api.SAMPLE).columns[3:]
         ['seconds', 'signals', 'fingerprint']
         """
-        recordings = recordings_of(source, self.settings)
+        recordings = join_recordings(recordings_of(source, self.settings))
         return pl.concat(fingerprints(each, self.profiler.settings, self.profiler.adaptation) for each in recordings)
 
     def save(self, folder: PathLike) -> None:

@@ -1,8 +1,9 @@
 """The variants of an experiment, and the table that sets their classifiers beside the baseline's."""
 
 import itertools
+import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,12 +71,17 @@ def experiment_files(home: Path) -> list[Path]:
     return sorted((home / FOLDER).glob("*.parquet"))
 
 
-def read_experiments(home: Path) -> pl.DataFrame:
-    """The tables of a home's experiments, one under another. Other files in their folder are passed over."""
-    tables = [EXPERIMENT.to_frame()]
+def read_experiments(home: Path, digests: Collection[str] = ()) -> pl.DataFrame:
+    """The tables of a home's experiments, one under another. Other files in their folder are passed over.
+
+    `same_data` is whether an experiment ran on just the files with these digests.
+    """
+    tables = [EXPERIMENT.to_frame().with_columns(same_data=False)]
     for file in experiment_files(home):
         with suppress(pl.exceptions.PolarsError):
-            tables.append(pl.read_parquet(file, columns=EXPERIMENT.names(), glob=False))
+            table = pl.read_parquet(file, columns=EXPERIMENT.names(), glob=False)
+            inputs = json.loads(pl.read_parquet_metadata(file).get("fingerprint-dag", "{}")).get("inputs", [])
+            tables.append(table.with_columns(same_data={each["xxh128"] for each in inputs} == set(digests)))
     return pl.concat(tables)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.observation.samples import SAMPLE_FRAMES
 from fingerprint_dag.drivers.reference.expectation import Column, Conditions
-from fingerprint_dag.drivers.reference.roads import Roads, place
+from fingerprint_dag.drivers.reference.roads import Roads, place, road_numbers
 from fingerprint_dag.drivers.reference.situations import accel, moving, with_situations
 from fingerprint_dag.drivers.reference.traits import CONDITIONS, TRAITS, Trait
 from fingerprint_dag.schema import ENGINE
@@ -19,7 +19,7 @@ from fingerprint_dag.trajectories.runs import Runs
 
 OF_THE_RECORDING = {
     "standing_share": (~moving).mean(),
-    "jitter": accel.diff().diff().over("track").abs().filter(moving).median(),  # in m/s²; mostly tracking noise
+    "jitter": pl.col("bend").abs().filter(moving).median(),  # in m/s²; mostly tracking noise
 }
 
 
@@ -39,13 +39,13 @@ class Evidence:
         columns |= {name: np.empty(total, np.int32) for name in ("road", "line", "moment", "vehicle")}
         done = first = 0
         for one in observations:
-            overall = one.samples.select(**OF_THE_RECORDING).cast(pl.Float32)
-            for name in OF_THE_RECORDING:
-                columns[name][done : done + one.samples.height] = overall[name].to_numpy()
+            road = road_numbers(one, roads)
+            for column in _of_own_recording(one):
+                columns[column.name][done : done + one.samples.height] = column.to_numpy()
             # A block of vehicles at a time, since the expressions take several times the memory of their results.
             for block in Runs.of(one.samples["vehicle"]).blocks():
                 samples = with_situations(one.samples[block])
-                samples = samples.hstack(place(samples, one.info, roads)).with_columns(free_speed_mps=free_speed_mps)
+                samples = samples.hstack(place(samples, road[block], roads)).with_columns(free_speed_mps=free_speed_mps)
                 part = samples.lazy().select(
                     *(value.cast(pl.Float32).alias(name) for name, value in quantities.items()),
                     "road",
@@ -69,3 +69,10 @@ class Evidence:
     def count(self, wanted: NDArray[np.bool_]) -> NDArray[np.integer]:
         """Each vehicle's number of these samples."""
         return np.bincount(self.columns["vehicle"][wanted], minlength=self.vehicles)
+
+
+def _of_own_recording(one: Observations) -> pl.DataFrame:
+    """OF_THE_RECORDING for each sample, since the recordings of a joined table differ in it."""
+    recording = one.vehicles["recording"].rle_id()[one.samples["vehicle"]]
+    samples = one.samples.select("speed_mps", recording, bend=accel.diff().diff().over("track"))
+    return samples.select(value.over("recording").alias(name) for name, value in OF_THE_RECORDING.items())

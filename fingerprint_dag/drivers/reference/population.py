@@ -18,12 +18,13 @@ from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.expectation import Column
 from fingerprint_dag.drivers.reference.factor import Factor
 from fingerprint_dag.drivers.reference.migration import upgraded
-from fingerprint_dag.drivers.reference.roads import Roads, survey
+from fingerprint_dag.drivers.reference.roads import Roads, road_numbers, survey
 from fingerprint_dag.drivers.reference.scope import Scope, Unscored, seen_briefly
 from fingerprint_dag.drivers.reference.styles import Style, assign_styles, find_styles
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_NAMES, TRAITS, Trait
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.profiles import ProfileSettings
+from fingerprint_dag.trajectories.runs import Runs
 
 SCORE = "aggressiveness_score"
 FILE = "reference.json"
@@ -87,11 +88,13 @@ class Reference(BaseModel, frozen=True):
         )
 
     def describe(self, observations: Observations) -> pl.DataFrame:
-        """The columns of `score`, then car-following parameters, exposure and event rates."""
+        """The columns of `score`, then car-following parameters, the road, exposure and event rates."""
         vehicles, episodes = observations.vehicles, idm.Episodes.of(observations.samples)
         parameters, identified, error = idm.fit_drivers(episodes, vehicles.height, np.array(self.pooled_idm))
         following = map(_numbers, idm.IDM_COLUMNS, np.where(identified, parameters, np.nan).T)
         profiles = self.score(observations).hstack([*following, _numbers("idm_gap_error_m", error)])
+        road = road_numbers(observations, self.roads)[Runs.of(observations.samples["vehicle"]).starts]
+        profiles = profiles.with_columns(reference_road=pl.Series(road).replace(-1, None))
         # A user's attribute may have the name of a column of ours, such as `style`.
         return profiles.join(vehicles, on=VEHICLE_KEY, suffix="_attribute", maintain_order="left")
 
@@ -120,7 +123,7 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
 
     With too few drivers, the reference scores nobody and says why.
     """
-    observations = sorted(observations, key=lambda one: (one.info.site, one.info.name))
+    observations = sorted(observations, key=lambda one: (one.info.site, one.info.members[0].name))
     vehicles = sum(one.vehicles.height for one in observations)
     empty = Reference(vehicles=vehicles, interval=settings.score_interval)
     if vehicles < FEWEST_VEHICLES:
@@ -166,11 +169,13 @@ def _estimates(
 
 def _pooled_idm(observations: Sequence[Observations], vehicles: int) -> Column:
     """From an even sample of the vehicles in order of arrival, since their order in the table follows their ids."""
-    stride, parts, first = -(-vehicles // POOLED_IDM_VEHICLES), [], 0
+    order = ["site", "recording", "first_frame", "last_frame", "mean_speed_mps"]
+    everybody = pl.concat(one.vehicles.select(order) for one in observations).with_row_index()
+    chosen = everybody.sort(order, maintain_order=True)["index"].gather_every(-(-vehicles // POOLED_IDM_VEHICLES))
+    parts, first = [], 0
     for one in observations:
-        arrival = one.vehicles.select(pl.arg_sort_by("first_frame", "last_frame", "mean_speed_mps")).to_series()
-        chosen = one.samples.filter(pl.col("vehicle").is_in(arrival.gather_every(stride, -first % stride).implode()))
-        parts.append(chosen.with_columns(pl.col("vehicle") + first))
+        samples = one.samples.with_columns(pl.col("vehicle") + first)
+        parts.append(samples.filter(pl.col("vehicle").is_in(chosen.implode())))
         first += one.vehicles.height
     return idm.fit_pooled(idm.Episodes.of(pl.concat(parts)))
 

@@ -1,11 +1,12 @@
 """The roads that a reference knows, where across them vehicles drive, and how fast when alone."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from fingerprint_dag.drivers.observation.observe import Observations
@@ -20,6 +21,9 @@ class Road(BaseModel, frozen=True):
 
     lines: list[float]  # the lateral positions around which its traffic runs, one a lane
     free_speed_mps: float | None = None  # the median of its drivers where no leader is near them
+    # With no site, it is known again in a recording that shares half of these passages, and in this direction.
+    passages: frozenset[int] = frozenset()
+    direction: int | None = None
 
 
 Roads = dict[str, Road]  # by `road_key`
@@ -27,32 +31,57 @@ Roads = dict[str, Road]  # by `road_key`
 
 def survey(observations: Sequence[Observations]) -> Roads:
     """The roads that enough vehicles drove. Lines come from the traffic itself, so a source needs no lane numbers."""
-    tracks = defaultdict(list)
+    tracks, found = defaultdict(list), {}
     for one in observations:
+        infos = recording_of_each(one)
+        sizes = Counter(info.name for info in infos)
+        # With no site, a recording is a road of its own, so a trip is on none.
+        counted = pl.Series([not info.own_road or sizes[info.name] >= FEWEST_VEHICLES for info in infos], dtype=bool)
         vehicles = (
-            with_situations(one.samples)
+            with_situations(one.samples if counted.all() else one.samples.filter(counted[one.samples["vehicle"]]))
             .with_columns(free_speed=pl.when(unhindered).then("speed_mps"))
             .group_by("direction", "vehicle", maintain_order=True)
             .agg(pl.col("lateral_m").drop_nulls(), pl.col("free_speed").mean())
         )
-        for (direction,), own in vehicles.group_by("direction"):
-            tracks[_key(one.info, direction)].append(own)
+        keys = []
+        for direction, vehicle in vehicles.select("direction", "vehicle").rows():
+            info = infos[vehicle]
+            keys.append(_key(info, direction) + (road_key(info.name) if info.own_road else ""))
+            found[keys[-1]] = info, direction
+        for (key,), own in vehicles.group_by(pl.Series(keys, dtype=pl.String)):
+            tracks[key].append(own)
     tables = {key: pl.concat(tracks[key]) for key in sorted(tracks)}
-    return {key: _road(table) for key, table in tables.items() if table.height >= FEWEST_VEHICLES}
+    return {key: _road(table, *found[key]) for key, table in tables.items() if table.height >= FEWEST_VEHICLES}
 
 
-def place(samples: pl.DataFrame, info: RecordingInfo, roads: Roads) -> pl.DataFrame:
+def recording_of_each(one: Observations) -> list[RecordingInfo]:
+    """Row for row with the vehicles."""
+    return [one.info.joined.get(vehicle, one.info) for vehicle in one.vehicles["vehicle_id"]]
+
+
+def road_numbers(one: Observations, roads: Roads) -> NDArray[np.int32]:
+    """For each sample, the place of its road among `roads`, or else -1."""
+    infos, numbers, known = recording_of_each(one), {key: number for number, key in enumerate(roads)}, {}
+    runs, found = one.samples.select(pl.struct("vehicle", "direction").rle()).to_series().struct.unnest(), []
+    for vehicle, direction in runs["value"].struct.unnest().rows():
+        if (way := ((info := infos[vehicle]).name, direction)) not in known:
+            known[way] = numbers.get(_key(info, direction), -1)
+            if info.passages and known[way] < 0:
+                known[way] = _same_traffic(set(info.passages), direction, roads)
+        found.append(known[way])
+    return np.repeat(np.array(found, np.int32), runs["len"].to_numpy())
+
+
+def place(samples: pl.DataFrame, road: NDArray[np.int32], roads: Roads) -> pl.DataFrame:
     """For each sample: the numbers of its `road` and `line` (else -1), `offset_m` from that, and `road_speed_mps`."""
-    direction, lateral = (samples[name].to_numpy() for name in ("direction", "lateral_m"))
-    (road, line), (offset, speed) = np.full((2, len(lateral)), -1), np.full((2, len(lateral)), np.nan)
-    for way in np.unique(direction):
-        if (key := _key(info, way)) in roads:
-            rows = direction == way
-            road[rows] = number = list(roads).index(key)
-            speed[rows] = roads[key].free_speed_mps or np.nan
-            if roads[key].lines:
-                nearest, offset[rows] = nearest_line(np.array(roads[key].lines), lateral[rows])
-                line[rows] = nearest * len(roads) + number
+    lateral, listed = samples["lateral_m"].to_numpy(), list(roads.values())
+    line, (offset, speed) = np.full(len(road), -1), np.full((2, len(road)), np.nan)
+    for number in np.unique(road[road >= 0]):
+        rows, known = road == number, listed[number]
+        speed[rows] = known.free_speed_mps or np.nan
+        if known.lines:
+            nearest, offset[rows] = nearest_line(np.array(known.lines), lateral[rows])
+            line[rows] = nearest * len(roads) + number
     return pl.DataFrame({"road": road, "line": line, "offset_m": offset, "road_speed_mps": speed}, nan_to_null=True)
 
 
@@ -62,12 +91,25 @@ def road_key(name: str) -> str:
 
 
 def _key(info: RecordingInfo, direction: int) -> str:
+    """That of a site's road. References of format 2 also have it for a road with no site."""
     return road_key(f"{info.site}/{info.own_road}/{direction}" if info.own_road else f"{info.site}/{direction}")
 
 
-def _road(tracks: pl.DataFrame) -> Road:
+def _same_traffic(passages: set[int], direction: int, roads: Roads) -> int:
+    """The road that shares most of the passages of the smaller recording, if that is half and no mere handful."""
+    shares = {
+        number: len(passages & road.passages) / max(min(len(passages), len(road.passages)), FEWEST_VEHICLES)
+        for number, road in enumerate(roads.values())
+        if road.direction == direction
+    }
+    return max((number for number, share in shares.items() if share >= 0.5), key=shares.__getitem__, default=-1)
+
+
+def _road(tracks: pl.DataFrame, info: RecordingInfo, direction: int) -> Road:
     speeds = tracks["free_speed"].drop_nulls().to_numpy()
     return Road(
         lines=find_lines(tracks["lateral_m"].explode().drop_nulls().to_numpy()),
         free_speed_mps=float(np.median(speeds)) if len(speeds) >= FEWEST_VEHICLES else None,
+        passages=frozenset(info.passages),
+        direction=direction,
     )

@@ -42,19 +42,18 @@ def score_halves(
     whole: Observations,
     reference: Reference,
     settings: ObservationSettings,
-    most: int,
+    chosen: pl.DataFrame,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Row for row, the halves of at most `most` tracks: score, traits and circumstances.
+    """Row for row, the halves of the `chosen` rows of `whole.vehicles`: score, traits and circumstances.
 
     The second table also has `driver`, `leader_changed`, both halves' learnt fingerprints, and the gap errors of the
     first half's and the pooled IDM.
     """
-    long_enough = whole.vehicles.filter(pl.col("duration_s") >= SHORTEST_TRACK_S)
-    # Consecutive vehicles, so that each keeps its rivals.
-    chosen = long_enough.sort("first_frame", maintain_order=True).head(most)
     # The context of a whole long recording would not fit in memory.
     end = max(chosen["last_frame"], default=0) + settings.smoothing_frames
-    halves = split_tracks(load(pl.col("frame") <= end), chosen["vehicle_id"].to_list())
+    ids, rows = chosen["vehicle_id"].to_list(), pl.col("frame") <= end
+    # The vehicles of a joined table are nothing to each other.
+    halves = split_tracks(load(rows & pl.col("vehicle_id").is_in(ids) if whole.info.joined else rows), ids)
     marked = mark_frames(halves[0], settings)  # the two differ only in who is studied
     early, late = (observe_marked(marked.with_columns(half.frames["studied"]), half.info, settings) for half in halves)
     first, second = (reference.score(half).hstack(_circumstances(half)) for half in (early, late))

@@ -1,6 +1,5 @@
 """Measure, on the user's own data, whether the score describes drivers rather than traffic."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -84,20 +83,30 @@ def halve(
     settings: ObservationSettings,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """`score_halves` of the same share of every recording's long tracks, or of a random sample of very many trips."""
-    long = [int((one.vehicles["duration_s"] >= SHORTEST_TRACK_S).sum()) for one in observations]
-    # Where none is long enough, one recording still gives the empty tables their columns.
-    indices = [index for index, count in enumerate(long) if count] or [0]
-    indices.sort(key=lambda index: (observations[index].info.site, observations[index].info.name))
-    drawn = np.random.default_rng(0).permutation(len(indices))[:MOST_HALVED_RECORDINGS]
-    indices = [indices[place] for place in sorted(drawn)]
-    share = min(MOST_HALVED_VEHICLES / max(sum(long[index] for index in indices), 1), 1)
+    recording_key = ["site", "recording", "table"]
+    long = pl.concat(
+        one.vehicles.filter(pl.col("duration_s") >= SHORTEST_TRACK_S).select(
+            *VEHICLE_KEY, "first_frame", "last_frame", table=pl.lit(index)
+        )
+        for index, one in enumerate(observations)
+    )
+    recordings = long.select(recording_key).unique().sort(recording_key)
+    drawn = recordings[np.random.default_rng(0).permutation(recordings.height)[:MOST_HALVED_RECORDINGS]]
+    long = long.join(drawn, recording_key, "semi", maintain_order="left")
+    most = (pl.len() * min(MOST_HALVED_VEHICLES / max(long.height, 1), 1)).ceil().clip(None, MOST_HALVED_IN_ONE)
+    # Consecutive vehicles, so that each keeps its rivals.
+    chosen = long.filter((pl.col("first_frame").rank("ordinal") <= most).over(recording_key))
 
     def halves_of(index: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-        most = min(math.ceil(share * long[index]), MOST_HALVED_IN_ONE)
-        return score_halves(partial(recording, index), observations[index], reference, settings, most)
+        own = chosen.filter(table=index)
+        return score_halves(partial(recording, index), observations[index], reference, settings, own)
 
-    halves = list(map_ahead(halves_of, indices, RECORDINGS_AT_ONCE))
-    return pl.concat(first for first, _ in halves), pl.concat(second for _, second in halves)
+    # Where no track is long enough, one recording still gives the empty tables their columns.
+    halves = map_ahead(halves_of, chosen["table"].unique().sort().to_list() or [0], RECORDINGS_AT_ONCE)
+    first, second = (
+        pl.concat(half).sort("site", "recording", maintain_order=True) for half in zip(*halves, strict=True)
+    )
+    return first, second
 
 
 def half_figures(first: pl.DataFrame, second: pl.DataFrame, reference: Reference) -> list[Figure]:

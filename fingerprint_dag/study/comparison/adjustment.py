@@ -1,13 +1,12 @@
 """Where adjusting the traits for road and traffic takes away the very contrast that was asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_NAMES, TRAITS
-from fingerprint_dag.schema import RecordingInfo
 from fingerprint_dag.stats.clusters import codes
 
 ADJUSTED = ("aggressiveness_score", *TRAIT_NAMES)
@@ -19,17 +18,14 @@ LEAST_OVERLAP = 0.5  # of the two groups' distributions over roads or lanes
 LARGEST_SPEED_GAP = 1.0  # between the groups' traffic, in standard deviations within a group
 
 
-def road_levels(drivers: pl.DataFrame, recordings: Sequence[RecordingInfo]) -> pl.Series:
-    """Each vehicle's road, or null where that has too few vehicles to be adjusted for.
+def road_levels(drivers: pl.DataFrame) -> pl.Series:
+    """Each vehicle's road, or null where it is on none that was adjusted for.
 
-    A recording that is not among `recordings` is taken for a road of its own.
+    In a table that does not say, each recording of enough vehicles is taken for a road.
     """
-    key = ["site", "recording"]
-    rows = [(each.site, each.name, each.own_road or "") for each in recordings]
-    known = pl.DataFrame(rows, dict.fromkeys((*key, "own"), pl.String), orient="row")
-    road = pl.concat_str("site", pl.coalesce("own", "recording"), separator="/")
-    placed = drivers.select(pl.col(key).cast(pl.String)).join(known, key, "left", maintain_order="left")
-    return placed.select(pl.when(pl.len().over(road) >= FEWEST_VEHICLES).then(road)).to_series()
+    road = pl.struct("site", "recording")
+    supposed = pl.when(pl.len().over(road) >= FEWEST_VEHICLES).then(road.rank("dense"))
+    return drivers.select("reference_road" if "reference_road" in drivers else supposed).to_series()
 
 
 def adjustment_notes(rows: pl.DataFrame, in_group: NDArray[np.bool_], roads: pl.Series) -> dict[str, str]:
@@ -55,7 +51,7 @@ def _absorbed(
 
     if apart(roads):
         own = "recording (each is a road of its own, unless the files or the `site` setting name one)"
-        yield "road" if apart(rows["site"]) else own, ADJUSTED
+        yield own if apart(rows["recording"]) and not apart(rows["site"]) else "road", ADJUSTED
     if "main_lane" in rows.columns and apart(rows["main_lane"]):
         yield "lane", BY_LANE
     if speeds := [name for name in ("traffic_speed_mps", "mean_speed_mps") if name in rows.columns]:

@@ -44,7 +44,7 @@ def compare(
     drivers = drivers.with_columns(pl.lit("").alias(name) for name in ("site", "recording") if name not in drivers)
     measures = _measures(drivers, measures, by)
     drivers = drivers.drop_nulls(pair or [])
-    labels, roads = _labels(drivers[by]), road_levels(drivers, recordings)
+    labels, roads = _labels(drivers[by]), road_levels(drivers)
     reference, others = _groups(labels, by, baseline, groups)
     # Šidák's correction shares the chance of a miss between the groups.
     miss = 1 - (1 - MISS) ** (1 / len(others))
