@@ -1,21 +1,30 @@
 """From a recording's parts to its cleaned frames, with an account of every row and vehicle."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from fingerprint_dag.errors import InputError
-from fingerprint_dag.schema import FRAME_RATE_HZ, FRAMES, VEHICLE_CLASS, Recording, RecordingInfo
+from fingerprint_dag.schema import (
+    FRAME_RATE_HZ,
+    FRAMES,
+    OPTIONAL_FRAMES,
+    PLACE,
+    VEHICLE_CLASS,
+    Recording,
+    RecordingInfo,
+)
 from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.sources.formats import ngsim
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
 from fingerprint_dag.sources.report import Conventions
-from fingerprint_dag.trajectories.merging.consistency import reconcile
+from fingerprint_dag.trajectories.logs.frames import are_logs, frames_of_logs
+from fingerprint_dag.trajectories.merging.consistency import reconcile, with_degrees_found
 from fingerprint_dag.trajectories.merging.merge import encode_ids, merge_rows, stack
-from fingerprint_dag.trajectories.merging.reused_ids import separate_reused_ids, with_facts_of_reused_ids
-from fingerprint_dag.trajectories.merging.vehicles import split_vehicle_facts
+from fingerprint_dag.trajectories.merging.reused_ids import separate_reused_ids
+from fingerprint_dag.trajectories.merging.vehicles import split_vehicle_facts, with_facts_of_renamed
 from fingerprint_dag.trajectories.passages import with_passages
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
 from fingerprint_dag.trajectories.quality import Tally
@@ -23,7 +32,7 @@ from fingerprint_dag.trajectories.restore import restore_frames
 from fingerprint_dag.trajectories.road.lanes import number_lanes, settle_lanes, with_named_ramps
 from fingerprint_dag.trajectories.road.plane import course, in_plane
 from fingerprint_dag.trajectories.road.road import along_own_path, along_road
-from fingerprint_dag.trajectories.runs import Runs, by_vehicles, changes
+from fingerprint_dag.trajectories.runs import Runs, by_vehicles, changes, with_series
 from fingerprint_dag.trajectories.tracks.bounds import with_motion, within_bounds
 from fingerprint_dag.trajectories.tracks.faults import count_faults
 from fingerprint_dag.trajectories.tracks.jumps import without_jumps
@@ -34,7 +43,7 @@ from fingerprint_dag.trajectories.tracks.selection import selection_tests
 from fingerprint_dag.trajectories.traffic.completeness import with_completeness
 from fingerprint_dag.trajectories.traffic.leaders import derive_headways, without_false_leaders
 
-_QUANTITIES = {
+_QUANTITIES = {  # that the paper's features need
     "position": "position_m",
     "lateral": "lateral_m",
     "speed": "speed_mps",
@@ -45,7 +54,18 @@ _QUANTITIES = {
     "spacing": "spacing_m",
     "time_headway": "time_headway_s",
 }
-_PUBLIC_NAMES = _QUANTITIES | {"gap": "gap_m", "leader_speed": "leader_speed_mps", "ramp": "on_ramp"}
+_PUBLIC_NAMES = _QUANTITIES | {
+    "gap": "gap_m",
+    "leader_speed": "leader_speed_mps",
+    "ramp": "on_ramp",
+    "x": "x_m",
+    "y": "y_m",
+    "speed_limit": "speed_limit_mps",
+    "lateral_accel": "lateral_accel_mps2",
+}
+_IN_DEGREES = {"yaw_rate": "yaw_rate_dps", "steering": "steering_deg"}
+_COLUMNS = FRAMES | OPTIONAL_FRAMES
+_NULLS = {name: pl.Series(name, [None], dtype) for name, dtype in FRAMES.items()}
 
 
 def clean_recordings(
@@ -77,28 +97,25 @@ def clean_recording(
         if plan.conventions.cleaned:
             return with_passages(cleaning.restore(facts)), cleaning.tally.table(plan.site, plan.name)
         cleaning.merge()
-        cleaning.make_tracks()
+        if are_logs(cleaning.rows, plan.conventions, settings):
+            cleaning.follow_sensors()
+        else:
+            cleaning.follow_tracking()
     except BadContentError as refusal:
         files = ", ".join(sorted({file_names.get(digest, digest) for digest, _ in plan.parts}))
         raise InputError(f"{files}: in recording {plan.name} at {plan.site}, {refusal}") from None
-    if cleaning.rows.height:
-        cleaning.place()
-    if cleaning.rows.height:
-        cleaning.relate()
     frames = cleaning.frames()
-    recording = Recording(cleaning.info, frames, with_facts_of_reused_ids(facts, cleaning.names))
+    recording = Recording(cleaning.info, frames, with_facts_of_renamed(facts, cleaning.names))
     return with_passages(recording), cleaning.tally.table(plan.site, plan.name)
 
 
 class _Cleaning:
     """The steps, in order. Each replaces `rows`, so that no earlier table stays in memory."""
 
-    rows: pl.DataFrame
+    rows: pl.DataFrame  # `stages` declares what it holds after each step
     names: pl.Series  # the ids that the numbers in `vehicle` and `leader` stand for
-    _conventions: Conventions
-    _sampling: Sampling
     _vehicle_count: int
-    _by_satellite: bool
+    _in_plane: bool  # the source gives points
 
     def __init__(self, plan: RecordingPlan, settings: CleaningSettings) -> None:
         self._plan, self._settings, self.tally = plan, settings, Tally()
@@ -115,7 +132,7 @@ class _Cleaning:
             self.tally.add(finding.measure, finding.value, finding.note)
 
     def merge(self) -> None:
-        """One row for each vehicle and sample, in order, with columns that agree with each other."""
+        """One row for each vehicle and sample, in order."""
         plan, tally = self._plan, self.tally
         self.rows, self.names = encode_ids(self.rows)
         tally.add("rows_read", self.rows.height)
@@ -123,69 +140,104 @@ class _Cleaning:
             dated = plan.dated or plan.conventions.dated
             note = "The time zone is unknown (see time_zone)" if dated else "There is no clock"
             tally.add("no_clock", 1, f"{note}, so the time of day is unknown.")
-        may_be_mixed = plan.conventions.format == ngsim.FORMAT and not (plan.dated and plan.numbered)
-        self.rows = merge_rows(self.rows, may_be_mixed, tally)
-        self._by_satellite = "latitude" in self.rows
-        self.rows, self._conventions = reconcile(self.rows, plan.conventions, tally)
-        self._sampling = Sampling.of(self.rows, self._conventions.tick_s)
-        if may_be_mixed:
-            self.rows, self.names = separate_reused_ids(self.rows, self.names, self._sampling, tally)
+        self.rows = merge_rows(self.rows, self._may_be_mixed, tally)
+        self.rows = with_degrees_found(self.rows, plan.conventions, tally)
         self._vehicle_count = len(Runs.of(self.rows["vehicle"]))
-        self.rows, named = with_named_ramps(self.rows, self._settings.ramp_lanes)
-        if "edge" in self.rows:
-            self.rows = self.rows.with_columns(pl.col("edge").rank("dense").cast(pl.Int32))
-        ramps = tuple(sorted({*self._conventions.ramp_lanes, *named}))
-        self._note(ramp_lanes=ramps, rate_hz=round(1 / self._sampling.step_s, 3))
+        self._in_plane = "latitude" in self.rows or ("x" in self.rows and "y" in self.rows)
 
-    def make_tracks(self) -> None:
-        """Unbroken tracks at 10 Hz, with no bad rows and no jumps."""
-        tally = self.tally
-        self.rows = with_motion(self.rows, tally)
-        self.rows = within_bounds(self.rows, self._conventions, self._settings, tally)
-        if self.rows.height:
-            self.rows = without_jumps(self.rows, self._sampling, self._conventions.exact, tally)
-        if self.rows.height:
-            before = len(Runs.of(self.rows["vehicle"]))
-            self.rows = resample(self.rows, self._sampling, tally)
-            tally.leave_out("too_brief", before - len(Runs.of(self.rows["vehicle"])))
+    def follow_sensors(self) -> None:
+        """For vehicles' own logs. Most have few columns, and pass the steps for the others by."""
+        conventions, by_satellite = self._plan.conventions, "latitude" in self.rows
+        self._name_ramps()
+        logs = frames_of_logs(self.rows, self.names, conventions, self._settings, self.tally)
+        self.rows, self.names = logs.rows, logs.names
+        self._vehicle_count += logs.later_trips
+        self._note_motion(logs.derived, own_sensors=True, rate_hz=logs.rate_hz)
+        if not self.rows.height:
+            return
+        self.rows, tracks = with_steady_facts(self.rows), Runs.of(self.rows["track"])
+        if not by_satellite and ("position" in self.rows or "x" in self.rows):
+            self._place(conventions, tracks, is_traffic=False, by_satellite=False)
+        self._count_splits(tracks)
+        self.rows = with_series(self.rows, pl.Series("complete", np.zeros(self.rows.height, dtype=bool)))
+        if not {"leader", "spacing", "time_headway", "leader_speed"}.isdisjoint(self.rows.columns):
+            self.rows = derive_headways(self.rows, tracks, self.tally)
+        if "distance" in self.rows:  # only now, since distances that two vehicles have driven give no spacing
+            self.rows = along_own_path(self.rows)
+        self._finish(tracks)
 
-    def place(self) -> None:
-        """Each vehicle's own motion, along the way that it drives."""
-        conventions, tally, tracks = self._conventions, self.tally, Runs.of(self.rows["track"])
-        self.rows = in_plane(with_steady_facts(self.rows), tracks)
-        if "x" in self.rows:
-            self.rows = number_lanes(by_vehicles(self.rows, course))
-            is_traffic = conventions.whole_traffic is not False
-            # A satellite fix wanders by a lane's width, so one car's own trace does not say where in the lane it is.
-            sought = is_traffic or not self._by_satellite
-            self.rows = along_road(self.rows, tracks, is_traffic, tally) if sought else along_own_path(self.rows)
-        else:
-            self.rows = number_lanes(self.rows)
-        self.rows = orient(self.rows, tracks, conventions)
-        self.rows, derived = derive_motion(self.rows, tracks, self._settings.derivation_frames, tally)
-        self._note(speed_derived="speed" in derived, acceleration_derived="accel" in derived, own_road=self._own_road())
+    def follow_tracking(self) -> None:
+        """For vehicles that a camera or a simulator saw on one road."""
+        settings, tally = self._settings, self.tally
+        by_satellite = self._plan.conventions.satellite_fixes or ("latitude" in self.rows and "x" not in self.rows)
+        conventions = self._make_tracks()
+        if not self.rows.height:
+            return
+        self.rows, tracks = with_steady_facts(self.rows), Runs.of(self.rows["track"])
+        self._place(conventions, tracks, conventions.whole_traffic is not False, by_satellite)
+        self.rows, derived = derive_motion(self.rows, tracks, settings.derivation_frames, tally)
+        self._note_motion(derived)
         if derived:
-            self.rows = within_bounds(self.rows, conventions, self._settings, tally)
+            self.rows = within_bounds(self.rows, conventions, settings, tally)
             frame_count = self.rows["frame"].to_numpy() - np.arange(self.rows.height, dtype=np.int32)
-            starts = changes(self.rows["track"].to_numpy()) | changes(frame_count)
-            self.rows = self.rows.with_columns(track=Runs.starting(starts).numbers())
-
-    def relate(self) -> None:
-        """Lane changes, and what lies ahead of each vehicle."""
-        conventions, settings, tally, tracks = (
-            self._conventions,
-            self._settings,
-            self.tally,
-            Runs.of(self.rows["track"]),
-        )
-        tally.add("track_splits", len(tracks) - self.rows["vehicle"][tracks.starts].n_unique())
+            tracks = Runs.starting(changes(self.rows["track"].to_numpy()) | changes(frame_count))
+            self.rows = self.rows.with_columns(track=tracks.numbers())
+        if not self.rows.height:
+            return
+        self._count_splits(tracks)
         if conventions.whole_traffic is not False:
             self.rows = without_false_leaders(self.rows, tracks, tally)
         self.rows, whole = with_completeness(self.rows, tracks, self.names, conventions, settings, tally)
         self._note(complete_traffic=whole)
         self.rows = derive_headways(self.rows, tracks, tally)
-        self.rows = settle_lanes(self.rows, 1 if conventions.exact else settings.min_lane_stay_frames, tally)
-        self.rows = self.rows.drop("x", "y", "heading", "edge", "edge_position", strict=False)
+        self._finish(tracks)
+
+    def _make_tracks(self) -> Conventions:
+        """Unbroken tracks at 10 Hz, with no bad rows and no jumps. Returns the conventions that the rows bear out."""
+        tally = self.tally
+        self.rows, conventions = reconcile(self.rows, self._plan.conventions, tally)
+        sampling = Sampling.of(self.rows, conventions.tick_s)
+        if self._may_be_mixed:
+            self.rows, self.names = separate_reused_ids(self.rows, self.names, sampling, tally)
+            self._vehicle_count = len(Runs.of(self.rows["vehicle"]))
+        self._name_ramps()
+        self._note(rate_hz=round(1 / sampling.step_s, 3))
+        self.rows = within_bounds(with_motion(self.rows, tally), conventions, self._settings, tally)
+        if self.rows.height:
+            self.rows = without_jumps(self.rows, sampling, conventions.exact, tally)
+        if self.rows.height:
+            before = len(Runs.of(self.rows["vehicle"]))
+            self.rows = resample(self.rows, sampling, tally)
+            tally.leave_out("too_brief", before - len(Runs.of(self.rows["vehicle"])))
+        if "range_rate" in self.rows and "speed" in self.rows and "leader_speed" not in self.rows:
+            self.rows = self.rows.with_columns(leader_speed=pl.col("speed").abs() + pl.col("range_rate"))
+        return conventions
+
+    def _name_ramps(self) -> None:
+        self.rows, named = with_named_ramps(self.rows, self._settings.ramp_lanes)
+        if "edge" in self.rows:
+            self.rows = self.rows.with_columns(pl.col("edge").rank("dense").cast(pl.Int32))
+        self._note(ramp_lanes=tuple(sorted({*self._plan.conventions.ramp_lanes, *named})))
+
+    def _place(self, conventions: Conventions, tracks: Runs, is_traffic: bool, by_satellite: bool) -> None:
+        """Each vehicle's position along the way that it drives."""
+        self.rows = in_plane(self.rows, tracks)
+        self.rows = number_lanes(by_vehicles(self.rows, course) if "x" in self.rows else self.rows)
+        # A satellite fix wanders by a lane's width, so one car's own trace does not say where in the lane it is.
+        if "x" in self.rows and by_satellite and not is_traffic:
+            self.tally.add("no_single_road", 1)
+            self.rows = along_own_path(self.rows)
+        elif "x" in self.rows:
+            self.rows = along_road(self.rows, tracks, is_traffic, self.tally)
+        self.rows = orient(self.rows, tracks, conventions)
+
+    def _count_splits(self, tracks: Runs) -> None:
+        self.tally.add("track_splits", len(tracks) - len(Runs.of(self.rows["vehicle"])))
+
+    def _finish(self, tracks: Runs) -> None:
+        """Lane changes, and counts of the faults that are kept."""
+        exact, tally = self._plan.conventions.exact, self.tally
+        self.rows = settle_lanes(self.rows, 1 if exact else self._settings.min_lane_stay_frames, tally)
         count_faults(self.rows, tracks, len(self.names), tally)
 
     def restore(self, facts: pl.DataFrame) -> Recording:
@@ -202,7 +254,7 @@ class _Cleaning:
         """With `studied`. A track also ends where the selection does."""
         tally = self.tally
         studied, remaining = np.ones(frames.height, dtype=bool), len(vehicles)
-        for reason, test in selection_tests(self.info, self._settings).items():
+        for reason, test in selection_tests(self.info, self._settings, frames["vehicle_class"].count() > 0).items():
             studied &= frames.select(test).to_series().to_numpy()
             before, remaining = remaining, int(np.logical_or.reduceat(studied, vehicles.starts).sum())
             tally.leave_out(reason, before - remaining)
@@ -216,28 +268,46 @@ class _Cleaning:
         starts, turns = changes(frames["track"].to_numpy()), changes(studied)
         if (turns & ~starts).any():
             frames = frames.with_columns(track=Runs.starting(starts | turns).numbers())
-        return frames.with_columns(studied=studied)
+        return with_series(frames, pl.Series("studied", studied))
 
     def _public(self) -> pl.DataFrame:
+        """The rows as FRAMES, put together by column: a query would cost a short trip more than its cleaning."""
         rows = self.rows
         absent = [public for name, public in _QUANTITIES.items() if name not in rows or not rows[name].count()]
         self.tally.add("columns_absent", len(absent), f"Neither reported nor derivable: {', '.join(absent)}.")
-        among_traffic = pl.col("complete") & (pl.col("on_road") if "on_road" in rows else "position" in rows)
+        columns = {_PUBLIC_NAMES.get(column.name, column.name): column for column in rows}
+        columns |= {public: rows[name].degrees() for name, public in _IN_DEGREES.items() if name in rows}
+        columns["vehicle_id"] = self.names[rows["vehicle"]]
+        if "leader" in rows:
+            columns["leader_id"] = self.names.gather(rows["leader"])
+        columns.setdefault("direction", pl.Series(np.ones(rows.height, dtype=np.int8)))
+        if not self._in_plane:  # side streets were found in a plane that the source does not have
+            columns = {name: column for name, column in columns.items() if name not in PLACE}
+        if "heading" in rows and (self._in_plane or "x" not in rows):
+            columns["heading_deg"] = pl.Series((90 - np.degrees(rows["heading"].to_numpy())) % 360, nan_to_null=True)
+        among_traffic = rows["complete"] & columns.get("on_road", "position" in rows)
         if "class" in rows:
-            among_traffic &= pl.col("class").ne_missing(CLASS_CODES["other"])
+            among_traffic &= rows["class"].ne_missing(CLASS_CODES["other"])
             code = pl.when(pl.col("class") <= len(CLASS_CODES)).then(pl.col("class").cast(pl.UInt8) - 1)
-            rows = rows.with_columns(vehicle_class=code.cat.to(VEHICLE_CLASS))
-        rows = rows.rename(_PUBLIC_NAMES, strict=False).with_columns(
-            vehicle_id=self.names.gather(rows["vehicle"]),
-            leader_id=self.names.gather(rows["leader"]),
-            traffic_complete=among_traffic,
+            columns["vehicle_class"] = rows.select(code.cat.to(VEHICLE_CLASS)).to_series()
+        columns["traffic_complete"] = among_traffic
+        return pl.DataFrame(
+            columns[name].cast(dtype).alias(name) if name in columns else _NULLS[name].new_from_index(0, rows.height)
+            for name, dtype in _COLUMNS.items()
+            if name in columns or name in FRAMES
         )
-        return rows.select(
-            (pl.col(name) if name in rows else pl.lit(None)).cast(dtype).alias(name) for name, dtype in FRAMES.items()
-        )
+
+    @property
+    def _may_be_mixed(self) -> bool:
+        plan = self._plan
+        return plan.conventions.format == ngsim.FORMAT and not (plan.dated and plan.numbered)
 
     def _note(self, **facts: object) -> None:
         self.info = self.info.model_copy(update=facts)
+
+    def _note_motion(self, derived: Collection[str], **facts: object) -> None:
+        road = self._own_road() if self.rows.height else None
+        self._note(speed_derived="speed" in derived, acceleration_derived="accel" in derived, own_road=road, **facts)
 
     def _own_road(self) -> str | None:
         plan = self._plan

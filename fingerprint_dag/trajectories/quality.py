@@ -16,6 +16,8 @@ _REASONS = {
     "no_position_or_speed": "no position or speed",
     "jump": "only jumps",
     "too_brief": "seen for under 0.1 s",
+    "parked": "parked throughout",
+    "unusable": "an unusable log",
     "class": "not of a studied class",
     "site": "not at a studied site",
     "lane": "not in a studied lane",

@@ -21,7 +21,7 @@ class Runs:
     @classmethod
     def starting(cls, is_first: NDArray[np.bool_]) -> "Runs":
         starts = np.flatnonzero(is_first)
-        return cls(starts, np.diff(starts, append=len(is_first)))
+        return cls(starts, np.append(starts[1:], len(is_first))[: len(starts)] - starts)
 
     @classmethod
     def of(cls, values: pl.Series) -> "Runs":
@@ -97,6 +97,11 @@ def take(rows: pl.DataFrame, wanted: pl.Series) -> pl.DataFrame:
         few = pl.DataFrame([rows.drop_in_place(name) for name in rows.columns[:_COLUMNS_AT_ONCE]])
         taken += (few.filter(wanted) if wanted.dtype == pl.Boolean else few[wanted]).get_columns()
     return pl.DataFrame(taken)
+
+
+def with_series(rows: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
+    """`with_columns` with no query, whose start costs a short trip as much as a whole step of its cleaning."""
+    return pl.DataFrame(list({column.name: column for column in (*rows.get_columns(), *columns)}.values()))
 
 
 def row_keys(vehicle: NDArray[np.integer], frame: NDArray[np.integer]) -> NDArray[np.int64]:

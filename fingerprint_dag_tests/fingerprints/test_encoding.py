@@ -30,8 +30,8 @@ def test_ten_seconds_give_a_fingerprint_and_nine_give_null():
 
 def test_a_parked_car_has_no_fingerprint_and_waiting_is_not_counted():
     driven = trip("ada", 0, 100)
-    waits = driven.with_columns(speed=pl.when(pl.col("time") < 60).then("speed").otherwise(0.0))
-    table = encoded(driven.with_columns(speed=0.0, gap=3.0), waits)
+    waits = driven.with_columns(speed=pl.when(pl.col("time") < 60).then("speed").otherwise(0.0))[:750]
+    table = encoded(driven.with_columns(speed=0.0, gap=3.0)[:150], waits)
     assert table["fingerprint"].is_null().to_list() == [True, False]
     assert_allclose(table["seconds"], [0, 60], atol=0.5)
 

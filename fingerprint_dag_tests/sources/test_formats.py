@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from pydantic import ValidationError
 
 from fingerprint_dag.errors import InputError
-from fingerprint_dag.schema import FRAMES, METRES_PER_FOOT
+from fingerprint_dag.schema import FRAMES, METRES_PER_FOOT, PLACE
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.read import read_file
 from fingerprint_dag_tests import scenes
@@ -24,7 +24,7 @@ def expected():
 
 
 def assert_same_features(recording, expected, tolerance=0.02):
-    assert recording.frames.schema == FRAMES
+    assert recording.frames.drop(*PLACE, strict=False).schema == FRAMES
     found, wanted = (table.drop("vehicle_id", "time_of_day") for table in (features(recording), expected))
     assert_frame_equal(found, wanted, abs_tol=tolerance, rel_tol=tolerance / 4)
 
@@ -163,11 +163,11 @@ def test_mapped_unix_times_give_the_time_of_day(expected):
 
 
 def test_a_mapped_rate_is_resampled_but_never_across_a_hole():
-    rows = scene(1, 10, rate_hz=5).filter(~pl.col("step").is_between(20, 23))
+    rows = scene(1, 20, rate_hz=5).filter(~pl.col("step").is_between(20, 73))
     recording, _ = load_one(rows, column_map={"vehicle": "vehicle", "frame": "step", "speed": "speed"}, map_rate_hz=5)
-    assert recording.frames["frame"].to_list() == [*range(39), *range(48, 101)]
+    assert recording.frames["frame"].to_list() == [*range(39), *range(148, 201)]
     np.testing.assert_allclose(
-        recording.frames["speed_mps"], scene(1, 10)["speed"][recording.frames["frame"]], atol=0.003
+        recording.frames["speed_mps"], scene(1, 20)["speed"][recording.frames["frame"]], atol=0.003
     )
 
 

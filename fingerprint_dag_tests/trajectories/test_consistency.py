@@ -78,21 +78,29 @@ def test_degrees_with_no_speed_to_confirm_them_are_refused():
         load_all(table, column_map={name: name for name in table.columns})
 
 
-@pytest.mark.parametrize(
-    ("factor", "columns", "cause"),
-    [
-        (3.6, [], "half its speeds are 7. m/s or more"),
-        (2.237, ["accel"], r"acceleration is 0\.45 times .* no position says"),
-        (2.237, ["gap", "leader_speed"], r"gap changes 0\.45 times .* as if speeds were in mph"),
-    ],
-)
-def test_a_trips_speed_in_another_unit_is_refused_where_anything_shows_it(factor, columns, cause):
+def trip(*columns, **changes):
     leader_speed = pl.col("speed").shift().over("step", "lane")
-    trip = ROWS.with_columns(gap="spacing", leader_speed=leader_speed).filter(vehicle=6)
-    column_map = {name: name for name in ("time", "speed", *columns)}
-    assert load_one(trip, column_map=column_map)[0].frames.height == trip.height
-    with pytest.raises(InputError, match=cause):
-        load_all(trip.with_columns(pl.col("speed", "leader_speed") * factor), column_map=column_map)
+    rows = ROWS.with_columns(gap="spacing", leader_speed=leader_speed).filter(vehicle=6).with_columns(**changes)
+    return load_one(rows, column_map={name: name for name in ("time", "speed", *columns)}, map_speed_unit="m/s")
+
+
+def test_a_trip_too_fast_for_its_unit_is_refused():
+    with pytest.raises(InputError, match=r"half its speeds are 7. m/s or more"):
+        trip(speed=pl.col("speed") * 3.6)
+
+
+@pytest.mark.parametrize("factor", [-1, 1 / 9.81, 3.28])
+def test_a_trips_accelerometer_that_contradicts_its_speed_is_set_aside(factor):
+    assert trip("accel")[1]["accel_contradicted"] == 0
+    recording, counts = trip("accel", accel=pl.col("accel") * factor)
+    assert (counts["accel_contradicted"], recording.info.acceleration_derived) == (1, True)
+    assert np.median(np.abs(recording.frames["accel_mps2"] - ROWS.filter(vehicle=6)["accel"])) < 0.05
+
+
+def test_a_relative_speed_given_as_the_leaders_is_set_aside():
+    assert trip("gap", "leader_speed")[0].frames["leader_speed_mps"].null_count() == 0
+    recording, counts = trip("gap", "leader_speed", leader_speed=pl.col("leader_speed") - pl.col("speed"))
+    assert (counts["leader_speed_contradicted"], recording.frames["leader_speed_mps"].count()) == (1, 0)
 
 
 def test_a_sound_file_is_left_as_it_is():

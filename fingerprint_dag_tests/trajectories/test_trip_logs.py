@@ -67,11 +67,10 @@ def test_a_short_drop_out_or_spike_is_bridged(column, value):
 
 
 def test_a_long_drop_out_of_the_gap_ends_the_episode_and_of_the_speed_the_track():
-    table, blank = trip(times(40)), list(range(100, 120))
-    for column, tracks in (("gap", 1), ("speed", 2)):
-        recording, _ = read(with_cells(table, column, blank, None))
+    for column, back, tracks in (("gap", 120, 1), ("speed", 210, 2)):
+        recording, _ = read(with_cells(trip(times(40)), column, list(range(100, back)), None))
         episodes = observe(recording, SETTINGS).following_episodes
-        assert episodes["start_frame", "end_frame"].rows() == [(0, 99), (120, 399)]
+        assert episodes["start_frame", "end_frame"].rows() == [(0, 99), (back, 399)]
         assert recording.frames["track"].n_unique() == tracks
 
 

@@ -11,6 +11,7 @@ from fingerprint_dag.sources.formats import ngsim
 from fingerprint_dag.sources.geodesy import east_north
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.sources.report import Conventions
+from fingerprint_dag.sources.units import SPEED
 from fingerprint_dag.trajectories.merging.headway_checks import reconcile_headways
 from fingerprint_dag.trajectories.merging.stretches import Stretches
 from fingerprint_dag.trajectories.quality import Tally
@@ -34,24 +35,27 @@ _MIX_UPS = {
     0.44704 * 3.6: "speeds in mph were taken for km/h",
     3.6: "speeds in m/s were taken for km/h",
 }
+_SPEED_UNITS = ("km/h", "mph", "knots", "m/s")
 # No road fits into this many metres, and no recording spans as many degrees.
 _DEGREES_EXTENT = 1
 
 
 def reconcile(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> tuple[pl.DataFrame, Conventions]:
     """Rows in order of vehicle and frame, now in metres and agreeing with themselves, and the rate that fits them."""
-    rows = chain_links(_projected(rows, conventions, tally), conventions.tick_s)
+    rows = chain_links(_in_metres(rows), conventions.tick_s)
     stretches = Stretches(rows, conventions.tick_s)
     ratio = stretches.covered_over_driven()
+    if not conventions.speed_unit_stated and "speed" in rows and (ratio is None or not agree(ratio)):
+        raise unconfirmed_speeds(ratio)
     if ratio is not None and _disagree(ratio, conventions):
         conventions = _with_evident_rate(conventions, ratio, tally)
         stretches = Stretches(rows, conventions.tick_s)
     if conventions.exact:
         return rows, conventions
     if ratio is None:
-        _require_likely_speeds(stretches, conventions)
+        require_likely_speed(stretches.median_speed() or 0, conventions)
     gain = stretches.reported_over_actual_speed_change()
-    if gain is not None and not _AGREEING_ROUGHLY[0] < gain < _AGREEING_ROUGHLY[1]:
+    if gain is not None and not agree_roughly(gain):
         cause = f"is {gain:.2f} times what the speeds show"
         if ratio is None and gain != 0:
             raise BadContentError(
@@ -62,34 +66,53 @@ def reconcile(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> tup
     return reconcile_headways(rows, conventions, ratio is not None, tally), conventions
 
 
+def agree(ratio: float) -> bool:
+    """Whether positions that cover this multiple of the road that the speeds imply bear them out."""
+    return _AGREEING[0] < ratio < _AGREEING[1]
+
+
+def agree_roughly(ratio: float) -> bool:
+    return _AGREEING_ROUGHLY[0] < ratio < _AGREEING_ROUGHLY[1]
+
+
 def _disagree(ratio: float, conventions: Conventions) -> bool:
     # Only a tenth lies between km/h and ft/s, but NGSIM's speeds come from its positions and match them exactly.
     in_km_h = conventions.format == ngsim.FORMAT and abs(ratio / _KM_H_IN_FT_S - 1) < 0.01
-    return in_km_h or not _AGREEING[0] < ratio < _AGREEING[1]
+    return in_km_h or not agree(ratio)
 
 
-def _require_likely_speeds(stretches: Stretches, conventions: Conventions) -> None:
-    """With no positions, a wrong unit of speed shows only against the gap, or by its sheer size."""
-    if (speed := stretches.median_speed() or 0) > _FASTEST_MEDIAN_MPS:
+def require_likely_speed(median_mps: float, conventions: Conventions) -> None:
+    """With no positions, a wrong unit of speed shows only by its sheer size."""
+    if median_mps > _FASTEST_MEDIAN_MPS:
         raise BadContentError(
-            f"half its speeds are {speed:.0f} m/s or more, as if they were km/h. {_remedy(conventions)}"
-        )
-    ratio = stretches.gap_change_over_closing()
-    if ratio is not None and not _AGREEING_ROUGHLY[0] < ratio < _AGREEING_ROUGHLY[1]:
-        raise BadContentError(
-            f"its gap changes {ratio:.2f} times as fast as the two speeds imply{_mix_up(ratio)}. "
-            f"The leader's speed must be its own, and not relative to the follower. {_remedy(conventions)}"
+            f"half its speeds are {median_mps:.0f} m/s or more, as if they were km/h. {_remedy(conventions)}"
         )
 
 
-def _projected(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> pl.DataFrame:
-    """With `x` and `y` in metres, where the file gives degrees under any name."""
-    if {"latitude", "longitude"} <= set(rows.columns):
+def contradicted_speeds(ratio: float, conventions: Conventions) -> BadContentError:
+    amount = f"cover {ratio:.2f} times the road that their speeds imply" if ratio < 100 else "move at a speed of 0"
+    return BadContentError(f"positions contradict speeds: vehicles {amount}{_mix_up(ratio)}. {_remedy(conventions)}")
+
+
+def unconfirmed_speeds(ratio: float | None) -> BadContentError:
+    """For speeds of no stated unit, which were taken for m/s."""
+    unit = min(_SPEED_UNITS, key=lambda unit: abs(np.log(SPEED[unit] / (ratio or SPEED["km/h"]))))
+    if ratio and agree(ratio / SPEED[unit]):
+        advice = f'Its positions suggest {unit}. If that is right, add the line map_speed_unit = "{unit}"'
+    else:
+        advice = 'Its positions do not show it. Add a line such as map_speed_unit = "km/h"'
+    return BadContentError(f"nothing states the unit of its speed. {advice} to settings.toml, above any [table].")
+
+
+def with_degrees_found(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> pl.DataFrame:
+    """With `latitude` and `longitude` if the file gives degrees under any name, and with neither if it does not."""
+    if "latitude" in rows and "longitude" in rows:
         if not _are_degrees(rows["latitude"], rows["longitude"]):
             raise BadContentError("its latitudes and longitudes are not degrees. If they are metres, map x and y.")
-        return _in_metres(rows, "latitude", "longitude")
-    rows = rows.drop("latitude", "longitude", strict=False)
-    if not {"x", "y"} <= set(rows.columns):
+        return rows
+    if "latitude" in rows or "longitude" in rows:
+        rows = rows.drop("latitude", "longitude", strict=False)
+    if "x" not in rows or "y" not in rows:
         return rows
     ratio = Stretches(rows, conventions.tick_s).covered_over_driven()
     orders = [order for order in (("y", "x"), ("x", "y")) if _are_degrees(*rows.select(order))]
@@ -97,25 +120,29 @@ def _projected(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> pl
         raise BadContentError("its x and y barely change, as if they were degrees. Map them as longitude and latitude.")
     if not orders or ratio is None or ratio > 0.001:
         return rows
-    candidates = [_in_metres(rows, *order) for order in orders]
-    errors = [abs((Stretches(each, conventions.tick_s).covered_over_driven() or 0) - 1) for each in candidates]
+    candidates = [rows.rename({latitude: "latitude", longitude: "longitude"}) for latitude, longitude in orders]
+    errors = [
+        abs((Stretches(_in_metres(one), conventions.tick_s).covered_over_driven() or 0) - 1) for one in candidates
+    ]
     tally.add("read_as_degrees", 1, "The speeds show that x and y are longitude and latitude, which were projected.")
     # Longitude is x by custom, so the other order has to fit clearly better.
     return candidates[-1] if errors[-1] < errors[0] - 0.02 else candidates[0]
 
 
 def _are_degrees(latitude: pl.Series, longitude: pl.Series) -> bool:
-    return 2 * ((latitude.abs() <= 90) & (longitude.abs() <= 360)).sum() > latitude.count()
+    possible = (np.abs(latitude.to_numpy()) <= 90) & (np.abs(longitude.to_numpy()) <= 360)
+    return bool(2 * possible.sum() > latitude.count())
 
 
 def _extent(values: pl.Series) -> float:
     return float(np.ptp(np.nanquantile(values.to_numpy(), [0.01, 0.99])))
 
 
-def _in_metres(rows: pl.DataFrame, latitude: str, longitude: str) -> pl.DataFrame:
-    east, north = east_north(rows[latitude].to_numpy(), rows[longitude].to_numpy())
-    x, y = pl.Series(east, nan_to_null=True), pl.Series(north, nan_to_null=True)
-    return rows.drop(latitude, longitude).with_columns(x=x, y=y)
+def _in_metres(rows: pl.DataFrame) -> pl.DataFrame:
+    if "latitude" not in rows or "x" in rows:
+        return rows
+    east, north = east_north(rows["latitude"].to_numpy(), rows["longitude"].to_numpy())
+    return rows.with_columns(x=pl.Series(east, nan_to_null=True), y=pl.Series(north, nan_to_null=True))
 
 
 def _with_evident_rate(conventions: Conventions, ratio: float, tally: Tally) -> Conventions:
@@ -125,8 +152,7 @@ def _with_evident_rate(conventions: Conventions, ratio: float, tally: Tally) -> 
     if conventions.rate_assumed and (rate := next(usual, None)):
         tally.add("rate_from_motion", rate, f"Positions and speeds show a rate of {rate:g} Hz, which is used.")
         return conventions.model_copy(update={"tick_s": 1 / rate})
-    amount = f"cover {ratio:.2f} times the road that their speeds imply" if ratio < 100 else "move at a speed of 0"
-    raise BadContentError(f"positions contradict speeds: vehicles {amount}{_mix_up(ratio)}. {_remedy(conventions)}")
+    raise contradicted_speeds(ratio, conventions)
 
 
 def _mix_up(ratio: float) -> str:

@@ -4,13 +4,13 @@ import polars as pl
 
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.sources.report import Conventions
+from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
 from fingerprint_dag.trajectories.quality import Tally
 
 _SAMPLE_FRAMES = 300
 _LEAST_ROWS = 20
 _TOLERANCE_M = 1.0
 _CAR_LENGTHS_M = (2.5, 7.0)
-_MOVING_MPS = 2
 # Tracking faults overlap a few vehicles. Metres beside sizes in feet overlap far more.
 _MOST_OVERLAPPING = 0.1
 
@@ -19,7 +19,7 @@ def reconcile_headways(
     rows: pl.DataFrame, conventions: Conventions, sound_positions: bool, tally: Tally
 ) -> pl.DataFrame:
     """`sound_positions` says that the speeds bear the positions out, so that these can outvote another column."""
-    if conventions.trip or not {"spacing", "gap", "time_headway"} & set(rows.columns):
+    if not {"spacing", "gap", "time_headway"} & set(rows.columns):
         return rows
     pairs = _followers(rows, conventions)
     if "spacing" in rows.columns and (meaning := _meaning(pairs, "spacing")) != "spacing" and meaning:
@@ -30,7 +30,7 @@ def reconcile_headways(
         _refuse_overlaps(pairs)
     if {"spacing", "time_headway", "speed"} <= set(rows.columns):
         speed = pl.col("speed").abs()
-        telling = pairs.filter(pl.col("spacing") > 0, pl.col("time_headway") > 0, speed > _MOVING_MPS)
+        telling = pairs.filter(pl.col("spacing") > 0, pl.col("time_headway") > 0, speed > TELLING_SPEED_MPS)
         error = telling.select((pl.col("time_headway") * speed / pl.col("spacing") - 1).abs().median()).item()
         if telling.height >= _LEAST_ROWS and error > 0.08:
             tally.add("time_headway_contradicted", 1, "Time headway is not spacing over speed, so it is not used.")

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.runs import row_keys, take
+from fingerprint_dag.trajectories.runs import row_keys, take, with_series
 
 NO_LEADER = -1
 MAX_CONTRADICTION_SHARE = 0.01
 # Two copies of a value agree if they are this close: two decimals in metres, or one in feet.
 _ROUNDING = 0.02
 _RELATIVE_ROUNDING = 1e-5
+_DEGREES_ROUNDING = 2e-6  # six decimals
 _KEY = ("vehicle", "frame")
 _ANOTHER_PLACE_M = 5
 _MIXED_FRAMES = 10
@@ -40,6 +41,9 @@ def encode_ids(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
                 pl.when(pl.col(name) <= 0).then(NO_LEADER).otherwise(name).alias(name) for name in ids[1:]
             )
             return rows, pl.int_range(highest + 1, eager=True).cast(pl.String)
+    if ids == ["vehicle"] and (rows["vehicle"] == rows["vehicle"][:1]).all():
+        names = rows["vehicle"][:1].cast(pl.String)
+        return with_series(rows, pl.Series("vehicle", np.zeros(rows.height, dtype=np.int32))), names
     rows = rows.with_columns(pl.col(ids).cast(pl.String))
     vehicles = rows["vehicle"].unique()
     leaders = rows[ids[-1]].unique().drop_nulls()
@@ -51,7 +55,12 @@ def encode_ids(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
 
 def merge_rows(rows: pl.DataFrame, may_be_mixed: bool, tally: Tally) -> pl.DataFrame:
     """Rows in order of vehicle and frame. Copies are merged, and rows that contradict each other are dropped."""
-    count, (order, copies, places) = rows.height, _order(rows["vehicle"].to_numpy(), rows["frame"].to_numpy())
+    count, vehicle, frame = rows.height, rows["vehicle"].to_numpy(), rows["frame"].to_numpy()
+    if vehicle[0] == vehicle[-1] and (vehicle == vehicle[0]).all() and (frame[1:] > frame[:-1]).all():
+        tally.add("dropped_duplicate", 0)
+        tally.add("dropped_contradictory", 0)
+        return rows
+    order, copies, places = _order(vehicle, frame)
     pairs = zip(rows[copies], rows[order[places]], strict=True)
     differs = pl.select(pl.any_horizontal(copy.ne_missing(held) for copy, held in pairs)).to_series().to_numpy()
     disputed = np.unique(places[differs])
@@ -112,6 +121,8 @@ def _reconciled(merged: pl.DataFrame, places: NDArray[np.intp], versions: pl.Dat
 
     def conflict(name: str) -> pl.Expr:
         low, high = pl.col(name).min(), pl.col(name).max()
+        if name in ("latitude", "longitude"):
+            return high - low > _DEGREES_ROUNDING
         return (
             high - low > _ROUNDING + _RELATIVE_ROUNDING * high.abs() if versions[name].dtype.is_float() else high != low
         )

@@ -46,12 +46,3 @@ def separate_reused_ids(
             leader=pl.when(pl.col("leader") >= 0).then(pl.Series(codes, dtype=pl.Int32)).otherwise("leader")
         )
     return rows, pl.concat([new_names.to_series(), names])
-
-
-def with_facts_of_reused_ids(facts: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
-    """The `vehicles` table, in which `12#2` has what the source says of `12`."""
-    renamed = names.filter(names.str.contains(r"#\d+$") & ~names.is_in(facts["vehicle_id"].implode()))
-    if renamed.is_empty():
-        return facts
-    copies = pl.DataFrame({"new": renamed, "vehicle_id": renamed.str.replace(r"#\d+$", "")}).join(facts, "vehicle_id")
-    return pl.concat([facts, copies.with_columns(vehicle_id="new").drop("new").sort("vehicle_id")])

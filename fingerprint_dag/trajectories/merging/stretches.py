@@ -8,9 +8,8 @@ _STRETCH_S = 2
 _SAMPLE = 2000
 _LEAST_STRETCHES = 10
 # Slower than this, jitter outweighs motion.
-_MOVING_MPS = 2
+TELLING_SPEED_MPS = 2
 _TELLING_SPEED_CHANGE_MPS = 1
-_LEAST_TELLING_SHARE = 0.1
 
 
 class Stretches:
@@ -36,7 +35,7 @@ class Stretches:
             return None
         covered = np.linalg.norm([self._change(axis) for axis in axes], axis=0)
         driven = np.abs(self._integral("speed"))
-        moving = np.maximum(covered, driven) > _MOVING_MPS * self._seconds
+        moving = np.maximum(covered, driven) > TELLING_SPEED_MPS * self._seconds
         return _median(covered[moving] / np.maximum(driven[moving], 1e-3))
 
     def reported_over_actual_speed_change(self) -> float | None:
@@ -48,16 +47,6 @@ class Stretches:
         halves = self._values("speed")[:, self._places.shape[1] // 2] - self._values("speed")[:, 0]
         steady = (np.abs(actual) > _TELLING_SPEED_CHANGE_MPS) & (np.abs(2 * halves - actual) < np.abs(actual) / 4)
         return _median(reported[steady] / actual[steady])
-
-    def gap_change_over_closing(self) -> float | None:
-        """The change of the gap over that which the two speeds imply, or None with too little change."""
-        if not {"speed", "leader_speed", "gap"} <= set(self._rows.columns):
-            return None
-        actual, implied = self._change("gap"), self._integral("leader_speed") - self._integral("speed")
-        telling = np.abs(implied) > _TELLING_SPEED_CHANGE_MPS * self._seconds
-        # A gap that stands still is a sensor's stand-in, and a few stretches may all be one sensor's bad moment.
-        telling &= (actual != 0) & (telling.sum() > _LEAST_TELLING_SHARE * len(telling))
-        return _median(actual[telling] / implied[telling])
 
     def median_speed(self) -> float | None:
         return _median(np.abs(self._values("speed")[:, 0])) if "speed" in self._rows.columns else None

@@ -11,6 +11,7 @@ from fingerprint_dag.sources.parts import ATTRIBUTE, plain_text
 from fingerprint_dag.trajectories.planning.naming import Origin
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
 from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.runs import with_series
 
 # A value on this share of a vehicle's rows is the vehicle's, so that a stray cell changes nothing.
 _SETTLED_SHARE = 0.9
@@ -22,9 +23,11 @@ def split_vehicle_facts(
     """The parts without `driver` and attributes, and the recording's `vehicles` table."""
     stripped, described = [], []
     for part, origin in zip(parts, plan.origins or [Origin(file="")] * len(plan.parts), strict=True):
-        if plan.conventions.trip:
-            part = part.with_columns(vehicle=pl.lit(plan.name))
         columns = [name for name in part.columns if name == "driver" or name.startswith(ATTRIBUTE)]
+        if plan.conventions.trip:
+            part = with_series(part, pl.Series("vehicle", [plan.name]).new_from_index(0, part.height))
+            if len(plan.parts) == 1 and not columns:
+                return [part], _named_trip(plan, origin, tally)
         described.append(_described(part, columns, origin))
         stripped.append(part.drop(columns))
     facts = pl.concat(described, how="diagonal")
@@ -39,6 +42,14 @@ def split_vehicle_facts(
     empty = (pl.lit(None, pl.String).alias(name) for name in {"driver", *absent} - set(vehicles.columns))
     vehicles = vehicles.with_columns(empty)
     return stripped, vehicles.select(*VEHICLES, *sorted(set(vehicles.columns) - set(VEHICLES)))
+
+
+def _named_trip(plan: RecordingPlan, origin: Origin, tally: Tally) -> pl.DataFrame:
+    """The `vehicles` table of a trip of which only its file's name tells anything. It needs no query."""
+    facts = {"vehicle_id": plan.name, "driver": None, "file": origin.file, **origin.facts}
+    _report(plan, [], [name for name in plan.attributes if name not in facts], tally)
+    names = [*VEHICLES, *sorted({*facts, *plan.attributes} - set(VEHICLES))]
+    return pl.DataFrame([pl.Series(name, [facts.get(name)], pl.String) for name in names])
 
 
 def _described(part: pl.DataFrame, columns: list[str], origin: Origin) -> pl.DataFrame:
@@ -76,3 +87,14 @@ def _report(plan: RecordingPlan, changing: list[str], absent: list[str], tally: 
         tally.add("attributes_absent", len(absent), f"There is no column for the attributes {', '.join(absent)}.")
     if unmatched := sum(None in origin.facts.values() for origin in plan.origins):
         tally.add("names_unmatched", unmatched, "The file's name does not fit name_pattern, so its fields are null.")
+
+
+def with_facts_of_renamed(facts: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
+    """The `vehicles` table, in which `12#2` has what the source says of `12`."""
+    if len(names) == 1:
+        return facts
+    renamed = names.filter(names.str.contains(r"#\d+$") & ~names.is_in(facts["vehicle_id"].implode()))
+    if renamed.is_empty():
+        return facts
+    copies = pl.DataFrame({"new": renamed, "vehicle_id": renamed.str.replace(r"#\d+$", "")}).join(facts, "vehicle_id")
+    return pl.concat([facts, copies.with_columns(vehicle_id="new").drop("new").sort("vehicle_id")])

@@ -21,7 +21,7 @@ def count_faults(rows: pl.DataFrame, tracks: Runs, id_count: int, tally: Tally) 
     jerky = np.abs(np.diff(accel)) > _IMPOSSIBLE_JERK_MPS3 / FRAME_RATE_HZ
     jerky[tracks.starts[1:] - 1] = False
     tally.add("impossible_jerk_rows", np.count_nonzero(jerky))
-    if "length" not in rows:
+    if "length" not in rows or "spacing" not in rows:
         return
     lengths = np.full(id_count + 1, np.nan, dtype=np.float32)
     lengths[rows["vehicle"].to_numpy()[tracks.starts]] = rows["length"].gather(tracks.starts).to_numpy()

@@ -7,15 +7,14 @@ from numpy.typing import NDArray
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S, Sampling
-from fingerprint_dag.trajectories.tracks.steps import OddSteps, odd_steps
+from fingerprint_dag.trajectories.tracks.steps import UNDONE_SHARE, OddSteps, odd_steps
 
 # Video tracking slips by less than these in one frame: on US-101, by up to 3.1 m and 7.9 m/s.
-_JUMP_M = 3.5
+PLACE_JUMP_M = 3.5
 _TRACKED_SPEED_JUMP_MPS = 10.0
 _SPEED_JUMP_MPS = 2.0  # 2 g, in a speed that is measured
 # Further than a lane change in one step, or a satellite fix that shifts.
-_TELEPORT_M = 10.0
-_UNDONE_SHARE = 0.3
+TELEPORT_M = 10.0
 
 Rows = NDArray[np.intp]
 
@@ -28,8 +27,8 @@ def without_jumps(rows: pl.DataFrame, sampling: Sampling, exact: bool, tally: Ta
     for name, values in places.items():
         restarts = starts | changes(rows["edge"].fill_null(-1).to_numpy()) if name == "edge_position" else starts
         series = _Series(values, rows["frame"].to_numpy(), restarts, sampling)
-        teleport = sampling.tolerance(_TELEPORT_M)
-        odd = series.odd_steps(_TELEPORT_M if exact else _JUMP_M)
+        teleport = sampling.tolerance(TELEPORT_M)
+        odd = series.odd_steps(TELEPORT_M if exact else PLACE_JUMP_M)
         unexplained = series.mark_bad_cells(odd, bad, teleport)
         breaks = np.abs(odd.excess) > teleport
         if name != "lateral" and "speed" not in rows:  # nothing else says how the vehicle moved
@@ -39,14 +38,16 @@ def without_jumps(rows: pl.DataFrame, sampling: Sampling, exact: bool, tally: Ta
         series = _Series(rows["speed"].to_numpy(), rows["frame"].to_numpy(), starts, sampling)
         odd = series.odd_steps(_TRACKED_SPEED_JUMP_MPS if places else _SPEED_JUMP_MPS)
         lasting[series.rows(odd.rows[series.mark_bad_cells(odd, bad, 0)])] = True
-    tally.add(
-        "jumps", np.count_nonzero(lasting), "Some vehicles jump to another place or speed. Their tracks end there."
-    )
+    tally_jumps(int(lasting.sum()), tally)
     if lasting.any():
         rows = rows.with_columns(leg=lasting.cumsum(dtype=np.int32))
     if not exact:
         rows = _without_sensor_spikes(rows, starts, sampling, tally)
     return tally.drop(rows, pl.Series(bad), "jump", "Rows whose place or speed is out of line were dropped.")
+
+
+def tally_jumps(count: int, tally: Tally) -> None:
+    tally.add("jumps", count, "Some vehicles jump to another place or speed. Their tracks end there.")
 
 
 def _places(rows: pl.DataFrame) -> dict[str, NDArray]:
@@ -67,7 +68,9 @@ def _along(odd: OddSteps) -> NDArray[np.floating]:
 
 def _without_sensor_spikes(rows: pl.DataFrame, starts: NDArray, sampling: Sampling, tally: Tally) -> pl.DataFrame:
     """With the readings of a distance sensor blanked where they leave and come straight back."""
-    tolerances = {"gap": _JUMP_M, "leader_speed": _SPEED_JUMP_MPS} | ({} if _places(rows) else {"spacing": _JUMP_M})
+    tolerances = {"gap": PLACE_JUMP_M, "leader_speed": _SPEED_JUMP_MPS} | (
+        {} if _places(rows) else {"spacing": PLACE_JUMP_M}
+    )
     for name in sorted(tolerances.keys() & rows.columns):
         restarts = starts | changes(rows["leader"].fill_null(-1).to_numpy()) if "leader" in rows else starts
         series = _Series(rows[name].to_numpy(), rows["frame"].to_numpy(), restarts, sampling)
@@ -133,6 +136,6 @@ class _Series:
             if odd.rows[later] >= stop or not (is_brief or (later == step + 1 and odd.rows[later] - cell <= longest)):
                 break
             away += odd.excess[later]
-            if abs(away) < _UNDONE_SHARE * abs(odd.excess[step]):
+            if abs(away) < UNDONE_SHARE * abs(odd.excess[step]):
                 return later
         return None

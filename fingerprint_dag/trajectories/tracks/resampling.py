@@ -15,7 +15,7 @@ from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
 
 # In frames. Times written to the millisecond lie this close to the frame they mean.
 _ON_TIME = 0.011
-_OF_MOTION = ("position", "lateral", "x", "y", "speed", "accel")
+_OF_MOTION = ("position", "lateral", "x", "y", "latitude", "longitude", "speed", "accel")
 _DISTANCES = ("spacing", "gap")
 _OF_THE_LEADER = (*_DISTANCES, "time_headway", "leader_speed")
 

@@ -9,10 +9,12 @@ from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.sources.formats.sites import site_name
 
 
-def selection_tests(info: RecordingInfo, settings: CleaningSettings) -> dict[str, pl.Expr]:
+def selection_tests(info: RecordingInfo, settings: CleaningSettings, has_classes: bool) -> dict[str, pl.Expr]:
     """By what they select, the tests that a studied frame passes. An unknown lane or position fails a test of it."""
-    kind = pl.col("vehicle_class").fill_null("car")
-    tests = {"class": pl.any_horizontal(kind == name for name in settings.vehicle_classes)}
+    tests = {}
+    if has_classes or "car" not in settings.vehicle_classes:
+        kind = pl.col("vehicle_class").fill_null("car")
+        tests["class"] = pl.any_horizontal(kind == name for name in settings.vehicle_classes)
     if settings.sites:
         tests["site"] = pl.lit(info.site.lower() in {site_name(site).lower() for site in settings.sites})
     if settings.lanes:

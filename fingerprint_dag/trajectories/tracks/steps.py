@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fingerprint_dag.trajectories.runs import Runs
 
 JUMP_M = 1.5  # a step this large in one frame is not motion: in the gap it is a new leader, sideways a new lane
+UNDONE_SHARE = 0.3  # of a jump, which may remain after its return
 _NEIGHBOURS = 7
 _FEWEST_STEPS = 3
 # In a noisy series, a step must be this many median second differences out of line: 16 standard deviations.
@@ -23,7 +24,7 @@ class OddSteps:
     limit: float  # the excess beyond which a step counted as odd
 
 
-def odd_steps(values: NDArray, time: NDArray[np.integer], runs: Runs, tolerance: float) -> OddSteps:
+def odd_steps(values: NDArray, time: NDArray, runs: Runs, tolerance: float) -> OddSteps:
     """The steps within runs that differ by more than `tolerance` from what the median rate around them implies.
 
     Points in the plane are complex values. A step beside a NaN, or in a run of under four rows, is never odd.
@@ -34,6 +35,8 @@ def odd_steps(values: NDArray, time: NDArray[np.integer], runs: Runs, tolerance:
     limit = max(tolerance, _NOISE_MULTIPLE * float(np.median(sample)) if len(sample) > 2 * _NEIGHBOURS else 0)
     # Few rows bend the series at all, so only their steps are compared with their neighbours.
     bent = np.flatnonzero(bend > limit / 2)
+    if not len(bent):
+        return OddSteps(bent, values[:0], values[:0], limit)
     rows = np.union1d(bent + 1, bent + 2)
     run = runs.holding(rows)
     judged = (rows > runs.starts[run]) & (runs.lengths[run] > _FEWEST_STEPS)

@@ -19,6 +19,7 @@ MOVING_MPS = 1.0  # below this, a time gap means nothing
 SHORTEST_LOOK_FRAMES = 10  # a shorter look at a vehicle says nothing about how its speed changes
 # A gap may close faster than the follower drives by this much, through noise. Beyond it, no leader is being followed.
 CLOSING_MARGIN_MPS = 3.0
+_RADAR_FRAMES = 7
 
 
 def frame_context(recording: Recording, settings: ObservationSettings) -> pl.DataFrame:
@@ -52,8 +53,11 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
         leader_length = rows.select("leader_id").join(lengths, "leader_id", "left", maintain_order="left")[:, 1]
         gap = rows["gap_m"].fill_null(rows["spacing_m"] - leader_length.fill_null(settings.assumed_length_m))
         spell = _spells(rows, gap)
+        ahead = _leader_motion(
+            rows, gap.to_numpy(), spell, window, _radar_closing(frames[block], spell, recording.info)
+        )
         yield rows.with_columns(
-            *_single_precision(_sideways(rows, window) | _leader_motion(rows, gap.to_numpy(), spell, window)),
+            *_single_precision(_sideways(rows, window) | ahead),
             position_m=pl.Series(_position(rows, window), nan_to_null=True),
             spell=pl.Series(spell + block.start, dtype=pl.UInt32),
         ).with_columns(
@@ -119,7 +123,16 @@ def _jumps(values: NDArray, rows: pl.DataFrame, starts: NDArray[np.bool_]) -> ND
     return odd_steps(values, rows["frame"].to_numpy(), Runs.starting(starts), JUMP_M).rows
 
 
-def _leader_motion(rows: pl.DataFrame, gap: NDArray, spell: NDArray[np.intp], window: int) -> dict[str, Column]:
+def _radar_closing(frames: pl.DataFrame, spell: NDArray[np.intp], info: RecordingInfo) -> Column | None:
+    """A vehicle's own radar measures the closing speed directly, so it needs little smoothing and no long look."""
+    if not info.own_sensors or not frames["leader_speed_mps"].count():
+        return None
+    return smooth((frames["speed_mps"] - frames["leader_speed_mps"]).to_numpy(), spell, _RADAR_FRAMES)
+
+
+def _leader_motion(
+    rows: pl.DataFrame, gap: NDArray, spell: NDArray[np.intp], window: int, radar: Column | None
+) -> dict[str, Column]:
     """Unless the leader's speed is measured, it comes from the gap, so the leader need not be in the files."""
     speed, accel, leader_speed = (rows[name].to_numpy() for name in ("speed_mps", "accel_mps2", "leader_speed_mps"))
     seen = _looked_at(spell)
@@ -132,6 +145,8 @@ def _leader_motion(rows: pl.DataFrame, gap: NDArray, spell: NDArray[np.intp], wi
         measured_speed, measured_accel = smoothed_motion(unplaced, leader_speed, spell, window) * seen
         closing = np.where(np.isnan(measured_speed), closing, speed - measured_speed)
         leader_accel = np.where(np.isnan(measured_accel), leader_accel, measured_accel)
+    if radar is not None:
+        closing = np.where(np.isnan(radar), closing, radar)
     spells = Runs.starting(changes(spell))
     # One or two frames between two jumps are a bad cell.
     believed = np.where(impossible | spells.spread(spells.lengths < 3), np.nan, 1)

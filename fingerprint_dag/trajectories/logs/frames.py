@@ -1,0 +1,304 @@
+"""From the rows of vehicles' own logs to frames at 10 Hz, one vehicle at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.settings.cleaning import CleaningSettings
+from fingerprint_dag.sources.geodesy import east_north
+from fingerprint_dag.sources.parts import BadContentError, require_rate
+from fingerprint_dag.sources.report import Conventions
+from fingerprint_dag.trajectories.logs.signals import (
+    DROP_OUT_S,
+    MISSED_UPDATE,
+    SLOWEST_PERIOD_S,
+    Flags,
+    Floats,
+    Signal,
+    median,
+)
+from fingerprint_dag.trajectories.logs.trips import PARKED_S, Driving, with_standstills
+from fingerprint_dag.trajectories.logs.witnesses import (
+    SPEED_RESOLUTION_MPS,
+    Fixes,
+    Speed,
+    accelerometer,
+    fused_acceleration,
+    speed_jumps,
+    speedometer,
+    without_speed_glitches,
+)
+from fingerprint_dag.trajectories.merging.consistency import agree_roughly
+from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
+from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.tracks.jumps import TELEPORT_M, tally_jumps
+from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S
+from fingerprint_dag.trajectories.tracks.steps import JUMP_M
+from fingerprint_dag.trajectories.tracks.travel import distance_driven
+
+_MOTION = ("speed", "accel", "position", "x", "y", "latitude", "longitude", "heading")
+_DISTANCES = ("gap", "spacing", "time_headway", "lateral")  # these jump, as from one leader to the next
+_LEADER_SPEEDS = ("leader_speed", "range_rate")
+_SMOOTH = ("lateral_accel", "yaw_rate", "steering", "pedal")
+_DOUBLE = ("position", "distance", "x", "y", "latitude", "longitude")
+_ON_ONE_ROAD = {"position", "x", "edge", "lane"}
+_DISTANCE_RESOLUTION_M = 1.0
+_CLOSING_FRAMES = 20
+_TELLING_CLOSING_M = 2.0
+
+Columns = dict[str, NDArray]
+
+
+def are_logs(rows: pl.DataFrame, conventions: Conventions, settings: CleaningSettings) -> bool:
+    """Whether each vehicle measured itself, with nothing that places it among the others."""
+    if conventions.trip or conventions.format != "mapped":
+        return conventions.trip
+    columns = set(rows.columns)
+    needs_places = settings.traffic == "complete" or ("leader" in columns and not columns & {"gap", "spacing"})
+    return not columns & _ON_ONE_ROAD and not (needs_places and "latitude" in columns)
+
+
+@dataclass(frozen=True)
+class Logs:
+    rows: pl.DataFrame  # TRACKS, with a vehicle for each trip
+    names: pl.Series  # of the vehicles. The second trip of `12` is `12#2`.
+    rate_hz: float  # of the best witness of the motion
+    derived: set[str]  # of `speed` and `accel`, those that no sensor gave for most frames
+    later_trips: int
+
+
+def frames_of_logs(
+    rows: pl.DataFrame, names: pl.Series, conventions: Conventions, settings: CleaningSettings, tally: Tally
+) -> Logs:
+    """The rows are in order of vehicle and frame. A vehicle whose log is refused is left out, unless all are."""
+    measured = (*_MOTION, *_DISTANCES, *_LEADER_SPEEDS, *_SMOOTH)
+    cells = {name: rows[name].to_numpy().astype(np.float64) for name in measured if name in rows}
+    time, vehicles = rows["frame"].to_numpy() * conventions.tick_s, Runs.of(rows["vehicle"])
+    stepped = [rows[name] for name in rows.columns if name not in (*measured, "frame", "vehicle")]
+    logs, parts, later, refusals = [], [], list[str](), []
+    for start, stop in zip(vehicles.starts.tolist(), (vehicles.ends + 1).tolist(), strict=True):
+        own = {name: values[start:stop] for name, values in cells.items() if not np.isnan(values[start:stop]).all()}
+        try:
+            log = _Log(time[start:stop], own, [each[start:stop] for each in stepped], conventions, settings, tally)
+        except BadContentError as refusal:
+            refusals.append(refusal)
+            tally.add("dropped_unusable", stop - start, f"Some vehicles are left out. Of the last, {refusal}")
+            tally.leave_out("unusable", 1)
+            continue
+        if log.frames:
+            vehicle, trips = rows["vehicle"][start], log.driving.trip[-1]
+            codes = np.append(vehicle, len(names) + len(later) + np.arange(trips)).astype(np.int32)
+            later += [f"{names[vehicle]}#{number + 2}" for number in range(trips)]
+            keys = {
+                "vehicle": log.driving.tracks.spread(codes[log.driving.trip]),
+                "track": log.driving.tracks.numbers(),
+            }
+            parts.append(pl.DataFrame([*(pl.Series(*item) for item in keys.items()), *log.frames]))
+            logs.append((log.period_s, log.derived))
+    if len(refusals) == len(vehicles):
+        raise refusals[0]
+    if not parts:
+        return Logs(rows.clear(), names, FRAME_RATE_HZ, set(), 0)
+    frames = parts[0]
+    if len(parts) > 1:
+        frames = pl.concat(parts, how="diagonal", rechunk=True).sort("vehicle", maintain_order=True)
+        frames = frames.with_columns(track=pl.struct("vehicle", "track").rle_id())
+    derived = {name for name in ("speed", "accel") if 2 * sum(name in own for _, own in logs) > len(logs)}
+    rate_hz = round(1 / median(np.array([period_s for period_s, _ in logs])), 3)
+    tally.add("trips_after_a_stop", len(later), "A long stop ends a trip. The later ones are named like trip#2.")
+    return Logs(frames, pl.concat([names, pl.Series(later)]) if later else names, rate_hz, derived, len(later))
+
+
+class _Log:
+    """One vehicle's rows, and the frames that are made of them. There are none if it was never seen to drive."""
+
+    driving: Driving
+    period_s: float
+
+    def __init__(
+        self,
+        time: Floats,
+        cells: Columns,
+        stepped: list[pl.Series],
+        conventions: Conventions,
+        settings: CleaningSettings,
+        tally: Tally,
+    ) -> None:
+        self._row_time, self._cells, self._settings, self._tally = time, cells, settings, tally
+        self._leaders = next((each.fill_null(-1).to_numpy() for each in stepped if each.name == "leader"), None)
+        self.frames: list[pl.Series] = []
+        self.derived: set[str] = set()
+        self._row_s = median(np.diff(time)) if len(time) > 1 else 1 / FRAME_RATE_HZ
+        if self._row_s > SLOWEST_PERIOD_S:
+            require_rate(round(self._row_s, 3))
+        if "position" in cells and "speed" in cells and np.nanmean(cells["speed"]) < 0:  # it drives down the axis
+            cells |= {name: -cells[name] for name in ("speed", "accel") if name in cells}
+        max_speed_mps = settings.max_speed_mps or conventions.max_speed_mps
+        places = _places(cells)
+        self._fixes = None if places is None else Fixes.of(time, places, max_speed_mps, tally)
+        read = speedometer(time, cells.get("speed", np.full(len(time), np.nan)), max_speed_mps, tally)
+        speed = Speed.of(read, self._fixes, conventions, settings.max_accel_mps2, tally)
+        if len(speed.readings) < 2:
+            self._leave_out("no_position_or_speed" if len(time) > 1 else "too_brief")
+            return
+        readings = with_standstills(speed.readings)
+        self.driving = Driving.of(readings, self._jumps_s(speed), time)
+        if not len(self.driving.frame):
+            self._leave_out("parked" if self.driving.parked_rows else "too_brief")
+            return
+        self._time = self.driving.frame / FRAME_RATE_HZ
+        columns = self._motion(speed, readings)
+        columns |= self._place(columns["speed"]) | self._surroundings(columns["speed"])
+        self.frames = [
+            pl.Series("frame", self.driving.frame.astype(np.int32)),
+            *(
+                pl.Series(name, values if name in _DOUBLE else values.astype(np.float32), nan_to_null=True)
+                for name, values in columns.items()
+            ),
+            *map(self._stepped, stepped),
+        ]
+        self._count(speed)
+
+    def _leave_out(self, reason: str) -> None:
+        self._tally.add(f"dropped_{reason}", len(self._row_time))
+        self._tally.leave_out(reason, 1)
+
+    def _jumps_s(self, speed: Speed) -> Floats:
+        """When the speed jumps for good, or a position that is given in metres. A satellite fix may jump at will."""
+        moments = speed.readings.time[:-1][speed_jumps(speed.readings, self._settings.max_accel_mps2)]
+        if self._fixes and "latitude" not in self._cells:
+            far = np.abs(self._fixes.jumps) > (TELEPORT_M if len(speed.measured) else 0)
+            moments = np.sort(np.append(moments, self._fixes.places.time[:-1][far]))
+        tally_jumps(len(moments), self._tally)
+        return moments
+
+    def _motion(self, speed: Speed, readings: Signal) -> Columns:
+        time, values = self._time, np.interp(self._time, readings.time, readings.values)
+        accel, sharp, by_fixes = speed.motion(time, self.driving.tracks, values)
+        self.period_s, sensed = readings.period_s, np.zeros(len(time), dtype=bool)
+        if "accel" in self._cells:
+            sensor = accelerometer(self._row_time, self._cells["accel"], self._settings.max_accel_mps2)
+            if (fused := fused_acceleration(sensor, time, accel, self._tally)) is not None:
+                sensed = ~np.isnan(fused)
+                accel = np.where(sensed, fused, accel)
+                self.period_s = min(self.period_s, sensor.period_s) if sensed.mean() > 0.5 else self.period_s
+        for name, title, derived in (("speed", "Speed", by_fixes), ("accel", "Acceleration", sharp & ~sensed)):
+            if mostly := derived.mean() > 0.5:
+                self.derived.add(name)
+            note = f"{title} is not reported, and was derived from the motion." if mostly else None
+            self._tally.add(f"{name}_derived_rows", np.count_nonzero(derived), note)
+        unknown = ~(sharp | sensed)
+        note = "The sensors are too slow or too noisy to show acceleration, so hard braking is not measured."
+        self._tally.add("accel_unmeasured_rows", np.count_nonzero(unknown), note if unknown.mean() > 0.5 else None)
+        return {"speed": values, "accel": np.where(unknown, np.nan, accel)}
+
+    def _place(self, speed: Floats) -> Columns:
+        if self._fixes is None:
+            return {}
+        time, cells, places, tracks = self._time, self._cells, self._fixes.places, self.driving.tracks
+        jumps = self._fixes.jumps != 0
+        # A receiver that stands may say nothing for as long as the wait lasts.
+        standing = np.abs(np.diff(places.values)) < TELLING_SPEED_MPS * DROP_OUT_S
+        jumps |= (np.diff(places.time) > DROP_OUT_S) & ~standing
+        point = places.at(time, PARKED_S, jumps)
+        if not np.iscomplexobj(places.values):
+            return {"position": point}
+        columns = {"x": point.real, "y": np.where(np.isnan(point), np.nan, point.imag)}
+        if "latitude" not in cells:
+            return columns
+        longitude = np.unwrap(cells["longitude"][places.rows], period=360)
+        columns["latitude"] = places.with_values(cells["latitude"][places.rows]).at(time, PARKED_S, jumps)
+        longitude = places.with_values(longitude).at(time, PARKED_S, jumps)
+        columns["longitude"] = longitude - 360 * np.round(longitude / 360)
+        velocity = self._fixes.velocity.at(time, DROP_OUT_S)
+        course = tracks.filled(np.angle(velocity), (speed > TELLING_SPEED_MPS) & ~np.isnan(velocity))
+        columns["heading"] = np.where(np.isnan(point), np.nan, course)
+        distance, trips = distance_driven(speed, tracks), Runs.starting(changes(tracks.spread(self.driving.trip)))
+        return columns | {"distance": distance - trips.spread(distance[trips.starts])}
+
+    def _surroundings(self, speed: Floats) -> Columns:
+        """The other measured columns, each from its own readings."""
+        columns = {}
+        for name, cells in self._cells.items():
+            if name in (*_DISTANCES, *_LEADER_SPEEDS):
+                columns[name] = self._ranged(name, cells)
+            elif name in _SMOOTH:
+                signal = Signal.of(self._row_time, cells, resolution=np.inf)
+                columns[name] = signal.at(self._time, _reach_s(signal))
+            elif name == "heading":
+                signal = Signal.of(self._row_time, np.exp(1j * cells), resolution=np.inf)
+                columns[name] = np.angle(signal.at(self._time, _reach_s(signal)))
+        if "range_rate" in columns:
+            columns.setdefault("leader_speed", speed + columns.pop("range_rate"))
+        if (
+            "leader_speed" in columns
+            and "gap" in columns
+            and _contradicts(columns["leader_speed"] - speed, columns["gap"])
+        ):
+            note = "The leader's speed does not follow the gap, and is not used. A relative speed is a range_rate."
+            self._tally.add("leader_speed_contradicted", 1, note)
+            del columns["leader_speed"]
+        return columns
+
+    def _ranged(self, name: str, cells: Floats) -> Floats:
+        """A quantity that jumps when the leader changes, and is never interpolated across that."""
+        if name in _LEADER_SPEEDS:
+            read = Signal.of(self._row_time, cells, SPEED_RESOLUTION_MPS)
+            signal = without_speed_glitches(read, LONGEST_BRIDGE_S)
+            jumps = signal.sudden_changes(self._settings.max_accel_mps2, SPEED_RESOLUTION_MPS) != 0
+        else:
+            read = Signal.of(self._row_time, cells, _DISTANCE_RESOLUTION_M)
+            signal, sizes = read.without_glitches(lambda one: one.jumps_from_trend(JUMP_M), LONGEST_BRIDGE_S)
+            jumps = sizes != 0
+            if name != "lateral":  # 0 says that there is no leader
+                jumps |= changes(signal.values > 0)[1:]
+        if self._leaders is not None and name != "lateral":
+            jumps |= changes(self._leaders[signal.rows])[1:]
+        self._tally.add(f"{name}_spikes", len(read) - len(signal))
+        if len(signal) > 1 and signal.period_s > SLOWEST_PERIOD_S:
+            self._tally.add(f"{name}_too_slow", 1, f"The {name} is updated too seldom to be followed, and is not used.")
+            return np.full(len(self._time), np.nan)
+        return signal.at(self._time, _reach_s(signal), jumps)
+
+    def _stepped(self, column: pl.Series) -> pl.Series:
+        """A value that holds until the next, such as a lane or a speed limit: that of the nearest row."""
+        nearest = np.searchsorted((self._row_time[1:] + self._row_time[:-1]) / 2, self._time, "right")
+        return column.fill_null(strategy="forward", limit=round(SLOWEST_PERIOD_S / self._row_s)).gather(nearest)
+
+    def _count(self, speed: Speed) -> None:
+        tally, driving = self._tally, self.driving
+        tally.add("dropped_parked", driving.parked_rows)
+        note = (
+            f"Resampled from {1 / self._row_s:.2g} Hz to 10 Hz."
+            if abs(self._row_s * FRAME_RATE_HZ - 1) > 0.05
+            else None
+        )
+        tally.add("dropped_by_resampling", len(self._row_time) - driving.parked_rows - len(driving.frame), note)
+        tally.add("frames_bridged", np.isnan(speed.readings.at(self._time, 1.9 * speed.readings.period_s)).sum())
+
+
+def _places(cells: Columns) -> NDArray | None:
+    if "latitude" in cells and "longitude" in cells:
+        east, north = east_north(cells["latitude"], cells["longitude"])
+        return east + 1j * north
+    cells.pop("latitude", None)
+    return cells["x"] + 1j * cells["y"] if "x" in cells and "y" in cells else cells.get("position")
+
+
+def _reach_s(signal: Signal) -> float:
+    return max(signal.period_s + LONGEST_BRIDGE_S, MISSED_UPDATE * signal.period_s)
+
+
+def _contradicts(range_rate: Floats, gap: Floats) -> bool:
+    """Whether the gap's change over two seconds is plainly not what the two speeds imply."""
+    actual = gap[_CLOSING_FRAMES:] - gap[:-_CLOSING_FRAMES]
+    implied = np.convolve(range_rate, np.ones(_CLOSING_FRAMES))[_CLOSING_FRAMES : len(gap)] / FRAME_RATE_HZ
+    # A gap that stands still is a sensor's stand-in, and a few seconds may all be one sensor's bad moment.
+    telling: Flags = (np.abs(implied) > _TELLING_CLOSING_M) & (np.abs(actual) > 0)
+    return bool(telling.sum() > max(len(gap) / 10, _CLOSING_FRAMES)) and not agree_roughly(
+        median(actual[telling] / implied[telling])
+    )

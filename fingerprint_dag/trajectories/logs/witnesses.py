@@ -1,0 +1,279 @@
+"""How a vehicle moved, from its speedometer, its fixes and its accelerometer. Each is checked against the others."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fingerprint_dag.schema import FRAME_RATE_HZ, ROUNDING
+from fingerprint_dag.sources.report import Conventions
+from fingerprint_dag.trajectories.logs.signals import (
+    DROP_OUT_S,
+    MISSED_UPDATE,
+    SLOWEST_PERIOD_S,
+    Flags,
+    Floats,
+    Signal,
+    median,
+    moving_mean,
+    travelled,
+)
+from fingerprint_dag.trajectories.merging.consistency import (
+    agree,
+    agree_roughly,
+    contradicted_speeds,
+    require_likely_speed,
+    unconfirmed_speeds,
+)
+from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
+from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.smoothing import smooth
+from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
+from fingerprint_dag.trajectories.tracks.jumps import PLACE_JUMP_M
+from fingerprint_dag.trajectories.tracks.travel import distance_driven
+
+SPEED_RESOLUTION_MPS = 0.5  # whole miles an hour are the coarsest that speedometers give
+# A glitch goes both ways, and no ordinary car gains speed as fast as this. One reading alone is suspect at half of it.
+_FASTEST_RISE_MPS2 = 6.0
+_SPEED_TOLERANCE_MPS = 1.0
+_LONGEST_GLITCH_S = 60.0
+# A speed that stands still is overruled by fixes that differ from it by this much, for this long.
+_STUCK_MPS = 3.0
+_STUCK_S = 3.0
+_HOLE_S = 2.5  # in the speedometer's readings, which the fixes then fill
+_COMPARED_S = 5.0
+_FEWEST_COMPARISONS = 5
+_SCATTER = 0.25  # of a ratio's quartiles. A wrong unit gives a steady ratio, and a bad sensor does not.
+
+# Smoothing is as short as leaves this much noise: a fifth of hard braking. The longest still shows an emergency stop.
+_ACCEL_NOISE_MPS2 = 0.6
+_SPEED_NOISE_MPS = 0.5
+_SHORTEST_WINDOW_S = 0.9
+_LONGEST_WINDOW_S = 5.0
+
+_VIBRATION_S = 0.5  # an accelerometer's mean over this long is the vehicle's own motion
+_BIAS_S = 30.0  # and over this long it is the speedometer's; the rest is tilt and the road's slope
+_SHORTEST_STANDSTILL_S = 2.0  # of an accelerometer's value. A live one always jitters.
+_LEAST_CORRELATION = 0.3  # low, since speedometers lag by up to 2 s
+_TELLING_ACCEL_MPS2 = 0.3
+_WORST_RESIDUAL_MPS2 = 1.0
+
+
+@dataclass(frozen=True)
+class Fixes:
+    """Places in the plane, or along one axis."""
+
+    places: Signal
+    jumps: NDArray  # of each step; 0 for one that the vehicle drove
+    velocity: Signal
+    noise_m: float
+
+    @classmethod
+    def of(cls, time: Floats, cells: NDArray, max_speed_mps: float, tally: Tally) -> "Fixes":
+        def too_fast(signal: Signal) -> NDArray:
+            return signal.sudden_changes(max_speed_mps, PLACE_JUMP_M)
+
+        def jumps_of(signal: Signal) -> NDArray:
+            return np.where(far := too_fast(signal), far, signal.jumps_from_trend(PLACE_JUMP_M))
+
+        read = _without_frozen(Signal.of(time, cells, resolution=0))
+        # Fixes that are only shifted for a while still show the speed.
+        places, jumps = read.without_glitches(too_fast, _LONGEST_GLITCH_S)[0].without_glitches(jumps_of, _COMPARED_S)
+        if jumps.any():
+            places = places.only(~places.stray_ends(jumps != 0))
+            jumps = jumps_of(places)
+        tally.add("position_spikes", len(read) - len(places))
+        return cls(places, jumps, *_velocity(places, jumps != 0))
+
+    def speed(self, scale: float) -> Signal:
+        """A running median of three, which removes a fix that came late and leaves any braking as it is."""
+        speeds = np.pad(np.abs(self.velocity.values) / scale, 1, "edge")
+        return self.velocity.with_values(np.sort([speeds[:-2], speeds[1:-1], speeds[2:]], axis=0)[1])
+
+    @property
+    def window_s(self) -> float:
+        """The variance of a Savitzky-Golay second derivative is 720 σ² Δt / T⁵."""
+        return float((720 * self.places.period_s * (self.noise_m / _ACCEL_NOISE_MPS2) ** 2) ** (1 / 5))
+
+
+def _without_frozen(places: Signal) -> Signal:
+    """A vehicle comes to a standstill slowly, and leaves it slowly. Any other repeated fix is a receiver's last."""
+    stays = Runs.starting(changes(places.values))
+    if len(stays) == len(places):
+        return places
+    abrupt = np.abs(np.diff(places.values[stays.starts])) > _FASTEST_RISE_MPS2 * places.period_s * 0.75
+    frozen = np.append(False, abrupt) | np.append(abrupt, False)
+    return places.only(changes(places.values) | ~stays.spread(frozen))
+
+
+def _velocity(places: Signal, jumps: Flags) -> tuple[Signal, float]:
+    """At the middle of each step that was driven, over as long a chord as the noise asks for; and that noise."""
+    seconds, steps = np.diff(places.time), np.diff(places.values)
+    driven = ~jumps & (seconds <= DROP_OUT_S)
+    if driven.sum() < 3:
+        return places.only(np.zeros(len(places), dtype=bool)), 0.0
+    # White noise has √20 times its size in the third difference. A standing receiver hides its own.
+    rates = (steps / seconds)[driven]
+    rough = np.abs(np.diff(rates, 2))
+    moving = np.abs(rates[1:-1]) > TELLING_SPEED_MPS
+    noise_m = median(rough[moving] if moving.any() else rough) * places.period_s / np.sqrt(20)
+    half_s = max(places.period_s, min(np.sqrt(2) * noise_m / _SPEED_NOISE_MPS, _LONGEST_WINDOW_S)) / 2
+    pieces, step = Runs.starting(np.append(True, ~driven)), np.flatnonzero(driven)
+    time = np.r_[places.time[step[0]], (places.time[step] + places.time[step + 1]) / 2, places.time[step[-1] + 1]]
+    step = np.r_[step[0], step, step[-1]]
+    piece = pieces.holding(step)
+    first = np.maximum(time - half_s, places.time[pieces.starts[piece]])
+    last = np.minimum(time + half_s, places.time[pieces.ends[piece]])
+    chord = np.interp(last, places.time, places.values) - np.interp(first, places.time, places.values)
+    return Signal(time, chord / (last - first), places.rows[step], places.period_s), float(noise_m)
+
+
+def without_speed_glitches(speed: Signal, longest_s: float = _LONGEST_GLITCH_S) -> Signal:
+    speed, _ = speed.without_glitches(
+        lambda one: one.sudden_changes(_FASTEST_RISE_MPS2, _SPEED_TOLERANCE_MPS), longest_s
+    )
+    return speed.without_glitches(lambda one: one.sudden_changes(_FASTEST_RISE_MPS2 / 2, _SPEED_TOLERANCE_MPS), 0)[0]
+
+
+def speed_jumps(speed: Signal, max_accel_mps2: float) -> Flags:
+    """The steps that no vehicle makes. A speedometer may catch up on a second's change at once."""
+    allowed = max_accel_mps2 * np.maximum(np.diff(speed.time), 1) + _SPEED_TOLERANCE_MPS
+    return np.abs(np.diff(speed.values)) > allowed
+
+
+def speedometer(time: Floats, cells: Floats, max_speed_mps: float, tally: Tally) -> Signal:
+    """The readings that are a speed at all."""
+    too_fast = cells > max_speed_mps * (1 + ROUNDING)
+    note = "Many speeds are beyond max_speed_mps, and are not used. Check their unit, or raise that setting."
+    tally.add("speed_out_of_bounds", too_fast.sum(), note if too_fast.mean() > 0.05 else None)
+    return Signal.of(time, np.where(too_fast | (cells <= -DIP_MPS), np.nan, np.maximum(cells, 0)), SPEED_RESOLUTION_MPS)
+
+
+@dataclass(frozen=True)
+class Speed:
+    """The speedometer's readings, and those of the fixes wherever it has none."""
+
+    readings: Signal
+    measured: Signal  # the speedometer's alone
+    fixes: Fixes | None  # None where they add nothing
+
+    @classmethod
+    def of(
+        cls, read: Signal, fixes: Fixes | None, conventions: Conventions, max_accel_mps2: float, tally: Tally
+    ) -> "Speed":
+        ratio, steady = _covered_over_driven(fixes, read) if fixes else (None, False)
+        if ratio is None or not agree(ratio):
+            if read.values.any() and not conventions.speed_unit_stated:
+                raise unconfirmed_speeds(ratio)
+            if ratio is not None and steady:
+                raise contradicted_speeds(ratio, conventions)
+            if ratio is not None:
+                tally.add("position_contradicted", 1, "The positions do not follow the speeds, and are not used.")
+                fixes = None
+            if len(read) > _FEWEST_COMPARISONS:
+                require_likely_speed(median(read.values), conventions)
+        if fixes is None or len(fixes.velocity) < 2:
+            fixes = by_fixes = None
+        else:
+            by_fixes = fixes.speed(ratio or 1)
+        measured = without_speed_glitches(read.only(~_stuck(read, by_fixes)) if by_fixes and len(read) else read)
+        if (jumps := speed_jumps(measured, max_accel_mps2)).any():
+            measured = measured.only(~measured.stray_ends(jumps))
+        tally.add("speed_spikes", len(read) - len(measured))
+        if by_fixes is None or not len(fill := by_fixes.only(np.isnan(measured.at(by_fixes.time, _HOLE_S)))):
+            return cls(measured, measured, None)
+        order = np.argsort(np.append(measured.time, fill.time))
+        time, values, rows = (
+            np.append(getattr(measured, name), getattr(fill, name))[order] for name in ("time", "values", "rows")
+        )
+        period_s = (measured if len(measured) > len(fill) else fill).period_s
+        return cls(without_speed_glitches(Signal(time, values, rows, period_s)), measured, fixes)
+
+    def motion(self, time: Floats, tracks: Runs, speed: Floats) -> tuple[Floats, Flags, Flags]:
+        """The frames' acceleration, whether that is sharp enough to show braking, and which frames the fixes gave."""
+        distance, track = distance_driven(speed, tracks), tracks.numbers()
+
+        def derived(window_s: float, period_s: float) -> tuple[Floats, Flags]:
+            wanted_s = min(max(window_s, _SHORTEST_WINDOW_S), _LONGEST_WINDOW_S)
+            # Interpolating between a slow sensor's readings has smoothed as much as a window of 1.5 periods.
+            frames = max(round(np.sqrt(max(wanted_s**2 - (1.5 * period_s) ** 2, 0)) * FRAME_RATE_HZ) // 2 * 2 + 1, 3)
+            sharp = window_s <= _LONGEST_WINDOW_S and period_s <= SLOWEST_PERIOD_S
+            accel = smooth(distance, track, frames, 2) * FRAME_RATE_HZ**2
+            return accel, tracks.spread((tracks.lengths >= frames) & sharp)
+
+        accel, sharp = derived(self._window_s, self.measured.period_s)
+        if self.fixes is None:
+            return accel, sharp, np.zeros(len(time), dtype=bool)
+        by_fixes = np.isnan(self.measured.at(time, _HOLE_S))
+        fixed_accel, fixed_sharp = derived(self.fixes.window_s, self.fixes.places.period_s)
+        return np.where(by_fixes, fixed_accel, accel), np.where(by_fixes, fixed_sharp, sharp), by_fixes
+
+    @property
+    def _window_s(self) -> float:
+        """As `Fixes.window_s`, for noise in the speed: 17 σ² Δt / T³."""
+        values = self.measured.values
+        rough = np.abs(np.diff(values, 2))[values[1:-1] > TELLING_SPEED_MPS]
+        if not len(rough):
+            return 0
+        noise = median(rough) / 1.65  # what that median is for white noise of size 1
+        return float((17 * self.measured.period_s * (noise / _ACCEL_NOISE_MPS2) ** 2) ** (1 / 3))
+
+
+def _covered_over_driven(fixes: Fixes, speed: Signal) -> tuple[float | None, bool]:
+    """The road that the fixes cover over that which the speeds imply, and whether that ratio is steady."""
+    places = fixes.places
+    if min(len(places), len(speed)) < 2:
+        return None, False
+    apart = max(min(round(_COMPARED_S / places.period_s), len(places) // 3), 1)
+    distance = speed.with_values(travelled(speed)).at(places.time, DROP_OUT_S)
+    jumps = np.append(0, np.cumsum(fixes.jumps != 0))
+    seconds, driven, covered, jumped = (
+        np.abs(each[apart:] - each[:-apart]) for each in (places.time, distance, places.values, jumps)
+    )
+    telling = (driven > TELLING_SPEED_MPS * seconds) & (covered > 0) & (jumped == 0)
+    if telling.sum() < _FEWEST_COMPARISONS:
+        return None, False
+    ratios = np.sort(covered[telling] / driven[telling])
+    low, middle, high = ratios[np.arange(1, 4) * len(ratios) // 4]
+    return float(middle), bool(high - low < _SCATTER * middle)
+
+
+def _stuck(speed: Signal, by_fixes: Signal) -> Flags:
+    """The readings of a speedometer that stays at one value, such as 0, while the fixes show another speed."""
+    differs = np.abs(by_fixes.at(speed.time, _HOLE_S) - speed.values) > np.maximum(_STUCK_MPS, speed.values / 4)
+    holds = Runs.starting(changes(speed.values))
+    share, seconds = holds.count(differs) / holds.lengths, speed.time[holds.ends] - speed.time[holds.starts]
+    return holds.spread((share > 1 / 3) & (share * (seconds + speed.period_s) >= _STUCK_S))
+
+
+def accelerometer(time: Floats, cells: Floats, max_accel_mps2: float) -> Signal:
+    """Its readings with the vibration averaged out, but for those of a sensor that is stuck or struck."""
+    read = Signal.of(time, np.where(np.abs(cells) <= max_accel_mps2 * (1 + ROUNDING), cells, np.nan), resolution=0)
+    holds = Runs.starting(changes(read.values))
+    read = read.only(holds.spread(read.time[holds.ends] - read.time[holds.starts] < _SHORTEST_STANDSTILL_S))
+    return read.with_values(moving_mean(read.time, read.values, _VIBRATION_S))
+
+
+def fused_acceleration(sensor: Signal, time: Floats, derived: Floats, tally: Tally) -> Floats | None:
+    """A complementary filter: quick changes from the accelerometer, and their slow mean from the speed.
+
+    NaN where the accelerometer has no reading, and None if it is no better a witness than the speed.
+    """
+    sensed = sensor.at(time, MISSED_UPDATE * max(sensor.period_s, _VIBRATION_S / 2))
+    both = ~np.isnan(sensed - derived)
+    if sensor.period_s > _VIBRATION_S or both.sum() < FRAME_RATE_HZ:
+        return None
+    fused = sensed - moving_mean(time, sensed - derived, _BIAS_S)
+    reported, actual = (moving_mean(time[both], each[both], _COMPARED_S) for each in (sensed, derived))
+    sound = median(np.abs(fused - derived)[both]) < _WORST_RESIDUAL_MPS2
+    if actual.std() > _TELLING_ACCEL_MPS2:
+        sound &= (
+            agree_roughly(reported.std() / actual.std()) and np.corrcoef(reported, actual)[0, 1] > _LEAST_CORRELATION
+        )
+    tally.add(
+        "accel_contradicted",
+        not sound,
+        "Acceleration does not follow the speeds, and is not used. Check its unit and sign.",
+    )
+    return fused if sound else None
