@@ -10,12 +10,14 @@ from fingerprint_dag.api.keywords import SettingKeywords
 from fingerprint_dag.behaviour.labels import RULE_FEATURES, LabelRule
 from fingerprint_dag.behaviour.measure import measure, segment_table, sub_window_table
 from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.drivers.surroundings import trajectory_table
 from fingerprint_dag.errors import InputError, UsageError
 from fingerprint_dag.fingerprints import encoding
-from fingerprint_dag.schema import SEGMENT_KEY, Recording
+from fingerprint_dag.schema import SEGMENT_KEY, VEHICLES, Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.loading import build_settings
 from fingerprint_dag.sources.inputs import Source, paths_or_rows
+from fingerprint_dag.sources.parts import ATTRIBUTE
 from fingerprint_dag.trajectories.finding_warnings import recordings_of
 from fingerprint_dag.trajectories.joining import join_recordings
 from fingerprint_dag.trajectories.load import load_recordings
@@ -26,12 +28,12 @@ if TYPE_CHECKING:
 
 @takes_settings
 def read(source: Source, **settings: Unpack[SettingKeywords]) -> pl.DataFrame:
-    """The `trajectories` table: cleaned frames in SI units. It is a source itself.
+    """The `trajectories` table: cleaned frames in SI units, and any attributes. It is a source itself.
 
     >>> api.read(api.SAMPLE, vehicle_classes=["truck"])["vehicle_class"].unique().to_list()
     ['truck']
     """
-    return _table(source, settings, lambda recording, chosen: recording.table())
+    return _table(source, settings, _with_attributes)
 
 
 @takes_settings
@@ -141,6 +143,11 @@ def plot_driver(
         places = ", ".join(f"{each.info.name!r} at {each.info.site}" for each in found)
         raise UsageError(f"Vehicle {vehicle} is in the recordings {places}. Choose with recording= or sites=.")
     return driver_figure(found[0], vehicle, chosen)
+
+
+def _with_attributes(recording: Recording, settings: Settings) -> pl.DataFrame:
+    attributes = recording.vehicles.select("vehicle_id", pl.exclude(*VEHICLES).name.prefix(ATTRIBUTE))
+    return trajectory_table(recording, settings).join(attributes, "vehicle_id", "left", maintain_order="left")
 
 
 def _table(source: Source, asked: SettingKeywords, rows: Callable[[Recording, Settings], pl.DataFrame]) -> pl.DataFrame:

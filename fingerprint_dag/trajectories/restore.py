@@ -3,6 +3,7 @@
 import polars as pl
 
 from fingerprint_dag.schema import DAY_S, FRAME_RATE_HZ, FRAMES, OPTIONAL_FRAMES, RecordingInfo, with_all_columns
+from fingerprint_dag.sources.formats.cleaned import SURROUNDINGS
 from fingerprint_dag.sources.formats.sites import SITES
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
@@ -12,7 +13,7 @@ from fingerprint_dag.trajectories.quality import Tally
 def restore_frames(plan: RecordingPlan, rows: pl.DataFrame, tally: Tally) -> tuple[RecordingInfo, pl.DataFrame]:
     """The recording's facts, and its frames with `studied` still open. A filter may have cut their tracks.
 
-    The table holds only the vehicles that were studied, so the traffic around them is no longer complete.
+    The table holds only the vehicles that were studied, so their traffic is known only from its SURROUNDINGS.
     """
     tally.add("rows_read", rows.height)
     distinct = rows.unique() if rows.select("vehicle", "frame").is_duplicated().any() else rows
@@ -25,6 +26,13 @@ def restore_frames(plan: RecordingPlan, rows: pl.DataFrame, tally: Tally) -> tup
         vehicle.ne_missing(vehicle.shift()) | (frame.diff() != 1) | pl.col("track").ne_missing(pl.col("track").shift())
     )
     schema = {**FRAMES, **{name: dtype for name, dtype in OPTIONAL_FRAMES.items() if name in ordered}}
+    if set(SURROUNDINGS) <= set(ordered.columns):
+        schema |= SURROUNDINGS
+    if "leader_length_m" in ordered:
+        is_absent = ~pl.col("leader_id").is_in(vehicle.unique().implode())
+        gap = pl.when(is_absent).then(pl.col("spacing_m") - pl.col("leader_length_m"))
+        ordered = ordered.with_columns(pl.col("gap_m").fill_null(gap))
+    ramps = ordered.filter("ramp_lane")["lane"].drop_nulls() if "ramp_lane" in ordered else plan.conventions.ramp_lanes
     frames = ordered.with_columns(
         pl.col("direction").fill_null(1), track=starts.cum_sum() - 1, traffic_complete=False
     ).select(pl.col(name).cast(dtype, strict=False) for name, dtype in schema.items())
@@ -40,9 +48,10 @@ def restore_frames(plan: RecordingPlan, rows: pl.DataFrame, tally: Tally) -> tup
         complete_traffic=False,
         acceleration_derived=bool(first.get("acceleration_derived")),
         rate_hz=first.get("rate_hz") or FRAME_RATE_HZ,
-        ramp_lanes=plan.conventions.ramp_lanes,
-        # The table does not say whether its site is one road, and only NGSIM's are known to be.
-        own_road=None if plan.site in SITES and not plan.simulated else f"{frames.height} rows",
+        ramp_lanes=tuple(sorted(set(ramps))),
+        speed_derived=bool(first.get("speed_derived")),
+        # Where the table does not say whether its site is one road, only NGSIM's are known to be.
+        own_road=first.get("own_road", None if plan.site in SITES and not plan.simulated else f"{frames.height} rows"),
     )
     return info, frames
 
