@@ -52,6 +52,29 @@ def test_ratings_are_read_however_they_were_saved(matched, text, encoding):
     assert rated(matched(text, encoding)) == [("monday", "1", 1.5), ("monday", "2", 3), ("tuesday", "03", 4)]
 
 
+@pytest.mark.parametrize(
+    ("separator", "cells", "expected"),
+    [
+        (";", "2,333 4 1", [2.333, 4, 1]),
+        (";", "2.333 4 1", [2.333, 4, 1]),
+        ("\t", "2,333 4,5 1", [2.333, 4.5, 1]),
+        ("\t", "2,333 4.5 1", [2333, 4.5, 1]),
+        (",", "A NA NA", ["A", "NA", "NA"]),
+        (",", "0 NA 1", ["0", "1"]),
+    ],
+)
+def test_a_cell_means_what_its_writer_meant(matched, separator, cells, expected):
+    text = "recording|vehicle_id|rating\nmonday|1|{}\nmonday|2|{}\ntuesday|1|{}\n".replace("|", separator)
+    assert matched(text.format(*cells.split()))[0]["rating"].to_list() == expected
+
+
+def test_a_driver_beside_the_id_tells_vehicles_apart(matched):
+    assert rated(matched("vehicle_id,driver,rating\n1,al,calm\n03,Anyone,wild\n")) == [
+        ("tuesday", "03", "wild"),
+        ("tuesday", "1", "calm"),
+    ]
+
+
 def test_a_persons_rating_goes_to_all_their_trips_and_strangers_are_reported(matched):
     ratings = matched("driver,rating\nal,Calm\nZoë,calm\nNobody,calm\nOther,wild\n")
     assert rated(ratings) == [("monday", "1", "calm"), ("monday", "2", "calm"), ("tuesday", "1", "calm")]
@@ -73,6 +96,9 @@ def test_two_numbers_are_classes_unless_the_setting_says_otherwise(matched, cell
         ("vehicle_id,rating\n1,calm\n", "vehicle 1 could be any of 2 vehicles .*monday.*tuesday"),
         ("vehicle_id,rating\n2,calm\n2,wild\n", "vehicle 2 is rated calm and wild"),
         ("vehicle_id,driver,rating\n2,,calm\n,Al,wild\n", "vehicle 2 is rated calm and wild"),
+        ("vehicle_id,driver,rating\n2,Zoë,calm\n", "vehicle 2 in road monday the driver Zoë, .* give it Al"),
+        ('vehicle_id,rating\n2,"2,333"\n03,4\n', "2,333 may mark decimals or thousands"),
+        ("vehicle_id,rating\n2,NA\n", "no row has a rating"),
         ("vehicle_id,rating\n9,calm\n", r"none of its rows \(vehicle 9\)"),
         ("vehicle_id,rating\n2,3\n03,4?\n7,2\n", "'4\\?', which is not a number"),
         ("vehicle_id,rating\n2,calm\n,wild\n", "no vehicle_id or driver"),

@@ -39,7 +39,11 @@ def read_ratings(path: Path, settings: RatingSettings) -> pl.DataFrame:
     # Our own CSV exports put an apostrophe before text that looks like a formula.
     text = pl.all().str.strip_chars().str.normalize("NFC").str.replace(r"^'([=+\-@])", "$1").replace("", None)
     rows = cells.select(text).with_columns(pl.lit(None, pl.String).alias(name) for name in IDS if name not in cells)
-    rows = rows.filter(~pl.col("rating").str.to_lowercase().is_in([cell for cell in EMPTY_CELLS if cell != "none"]))
+    spelt = pl.col("rating").str.to_lowercase()
+    rows = rows.filter(~spelt.is_in([cell for cell in EMPTY_CELLS if cell not in ("none", "na")]))
+    # Among numbers NA is a gap, as R writes one. Among classes it is one of them, such as "not aggressive".
+    if (others := rows.filter(spelt != "na")).is_empty() or _mostly_numbers(others["rating"]):
+        rows = others
     if rows.is_empty():
         raise InputError(f"{path}: no row has a rating. Fill in some, or unset ratings_file.")
     if (nameless := rows.filter(pl.col("vehicle_id").is_null(), pl.col("driver").is_null())).height:
@@ -58,6 +62,13 @@ def match_ratings(rows: pl.DataFrame, drivers: pl.DataFrame, name: str) -> tuple
         _candidates(rows.filter(of_person=of_person), known, key)
         for key, of_person in (("vehicle_id", False), ("driver", True))
     )
+    agrees = (_plain("driver") == _plain("driver_given")).fill_null(True)
+    if (wrong := found.filter(~agrees.any().over("row")).sort("row", *VEHICLE_KEY)).height:
+        raise InputError(
+            f"{name}: it gives {_named(wrong)[0]} the driver {wrong['driver_given'][0]}, and the trajectory files give "
+            f"it {wrong['driver'][0]}. Correct that row."
+        )
+    found = found.filter(agrees).drop("driver_given")
     named = pl.when("of_person").then(pl.col("driver").n_unique().over("row")).otherwise(pl.len().over("row"))
     if (ambiguous := found.filter(named > 1).sort("row", *VEHICLE_KEY)).height:
         first = ambiguous.filter(row=ambiguous["row"][0])
@@ -85,21 +96,22 @@ def match_ratings(rows: pl.DataFrame, drivers: pl.DataFrame, name: str) -> tuple
     return vehicles.drop("row"), note if unmatched else None
 
 
+def _plain(column: str) -> pl.Expr:
+    return pl.col(column).str.normalize("NFC").str.to_lowercase().str.replace(r"^(-?\d+)\.0$", "$1")
+
+
 def _candidates(rows: pl.DataFrame, known: pl.DataFrame, key: str) -> pl.DataFrame:
-    """Each row with the vehicles that fit all that it gives. Letter case counts only where it tells them apart."""
-
-    def plain(column: str) -> pl.Expr:
-        return pl.col(column).str.normalize("NFC").str.to_lowercase().str.replace(r"^(-?\d+)\.0$", "$1")
-
+    """Each row with the vehicles that fit its `key` and place. Letter case counts only where it tells them apart."""
     parts = []
     places = ("site", "recording")
     for given, some in rows.group_by(pl.col(places).is_not_null().name.prefix("has_")):
-        on = [plain(name) for name in (key, *(place for place, has in zip(places, given, strict=True) if has))]
+        on = [_plain(name) for name in (key, *(place for place, has in zip(places, given, strict=True) if has))]
         parts.append(known.join(some, on=on, suffix="_given"))
     if not parts:
-        return known.clear().hstack(rows.clear().select("row", "of_person", "rating"))
+        return known.clear().hstack(rows.clear().select("row", "of_person", "rating", driver_given="driver"))
     exact = pl.col(key) == pl.col(f"{key}_given")
-    return pl.concat(parts).filter(exact | ~exact.any().over("row")).select(*IDS, "row", "of_person", "rating")
+    found = pl.concat(parts).filter(exact | ~exact.any().over("row"))
+    return found.select(*IDS, "row", "of_person", "rating", "driver_given")
 
 
 def _named(rows: pl.DataFrame) -> list[str]:
@@ -108,13 +120,29 @@ def _named(rows: pl.DataFrame) -> list[str]:
     return rows.select(pl.concat_str(who, where, separator=" in ", ignore_nulls=True)).to_series().to_list()
 
 
+def _mostly_numbers(cells: pl.Series) -> bool:
+    return cells.str.contains(r"^[-+−]?[\d.,]+$").sum() > len(cells) / 2
+
+
+def _has_decimal_commas(cells: pl.Series, path: Path) -> bool:
+    """Where no cell settles whether 2,333 is a fraction, semicolons between the columns do."""
+    doubtful = cells.filter(cells.str.contains(r"^[-+]?\d+,\d{3}$"))
+    if doubtful.is_empty() or has_decimal_commas(cells, in_doubt=True) == has_decimal_commas(cells, in_doubt=False):
+        return has_decimal_commas(cells, in_doubt=False)
+    if path.suffix.lower() in (".csv", ".txt") and b";" in path.read_bytes().partition(b"\n")[0]:
+        return True
+    raise InputError(
+        f"{path}: the comma in the rating {doubtful[0]} may mark decimals or thousands. "
+        "Write the ratings with a decimal point, and with no thousands separator."
+    )
+
+
 def _typed(cells: pl.Series, settings: RatingSettings, path: Path) -> pl.Series:
     """Numbers or classes. Two distinct numbers, such as 0 and 1, are two classes."""
     try:
-        numbers = convert(cells, pl.Float64(), has_decimal_commas(cells, in_doubt=False))
+        numbers = convert(cells, pl.Float64(), _has_decimal_commas(cells, path))
     except BadCellError as error:
-        mostly_numbers = cells.str.contains(r"^[-+−]?[\d.,]+$").sum() > len(cells) / 2
-        if settings.rating_kind == "numbers" or (settings.rating_kind == "auto" and mostly_numbers):
+        if settings.rating_kind == "numbers" or (settings.rating_kind == "auto" and _mostly_numbers(cells)):
             raise InputError(f"{path}: {error} If the ratings are classes, set rating_kind=classes.") from None
         # A class keeps its commonest spelling.
         spelling = pl.col("rating").mode().max().over(pl.col("rating").str.to_lowercase())
