@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from scipy import stats
+from statsmodels.stats.weightstats import CompareMeans
 
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.errors import TooLittleDataError, UsageError
@@ -86,11 +87,28 @@ def test_independent_groups_get_welchs_interval_and_cohens_d():
     table = drivers(0, ["a", "b"] * 30)
     a, b = (table.filter(side=side)["aggressiveness_score"].to_numpy() for side in "ab")
     found = row(compare(table, "side"))
-    expected = stats.ttest_ind(b, a).confidence_interval()  # with equal sizes, Welch's variance is the pooled one
+    expected = stats.ttest_ind(b, a, equal_var=False).confidence_interval()
     assert (found["single_low"], found["single_high"]) == pytest.approx(tuple(expected))
     assert found["effect_size"] == pytest.approx((b.mean() - a.mean()) / np.sqrt((a.var(ddof=1) + b.var(ddof=1)) / 2))
     assert found["low"] < found["single_low"]
     assert (found["group"], found["baseline"], found["units"], found["unit"]) == ("b", "a", 60, "vehicles")
+
+
+@pytest.mark.parametrize(("sizes", "trips_each"), [((5, 5), 1), ((5, 15), 1), ((40, 6), 1), ((5, 8), 3)])
+def test_small_groups_of_unequal_spread_get_the_interval_of_statsmodels(sizes, trips_each):
+    person = np.arange(sum(sizes)).repeat(trips_each)
+    table = drivers(11, person >= sizes[0], driver=person).with_columns(pl.col(SMOOTH) * (1 + 3 * pl.col("side")))
+    means = table.group_by("side", "driver").agg(pl.col("aggressiveness_score").mean())
+    group, baseline = (means.filter(side=side)["aggressiveness_score"].to_numpy() for side in (True, False))
+    found = row(compare(table, "side"))
+    expected = CompareMeans.from_data(group, baseline).tconfint_diff(usevar="unequal")
+    assert (found["single_low"], found["single_high"]) == pytest.approx(expected)
+
+
+def test_recordings_of_one_road_need_no_note():
+    table = drivers(8, ["a", "b"] * 30).with_columns(recording="side")
+    assert compare(table.with_columns(reference_road=0), "side")["note"].is_null().all()
+    assert "recording" in row(compare(table.with_columns(reference_road=pl.col("side").rank("dense")), "side"))["note"]
 
 
 def test_pairs_get_the_paired_t_interval_and_a_lone_trip_is_left_out():

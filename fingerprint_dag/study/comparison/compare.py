@@ -13,9 +13,9 @@ from fingerprint_dag.schema import RecordingInfo
 from fingerprint_dag.stats.clusters import codes
 from fingerprint_dag.study.comparison.adjustment import ADJUSTED, adjustment_notes, road_levels
 from fingerprint_dag.study.comparison.design import Design, in_both
-from fingerprint_dag.study.comparison.estimate import Estimate, estimate, simultaneous_miss
+from fingerprint_dag.study.comparison.estimate import Difference, estimate, simultaneous_alpha
 
-MISS = 0.05
+ALPHA = 0.05
 MOST_GROUPS = 50
 RAW = ("mean_speed_mps", "traffic_speed_mps", "median_time_gap_s", "idm_time_gap_s", "aggressive_probability")
 COMPARISON = pl.Schema(
@@ -47,7 +47,7 @@ def compare(
     labels, roads = _labels(drivers[by]), road_levels(drivers)
     reference, others = _groups(labels, by, baseline, groups)
     # Šidák's correction shares the chance of a miss between the groups.
-    miss = 1 - (1 - MISS) ** (1 / len(others))
+    alpha = 1 - (1 - ALPHA) ** (1 / len(others))
     rows = []
     for group in others:
         chosen = labels.is_in([reference, group]).fill_null(False)
@@ -59,7 +59,7 @@ def compare(
             )
         design, notes = Design.of(both, in_group, pair), adjustment_notes(both, in_group, roads.filter(chosen))
         estimates = {name: estimate(both[name].cast(pl.Float64).to_numpy(), design) for name in measures}
-        each = simultaneous_miss([one for one in estimates.values() if one], miss)
+        each = simultaneous_alpha([one for one in estimates.values() if one], alpha)
         shared = {"group": group, "baseline": reference, "unit": design.unit, "design": design.description}
         rows += [
             {"measure": name, **shared, "note": one and notes.get(name), **_numbers(one, each)}
@@ -68,10 +68,10 @@ def compare(
     return pl.DataFrame(rows, COMPARISON).fill_nan(None)
 
 
-def _numbers(one: Estimate | None, miss: float) -> dict[str, Any]:
+def _numbers(one: Difference | None, alpha: float) -> dict[str, Any]:
     if one is None:
         return {"units": 0}
-    difference, margin, single = one.difference, one.margin(miss), one.margin(MISS)
+    difference, margin, single = one.value, one.margin(alpha), one.margin(ALPHA)
     deviation = one.deviation or float("nan")
     return {
         "difference": difference,

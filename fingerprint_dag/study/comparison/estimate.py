@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from fingerprint_dag.stats.clusters import Codes, codes, count, equal_shares
 from fingerprint_dag.study.comparison.design import Design, in_both
 
 SKEWED = 0.5
+SKEW_ERRORS = 2.5  # a few normal values are often as skewed as that, but seldom by this many standard errors
 SIGN_DRAWS = 4000
 FEWEST_FOR_SIGNS = 9  # degrees of freedom; fewer give too few patterns of signs to improve on Bonferroni
 _DRAWS_AT_ONCE = 100
@@ -19,25 +21,31 @@ Values = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Difference:
     group_mean: float
     baseline_mean: float
     deviation: float  # between the vehicles of a group, pooled
     units: int
     error: float  # the standard error of the difference; NaN where the data cannot give one
-    freedom: float  # its degrees of freedom
+    dof: float  # its degrees of freedom
     influence: Values  # what leaving out each of the design's clusters does to the difference
 
     @property
-    def difference(self) -> float:
+    def value(self) -> float:
         return self.group_mean - self.baseline_mean
 
-    def margin(self, miss: float) -> float:
+    def margin(self, alpha: float) -> float:
         """Half the width of the interval that misses the truth with this probability."""
-        return self.error * stdtrit(self.freedom, 1 - miss / 2)
+        return self.error * stdtrit(self.dof, 1 - alpha / 2)
 
 
-def estimate(values: Values, whole: Design) -> Estimate | None:
+class _Jackknife(NamedTuple):
+    change: Values  # in the difference, without each cluster; its sum of squares is the variance
+    dof: float  # Satterthwaite's
+    dof_if_alike: float  # where both groups are taken to spread alike
+
+
+def estimate(values: Values, whole: Design) -> Difference | None:
     """None where no block has a value in both groups."""
     used = np.isfinite(values)
     used[used] = in_both(whole.blocks[used], whole.in_group[used])
@@ -54,46 +62,47 @@ def estimate(values: Values, whole: Design) -> Estimate | None:
     deviation = np.sqrt((residuals**2).sum() / max(len(values) - 2, 1)) if np.ptp(values) else 0.0
 
     parts = [_jackknife(values, weights, shares, design, clusters) for clusters in design.clusters.values()]
-    variances, freedoms = np.array([(change @ change, freedom) for change, freedom in parts]).T
-    variance = variances.sum()
+    variances = np.array([part.change @ part.change for part in parts])
+    variance, floor = variances.sum(), _skewed_floor(values, shares, design)
     if len(parts) > 1:
         # Each source of chance counts the noise of single trips again (Cameron, Gelbach and Miller).
-        noise = _jackknife(values, weights, shares, design, codes(*design.clusters.values()))[0]
+        noise = _jackknife(values, weights, shares, design, codes(*design.clusters.values())).change
         variance = np.fmax(variance - (len(parts) - 1) * noise @ noise, variances.max())
-    variance = np.maximum(variance, _skewed_floor(values, shares, design))
+    dofs = np.array([part.dof_if_alike if floor > variance * (1 + 1e-9) else part.dof for part in parts])
+    variance = np.maximum(variance, floor)
     known = variance > 1e-20 * np.mean(values**2)
-    freedom = variance**2 / (variances**2 / freedoms).sum() if known and len(parts) > 1 else freedoms[0]
+    dof = variance**2 / (variances**2 / dofs).sum() if known else dofs[0]
 
     influences = [np.zeros(clusters.max() + 1) for clusters in whole.clusters.values()]
-    for influence, clusters, (change, _) in zip(influences, whole.clusters.values(), parts, strict=True):
-        influence[np.unique(clusters[used])] = change
-    return Estimate(
+    for influence, clusters, part in zip(influences, whole.clusters.values(), parts, strict=True):
+        influence[np.unique(clusters[used])] = part.change
+    return Difference(
         group_mean=means[1],
         baseline_mean=means[0],
         deviation=deviation,
         units=count(design.clusters[design.unit]),
         error=np.sqrt(variance) if known else np.nan,
-        freedom=float(np.clip(freedom, freedoms.min(), freedoms.max())),
+        dof=float(np.clip(dof, dofs.min(), dofs.max())),
         influence=np.concatenate(influences),
     )
 
 
-def simultaneous_miss(estimates: Sequence[Estimate], miss: float) -> float:
-    """How often each interval may miss, for any of them to miss with probability `miss`.
+def simultaneous_alpha(estimates: Sequence[Difference], alpha: float) -> float:
+    """How often each interval may miss, for any of them to miss with probability `alpha`.
 
     This is the max-t method, with random signs on the clusters' influence. Measures that move together cost less
     than under Bonferroni's correction.
     """
     usable = [one for one in estimates if one.error > 0 and one.influence.any()]
     if len(usable) < 2:
-        return miss
-    if max(one.freedom for one in usable) < FEWEST_FOR_SIGNS:
-        return miss / len(usable)
+        return alpha
+    if max(one.dof for one in usable) < FEWEST_FOR_SIGNS:
+        return alpha / len(usable)
     influence = np.column_stack([one.influence for one in usable])
     influence = (influence / np.linalg.norm(influence, axis=0)).astype(np.float32)
     # A stable order, so that the order of the table's rows does not change the draws.
     influence = influence[np.argsort(influence.sum(axis=1), kind="stable")]
-    sizes, random = np.array([one.freedom + 1 for one in usable]), np.random.default_rng(0)
+    sizes, random = np.array([one.dof + 1 for one in usable]), np.random.default_rng(0)
     signs = (
         random.integers(2, size=(_DRAWS_AT_ONCE, len(influence)), dtype=np.int8) * 2 - 1
         for _ in range(SIGN_DRAWS // _DRAWS_AT_ONCE)
@@ -101,7 +110,7 @@ def simultaneous_miss(estimates: Sequence[Estimate], miss: float) -> float:
     squares = np.concatenate([(some @ influence) ** 2 for some in signs])
     t = np.sqrt(squares * (sizes - 1) / np.maximum(sizes - squares, 1e-6))
     smallest = 2 * stdtr(sizes - 1, -t).min(axis=1)
-    return float(np.clip(np.quantile(smallest, miss), miss / len(usable), miss))
+    return float(np.clip(np.quantile(smallest, alpha), alpha / len(usable), alpha))
 
 
 def _skewed_floor(values: Values, shares: Values, design: Design) -> float:
@@ -114,7 +123,8 @@ def _skewed_floor(values: Values, shares: Values, design: Design) -> float:
     units = codes(design.clusters[design.unit], cells)
     residuals = values - (np.bincount(cells, shares * values) / np.bincount(cells, shares))[cells]
     residuals = np.bincount(units, shares * residuals) / np.bincount(units, shares)
-    if abs(np.mean(residuals**3)) <= SKEWED * np.mean(residuals**2) ** 1.5:
+    skewed = max(SKEWED, SKEW_ERRORS * np.sqrt(6 / len(residuals)))
+    if abs(np.mean(residuals**3)) <= skewed * np.mean(residuals**2) ** 1.5:
         return 0
     net = np.bincount(design.clusters[design.unit], np.where(design.in_group, shares, -shares))  # 0 for a pair
     return float(residuals @ residuals / max(len(residuals) - count(cells), 1) * (net @ net))
@@ -131,23 +141,19 @@ def _importance(sizes: NDArray, paired: bool) -> Values:
     return np.where(whole, 1.0 if paired else sizes.prod(axis=1) / np.where(whole, sizes.sum(axis=1), 1), 0)
 
 
-def _jackknife(
-    values: Values, weights: Values, shares: Values, design: Design, clusters: Codes
-) -> tuple[Values, float]:
-    """The change in the difference without each cluster, and the degrees of freedom of its sum of squares.
-
-    Changes are scaled so that independent groups get Welch's variance, and pairs that of the paired t-test.
-    """
+def _jackknife(values: Values, weights: Values, shares: Values, design: Design, clusters: Codes) -> _Jackknife:
+    """It is scaled so that independent groups get Welch's interval, and pairs that of the paired t-test."""
 
     def weighted(sizes: Values, totals: Values) -> tuple[Values, Values]:
         importance = _importance(sizes, design.paired)
         return importance * ((totals / np.maximum(sizes, 1e-9)) @ [-1, 1]), importance
 
     group, cells = design.in_group.astype(np.intp), codes(clusters, design.blocks)
-    leverage = _sums(clusters, group, shares).max(axis=1)
+    sides = _sums(clusters, group, shares)
+    leverage = sides.max(axis=1)
     lone = leverage > 1 - 1e-9  # it is a whole group, and is taken to vary as the other group's clusters do
     if np.count_nonzero(~lone) < 2:
-        return np.full(len(leverage), np.nan), 1
+        return _Jackknife(np.full(len(leverage), np.nan), 1, 1)
     leverage[lone] = 0
     first = np.unique(cells, return_index=True)[1]
     block, cluster = design.blocks[first], clusters[first]
@@ -157,5 +163,13 @@ def _jackknife(
     top, bottom = (old.sum() + np.bincount(cluster, new - old[block]) for old, new in zip(before, after, strict=True))
     change = np.where(lone, 0, top / np.where(lone, 1, bottom) - before[0].sum() / before[1].sum())
     change *= np.sqrt((1 - leverage) * (1 + lone.sum() / (leverage @ leverage)))
-    # Satterthwaite's approximation from the design alone, as Bell and McCaffrey advise for few clusters.
-    return change, (leverage @ leverage) ** 2 / (leverage**4 / (1 - leverage)).sum()
+
+    def design_dof(leverage: Values) -> float:
+        """Bell and McCaffrey's: one less than the number of clusters, if they weigh the same."""
+        return (leverage @ leverage) ** 2 / (leverage**4 / (1 - leverage)).sum()
+
+    # The clusters of the baseline, of the group and of both each have a spread of their own.
+    kind = np.where(lone, 0, (sides > 0) @ [1, 2])
+    kinds = [kind == each for each in np.unique(kind[~lone])]
+    squares = sum((change[own] @ change[own]) ** 2 / design_dof(leverage[own]) for own in kinds)
+    return _Jackknife(change, (change @ change) ** 2 / squares if squares else 1, design_dof(leverage))
