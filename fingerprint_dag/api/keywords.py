@@ -47,11 +47,13 @@ class SettingKeywords(TypedDict, total=False):
     lost_worker_s: int
     low_ttc_s: float
     map_classes: dict[str, str]
+    map_date_order: Literal["day_first", "month_first", "year_first"] | None
     map_length_unit: Literal["metres", "feet"]
     map_rate_hz: float
     map_reference: Literal["front", "centre"]
-    map_speed_unit: Literal["m/s", "km/h", "ft/s", "mph"] | None
+    map_speed_unit: Literal["m/s", "km/h", "ft/s", "mph", "knots"] | None
     map_time_unit: Literal["s", "ms", "us", "ns"]
+    map_units: dict[str, str]
     max_accel_mps2: float
     max_gradient_norm: float
     max_speed_mps: float | None

@@ -12,7 +12,7 @@ MAPPABLE = (
     *("vehicle", "frame", "time", "recording", "position", "lateral", "x", "y", "speed", "accel", "lane"),
     *("class", "length", "width", "leader", "spacing", "time_headway"),
     *("driver", "gap", "leader_speed", "latitude", "longitude"),
-    *("heading", "speed_limit", "lateral_accel", "yaw_rate", "range_rate", "pedal", "brake", "steering"),
+    *("date", "heading", "speed_limit", "lateral_accel", "yaw_rate", "range_rate", "pedal", "brake", "steering"),
 )
 NAME_FIELD = re.compile(r"\{([^{}/]+)\}")
 _TAKEN_NAMES = {"site", "recording", "vehicle_id", "file", "vehicle_class", "main_lane", "score", "style"}
@@ -31,10 +31,14 @@ class SourceSettings(Group):
     """For a table in no known format: our name for each quantity, and the column that holds it."""
     map_length_unit: Literal["metres", "feet"] = "metres"
     """The unit of the mapped lengths. Acceleration is in that unit per second squared."""
-    map_speed_unit: Literal["m/s", "km/h", "ft/s", "mph"] | None = None
-    """The unit of the mapped speed, if it is not the length unit per second."""
+    map_speed_unit: Literal["m/s", "km/h", "ft/s", "mph", "knots"] | None = None
+    """The unit of the mapped speeds. Without one, positions must confirm that it is the length unit per second."""
     map_time_unit: Literal["s", "ms", "us", "ns"] = "s"
-    """The unit of the mapped time. In all three unit settings, a unit in a column's name or under it wins."""
+    """The unit of the mapped time. In all unit settings, a unit in a column's name, under it or in its cells wins."""
+    map_units: dict[str, str] = Field({})
+    """The unit of single mapped quantities, such as `{ accel = "g", yaw_rate = "rad/s", speed_limit = "mph" }`."""
+    map_date_order: Literal["day_first", "month_first", "year_first"] | None = None
+    """How to read a date such as `05/06/24`, where the file's other dates do not settle it."""
     map_rate_hz: float = Field(10, gt=0, le=1000)
     """Frames a second, where `frame` is mapped and `time` is not."""
     map_reference: Literal["front", "centre"] = "front"
@@ -67,6 +71,13 @@ class SourceSettings(Group):
         if places not in (set(), {"position"}, {"x", "y"}, {"latitude", "longitude"}):
             raise ValueError("map only one of position (along the road), both x and y, or both latitude and longitude")
         return columns
+
+    @field_validator("map_units")
+    @classmethod
+    def _of_mapped_names(cls, units: dict[str, str]) -> dict[str, str]:
+        if unknown := sorted(set(units) - set(MAPPABLE)):
+            raise ValueError(f"{unknown[0]!r} is none of our names for a quantity, which column_map has on its left")
+        return units
 
     @field_validator("map_classes")
     @classmethod

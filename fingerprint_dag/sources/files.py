@@ -21,7 +21,7 @@ _NOT_DATA = re.compile(
     r"^(readme|licen[cs]e|notice|changelog)(\.|$)|^(thumbs\.db|desktop\.ini)$"
     r"|[_ ](boundaries|data[_ ]dictionary\b.*)\.(csv|txt)$"
     r"|\.(md|rst|pdf|docx?|pptx?|html?|png|jpe?g|gif|tiff?|tfw|svg|avi|mp4|dwg|dxf|shp|shx|dbf|prj|sbn|sbx"
-    r"|log|json|toml|ya?ml|py|ipynb|sh|bat|sha256|md5|lock|(sumo|netc|poly|duar)cfg|osm|osm_xy|xodr"
+    r"|toml|ya?ml|py|ipynb|sh|bat|sha256|md5|lock|(sumo|netc|poly|duar)cfg|osm|osm_xy|xodr"
     r"|inpx|inp0|layx|sig|err|att|rsr|mer|lsa|ldp)$",
     re.I,
 )
@@ -71,7 +71,7 @@ def companions(path: Path, listing: Listing = companion_names) -> list[Path]:
     """The files beside `path` whose content changes how it is read."""
     siblings = listing(path.parent)
     names = list(drone_metadata(path.name, siblings).values())
-    if (routes := sumo_routes(siblings)) and _may_hold(path, b"timestep", b"<?xml"):
+    if (routes := sumo_routes(siblings)) and _may_hold(path, b"timestep", b"<?xml", b"angle", b"slope", b"leadergap"):
         names += routes
     if (lines := tgsim_centre_lines(siblings)) and _may_hold(path, b"xloc"):
         names += lines
@@ -93,6 +93,10 @@ def is_input_name(name: str) -> bool:
 
 def is_hidden_name(name: str) -> bool:
     return bool(_TEMPORARY.search(name))
+
+
+def xml_root(head: bytes) -> str | None:
+    return next((match[1].decode() for match in _XML_ROOT.finditer(head) if match[1]), None)
 
 
 def drone_metadata(name: str, siblings: Iterable[str]) -> dict[str, str]:
@@ -147,8 +151,7 @@ def _is_other_xml(path: Path) -> bool:
     """SUMO's logs and inputs take any name, so they are told from its trajectories by their root element."""
     if not path.name.lower().endswith((".xml", ".xml.gz")):
         return False
-    root = next((match[1] for match in _XML_ROOT.finditer(_peek(path)) if match[1]), None)
-    return root not in (None, b"fcd-export")
+    return xml_root(_peek(path)) not in (None, "fcd-export", "gpx")
 
 
 def _may_hold(path: Path, *words: bytes) -> bool:

@@ -1,21 +1,33 @@
 """What a format tells the rest of this package, and what it is given to read."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Protocol
 
 import polars as pl
 
 from fingerprint_dag.settings.reading import SourceSettings
+from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import Member
 from fingerprint_dag.sources.parts import ATTRIBUTE, BadContentError, PartWriter, UnknownFormatError
 from fingerprint_dag.sources.report import Clock, Conventions, Part
+from fingerprint_dag.sources.units import is_unit
 
 EXCEL_ROWS = 1_048_576
-HEADER_SEARCH_ROWS = 100
+HEADER_SEARCH_ROWS = 1_000
+MORE_HEADER_ROWS = 5
+_VALUE = re.compile(r"[-+]?[.,]?\d[\d\s.,/'eE+-]*[^\s:]*|.*\d:\d\d.*")
 _UNIT = re.compile(r"\s*[(\[](.*)[)\]]\s*$")
+
+
+@lru_cache(maxsize=1024)
+def plain_name(name: str) -> str:
+    """A column name without its case, punctuation and bracketed unit."""
+    return "".join(filter(str.isalnum, _UNIT.sub("", unicodedata.normalize("NFC", name[:200])).lower()))
 
 
 class Table(Protocol):
@@ -78,26 +90,32 @@ class Layout:
     read: Callable[[MatchedTable], None] = field(default=lambda source: None)
     comment: str | None = None  # what starts a line that is no header, though it may list the columns
 
+    lenient: bool = False  # a logger wrote it: words may stand for no value, and the header may have more rows
+    last_resort: bool = False  # its names are so common that a table which nearly fits the column map is not this
+    key: Callable[[str], str] = plain_name  # what of a name has to be equal
+
     def find(self, header: Sequence[str]) -> dict[str, int]:
+        return {quantity: indices[0] for quantity, indices in self.matches(header).items()}
+
+    def matches(self, header: Sequence[str]) -> dict[str, list[int]]:
+        """For each quantity that the header has, the columns that bear its name. Those spelt exactly so come alone."""
         if self.comment and header and header[0].startswith(self.comment):
             return {}
-        places = {plain_name(name): index for index, name in reversed(list(enumerate(header)))}
-        exact = {name.strip(): index for index, name in reversed(list(enumerate(header)))}
-        found = {
-            quantity: [exact.get(name, places[plain_name(name)]) for name in names if plain_name(name) in places]
-            for quantity, names in self.spellings.items()
-        }
-        return {quantity: indices[0] for quantity, indices in found.items() if indices}
+        places: dict[str, list[int]] = {}
+        for index, name in enumerate(header):
+            places.setdefault(self.key(name), []).append(index)
+        found = {}
+        for quantity, names in self.spellings.items():
+            for name in names:
+                if alike := places.get(self.key(name)):
+                    exact = [index for index in alike if f"{header[index].strip()} [".startswith(f"{name} [")]
+                    found[quantity] = exact or alike
+                    break
+        return found
 
     def missing(self, found: Mapping[str, int]) -> list[str]:
         groups = (group for group in self.required if not any(quantity in found for quantity in group))
         return [" or ".join(self.spellings[quantity][0] for quantity in group[:3]) for group in groups]
-
-
-@lru_cache(maxsize=1024)
-def plain_name(name: str) -> str:
-    """A column name without its case, punctuation and bracketed unit."""
-    return "".join(filter(str.isalnum, _UNIT.sub("", name[:200]).lower()))
 
 
 def stated_unit(name: str) -> str:
@@ -106,24 +124,45 @@ def stated_unit(name: str) -> str:
     return unit[1].strip().lower() if unit else ""
 
 
-def find_header(rows: Sequence[Sequence[str]], layouts: Sequence[Layout]) -> tuple[int, Layout]:
+def find_header(rows: Iterable[Sequence[str]], layouts: Sequence[Layout]) -> tuple[int, Layout]:
     """The first row that names all that some layout requires, and the first such layout."""
-    nearest: tuple[int, str] = (1, "")
+    nearest, least_missing = (1, ""), layouts[0].missing({})
     for number, row in enumerate(rows):
-        for layout in layouts:
+        is_near_map = False
+        for layout in layouts if row else ():
             found = layout.find(row)
-            if not (missing := layout.missing(found)):
+            if not (missing := layout.missing(found)) and not (layout.last_resort and is_near_map):
                 return number, layout
-            if (shared := len(set(found.values()))) > nearest[0] and 2 * shared >= min(len(row), len(layout.spellings)):
-                lacks = ", and no ".join(missing)
-                nearest = shared, f"it shares {shared} column names with {layout.name}, but has no column {lacks}."
+            least_missing, shared = min(least_missing, missing, key=len), len(set(found.values()))
+            is_near = shared >= max(2, len(missing)) and 2 * shared >= min(len(row), len(layout.spellings))
+            if is_near and not layout.last_resort:
+                is_near_map |= layout.lenient
+                if shared > nearest[0] or layout.lenient:
+                    lacks = ", and no ".join(missing)
+                    cause = f"it shares {shared} column names with {layout.name}, but has no column {lacks}."
+                    nearest = limits.COLUMNS if layout.lenient else shared, cause
     if len(layouts) == 1:
-        missing = min((layouts[0].missing(layouts[0].find(row)) for row in [[], *rows]), key=len)
-        raise BadContentError(f"it has no column {', and no '.join(missing)}. Name its columns in a header row.")
+        raise BadContentError(f"it has no column {', and no '.join(least_missing)}. Name its columns in a header row.")
     remedy = "For a table of your own, name its columns in the column_map setting."
     if nearest[1]:
         raise BadContentError(f"{nearest[1]} If it is in that format, export it again in full. {remedy}")
     raise UnknownFormatError(f"its columns are not those of {', '.join(layout.name for layout in layouts)}. {remedy}")
+
+
+def whole_header(header: list[str], below: Sequence[Sequence[str]], layout: Layout) -> tuple[list[str], int]:
+    """The header, as `speed [km/h]` if a row of units is below it, and how many of the rows below belong to it."""
+    count = 0
+    for row in below[: MORE_HEADER_ROWS if layout.lenient else 1]:
+        cells = [cell.strip(" ()[]") for cell in row]
+        if any(map(_VALUE.fullmatch, cells)):
+            break
+        if any(map(is_unit, cells)):
+            pairs = zip_longest(header, cells[: len(header)], fillvalue="")
+            header = [f"{name} [{unit}]" if unit else name for name, unit in pairs]
+        elif not layout.lenient:
+            break
+        count += 1
+    return header, count
 
 
 def note_excel_cut(lines: int, out: PartWriter) -> None:

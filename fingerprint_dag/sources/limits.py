@@ -12,11 +12,12 @@ SHEET_TEXT_BYTES = 128 << 20
 WORKBOOK_BYTES = 128 << 20
 UNPACKED_WORKBOOK_BYTES = 2 << 30
 COLUMNS = 2_000
-ARCHIVE_MEMBERS = 10_000
+GPX_BYTES = 64 << 20  # it is loaded whole, at about twenty times its size
+ARCHIVE_MEMBERS = 100_000
 ARCHIVE_DEPTH = 3
 LINE_BYTES = 1 << 20
 XML_DEPTH = 32
-PARTS_PER_FILE = 5_000
+PARTS_PER_FILE = 100_000
 ID_BYTES = 200
 # Below this, a driver's response to the car ahead falls between two rows.
 MIN_RATE_HZ = 1

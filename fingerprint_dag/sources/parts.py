@@ -25,6 +25,7 @@ import polars as pl
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import VEHICLE_CLASS
 from fingerprint_dag.sources import limits
+from fingerprint_dag.sources.refusals import UNREADABLE, stand_alone
 from fingerprint_dag.sources.report import Finding, Part, SourceReport
 
 Emit = Callable[[str, pl.DataFrame], None]
@@ -52,6 +53,7 @@ class PartWriter:
         self._parts: dict[str, Part] = {}
         self._counts: dict[str, float] = {}
         self._notes: dict[str, str] = {}
+        self._left_out: list[str] = []
 
     def write(self, part: Part, rows: pl.DataFrame) -> None:
         if rows.is_empty():
@@ -68,11 +70,8 @@ class PartWriter:
                     "last_origin_ms": max(clock.last_origin_ms, before.clock.last_origin_ms),
                 }
                 clock = clock.model_copy(update=origins)
-        elif len(self._parts) >= limits.PARTS_PER_FILE:
-            raise BadContentError(
-                f"its rows fall into more than {limits.PARTS_PER_FILE:,} recordings, which is the limit. "
-                "Check the columns that give the time, the frame and the site, or split the file."
-            )
+        else:
+            require_few_parts(len(self._parts) + 1)
         totals = {"rows": count, "first_frame": first, "last_frame": last, "clock": clock, "checksum": checksum}
         self._parts[part.name] = part.model_copy(update=totals)
         self._emit(part.name, rows)
@@ -86,6 +85,12 @@ class PartWriter:
     def note(self, measure: str, note: str) -> None:
         self._counts[measure], self._notes[measure] = 1, note
 
+    def leave_out(self, cause: str, after_table: int | None = None) -> None:
+        """A trip or a member of an archive cannot be used. Rows of the tables that it began are taken back."""
+        self._left_out.append(cause)
+        if after_table is not None:
+            self._parts = {name: part for name, part in self._parts.items() if part.table <= after_table}
+
     def keyed(self, rows: pl.DataFrame, *keys: str, usual: bool = False) -> pl.DataFrame:
         """The rows that say which vehicle and when. The others are a finding, unless they are `usual` in the format."""
         if not any(rows[key].has_nulls() for key in keys):
@@ -98,6 +103,8 @@ class PartWriter:
 
     def report(self) -> SourceReport:
         parts = sorted(self._parts.values(), key=lambda part: part.name)
+        if self._left_out and not stand_alone(parts):
+            raise BadContentError("\n".join(self._left_out))
         if not parts:
             raise BadContentError("it holds no rows with a vehicle and a time. Give a file with trajectories.")
         dropped = sum(count for measure, count in self._counts.items() if measure.startswith("dropped_"))
@@ -106,8 +113,11 @@ class PartWriter:
             simulated=all(part.conventions.simulated for part in parts),
             parts=parts,
             findings=[
-                Finding(measure=measure, value=count, note=self._notes.get(measure))
-                for measure, count in sorted(self._counts.items())
+                *(
+                    Finding(measure=measure, value=count, note=self._notes.get(measure))
+                    for measure, count in sorted(self._counts.items())
+                ),
+                *(Finding(measure=UNREADABLE, value=1, note=f"Left out: {cause}") for cause in self._left_out),
             ],
         )
 
@@ -118,13 +128,21 @@ def with_those_present(rows: pl.DataFrame, columns: Mapping[str, pl.Expr]) -> pl
 
 
 def plain_ids(rows: pl.DataFrame) -> pl.DataFrame:
-    """Text ids without spaces around them or the `.0` that pandas gives whole numbers in a column with gaps."""
+    """Text ids in Unicode's normal form, without spaces around them or the `.0` that pandas gives whole numbers."""
     rows = rows.with_columns(plain_text(pl.col(name)) for name in ("vehicle", "leader") if name in rows.columns)
     return rows.with_columns(pl.when(pl.col("vehicle") != "").then("vehicle"))
 
 
 def plain_text(cells: pl.Expr) -> pl.Expr:
-    return cells.str.strip_chars().str.replace(r"^(-?\d+)\.0$", "$1")
+    return cells.str.strip_chars().str.normalize("NFC").str.replace(r"^(-?\d+)\.0$", "$1")
+
+
+def require_few_parts(count: int) -> None:
+    if count > limits.PARTS_PER_FILE:
+        raise BadContentError(
+            f"its rows fall into more than {limits.PARTS_PER_FILE:,} recordings, which is the limit. "
+            "Check the columns that give the time, the frame and the site, or split the file."
+        )
 
 
 def require_rate(step_s: float) -> None:

@@ -29,6 +29,7 @@ from fingerprint_dag.sources.formats import (
 from fingerprint_dag.sources.inputs import Upload
 from fingerprint_dag.sources.layout import Layout, MatchedTable, find_header
 from fingerprint_dag.sources.parts import BadContentError, Emit, PartWriter, UnknownFormatError
+from fingerprint_dag.sources.refusals import SIDE_FILES, SIDE_FILES_NOTE
 from fingerprint_dag.sources.report import SourceReport
 
 TABLE_NAME = "table"
@@ -45,20 +46,24 @@ def read_file(
 ) -> SourceReport:
     """Stream a file, calling `emit(part, rows)` as often as needed."""
     with _reading(file.name if isinstance(file, Upload) else str(file), emit) as out:
-        tables, refusals = 0, []
+        tables, side_files, has_bad_members = 0, [], False
         whole = memory_member(file.name, file.content) if isinstance(file, Upload) else file_member(file, listing)
         for member in unpack(whole):
+            before = tables
             try:
-                for table, layout in open_tables(member, _layouts(settings), ngsim.HEADERLESS):
+                for table, layout in open_tables(member, _layouts(settings), ngsim.HEADERLESS, out):
                     tables += 1
                     layout.read(MatchedTable(table, layout.find(table.columns), settings, out, member, tables))
             except UnknownFormatError as refusal:
-                refusals.append(refusal)
+                side_files.append(refusal)
             except BadContentError as refusal:
-                raise BadContentError(f"{member.name!r}: {refusal}") if member.inner_path else refusal from None
-        if refusals and not tables:
-            raise refusals[0]
-        out.count("members_skipped", len(refusals), "Files in the archive that are in no known format were skipped.")
+                if not member.inner_path:
+                    raise
+                has_bad_members = True
+                out.leave_out(f"{member.inner_path!r}: {refusal}", after_table=before)
+        if side_files and not tables and not has_bad_members:
+            raise side_files[0]
+        out.count(SIDE_FILES, len(side_files), SIDE_FILES_NOTE)
         return out.report()
 
 
@@ -66,7 +71,9 @@ def read_table(table: pl.DataFrame, settings: SourceSettings, emit: Emit) -> Sou
     """Read rows that are already in memory, as the same rows in a file would be read."""
     with _reading(f"the {TABLE_NAME}", emit) as out:
         layout = find_header([table.columns], _layouts(settings))[1]
-        layout.read(MatchedTable(frame_table(table, table.columns), layout.find(table.columns), settings, out))
+        layout.read(
+            MatchedTable(frame_table(table, table.columns, layout.lenient), layout.find(table.columns), settings, out)
+        )
         return out.report()
 
 
@@ -77,7 +84,7 @@ def read_columns(path: Path, layout: Layout) -> pl.DataFrame:
 
 
 def _layouts(settings: SourceSettings) -> Sequence[Layout]:
-    return [mapped.layout(settings), *LAYOUTS] if settings.column_map else LAYOUTS
+    return [*([mapped.layout(settings)] if settings.column_map else []), *LAYOUTS, mapped.PLAIN]
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from fingerprint_dag.errors import InputError, SideFileError
-from fingerprint_dag.sources.report import Finding, SourceReport
+from fingerprint_dag.sources.report import Finding, Part, SourceReport
 
 # The measure of a file or trip that was left out. Its note may quote cells, so reports do not pass it on.
 UNREADABLE = "unreadable"
@@ -12,16 +12,18 @@ SIDE_FILES_NOTE = "Files with no trajectories in a known format or in the mapped
 
 
 def require_tolerable(refusals: Sequence[InputError], reports: Iterable[SourceReport]) -> None:
-    """Raises one error that names all the refused files, unless the others, whose `reports` these are, can go on.
-
-    Trips stand alone. Files of traffic may be pieces of one recording, so among them only side files may be left out.
-    """
+    """Raises one error that names all the refused files, unless the others, whose `reports` these are, can go on."""
     parts = [part for report in reports for part in report.parts]
-    if any(part.conventions.trip for part in parts):
+    if stand_alone(parts):
         return
     unusable = [error for error in refusals if not isinstance(error, SideFileError)]
     if fatal := unusable if parts else [*unusable, *(error for error in refusals if isinstance(error, SideFileError))]:
         raise fatal[0] if len(fatal) == 1 else joined(map(str, fatal))
+
+
+def stand_alone(parts: Iterable[Part]) -> bool:
+    """Trips do. Files of traffic may be pieces of one recording, so among them only side files may be left out."""
+    return any(part.conventions.trip for part in parts)
 
 
 def finding(refusal: InputError) -> Finding:

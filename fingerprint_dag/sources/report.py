@@ -51,6 +51,7 @@ class Part(BaseModel, frozen=True):
     sheet: str = ""
     table: int = 1  # counts the tables of the file
     run: str = ""  # what the table itself calls the recording
+    trip: int = 0  # counts the trips of a log that has several
     rows: int = 0
     first_frame: int = 0
     last_frame: int = 0

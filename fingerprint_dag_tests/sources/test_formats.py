@@ -164,7 +164,9 @@ def test_mapped_unix_times_give_the_time_of_day(expected):
 
 def test_a_mapped_rate_is_resampled_but_never_across_a_hole():
     rows = scene(1, 20, rate_hz=5).filter(~pl.col("step").is_between(20, 73))
-    recording, _ = load_one(rows, column_map={"vehicle": "vehicle", "frame": "step", "speed": "speed"}, map_rate_hz=5)
+    recording, _ = load_one(
+        rows, column_map={"vehicle": "vehicle", "frame": "step", "speed": "speed"}, map_rate_hz=5, map_speed_unit="m/s"
+    )
     assert recording.frames["frame"].to_list() == [*range(39), *range(148, 201)]
     np.testing.assert_allclose(
         recording.frames["speed_mps"], scene(1, 20)["speed"][recording.frames["frame"]], atol=0.003
@@ -210,7 +212,7 @@ def test_mapped_dates_may_be_spelled_in_several_ways_in_one_file():
     assert load_one(pl.concat([first[:500], second[500:]]), **MAPPED)[0].frames.height == ROWS.height
 
 
-@pytest.mark.parametrize("spelling", ["%d/%m/%Y %T%.3f", "2024-10-27 02:%M:%S%.3f"])
+@pytest.mark.parametrize("spelling", ["2024-03-31 02:%M:%S%.3f", "2024-10-27 02:%M:%S%.3f"])
 def test_a_mapped_date_that_is_not_one_moment_is_refused(spelling):
     table = pl.concat([dated_table("%F %T%.f")[:500], dated_table(spelling)[500:]])
     with pytest.raises(InputError, match="is not one certain moment"):

@@ -125,7 +125,7 @@ def test_accents_survive_wherever_they_first_appear(encoding, line_end, ids, tmp
     names = ["1", "2", *ids]
     table = scene(4, 20).select("time", "speed", vehicle=pl.col("vehicle").replace_strict(range(1, 5), names))
     (tmp_path / "a.csv").write_bytes(table.write_csv(line_terminator=line_end).encode(encoding))
-    recording, _ = load_one(tmp_path / "a.csv", column_map={name: name for name in table.columns})
+    recording, _ = load_one(tmp_path / "a.csv", column_map={name: name for name in table.columns}, map_speed_unit="m/s")
     assert set(recording.frames["vehicle_id"]) == set(names)
 
 

@@ -14,6 +14,7 @@ from fingerprint_dag.sources.geodesy import east_north
 from fingerprint_dag_tests.scenes import as_ngsim, as_tgsim, load_all, load_one, saved, scene
 
 MAP = {"time": "t", "speed": "v", "gap": "radar"}
+IN_MPS = {"map_speed_unit": "m/s"}
 PLATOON = scene(5, 20).filter(pl.col("vehicle").is_in([1, 3, 5]))
 
 
@@ -34,7 +35,7 @@ def vehicles_in(source, **settings):
 
 @pytest.mark.parametrize("rate_hz", [1, 10, 60])
 def test_a_file_of_time_speed_and_gap_is_one_trip_named_after_it(rate_hz, tmp_path):
-    recording, _ = load_one(saved(trip(rate_hz=rate_hz), tmp_path / "run 1.5.csv"), column_map=MAP)
+    recording, _ = load_one(saved(trip(rate_hz=rate_hz), tmp_path / "run 1.5.csv"), **IN_MPS, column_map=MAP)
     assert recording.info.name == "run 1.5"
     assert recording.vehicles.rows() == [("run 1.5", None, "run 1.5.csv")]
     assert recording.frames["vehicle_id"].unique().to_list() == ["run 1.5"]
@@ -45,7 +46,7 @@ def test_files_of_one_name_stay_apart_and_copies_count_once(tmp_path):
     write_trips(tmp_path, "anna/trip.csv", "bert/trip.csv", "bert/other.csv")
     (tmp_path / "bert/other (1).csv").write_bytes((tmp_path / "bert/other.csv").read_bytes())
     (tmp_path / "bert/other.csv.gz").write_bytes(gzip.compress((tmp_path / "bert/other.csv").read_bytes()))
-    assert vehicles_in(tmp_path, column_map=MAP).select("vehicle_id", "file").rows() == [
+    assert vehicles_in(tmp_path, **IN_MPS, column_map=MAP).select("vehicle_id", "file").rows() == [
         ("anna/trip", "anna/trip.csv"),
         ("bert/trip", "bert/trip.csv"),
         ("other", "other.csv"),
@@ -60,7 +61,7 @@ def test_driver_and_attributes_come_from_the_names_of_folders_and_files(archived
             for path in tmp_path.glob("*/*.csv"):
                 archive.write(path, path.relative_to(tmp_path))
     source = tmp_path / "all.zip" if archived else tmp_path
-    found = vehicles_in(source, column_map=MAP, name_pattern="{driver}/{weather}_*.csv")
+    found = vehicles_in(source, **IN_MPS, column_map=MAP, name_pattern="{driver}/{weather}_*.csv")
     assert found.select("vehicle_id", "driver", "weather").rows() == [
         ("odd", None, None),
         ("rain_1", "anna", "rain"),
@@ -77,7 +78,7 @@ def test_a_name_pattern_that_cannot_work_is_refused(pattern):
 def test_each_driver_in_one_file_makes_a_trip(tmp_path):
     first_row = pl.int_range(pl.len()) == 0
     trips = [trip(n).with_columns(who=pl.when(first_row).then(pl.lit(who))) for n, who in ((1, "anna"), (2, "bert "))]
-    found = vehicles_in(saved(pl.concat(trips), tmp_path / "all.csv"), column_map=MAP | {"driver": "who"})
+    found = vehicles_in(saved(pl.concat(trips), tmp_path / "all.csv"), **IN_MPS, column_map=MAP | {"driver": "who"})
     assert found.select("vehicle_id", "driver").rows() == [("all run anna", "anna"), ("all run bert", "bert")]
 
 
@@ -108,7 +109,7 @@ def test_a_degree_has_its_length_on_the_ellipsoid():
 def test_latitude_and_longitude_are_projected_and_a_lost_fix_is_no_place():
     fix = ~pl.col("t").is_between(5, 5.25)
     table = trip().with_columns(lat=45.0 * fix, lon=(9 + pl.col("s") / 78_847) * fix)
-    frames = load_one(table, column_map=MAP | {"latitude": "lat", "longitude": "lon"})[0].frames
+    frames = load_one(table, **IN_MPS, column_map=MAP | {"latitude": "lat", "longitude": "lon"})[0].frames
     assert np.ptp(frames["position_m"].drop_nulls().to_numpy()) == pytest.approx(np.ptp(table["s"].to_numpy()), abs=0.1)
 
 
@@ -125,7 +126,9 @@ def test_a_row_of_units_under_the_header_counts(write, tmp_path):
     getattr(pl.concat([pl.DataFrame({"t": ["ms"], "v": ["[km/h]"], "radar": ["m"]}), table]), write)(
         tmp_path / "a.xlsx"
     )
-    np.testing.assert_allclose(load_one(tmp_path, column_map=MAP)[0].frames["speed_mps"], trip()["v"], atol=1e-4)
+    np.testing.assert_allclose(
+        load_one(tmp_path, **IN_MPS, column_map=MAP)[0].frames["speed_mps"], trip()["v"], atol=1e-4
+    )
 
 
 def test_a_logger_may_stamp_unevenly_miss_its_leader_and_dip_below_0():
@@ -135,7 +138,7 @@ def test_a_logger_may_stamp_unevenly_miss_its_leader_and_dip_below_0():
         v=pl.when(pl.col("t") < 2).then(-0.02).otherwise(pl.col("t") - 2),
         radar=pl.when(pl.col("t").is_between(5, 8)).then(999).otherwise("radar"),
     )
-    frames = load_one(table, column_map=MAP)[0].frames
+    frames = load_one(table, **IN_MPS, column_map=MAP)[0].frames
     assert (frames["track"].n_unique(), frames["speed_mps"].min()) == (1, 0)
     assert frames["gap_m"].max() < 22.1
     assert frames["gap_m"].null_count() == pytest.approx(31, abs=2)
@@ -143,19 +146,19 @@ def test_a_logger_may_stamp_unevenly_miss_its_leader_and_dip_below_0():
 
 def test_recordings_in_one_file_may_lie_months_apart():
     runs = [trip(day + 1).with_columns(pl.col("t") + 1.7e9 + day * 4e6, day=day) for day in (0, 1)]
-    found = load_all(pl.concat(runs), column_map=MAP | {"recording": "day"})
+    found = load_all(pl.concat(runs), **IN_MPS, column_map=MAP | {"recording": "day"})
     assert [(each.info.name, each.frames.height) for each, _ in found] == [("table run 0", 201), ("table run 1", 201)]
 
 
 def test_rows_from_before_the_loggers_clock_was_set_are_dropped():
     table = trip().with_columns(pl.col("t") + 1.7e9 * (pl.col("t") > 0.15))
-    recording, counts = load_one(table, column_map=MAP)
+    recording, counts = load_one(table, **IN_MPS, column_map=MAP)
     assert (recording.frames.height, counts["file:dropped_stray_time"]) == (199, 2)
 
 
 def test_a_log_under_1_hz_is_refused():
     with pytest.raises(InputError, match="every 2 s, which is too coarse"):
-        load_all(trip(rate_hz=1).with_columns(pl.col("t") * 2), column_map=MAP)
+        load_all(trip(rate_hz=1).with_columns(pl.col("t") * 2), **IN_MPS, column_map=MAP)
 
 
 def write_openacc(path):

@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
@@ -15,6 +15,7 @@ from fingerprint_dag.sources import files, limits
 from fingerprint_dag.sources.parts import BadContentError
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+HEAD_BYTES = 1 << 14  # enough to tell what a file is
 _BLOCK_BYTES = 1 << 24
 
 
@@ -30,6 +31,13 @@ class Member:
     inner_path: str = ""  # where it lies in the archive, if it is in one
 
     def head(self, size: int) -> bytes:
+        return self._start[:size] if size <= HEAD_BYTES else self._read(size)
+
+    @cached_property
+    def _start(self) -> bytes:
+        return self._read(HEAD_BYTES)
+
+    def _read(self, size: int) -> bytes:
         with self.open() as stream:
             return stream.read(size)
 

@@ -1,7 +1,9 @@
 """Text tables, parsed a block at a time and only in the columns that are wanted."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import IO
 
 import numpy as np
@@ -9,17 +11,27 @@ import polars as pl
 
 from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import Member
-from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas, report_misfits
+from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas, report_misfits, voters
 from fingerprint_dag.sources.decoding.text import as_utf8, not_text
-from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_header, note_excel_cut
+from fingerprint_dag.sources.layout import (
+    HEADER_SEARCH_ROWS,
+    MORE_HEADER_ROWS,
+    Layout,
+    find_header,
+    note_excel_cut,
+    whole_header,
+)
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
-from fingerprint_dag.sources.units import with_units
 from fingerprint_dag.threads import map_ahead
 
 BLOCK_BYTES = 24 << 20
 _BLOCK_LINES = 1 << 20
 _CACHE_BYTES = 1 << 17  # counting in slices of this size allocates next to nothing
+_HEAD_BYTES = 1 << 18
 _SAMPLE_LINES = 200
+_MOST_NUMERIC_LINES = 100
+_LETTERS = re.compile(r"[^\W\d]")
+_COMMENT = re.compile(rb"^#.*", re.M)
 _SPACES = " "
 _SURPLUS = "surplus"
 
@@ -31,27 +43,46 @@ def open_text(
 ) -> tuple["TextTable", Layout]:
     """The table in a text file. `headerless` gives the column names of bare numbers, by how many a line has."""
     with member.open() as stream:
-        lines = [line for _ in range(HEADER_SEARCH_ROWS + _SAMPLE_LINES) if (line := _line(stream))]
-    texts = [text.strip("\r") for text in as_utf8(b"".join(lines)).decode("utf-8-sig").split("\n")[: len(lines)]]
+        head = stream.read(_HEAD_BYTES) + next_line(stream)
+    lines = head.split(b"\n", HEADER_SEARCH_ROWS + _SAMPLE_LINES)[: HEADER_SEARCH_ROWS + _SAMPLE_LINES]
+    texts = as_utf8(b"\n".join(lines)).decode("utf-8-sig").replace("\r", "").split("\n")
     if not any(text.strip() for text in texts):
         raise UnknownFormatError("it is empty. Give a file that has rows.")
     if b"\0" in lines[0]:
         raise not_text()
-    separators = [_separator(text) for text in texts[:HEADER_SEARCH_ROWS]]
-    rows = [_cells(text, separator) for text, separator in zip(texts, separators, strict=False)]
     try:
-        number, layout = find_header(rows, layouts)
-        columns, skipped = rows[number], number + 1
-        if skipped < len(texts) and (named := with_units(columns, _cells(texts[skipped], separators[number]))):
-            columns, skipped = named, skipped + 1
+        number, layout = find_header(_possible_headers(texts, any(each.lenient for each in layouts)), layouts)
+        separator = _separator(texts[number])
+        below = [_cells(text, separator) for text in texts[number + 1 : number + 1 + MORE_HEADER_ROWS]]
+        columns, more = whole_header(_cells(texts[number], separator), below, layout)
+        skipped = number + 1 + more
     except UnknownFormatError:
-        bare = (n for n, row in enumerate(rows) if len(row) in headerless and _is_bare_ngsim(row))
-        if (number := next(bare, -1)) < 0:
+        rows = (_cells(text, _separator(text)) for text in texts[:_MOST_NUMERIC_LINES])
+        bare = (
+            (n, headerless[len(row)]) for n, row in enumerate(rows) if len(row) in headerless and _is_bare_ngsim(row)
+        )
+        number, columns = next(bare, (-1, []))
+        if number < 0:
             raise
-        columns, skipped = headerless[len(rows[number])], number
-        layout = find_header([columns], layouts)[1]
-    sample = [_cells(text, separators[number]) for text in texts[skipped:]]
-    return TextTable(member, columns, separators[number], lines[:skipped], rows[:number], sample), layout
+        separator, skipped, layout = _separator(texts[number]), number, find_header([columns], layouts)[1]
+    above = [_cells(text, _separator(text)) for text in texts[:number]]
+    sample = texts[skipped : skipped + _SAMPLE_LINES]
+    return TextTable(member, columns, separator, lines[:skipped], above, sample, layout.lenient), layout
+
+
+def _possible_headers(texts: list[str], skips_prose: bool) -> Iterator[list[str]]:
+    """Each line's cells, until many have begun with a digit. Words are a header only above as many values."""
+    numeric = 0
+    for number, text in enumerate(texts[:HEADER_SEARCH_ROWS]):
+        if (numeric := numeric + text.lstrip('" -')[:1].isdigit()) > _MOST_NUMERIC_LINES:
+            return
+        separator = _separator(text)
+        cells = _cells(text, separator) if _LETTERS.search(text) or len(text) > limits.COLUMNS else []
+        if skips_prose and cells and separator == _SPACES:
+            below = (line.split() for line in texts[number + 1 : number + 2 + MORE_HEADER_ROWS])
+            values = (words for words in below if 2 * sum(map(bool, map(_LETTERS.match, words))) <= len(words))
+            cells = cells if any(len(words) == len(cells) for words in values) else []
+        yield cells
 
 
 class TextTable:
@@ -62,27 +93,34 @@ class TextTable:
         separator: str,
         preamble: list[bytes],
         above: list[list[str]],
-        sample: list[list[str]],
+        sample: list[str],
+        lenient: bool,
     ) -> None:
         self.columns, self.above, self.sheet = columns, above, ""
-        self._member, self._separator, self._preamble = member, separator, preamble
-        self._sample = [row for row in sample if len(row) >= len(columns)]
-        self._decimal_comma = False
+        self._member, self._separator, self._preamble, self._lenient = member, separator, preamble, lenient
+        # A header may end in separators that its rows lack.
+        self._width = max((index + 1 for index, name in enumerate(columns) if name.strip()), default=0)
+        self._sample = [row for row in _rows(sample, separator) if len(row) >= self._width]
+        self._decimal_comma: bool | None = None  # until a number with a point or a comma shows it
         self._misfits: list[int] = []
         # Columns that Polars could not parse in some block. Only these pay for being read as text.
         self._as_text: frozenset[int] = frozenset()
 
     def sample(self, column: int) -> pl.Series:
-        return pl.Series(self.columns[column], [row[column] for row in self._sample], pl.String)
+        return pl.Series(self.columns[column], [row[column] for row in self._sample if column < len(row)], pl.String)
 
     def batches(self, wanted: Wanted, out: PartWriter) -> Iterator[pl.DataFrame]:
         numeric = [index for index, dtype in wanted.values() if dtype.is_numeric()]
-        cells = [row[index] for row in self._sample for index in numeric]
-        has_commas, in_semicolons = "," in "".join(cells), self._separator == ";"
-        if has_commas or self._separator != ",":
-            self._decimal_comma = has_decimal_commas(cells, in_doubt=has_commas and in_semicolons)
-        if has_commas and not self._decimal_comma:
-            self._as_text = frozenset(index for index in numeric if any("," in row[index] for row in self._sample))
+        cells = {index: [row[index] for row in self._sample if index < len(row)] for index in numeric}
+        marks = {index: "".join(column) for index, column in cells.items()}
+        with_commas = frozenset(index for index in numeric if "," in marks[index])
+        if with_commas or (self._separator != "," and "." in "".join(marks.values())):
+            in_doubt = bool(with_commas) and self._separator == ";"
+            self._decimal_comma = has_decimal_commas(chain.from_iterable(cells.values()), in_doubt)
+        elif any("." in text for text in marks.values()):
+            self._decimal_comma = False
+        if not self._decimal_comma:
+            self._as_text = with_commas
         lines = len(self._preamble)
         try:
             for rows, repeated_headers in map_ahead(lambda block: self._parse(block, wanted), self._blocks(out), 2):
@@ -96,7 +134,7 @@ class TextTable:
 
     def _blocks(self, out: PartWriter) -> Iterator[bytes]:
         with self._member.open() as stream:
-            stream.read(sum(map(len, self._preamble)))
+            stream.read(sum(len(line) + 1 for line in self._preamble))
             while block := _whole_lines(stream, seekable=not self._member.packed):
                 if not block.endswith(b"\n") and self._is_cut(last := block[block.rfind(b"\n") + 1 :]):
                     out.count("dropped_cut_line", 1, "The file ends in the middle of a line, so it is cut short.")
@@ -108,7 +146,7 @@ class TextTable:
         cells = _cells(line.decode(errors="replace").rstrip("\r"), self._separator)
         if not any(cells):
             return False
-        if len(cells) < len(self.columns) or line.count(b'"') % 2:
+        if len(cells) < self._width or line.count(b'"') % 2:
             return True
         last, usual = cells[-1], {row[-1] for row in self._sample[:-1]}
         if last in usual or not usual:
@@ -120,6 +158,8 @@ class TextTable:
         return last in ("", "-") or last.endswith(".") or lacks_decimals
 
     def _parse(self, block: bytes, wanted: Wanted) -> tuple[pl.DataFrame, int]:
+        if self._lenient and b"#" in block:
+            block = _COMMENT.sub(self._unless_comment, block)
         if self._separator == _SPACES:
             block = _single_spaced(block)
         as_text, repeated_headers = self._as_text, 0
@@ -131,6 +171,10 @@ class TextTable:
         except pl.exceptions.ComputeError:
             cells = self._cells(block, types)
             cells, repeated_headers = self._without_headers(cells, min(types))
+            if self._decimal_comma is None:
+                marked = voters(cells[str(index)] for index, dtype in typed.items() if dtype.is_numeric())
+                if marked.str.contains(r"\d").any():
+                    self._decimal_comma = has_decimal_commas(marked, in_doubt=self._separator == ";")
             self._as_text |= {
                 index
                 for index, dtype in typed.items()
@@ -142,11 +186,19 @@ class TextTable:
         if (surplus := cells[_SURPLUS]).null_count() < cells.height and (long := surplus.str.contains(r"\S")).any():
             row = long.arg_true()[0]
             raise BadCellError("the cell after the last column", row, surplus[row], "under any header")
+        commas = bool(self._decimal_comma)
         columns = (
-            convert(cells[str(index)].alias(self.columns[index]), dtype, self._decimal_comma, self._misfits).alias(name)
+            convert(cells[str(index)].alias(self.columns[index]), dtype, commas, self._misfits, self._lenient).alias(
+                name
+            )
             for name, (index, dtype) in wanted.items()
         )
         return pl.DataFrame(columns), repeated_headers
+
+    def _unless_comment(self, line: re.Match[bytes]) -> bytes:
+        """A row may begin with `#N/A` or an id like `#7`. An emptied line keeps the others' numbers."""
+        is_row = len(_cells(line[0].decode(), self._separator)) == len(self.columns) and not line[0].startswith(b"# ")
+        return line[0] if is_row else b""
 
     def _without_headers(self, cells: pl.DataFrame, column: int) -> tuple[pl.DataFrame, int]:
         """With the header's repeats, as in files that were joined, emptied. Also their number."""
@@ -163,14 +215,14 @@ class TextTable:
             separator=self._separator,
             schema=schema | {_SURPLUS: pl.String()},
             columns=[*sorted(types), len(schema)],
-            decimal_comma=self._decimal_comma,
+            decimal_comma=bool(self._decimal_comma),
             missing_columns="insert",
             extra_columns="ignore",
             truncate_ragged_lines=True,
         )
 
 
-def _line(stream: IO[bytes]) -> bytes:
+def next_line(stream: IO[bytes]) -> bytes:
     line = stream.readline(limits.LINE_BYTES + 1)
     if len(line) > limits.LINE_BYTES:
         raise _line_too_long()
@@ -185,12 +237,12 @@ def _whole_lines(stream: IO[bytes], seekable: bool) -> bytes:
     if seekable:  # finding the end first saves copying the block
         start, size = stream.tell(), stream.seek(0, 2)
         stream.seek(min(start + BLOCK_BYTES, size))
-        _line(stream)
+        next_line(stream)
         end = stream.tell()
         stream.seek(start)
         block = stream.read(end - start)
     else:
-        block = stream.read(BLOCK_BYTES) + _line(stream)
+        block = stream.read(BLOCK_BYTES) + next_line(stream)
     start = 0
     while start + limits.LINE_BYTES < len(block):
         if not (start := block.rfind(b"\n", start, start + limits.LINE_BYTES + 1) + 1):
@@ -223,6 +275,12 @@ def _cells(line: str, separator: str) -> list[str]:
     if len(cells) > limits.COLUMNS and separator != _SPACES:
         raise BadContentError(f"a line has more cells than the limit of {limits.COLUMNS:,}. Remove the unused columns.")
     return cells[: limits.COLUMNS]
+
+
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    if separator == _SPACES or any('"' in line for line in lines):
+        return [_cells(line, separator) for line in lines]
+    return [line.split(separator, limits.COLUMNS) for line in lines]
 
 
 def _is_bare_ngsim(row: list[str]) -> bool:

@@ -10,10 +10,13 @@ from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.parts import BadContentError, PartWriter
 
 EMPTY_CELLS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"]
+# What a logger writes in place of a number: `-`, `NO DATA`, `#DIV/0!`.
+WORD = r"^\D*$|^\s*[\p{L}#]"
 # Larger values would overflow the variances.
 _LARGEST_QUANTITY = 1e9
 _LARGEST_TIME_OR_PLACE = 4e18
 _MISFIT_SHARE = 0.001
+_VOTERS = 200
 _POINT = r"^[-+]?(\d*|[1-9]\d{0,2}([, '’\u00a0\u202f]\d{3})+)(\.\d*)?([eE][-+]?\d+)?$"
 _COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}([. '’\u00a0\u202f]\d{3})+)(,\d*)?([eE][-+]?\d+)?$"
 # As all over the export of NGSIM's portal, which is large enough to deserve a shorter way.
@@ -33,27 +36,42 @@ class BadCellError(Exception):
         return BadContentError(f"in {place}, {self}")
 
 
-def has_decimal_commas(cells: Iterable[str], in_doubt: bool) -> bool:
+def has_decimal_commas(cells: Iterable[str] | pl.Series, in_doubt: bool) -> bool:
     """Each cell that makes sense in only one of the two conventions votes for it."""
-    texts = pl.Series(list(cells), dtype=pl.String).str.strip_chars()
+    texts = cells if isinstance(cells, pl.Series) else pl.Series(list(cells), dtype=pl.String)
+    texts = texts.str.strip_chars()
     votes = int(texts.str.contains(_COMMA).sum()) - int(texts.str.contains(_POINT).sum())
     return votes > 0 if votes else in_doubt
 
 
+def voters(columns: Iterable[pl.Series]) -> pl.Series:
+    """Each column's first cells that have a point or a comma. A log may begin with many rows that have neither."""
+    return pl.concat([cells.filter(cells.str.contains("[.,]")).head(_VOTERS) for cells in columns])
+
+
 def convert(
-    cells: pl.Series, dtype: pl.DataType, decimal_comma: bool = False, misfits: list[int] | None = None
+    cells: pl.Series,
+    dtype: pl.DataType,
+    decimal_comma: bool = False,
+    misfits: list[int] | None = None,
+    lenient: bool = False,
 ) -> pl.Series:
     """The column as `dtype`, with null for what is empty or not finite.
 
     With a list of `misfits`, the odd number that the column cannot mean is null too, and is counted there.
+    With `lenient`, so are any number of words and huge numbers in a column of measurements.
     """
+    if lenient and misfits is not None and dtype.is_float():
+        cells = _without_stand_ins(cells, dtype, misfits)
     if cells.dtype == dtype and dtype.is_numeric():
         return _finite(cells, misfits) if dtype.is_float() else cells
     if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
         raise BadCellError(cells.name, 0, cells.dtype, "a plain value")
     if dtype == pl.String:
         return _text(cells)
-    if cells.dtype == pl.Datetime:
+    if cells.dtype == pl.Duration:
+        cells = cells.dt.total_microseconds() / 1e6
+    elif cells.dtype == pl.Datetime:
         cells = cells.dt.epoch("ms")
     elif not cells.dtype.is_numeric():
         cells = _numbers(cells.cast(pl.String), dtype, decimal_comma)
@@ -68,10 +86,38 @@ def convert(
 
 
 def report_misfits(misfits: list[int], out: PartWriter) -> None:
-    out.count("cells_unusable", sum(misfits), "A few numbers that their columns cannot mean were taken as empty.")
+    out.count("cells_unusable", sum(misfits), "Cells that their columns cannot mean were taken as empty.")
+
+
+def _without_stand_ins(cells: pl.Series, dtype: pl.DataType, misfits: list[int]) -> pl.Series:
+    if cells.dtype == pl.String:
+        odd = (cells.cast(pl.Float64, strict=False).is_null() & cells.is_not_null()).arg_true()
+        words = odd.filter(cells.gather(odd).str.contains(WORD))
+        misfits.append(int((~cells.gather(words).str.strip_chars().str.to_lowercase().is_in(EMPTY_CELLS)).sum()))
+        cells = cells.clone().scatter(words, None)
+        numbers = cells.cast(pl.Float64, strict=False)
+    elif cells.dtype.is_float() and not _are_likely(cells, dtype):
+        numbers = cells
+    else:
+        return cells
+    huge = (numbers.is_finite() & (numbers.abs() > _largest(dtype))).fill_null(False)
+    misfits.append(int(huge.sum()))
+    return cells.set(huge, None)
+
+
+def _largest(dtype: pl.DataType) -> float:
+    return _LARGEST_TIME_OR_PLACE if dtype == pl.Float64 else _LARGEST_QUANTITY
+
+
+def _are_likely(numbers: pl.Series, dtype: pl.DataType) -> bool:
+    return max(-cast(float, numbers.min() or 0), cast(float, numbers.max() or 0)) <= _largest(dtype)
 
 
 def _text(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.Time:  # a cast would drop the fraction of a second
+        return cells.dt.to_string("%T%.f")
+    if cells.dtype == pl.Duration:
+        cells = convert(cells, pl.Float64())
     if cells.dtype.is_float():  # as pandas and Excel keep ids
         return _finite(cells.cast(pl.Float64)).cast(pl.String).str.strip_suffix(".0")
     cells = cells.cast(pl.String)
@@ -110,9 +156,9 @@ def _without_separators(cells: pl.Series, decimal_comma: bool) -> pl.Series:
 def _finite(numbers: pl.Series, misfits: list[int] | None = None) -> pl.Series:
     if not math.isfinite(numbers.sum()):
         numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
-    limit = _LARGEST_TIME_OR_PLACE if numbers.dtype == pl.Float64 else _LARGEST_QUANTITY
-    if max(-cast(float, numbers.min() or 0), cast(float, numbers.max() or 0)) > limit:
-        return _without(numbers, (numbers.abs() > limit).fill_null(False), "a number of a likely size", misfits)
+    if not _are_likely(numbers, numbers.dtype):
+        huge = (numbers.abs() > _largest(numbers.dtype)).fill_null(False)
+        return _without(numbers, huge, "a number of a likely size", misfits)
     return numbers
 
 

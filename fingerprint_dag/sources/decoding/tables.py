@@ -8,7 +8,7 @@ import polars as pl
 
 from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import require_unpacked_size
-from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas, report_misfits
+from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas, report_misfits, voters
 from fingerprint_dag.sources.layout import Layout, find_header, note_excel_cut
 from fingerprint_dag.sources.parts import BadContentError, PartWriter
 
@@ -25,6 +25,7 @@ class TypedTable:
     slices: Callable[[list[int], int], Iterable[pl.DataFrame]]  # those columns, so many rows at a time
     above: list[list[str]] = field(default_factory=list)
     sheet: str = ""
+    lenient: bool = False
 
     def sample(self, column: int) -> pl.Series:
         for rows in self.slices([column], _SAMPLE_ROWS):
@@ -40,13 +41,16 @@ class TypedTable:
         misfits: list[int] = []
         for rows in self.slices(indices, BATCH_ROWS):
             cells = {name: rows.to_series(indices.index(index)) for name, (index, _) in wanted.items()}
-            if decimal_comma is None:
-                texts = (cells[name] for name, (_, to) in wanted.items() if to.is_numeric())
-                sample = (text.head(_SAMPLE_ROWS).drop_nulls() for text in texts if text.dtype == pl.String)
-                decimal_comma = has_decimal_commas((cell for column in sample for cell in column), in_doubt=False)
+            texts = [
+                cells[name] for name, (_, to) in wanted.items() if to.is_numeric() and cells[name].dtype == pl.String
+            ]
+            if decimal_comma is None and any(text.str.contains("[.,]").any() for text in texts):
+                decimal_comma = has_decimal_commas(voters(texts), in_doubt=False)
             try:
                 yield pl.DataFrame(
-                    convert(cells[name].alias(self.columns[index]), dtype, decimal_comma, misfits).alias(name)
+                    convert(
+                        cells[name].alias(self.columns[index]), dtype, bool(decimal_comma), misfits, self.lenient
+                    ).alias(name)
                     for name, (index, dtype) in wanted.items()
                 )
             except BadCellError as error:
@@ -56,8 +60,8 @@ class TypedTable:
         note_excel_cut(done if self.sheet else done + 1, out)
 
 
-def frame_table(frame: pl.DataFrame, columns: list[str]) -> TypedTable:
-    return TypedTable(columns, lambda indices, size: frame[:, indices].iter_slices(size))
+def frame_table(frame: pl.DataFrame, columns: list[str], lenient: bool = False) -> TypedTable:
+    return TypedTable(columns, lambda indices, size: frame[:, indices].iter_slices(size), lenient=lenient)
 
 
 def open_parquet(stream: IO[bytes], size: int, layouts: Sequence[Layout]) -> tuple[TypedTable, Layout]:
@@ -83,7 +87,8 @@ def open_parquet(stream: IO[bytes], size: int, layouts: Sequence[Layout]) -> tup
         for batch in file.iter_batches(rows, columns=chosen):
             yield pl.DataFrame(_plain(batch[name], name) for name in chosen)
 
-    return TypedTable(names, slices), find_header([names], layouts)[1]
+    layout = find_header([names], layouts)[1]
+    return TypedTable(names, slices, lenient=layout.lenient), layout
 
 
 def _plain(column: "pyarrow.Array", name: str) -> pl.Series:

@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import IO, Any
 
-from fingerprint_dag.sources.decoding.containers import Member
+from fingerprint_dag.sources.decoding.containers import HEAD_BYTES, Member
 from fingerprint_dag.sources.parts import UnknownFormatError
 
 # What Excel writes as "CSV UTF-8", "Unicode Text" and plain "CSV". Among more, a few accents could not decide.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_HEAD_BYTES = 1 << 14
 
 
 def as_utf8(lines: bytes) -> bytes:
@@ -32,7 +31,7 @@ def not_text() -> UnknownFormatError:
 
 def with_plain_lines(member: Member) -> Member:
     """The member as a stream in which the byte LF ends each line, as it does not in UTF-16 or with bare CR."""
-    head = member.head(_HEAD_BYTES)
+    head = member.head(HEAD_BYTES)
     is_wide = not head.isascii() and _encoding(head[:64]) == "utf_16"
     if not is_wide and b"\r" not in head[:-1].replace(b"\r\n", b""):
         return member

@@ -11,9 +11,8 @@ import polars as pl
 
 from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.tables import TypedTable, frame_table
-from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_header
+from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_header, whole_header
 from fingerprint_dag.sources.parts import BadContentError, UnknownFormatError
-from fingerprint_dag.sources.units import with_units
 
 _BLOCK_BYTES = 1 << 22
 _ROW = re.compile(rb"<(?:\w+:)?row\b")
@@ -43,11 +42,10 @@ def open_sheets(stream: IO[bytes], layouts: Sequence[Layout]) -> Iterator[tuple[
             except BadContentError as refusal:
                 refusals.append(refusal.with_traceback(None))
             else:
-                named = with_units(top[number], top[number + 1]) if number + 1 < len(top) else None
-                skipped = number + 1 + bool(named)
-                table = replace(
-                    frame_table(cells.slice(skipped), named or top[number]), above=top[: skipped - 1], sheet=name
-                )
+                columns, more = whole_header(top[number], top[number + 1 :], layout)
+                rows = frame_table(cells.slice(number + 1 + more), columns, layout.lenient)
+                table = replace(rows, above=top[: number + more], sheet=name)
+                del rows
                 yield table, layout
                 table.slices = lambda columns, rows: ()  # the caller still holds the table while the next sheet loads
             del cells

@@ -1,158 +1,201 @@
-"""Any other table, described by the `column_map` setting. With no `vehicle` column, it is the log of one trip."""
+"""Any other table, described by the `column_map` setting or by plain names. With no `vehicle`, it is a trip log."""
 
-import math
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import cast
-from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 
+from fingerprint_dag.schema import DAY_S
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources import units
-from fingerprint_dag.sources.decoding.numbers import EMPTY_CELLS
-from fingerprint_dag.sources.formats.classes import class_codes
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
-from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, runs_of, with_ticks
-from fingerprint_dag.sources.layout import Layout, MatchedTable
-from fingerprint_dag.sources.parts import BadContentError, plain_ids, plain_text, require_rate, with_those_present
-from fingerprint_dag.sources.report import Conventions
+from fingerprint_dag.sources.formats.timed import TICK_S, with_ticks
+from fingerprint_dag.sources.layout import Layout, MatchedTable, plain_name
+from fingerprint_dag.sources.logs.quantities import Quantities
+from fingerprint_dag.sources.logs.times import Origin, Times, read_times
+from fingerprint_dag.sources.logs.trips import Trip, follow_each_other, split_trips
+from fingerprint_dag.sources.parts import BadContentError, plain_ids, plain_text, require_few_parts, require_rate
+from fingerprint_dag.sources.report import Conventions, Part
 
-_PLACES = ("position", "lateral", "x", "y")
-_DISTANCES = ("length", "width", "spacing", "gap")
-_SPEEDS = ("speed", "leader_speed", "range_rate", "speed_limit")
-_TYPES: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(("vehicle", "leader", "class", "recording", "driver"), pl.String),
-    **dict.fromkeys(("time", "latitude", "longitude", *_PLACES), pl.Float64),
-    **dict.fromkeys(("accel", "time_headway", *_SPEEDS, *_DISTANCES), pl.Float32),
-    **dict.fromkeys(("heading", "lateral_accel", "yaw_rate", "pedal", "brake", "steering"), pl.Float32),
-    "frame": pl.Int32,
-    "lane": pl.Int16,
+PLAIN_NAMES = {
+    "time": ["time", "timestamp", "datetime", "time_utc", "utc", "t", "seconds"],
+    "date": ["date"],
+    "speed": ["speed", "velocity", "vehicle_speed", "vehicle_speed_sensor", "gps_speed"],
+    "latitude": ["latitude", "lat"],
+    "longitude": ["longitude", "lon", "lng", "long"],
+    "heading": ["heading", "course", "bearing"],
+    "accel": ["accel", "acceleration"],
+    "recording": ["recording", "trip", "trip_id"],
+    "vehicle": ["vehicle", "vehicle_id"],
+    "driver": ["driver", "driver_id"],
+    **{name: [name] for name in ("speed_limit", "lateral_accel", "yaw_rate", "pedal", "brake", "steering")},
+    **{name: [name] for name in ("leader", "gap", "spacing", "time_headway", "leader_speed", "range_rate")},
 }
-# A sensor that sees no leader writes 0, -1, or a number beyond its range such as 999.
-_SENSOR_RANGE_M = 250
-_UNIX_S = (1e8, 1e10)
-_UNIX_MS = r"^\s*1\d{12}(\.\d*)?\s*$"  # the years 2001 to 2033; in seconds it would be no date
-_ISO = "%Y-%m-%d %H:%M:%S%.f"
-_CLOCK = r"^\s*\d+:\d\d:\d\d([.,]\d+)?\s*$"
-_DATE_OR_CLOCK = r"\d-\d\d-|\d:\d\d"
+# With one of these beside `vehicle`, the vehicles were seen together on a road, and did not each record themselves.
+_OF_TRAFFIC = ("position", "x", "lane")
+_DRIVER_NAMES = {"driver", "driverid", "drivername", "participant", "participantid", "subject", "subjectid"}
 
 
 def layout(settings: SourceSettings) -> Layout:
     """It fits only the tables that have every mapped column, so other formats can share a home with it."""
     spellings = {name: [column] for name, column in settings.column_map.items()}
-    return Layout("the column map", spellings, [[name] for name in spellings], read)
+    mapped = Layout("the column map", spellings, [[name] for name in spellings], lenient=True)
+    return replace(mapped, read=lambda source: _Reader(source, mapped, "mapped").read())
 
 
-def read(source: MatchedTable) -> None:
-    settings, timed, trip = source.settings, "time" in source.columns, "vehicle" not in source.columns
-    if not timed:
-        require_rate(1 / settings.map_rate_hz)
-    conventions = Conventions(
-        format="mapped",
-        tick_s=TICK_S if timed else 1 / settings.map_rate_hz,
-        centred=settings.map_reference == "centre",
-        signed=not trip or "position" in source.columns,
-        trip=trip,
-        whole_traffic=False if trip else None,
-    )
-    table = source.part(settings.site or UNKNOWN_SITE, conventions)
-    midnights: dict[str, float | None] = {}
-    for batch in _batches(source):
-        for part, rows in runs_of(batch, table):
-            if timed:
-                if part.run not in midnights:
-                    midnights[part.run] = _midnight_s(cast(float, rows["time"].quantile(0.05)), settings)
-                rows = with_ticks(rows.with_columns(pl.col("time") - (midnights[part.run] or 0)), source.out)
-            if midnights.get(part.run):
-                dated = conventions.model_copy(update={"dated": True, "clock_s": 0 if settings.time_zone else None})
-                dated = dated.model_copy(update={"epoch_s": midnights[part.run]})
-                part = part.model_copy(update={"conventions": dated})
-            source.out.write(part, rows)
+def plain_layout(name: str, format_name: str) -> Layout:
+    """Trips under names that need no map."""
+    required = [["time"], ["speed", "latitude"], ["speed", "longitude"]]
+    plain = Layout(name, PLAIN_NAMES, required, lenient=True, key=units.without_unit, last_resort=True)
+
+    def read(source: MatchedTable) -> None:
+        names = set(map(units.without_unit, source.table.columns))
+        if ("vehicle" in source.columns or "id" in names) and names.intersection(_OF_TRAFFIC):
+            raise BadContentError("it holds several vehicles on a road. Name its columns in the column_map setting.")
+        if source.settings.column_map and format_name == "mapped":
+            source.out.note("map_not_used", "The column map does not fit, so the file was read by its plain header.")
+        _Reader(source, plain, format_name).read()
+
+    return replace(plain, read=read)
 
 
-def _batches(source: MatchedTable) -> Iterator[pl.DataFrame]:
-    """Rows in SI units, each with a vehicle, a time or frame, and the `run` that it belongs to."""
-    timed, trip = "time" in source.columns, "vehicle" not in source.columns
-    types = {name: dtype for name, dtype in _TYPES.items() if not (timed and name == "frame")}
-    times = source.table.sample(source.columns["time"]) if timed else pl.Series(dtype=pl.String)
-    is_text, is_clock = times.str.contains(_DATE_OR_CLOCK).any(), times.str.contains(_CLOCK).any()
-    factors = _factors(source) | ({"time": 1.0} if is_text else {})
-    if factors.get("time") == 1 and times.str.contains(_UNIX_MS).any():
-        factors["time"] = units.TIME["ms"]
-    driver = None
-    for rows in source.batches(types | ({"time": pl.String} if is_text else {})):
-        if is_text:
-            rows = rows.with_columns(
-                time=clock_seconds(pl.col("time")) if is_clock else _unix_time(rows["time"], source.settings)
-            )
-        keys = ["time" if timed else "frame", *([] if trip else ["vehicle"])]
-        rows = source.out.keyed(rows if trip else plain_ids(rows), *keys).rename({"recording": "run"}, strict=False)
-        if rows.is_empty():
-            continue
-        if trip:
-            rows = rows.with_columns(vehicle=pl.lit(""))
-        if trip and "driver" in rows.columns:  # each driver in the file made a trip, and may be named only at its start
-            named = plain_text(pl.col("driver")).replace("", None).forward_fill().fill_null(pl.lit(driver, pl.String))
-            run = plain_text(pl.selectors.by_name("run", require_all=False))
-            rows = rows.with_columns(named).with_columns(
-                run=pl.concat_str(run, "driver", separator=" ", ignore_nulls=True)
-            )
-            driver = rows["driver"][-1]
-        yield _interpreted(rows.with_columns(pl.col(name) * size for name, size in factors.items()), source.settings)
+@dataclass
+class _Reader:
+    source: MatchedTable
+    layout: Layout
+    format_name: str
 
-
-def _factors(source: MatchedTable) -> dict[str, float]:
-    """What turns each column into SI units. A unit in the column's own name wins over the settings."""
-    settings = source.settings
-    metres = units.LENGTH[settings.map_length_unit]
-    kinds = {
-        **dict.fromkeys((*_PLACES, *_DISTANCES), (units.LENGTH, metres)),
-        **dict.fromkeys(_SPEEDS, (units.SPEED, units.SPEED.get(settings.map_speed_unit or "", metres))),
-        **dict.fromkeys(("accel", "lateral_accel"), (units.ACCELERATION, metres)),
-        **dict.fromkeys(("yaw_rate", "steering"), ({}, math.pi / 180)),
-        "time": (units.TIME, units.TIME[settings.map_time_unit]),
-    }
-    return {
-        name: units.stated_size(source.header(name), known) or usual
-        for name, (known, usual) in kinds.items()
-        if name in source.columns
-    }
-
-
-def _interpreted(rows: pl.DataFrame, settings: SourceSettings) -> pl.DataFrame:
-    """With class codes, and with null where a logger wrote a stand-in for "nothing"."""
-    has_fix = (pl.col("latitude") != 0) | (pl.col("longitude") != 0)
-    sees_leader = pl.col("gap").is_between(0, _SENSOR_RANGE_M, closed="none") if "gap" in rows.columns else pl.lit(True)
-    meanings = {
-        "class": class_codes(pl.col("class"), settings.map_classes),
-        "leader": pl.col("leader").fill_null(""),
-        "heading": (90 - pl.col("heading")).radians(),
-        "latitude": pl.when(has_fix).then("latitude"),
-        "longitude": pl.when(has_fix).then("longitude"),
-        "gap": pl.when(sees_leader).then("gap"),
-        "leader_speed": pl.when(sees_leader.fill_null(True)).then("leader_speed"),
-    }
-    return with_those_present(rows, meanings)
-
-
-def _unix_time(text: pl.Series, settings: SourceSettings) -> pl.Series:
-    """ISO dates and times, in seconds. Those with no offset are in `time_zone`."""
-    iso, zone = text.str.strip_chars().str.replace("T", " ", literal=True), settings.time_zone or "UTC"
-    local = iso.str.to_datetime(_ISO, time_zone=zone, strict=False, ambiguous="null")
-    others = iso.set(local.is_not_null(), None)
-    times = local.fill_null(others.str.to_datetime(f"{_ISO}%#z", time_zone=zone, strict=False))
-    if (bad := times.is_null() & ~others.str.to_lowercase().is_in(EMPTY_CELLS)).any():
-        raise BadContentError(
-            f"its time {text.filter(bad)[0][:40]!r} is not one certain moment. Write times as numbers, or like "
-            "2024-05-31 17:45:00.1, with an offset such as +02:00 in the hour that repeats when the clocks go back."
+    def read(self) -> None:
+        source, settings = self.source, self.source.settings
+        if "time" not in source.columns:
+            require_rate(1 / settings.map_rate_hz)
+        quantities = Quantities(source, self.layout)
+        _note_unmapped_driver(source)
+        conventions = Conventions(
+            format=self.format_name,
+            tick_s=TICK_S if "time" in source.columns else 1 / settings.map_rate_hz,
+            centred=settings.map_reference == "centre",
+            signed=True,
+            speed_unit_stated=quantities.speed_unit_stated,
         )
-    return times.dt.epoch("ms") / 1000
+        table = source.part(settings.site or UNKNOWN_SITE, conventions)
+        if "vehicle" in source.columns and source.columns.keys() & _OF_TRAFFIC:
+            self._read_traffic(quantities, table)
+            return
+        for rows in quantities.batches(whole=True):
+            rows, times = self._timed(rows)
+            if "vehicle" in source.columns and not self.layout.last_resort:
+                self._write_vehicles(rows, times, table)
+            else:
+                for run, trips in self._trips_of(_logs(rows), times).items():
+                    self._write_trips(trips, times, _of_run(table, run))
+
+    def _read_traffic(self, quantities: Quantities, table: Part) -> None:
+        origins: dict[str, Origin] = {}
+        for batch in quantities.batches(whole=False):
+            batch, times = self._timed(batch)
+            for run, rows in _grouped(batch, ["recording"]):
+                if run not in origins:
+                    origins[run] = self._origin(cast(float, rows["time"].quantile(0.05)), times)
+                self._write(rows, origins[run], _of_run(table, run))
+
+    def _write_vehicles(self, table_rows: pl.DataFrame, times: Times, table: Part) -> None:
+        """Each vehicle recorded itself. They stay one recording if they can have been on the road together."""
+        for run, rows in _grouped(table_rows, ["recording"]):
+            fleet = self._trips_of(_grouped(rows, ["vehicle"]), times)
+            trips = [trip for each in fleet.values() for trip in each]
+            first_s = min((trip.seconds[0] for trip in trips), default=0)
+            if all(trip.seconds[-1] - first_s <= DAY_S for trip in trips) and all(
+                map(follow_each_other, fleet.values())
+            ):
+                if trips:
+                    self._write(pl.concat(map(_with_time, trips)), self._origin(first_s, times), _of_run(table, run))
+            else:
+                for vehicle, own in fleet.items():
+                    self._write_trips(own, times, _of_run(table, f"{run} {vehicle}".strip()))
+
+    def _trips_of(self, logs: Iterator[tuple[str, pl.DataFrame]], times: Times) -> Mapping[str, Sequence[Trip]]:
+        """Each log's trips. One that cannot be used is left out, unless it is the whole table."""
+        trips = {}
+        for name, rows in logs:
+            try:
+                seconds = rows.drop_in_place("time").to_numpy()
+                trips[name] = split_trips(rows, seconds, times.on_dial, self.source.out)
+            except BadContentError as refusal:
+                if not name:
+                    raise
+                self.source.out.leave_out(f"in the log {name!r}, {refusal}")
+        return trips
+
+    def _write_trips(self, trips: Sequence[Trip], times: Times, log: Part) -> None:
+        own = {"trip": True, "whole_traffic": False, "signed": "position" in self.source.columns}
+        log = log.model_copy(update={"conventions": log.conventions.model_copy(update=own)})
+        for number, trip in enumerate(trips, start=1):
+            part = log.model_copy(update={"name": f"{log.name} trip {number}", "trip": number}) if trips[1:] else log
+            nameless = pl.Series("vehicle", [""]).new_from_index(0, trip.rows.height)
+            self._write(_with_time(trip).with_columns(nameless), self._origin(trip.seconds[0], times), part)
+
+    def _timed(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, Times]:
+        """The rows that say which vehicle and when, with `time` in seconds."""
+        source = self.source
+        if "time" in source.columns:
+            days = rows.drop_in_place("date") if "date" in rows.columns else None
+            times = read_times(rows["time"], days, source.header("time"), source.settings)
+        else:
+            times = Times(rows["frame"].to_numpy() / source.settings.map_rate_hz)
+        rows = rows.with_columns(pl.Series("time", times.seconds, nan_to_null=True))
+        if "vehicle" in rows.columns:
+            return source.out.keyed(plain_ids(rows), "time", *["vehicle"] * (not self.layout.last_resort)), times
+        return source.out.keyed(rows, "time"), times
+
+    def _origin(self, first_s: float, times: Times) -> Origin:
+        return Origin.before(float(first_s), times, self.source.settings.time_zone)
+
+    def _write(self, rows: pl.DataFrame, origin: Origin, part: Part) -> None:
+        seconds = rows.drop_in_place("time")
+        if "time" in self.source.columns:
+            rows = with_ticks(rows.hstack([seconds - origin.seconds]), self.source.out)
+            clock = {"dated": origin.dated, "clock_s": origin.clock_s, "epoch_s": origin.epoch_s}
+            part = part.model_copy(update={"conventions": part.conventions.model_copy(update=clock)})
+        self.source.out.write(part, rows.drop("recording") if "recording" in rows.columns else rows)
 
 
-def _midnight_s(first_s: float, settings: SourceSettings) -> float | None:
-    """Where times are Unix times, the midnight before the first. Frames count from there."""
-    if not _UNIX_S[0] < first_s < _UNIX_S[1]:
-        return None
-    start = datetime.fromtimestamp(first_s, ZoneInfo(settings.time_zone or "UTC"))
-    return round(first_s - (start - start.replace(hour=0, minute=0, second=0, microsecond=0)).total_seconds(), 3)
+def _logs(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each driver in a file made a trip, and may be named only at its start."""
+    if "driver" in rows.columns:
+        rows = rows.with_columns(plain_text(pl.col("driver")).replace("", None).forward_fill())
+    return _grouped(rows, ["recording", "vehicle", "driver"])
+
+
+def _grouped(rows: pl.DataFrame, keys: list[str]) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The rows by those of the keys that they have, each group named by its values."""
+    if not (keys := [key for key in keys if key in rows.columns]):
+        return iter([("", rows)] if rows.height else [])
+    values = (plain_text(pl.col(key)).replace("", None) for key in keys)
+    named = rows.with_columns(run=pl.concat_str(values, separator=" ", ignore_nulls=True))
+    require_few_parts(named["run"].n_unique())
+    return ((name, group) for (name,), group in named.partition_by("run", as_dict=True, include_key=False).items())
+
+
+def _with_time(trip: Trip) -> pl.DataFrame:
+    return trip.rows.hstack([pl.Series("time", np.ascontiguousarray(trip.seconds))])
+
+
+def _of_run(part: Part, run: str) -> Part:
+    return part.model_copy(update={"name": f"{part.name} run {run}", "run": run}) if run else part
+
+
+def _note_unmapped_driver(source: MatchedTable) -> None:
+    settings = source.settings
+    if "driver" in source.columns or "driver" in settings.attributes or "{driver}" in (settings.name_pattern or ""):
+        return
+    used = source.columns.values() if "vehicle" in source.columns else ()
+    columns = (name for index, name in enumerate(source.table.columns) if index not in used)
+    if column := next((name for name in columns if plain_name(name) in _DRIVER_NAMES), None):
+        note = f'The column of drivers is not mapped, so nobody is named. Add driver = "{column}" to column_map.'
+        source.out.note("driver_not_mapped", note)
+
+
+PLAIN = plain_layout("a plain trip log", "mapped")

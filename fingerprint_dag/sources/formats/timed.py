@@ -11,11 +11,12 @@ _STRAY_SHARE = 0.02  # such as a logger's first rows, before its clock is set
 
 def with_ticks(rows: pl.DataFrame, out: PartWriter) -> pl.DataFrame:
     """With `frame` in milliseconds in place of `time` in seconds. Cleaning resamples it."""
-    ticks = (rows["time"] / TICK_S).round().cast(pl.Int32, strict=False)
+    rows = rows.clone()
+    ticks = (rows.drop_in_place("time") / TICK_S).round().cast(pl.Int32, strict=False)
     if ticks.null_count() > 1 + _STRAY_SHARE * rows.height:
         raise BadContentError("its times span more than 24 days. Check the unit of time, or split the file.")
     out.count("dropped_stray_time", ticks.null_count(), "Rows whose time lies weeks from the others were dropped.")
-    rows = rows.drop("time").with_columns(frame=ticks)
+    rows = rows.with_columns(ticks.alias("frame"))
     return rows.drop_nulls("frame") if ticks.has_nulls() else rows
 
 

@@ -15,10 +15,15 @@ from fingerprint_dag.sources.formats.ngsim_clock import FRAME_MS
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.report import Clock, Conventions, Finding, Part, SourceReport
 from fingerprint_dag.trajectories.planning.naming import (
+    NamePattern,
     Origin,
-    facts_in_name,
-    plainest,
+    Route,
+    are_copies,
+    copy_findings,
+    identical_files,
+    plainness,
     recording_names,
+    route_to,
     shortest_endings,
 )
 
@@ -70,26 +75,38 @@ class _Piece:
 
 
 def plan_recordings(files: Sequence[SourceFile], settings: SourceSettings) -> list[RecordingPlan]:
-    """The recordings in the files, ordered by site and name."""
-    copies: dict[str, list[SourceFile]] = defaultdict(list)
+    """The recordings in the files, ordered by site and name. Give a file once for each name that it has."""
+    names: dict[str, list[Route]] = defaultdict(list)
+    reports = {file.digest: file.report for file in files}
     for file in files:
-        copies[file.digest].append(file)
-    parts = {(digest, part.name): part for digest in sorted(copies) for part in copies[digest][0].report.parts}
-    file_paths = {digest: plainest(PurePath(file.name) for file in same) for digest, same in copies.items()}
-    paths = {key: file_paths[key[0]] / part.member for key, part in parts.items()}
-    labels = shortest_endings(paths.values())
+        names[file.digest].append(route_to(file.name))
+    parts = {(digest, part.name): part for digest in sorted(reports) for part in reports[digest].parts}
+    all_routes = {key: [name + route_to(part.member) for name in names[key[0]]] for key, part in parts.items()}
+    routes = {key: min(names[key[0]], key=plainness) + route_to(part.member) for key, part in parts.items()}
+    labels, pattern = shortest_endings(routes.values()), NamePattern(settings.name_pattern, set(routes.values()))
     plans, undated = _dated_plans(parts)
-    firsts = [min(keys, key=lambda key: (len(paths[key].name), paths[key])) for keys in undated]
-    names = recording_names([(paths[key], parts[key]) for key in firsts])
-    for keys, first, name in zip(undated, firsts, names, strict=True):
-        plans.append(_undated_plan([first, *sorted(set(keys) - {first})], parts[first], paths[first], name))
+    undated = [sorted(keys, key=lambda key: (plainness(routes[key]), key)) for keys in undated]
+    firsts = [(routes[keys[0]], parts[keys[0]]) for keys in undated]
+    for keys, (route, part), name in zip(undated, firsts, recording_names(firsts), strict=True):
+        plans.append(_undated_plan(keys, part, route, name))
+    clashes = []
 
     def described(plan: RecordingPlan) -> RecordingPlan:
-        found = (paths[key] for key in plan.parts)
-        origins = [Origin(file=labels[path], facts=facts_in_name(path, settings.name_pattern)) for path in found]
-        return plan.model_copy(update={"origins": origins, "attributes": settings.attributes})
+        origins = [Origin(file=labels[routes[key]], facts=pattern.facts(routes[key])) for key in plan.parts]
+        findings = pattern.findings(routes[plan.parts[0]])
+        if not plan.dated and len(copies := [route for key in plan.parts for route in all_routes[key]]) > 1:
+            # Exports that overlap share some trips, whatever they are called.
+            first, trip = parts[plan.parts[0]], plan.conventions.trip
+            is_whole_file = len(plan.parts) == 1 or not (first.run or first.trip)
+            if not are_copies(copies, pattern, by_file_name=trip and is_whole_file):
+                clashes.append(copies)
+            findings += copy_findings(copies) if trip else []
+        return plan.model_copy(update={"origins": origins, "attributes": settings.attributes, "findings": findings})
 
-    return list(_uniquely_named(list(map(described, plans))))
+    plans = list(map(described, plans))
+    if clashes:
+        raise identical_files(clashes)
+    return list(_uniquely_named(plans))
 
 
 def _dated_plans(parts: dict[PartKey, Part]) -> tuple[list[RecordingPlan], list[list[PartKey]]]:
@@ -173,8 +190,8 @@ def _dated_plan(pieces: list[_Piece]) -> RecordingPlan:
     )
 
 
-def _undated_plan(copies: list[PartKey], part: Part, path: PurePath, name: str) -> RecordingPlan:
-    site = scene_site(path, part.conventions)
+def _undated_plan(copies: list[PartKey], part: Part, route: Route, name: str) -> RecordingPlan:
+    site = scene_site(PurePath(*route), part.conventions) if part.conventions.stand_in_site else None
     return RecordingPlan(
         site=site or part.site,
         name=name,

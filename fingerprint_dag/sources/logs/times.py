@@ -1,0 +1,188 @@
+"""A column of times, and perhaps one of dates, as seconds."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fingerprint_dag.schema import DAY_S
+from fingerprint_dag.settings.reading import SourceSettings
+from fingerprint_dag.sources.decoding.numbers import WORD
+from fingerprint_dag.sources.logs import dates
+from fingerprint_dag.sources.parts import TRIP_PAUSE_S, BadContentError
+
+Seconds = NDArray[np.float64]
+
+# What tells text from numbers: a clock, a date, or both in fourteen digits.
+TEXT_TIME = re.compile(r"\d:\d|\d[ T_]\d\d[.-]?\d\d[.-]?\d\d|\d{4}-\d\d-|^\s*((19|20)\d{12}|\d+\.\d\d\.\d\d)\b", re.M)
+_CLOCK = (
+    r"^(?<before>.*?)(?<hours>\d+):(?<minutes>\d\d?)(?::(?<seconds>\d\d?))?(?<fraction>[.,]\d+|:\d{3})?"
+    r"(?:\s*(?<half>[AaPp])\.? ?[Mm]\b\.?)?(?<after>.*)$"
+)
+_CLOCK_WITHOUT_COLONS = r"^(.*[ T_]|\d{8}|)(\d\d?)[.-]?(\d\d)[.-]?(\d\d)($|[^\d-]|-\d\d:?\d\d)"
+_UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]|\s*[+-])|UTC(?!\s*[+-])", re.I)
+_UNIX_S = (1e8, 1e10)
+_RECENT_UNIX_S = (1e9, 4e9)  # the years 2001 to 2096
+_SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
+_FINEST_STEP_S = 1e-4
+_HOUR_S = 3600
+
+
+@dataclass(frozen=True)
+class Times:
+    seconds: Seconds  # NaN where a row has none; since 1970 where the times have dates
+    on_dial: bool = False  # they were read off a clock with no known zone, which starts again and may be put back
+    utc: bool = True  # whether dates, if these are dates, are Unix times
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The midnight from which a recording's frames count."""
+
+    seconds: float
+    dated: bool
+    clock_s: float | None
+    epoch_s: float | None
+
+    @classmethod
+    def before(cls, first_s: float, times: Times, zone: str | None) -> "Origin":
+        dated, midnight = _UNIX_S[0] < first_s < _UNIX_S[1], max(first_s // DAY_S * DAY_S, 0)
+        if first_s < -DAY_S:
+            midnight = first_s // DAY_S * DAY_S
+        if dated and zone:
+            start = datetime.fromtimestamp(first_s, ZoneInfo(zone))
+            midnight = first_s // 1 - (start.hour * _HOUR_S + start.minute * 60 + start.second)
+        return cls(midnight, dated, 0 if dated and zone else None, midnight if dated and times.utc else None)
+
+
+def read_times(cells: pl.Series, days: pl.Series | None, header: str, settings: SourceSettings) -> Times:
+    """From text, or from numbers in the unit that the column or the settings state, scaled to seconds."""
+    zone = "UTC" if _UTC.search(header) else settings.time_zone
+    if days is not None:  # a date may be given only where it changes, and with a time of its own
+        days = days.str.replace(r"[ T]\d+:\d\d.*", "").str.strip_chars().replace("", None).forward_fill()
+        days = days.backward_fill() if days.count() else None
+    if cells.dtype == pl.String:
+        return _from_text(cells, days, zone, settings.map_date_order)
+    numbers = cells.to_numpy()
+    known = numbers[~np.isnan(numbers)]
+    if len(known) < 2:
+        return Times(numbers)
+    middle, steps = known[len(known) // 2], np.abs(np.diff(known))
+    for per_second in (1e3, 1e6, 1e9):
+        if _RECENT_UNIX_S[0] < middle / per_second < _RECENT_UNIX_S[1]:
+            return Times(numbers / per_second)
+    if steps.any() and np.mean(steps[steps > 0] < _FINEST_STEP_S) > 0.5:  # no logger is so fast, so these are days
+        in_days = middle > _SPREADSHEET_1970
+        return _in_zone((numbers - _SPREADSHEET_1970) * DAY_S, zone) if in_days else Times(numbers * DAY_S, True)
+    if not _are_hhmmss(known, steps):
+        return Times(numbers)
+    if days is None:
+        return Times(_hhmmss_seconds(numbers), on_dial=True)
+    return _on_days(_hhmmss_seconds(numbers), days + "\n", zone, settings.map_date_order)
+
+
+def _are_hhmmss(numbers: Seconds, steps: Seconds) -> bool:
+    """Whether 59 is followed by 100 throughout, as NMEA writes the time of day."""
+    if steps.max() < 40 or numbers.min() < 0 or numbers.max() >= 240_000:
+        return False
+    if (numbers % 100 >= 60).any() or (numbers % 10_000 >= 6_000).any():
+        return False
+    at_new_minute = np.abs(np.diff(_hhmmss_seconds(numbers)))[np.diff(numbers // 100) != 0] % (DAY_S - 10)
+    return len(at_new_minute) > 0 and np.median(at_new_minute) <= 10
+
+
+def _hhmmss_seconds(numbers: Seconds) -> Seconds:
+    return numbers // 10_000 * _HOUR_S + numbers // 100 % 100 * 60 + numbers % 100
+
+
+def _from_text(cells: pl.Series, days: pl.Series | None, zone: str | None, order: str | None) -> Times:
+    text = cells.str.strip_chars()
+    if not text.str.contains(r"(^|[^\d+-])\d+:\d").any():
+        text = text.str.replace(_CLOCK_WITHOUT_COLONS, "$1 $2:$3:$4$5")
+    clock = text.str.extract_groups(_CLOCK).struct.unnest()
+    if clock["hours"].has_nulls() and (bad := clock["hours"].is_null() & ~text.str.contains(WORD)).any():
+        raise _unreadable(cells.filter(bad)[0])
+    hours, minutes, seconds = (clock[name].cast(pl.Float64).to_numpy() for name in ("hours", "minutes", "seconds"))
+    fraction = ("0." + clock["fraction"].str.slice(1)).cast(pl.Float64).fill_null(0).to_numpy()
+    if clock["half"].count():
+        is_afternoon = (clock["half"].str.to_lowercase() == "p").cast(pl.Float64).to_numpy()
+        hours = np.where(np.isnan(is_afternoon), hours, hours % 12 + 12 * is_afternoon)
+    if clock["hours"].count() and not clock["seconds"].count():
+        if not fraction.any():
+            raise BadContentError(
+                f"its times, such as {text.drop_nulls()[0][:40]!r}, are either without seconds or without hours. "
+                "A spreadsheet may have cut them. Give the logger's own file, or write times like 17:45:00.1."
+            )
+        return Times(hours * 60 + minutes + fraction, on_dial=True)  # as Excel shows a time with tenths
+    of_day = hours * _HOUR_S + minutes * 60 + np.nan_to_num(seconds) + fraction
+    before = clock["before"]
+    if days is not None:  # a spreadsheet puts a time with no date on its own first day
+        before = days.zip_with(~before.str.contains(r"\d") | before.str.contains("^(1899|1900|1904)-"), before)
+    return _on_days(of_day, before + "\n" + clock["after"], zone, order)
+
+
+def _on_days(of_day: Seconds, around: pl.Series, zone: str | None, order: str | None) -> Times:
+    """`around` is the text before each clock and, on a second line, after it. Few rows differ in it."""
+    distinct = around.drop_nulls().unique(maintain_order=True)
+    if not distinct.str.contains(r"\d").any():
+        return Times(of_day, on_dial=True)
+    places = around.cast(pl.Enum(distinct)).to_physical().fill_null(0).to_numpy()
+    befores, _, afters = zip(*(text.partition("\n") for text in distinct), strict=True)
+    offsets, rests = zip(*map(dates.split_offset, afters), strict=True)
+    texts = [f"{before} {rest}".strip(" T") for before, rest in zip(befores, rests, strict=True)]
+    ahead = np.array(offsets)[places]
+    if not any(map(str.isdigit, "".join(texts))):
+        return Times(of_day - np.nan_to_num(ahead), on_dial=True)
+    readings = {name: days[places] + of_day for name, days in dates.readings(texts, order).items()}
+    if not readings:
+        raise _unreadable(max(texts, key=lambda text: np.isnan(dates.midnight_s(text, order or "day_first"))))
+    local = _settled(readings, texts[0], matters=bool(zone) or not np.isnan(offsets).all())
+    if np.isnan(offsets).all():
+        return _in_zone(local, zone)
+    zoned = _in_zone(np.where(np.isnan(ahead), local, np.nan), zone).seconds if np.isnan(offsets).any() else local
+    return Times(np.where(np.isnan(ahead), zoned, local - ahead))
+
+
+def _settled(readings: dict[str, Seconds], example: str, matters: bool) -> Seconds:
+    """The reading that breaks the fewest drives at midnight. A date matters only where it can be turned into UTC."""
+    pauses = {name: np.count_nonzero(np.abs(np.diff(each)) > TRIP_PAUSE_S) for name, each in readings.items()}
+    first, *others = (name for name, count in pauses.items() if count == min(pauses.values()))
+    rivals = [name for name in others if not np.array_equal(readings[name], readings[first], equal_nan=True)]
+    if rivals and matters:
+        raise BadContentError(
+            f"its date {example[:40]!r} can be read in two ways. "
+            f'Add map_date_order = "{first}" or "{rivals[0]}" to the settings.'
+        )
+    return readings[first]
+
+
+def _in_zone(local: Seconds, zone: str | None) -> Times:
+    if not zone:
+        return Times(local, on_dial=True, utc=False)
+    stamps = pl.Series(np.round(local * 1000), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("ms"))
+    early, late = (
+        stamps.dt.replace_time_zone(zone, ambiguous=which, non_existent="null").dt.epoch("ms").to_numpy() / 1000
+        for which in ("earliest", "latest")
+    )
+    # In the hour that repeats when the clocks go back, only the step back itself shows which rows are the later.
+    repeats = early < late
+    steps_back = repeats & (np.diff(local, prepend=local[0]) < -_HOUR_S / 2)
+    if (unsure := np.isnan(early) & ~np.isnan(local) | repeats & ~steps_back.any()).any():
+        raise BadContentError(
+            f"its time {stamps[int(unsure.argmax())]} is not one certain moment in {zone}, where the clocks change "
+            "then. Check time_zone, or write times with an offset such as +02:00."
+        )
+    row = np.arange(len(local))
+    is_later = np.maximum.accumulate(row * steps_back) > np.maximum.accumulate(row * (early == late))
+    return Times(np.where(is_later, late, early))
+
+
+def _unreadable(text: str) -> BadContentError:
+    return BadContentError(
+        f"{text[:40]!r} is no date or time that can be read, or is in another order than the others. "
+        "Write times as numbers, or like 2024-05-31 17:45:00.1. With a column of dates, map `date` too."
+    )
