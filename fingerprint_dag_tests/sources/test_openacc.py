@@ -41,6 +41,10 @@ def test_a_cars_cruise_control_is_another_vehicle_and_driver(empty, tmp_path, mo
     ]
 
 
+def test_drift_is_no_lateral_position(tmp_path):
+    assert platoon(tmp_path / "run.csv")[0].frames["lateral_m"].count() == 0
+
+
 def test_a_mixed_run_that_does_not_say_who_drove_is_reported(tmp_path):
     assert platoon(tmp_path / "run.csv", Driver2=CONTROL)[1]["file:control_unknown"] == 1
     assert "file:control_unknown" not in platoon(tmp_path / "run.csv", Driver2=CONTROL, Driver3=CONTROL)[1]

@@ -83,7 +83,7 @@ def test_a_route_file_may_keep_a_type_out_of_the_output(key, value, simulate, tm
     assert_traffic(path, False)
 
 
-@pytest.mark.parametrize("header", ["full"])
+@pytest.mark.parametrize("header", ["plain", "full"])
 def test_every_kind_of_column_header_gives_the_same_frames(header, simulate, tmp_path):
     types = '<vType id="car" length="3.5"/>'
     usual = load_one(simulate(tmp_path / "usual.csv", types=types))[0]

@@ -69,8 +69,10 @@ def test_a_ring_has_leaders_but_no_density():
     assert rows["spacing_m"].median() == pytest.approx(20)
 
 
-def test_with_no_link_and_no_coordinates_nobody_is_known_to_share_a_road():
-    rows = context(record([[(1, 0, 300)], [(2, 0, 300)]] * 2, [10, 20] * 2).drop(LINK))
+@pytest.mark.parametrize("empty", [{}, {LINK: pl.lit(None, pl.String)}])
+def test_with_no_link_and_no_coordinates_nobody_is_known_to_share_a_road(empty):
+    rows = context(record([[(1, 0, 300)], [(2, 0, 300)]] * 2, [10, 20] * 2).drop(LINK).with_columns(**empty))
+    assert set(rows["speed_mps"].round()) == {10, 20}
     assert (rows["leader_id"].count(), rows["traffic_speed_mps"].count()) == (0, 0)
 
 

@@ -54,3 +54,4 @@ def test_openaccs_person_and_cruise_control_have_a_profile_each(case):
     second = recording.vehicles.filter(platoon_place="2").join(observe(recording, Settings()).vehicles, "vehicle_id")
     assert sorted(second["control"]) == ["ACC", "Human"]
     assert second["distance_km"].to_list() == pytest.approx([3.75] * 2, abs=0.01)
+    assert recording.frames["lateral_m"].count() == 0

@@ -52,7 +52,7 @@ _NAMES = {
 
 
 def read(source: MatchedTable) -> None:
-    site = source.settings.site
+    site, has_links = source.settings.site, _names_links(source)
     conventions = Conventions(
         format="Vissim",
         simulated=True,
@@ -60,13 +60,13 @@ def read(source: MatchedTable) -> None:
         tick_s=TICK_S,
         stand_in_site=not site,
         # With neither links nor coordinates, nothing says which vehicles share a road.
-        whole_traffic=None if _names_links(source) or {"front", "x"} & {*source.columns} else False,
+        whole_traffic=None if has_links or {"front", "x"} & {*source.columns} else False,
     )
     table, factors = source.part(site or SIMULATED_SITE, conventions), _factors(source)
     for batch in source.batches(_TYPES):
         rows = with_ticks(source.out.keyed(plain_ids(batch), "vehicle", "time"), source.out)
         rows = _with_coordinates(rows.with_columns(pl.col(name) * size for name, size in factors.items()))
-        rows = _with_links(rows, _names_links(source))
+        rows = _with_links(rows, has_links)
         if "class" in rows.columns:
             kind = pl.col("class").str.replace(":.*", "")  # a type may be written as `100: Car`
             rows = rows.with_columns(class_codes(kind, _CLASSES | source.settings.map_classes))
@@ -102,14 +102,19 @@ def _with_coordinates(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _names_links(source: MatchedTable) -> bool:
-    both = source.table.sample(source.columns["link_and_lane"]) if "link_and_lane" in source.columns else None
-    return "edge" in source.columns or (both is not None and both.str.contains(r"\d\D+\d").any())
+    """`LANE` may hold the link too, as in `12-1`."""
+    patterns = {"edge": r"\S", "link_and_lane": r"\d\D+\d"}
+    return any(
+        source.table.sample(source.columns[name]).str.contains(pattern).any()
+        for name, pattern in patterns.items()
+        if name in source.columns
+    )
 
 
 def _with_links(rows: pl.DataFrame, named: bool) -> pl.DataFrame:
     """With `edge`, and `lane` counted from 0 on the right. Lanes and `POS` start anew on each link."""
     if not named and "x" in rows.columns:
-        return rows.drop("lane", "link_and_lane", "edge_position", strict=False)
+        return rows.drop("edge", "lane", "link_and_lane", "edge_position", strict=False)
     if "link_and_lane" in rows.columns:  # such as `12-1`
         both = pl.col("link_and_lane").str.extract_groups(r"(?:(?<edge>\d+)\D+)?(?<lane>\d{1,3})\s*$").struct
         found = {"edge": both.field("edge"), "lane": both.field("lane").cast(pl.Int16)}
