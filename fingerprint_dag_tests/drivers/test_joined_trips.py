@@ -75,6 +75,13 @@ def test_they_give_the_same_reference_profiles_and_halves(trips, site, monkeypat
         assert_frame_equal(alone, joined, rel_tol=1e-4, abs_tol=1e-5)
 
 
+def test_trips_too_short_to_halve_give_no_halves(trips):
+    (short,) = join_recordings(replace(each, frames=each.frames.head(100)) for each in trips)
+    observations = observed([short])
+    reference = fit_reference(observations, SETTINGS)
+    assert halve(lambda index, rows: short, observations, reference, SETTINGS)[1].is_empty()
+
+
 def test_each_is_judged_by_its_own_stops_and_noise(trips, folder):
     reference = fit_reference(observed(trips[1:-1]), SETTINGS)
     model = Model(Profiler(SETTINGS, None, reference, False, True), "trips", SETTINGS, None, None)

@@ -106,7 +106,8 @@ def test_a_tie_counts_as_half_a_recognition():
 
 def test_every_recording_with_long_tracks_gives_its_share(reference, monkeypatch):
     monkeypatch.setattr("fingerprint_dag.drivers.validation.validate.MOST_HALVED_VEHICLES", 4)
-    recordings = [pair(10 * seconds(duration), 20) for duration in (10, 40, 40, 40, 40)]
+    scenes = [pair(10 * seconds(duration), 20) for duration in (10, 40, 40, 40, 40)]
+    recordings = [Recording(one.info.model_copy(update={"name": str(n)}), one.frames) for n, one in enumerate(scenes)]
     load = Mock(side_effect=lambda index, rows: recordings[index])
     first, _ = halve(load, [observe(one, SETTINGS) for one in recordings], reference, SETTINGS)
     assert sorted(call.args[0] for call in load.call_args_list) == [1, 2, 3, 4]

@@ -1,6 +1,6 @@
 """Score the two halves of each track apart, each from its own frames alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -38,22 +38,16 @@ def split_tracks(recording: Recording, vehicle_ids: Sequence[str]) -> tuple[Reco
 
 
 def score_halves(
-    load: Callable[[pl.Expr], Recording],
-    whole: Observations,
-    reference: Reference,
-    settings: ObservationSettings,
-    chosen: pl.DataFrame,
+    chosen: pl.DataFrame, episodes: pl.DataFrame, reference: Reference, settings: ObservationSettings, whole: Recording
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Row for row, the halves of the `chosen` rows of `whole.vehicles`: score, traits and circumstances.
+    """Row for row, the halves of those `chosen` vehicles that are in this recording: score, traits and circumstances.
 
     The second table also has `driver`, `leader_changed`, both halves' learnt fingerprints, and the gap errors of the
     first half's and the pooled IDM.
     """
-    # The context of a whole long recording would not fit in memory.
-    end = max(chosen["last_frame"], default=0) + settings.smoothing_frames
-    ids, rows = chosen["vehicle_id"].to_list(), pl.col("frame") <= end
-    # The vehicles of a joined table are nothing to each other.
-    halves = split_tracks(load(rows & pl.col("vehicle_id").is_in(ids) if whole.info.joined else rows), ids)
+    here = (pl.col("site") == whole.info.site) & pl.col("recording").is_in([each.name for each in whole.info.members])
+    chosen, episodes = chosen.filter(here), episodes.filter(here)
+    halves = split_tracks(whole, chosen["vehicle_id"].to_list())
     marked = mark_frames(halves[0], settings)  # the two differ only in who is studied
     early, late = (observe_marked(marked.with_columns(half.frames["studied"]), half.info, settings) for half in halves)
     first, second = (reference.score(half).hstack(_circumstances(half)) for half in (early, late))
@@ -63,11 +57,11 @@ def score_halves(
     errors = np.array([idm.gap_errors(held_out, values) for values in (own, np.tile(pooled, (first.height, 1)))])
     errors[:, np.isnan(errors).any(axis=0)] = np.nan  # the two are compared over the same drivers
     learnt = pair_halves(*(encode_windows(half, settings) for half in halves)).drop("site", "recording")
-    drivers = whole.vehicles.select("vehicle_id", "driver").join(learnt, on="vehicle_id", how="left")
+    drivers = chosen.select("vehicle_id", "driver").join(learnt, on="vehicle_id", how="left")
     return first, second.join(drivers, on="vehicle_id", how="left", maintain_order="left").with_columns(
         own_idm_m=pl.Series(errors[0], nan_to_null=True),
         pooled_idm_m=pl.Series(errors[1], nan_to_null=True),
-        leader_changed=_leader_changed(first, second, whole.following_episodes),
+        leader_changed=_leader_changed(first, second, episodes),
     )
 
 

@@ -1,6 +1,6 @@
 """Measure, on the user's own data, whether the score describes drivers rather than traffic."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -21,6 +21,7 @@ from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.stats.clusters import person_codes
 from fingerprint_dag.stats.halves import Pairs, recognition
 from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
+from fingerprint_dag.trajectories.joining import join_recordings, member_of
 
 VALIDATION = pl.Schema(
     {
@@ -83,10 +84,10 @@ def halve(
     settings: ObservationSettings,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """`score_halves` of the same share of every recording's long tracks, or of a random sample of very many trips."""
-    recording_key = ["site", "recording", "table"]
+    recording_key = ["site", "recording"]
     long = pl.concat(
         one.vehicles.filter(pl.col("duration_s") >= SHORTEST_TRACK_S).select(
-            *VEHICLE_KEY, "first_frame", "last_frame", table=pl.lit(index)
+            *VEHICLE_KEY, "driver", "first_frame", "last_frame", table=pl.lit(index)
         )
         for index, one in enumerate(observations)
     )
@@ -97,15 +98,24 @@ def halve(
     # Consecutive vehicles, so that each keeps its rivals.
     chosen = long.filter((pl.col("first_frame").rank("ordinal") <= most).over(recording_key))
 
-    def halves_of(index: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-        own = chosen.filter(table=index)
-        return score_halves(partial(recording, index), observations[index], reference, settings, own)
-
     # Where no track is long enough, one recording still gives the empty tables their columns.
-    halves = map_ahead(halves_of, chosen["table"].unique().sort().to_list() or [0], RECORDINGS_AT_ONCE)
-    first, second = (
-        pl.concat(half).sort("site", "recording", maintain_order=True) for half in zip(*halves, strict=True)
-    )
+    tables = chosen["table"].unique().sort().to_list() or [0]
+
+    def loaded() -> Iterator[Recording]:
+        for index in tables:
+            own = chosen.filter(table=index)
+            # The context of a whole long recording would not fit in memory.
+            rows = pl.col("frame") <= max(own["last_frame"], default=0) + settings.smoothing_frames
+            if observations[index].info.joined and own.height:
+                trips = recording(index, rows & pl.col("vehicle_id").is_in(own["vehicle_id"].implode()))
+                yield from (member_of(trips, name) for name in own["recording"].unique(maintain_order=True))
+            else:
+                yield recording(index, rows)
+
+    episodes = pl.concat(observations[index].following_episodes for index in tables)
+    halves_of = partial(score_halves, chosen, episodes, reference, settings)
+    halves = map_ahead(halves_of, join_recordings(loaded()), RECORDINGS_AT_ONCE)
+    first, second = (pl.concat(half).sort(recording_key, maintain_order=True) for half in zip(*halves, strict=True))
     return first, second
 
 
