@@ -44,17 +44,18 @@ def find_inputs(paths: Iterable[Path]) -> list[Path]:
 
     A file that is named is an input even if it is hidden, unless it is the companion of another named file.
     """
-    found: set[Path] = set()
+    found: set[str] = set()
     for path in paths:
         if path.is_dir():
-            found.update(_files_in(path))
+            found.update(_files_in(path, set()))
         elif path.is_file():
-            found.add(path)
+            found.add(str(path))
         elif path.exists():
             raise InputError(f"{path}: this is not a regular file. Save the data to a file, and give that.")
         else:
             raise InputError(f"{path}: there is no such file or folder. Check the path.")
-    return sorted({path for path in found if not _COMPANION.search(path.name)} or found)
+    files = [Path(name) for name in sorted(found, key=lambda name: name.split(os.sep))]  # noqa: PTH206
+    return [file for file in files if not _COMPANION.search(file.name)] or files
 
 
 def companion_names(folder: Path) -> list[str]:
@@ -69,7 +70,8 @@ def shared_listing() -> Listing:
 
 def companions(path: Path, listing: Listing = companion_names) -> list[Path]:
     """The files beside `path` whose content changes how it is read."""
-    siblings = listing(path.parent)
+    if not (siblings := listing(path.parent)):
+        return []
     names = list(drone_metadata(path.name, siblings).values())
     if (routes := sumo_routes(siblings)) and _may_hold(path, b"timestep", b"<?xml", b"angle", b"slope", b"leadergap"):
         names += routes
@@ -124,19 +126,29 @@ def _may_be_companion(name: str) -> bool:
     return bool(_COMPANION.search(name) or _SUMO_TYPES.search(name))
 
 
-def _files_in(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        if not isinstance(error, FileNotFoundError):
-            raise InputError(f"{error.filename}: it cannot be listed ({error.strerror}). Check its rights.")
+def _files_in(folder: Path, seen: set[Path]) -> Iterator[str]:
+    """`seen` holds the real paths of the folders so far, since a link may lead back."""
+    if (real := folder.resolve()) in seen:
+        return
+    seen.add(real)
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise InputError(f"{folder}: it cannot be listed ({error.strerror}). Check its rights.") from None
+    for entry in entries:
+        if _is(entry.is_file) and is_input_name(entry.name) and not _is_other_xml(entry):
+            yield entry.path.removeprefix(f".{os.sep}")
+        elif _is(entry.is_dir) and not is_hidden_name(entry.name):
+            yield from _files_in(folder / entry.name, seen)
 
-    seen = set()
-    for root, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        real = os.path.realpath(root)
-        folders[:] = [] if real in seen else sorted(name for name in folders if not is_hidden_name(name))
-        if real not in seen:
-            paths = (Path(root, name) for name in names if is_input_name(name))
-            yield from (path for path in paths if path.is_file() and not _is_other_xml(path))
-        seen.add(real)
+
+def _is(kind: Callable[[], bool]) -> bool:
+    try:
+        return kind()
+    except OSError:  # a link to itself
+        return False
 
 
 def _peek(path: Path) -> bytes:
@@ -147,11 +159,11 @@ def _peek(path: Path) -> bytes:
         return b""  # reading it will say why
 
 
-def _is_other_xml(path: Path) -> bool:
+def _is_other_xml(file: os.DirEntry[str]) -> bool:
     """SUMO's logs and inputs take any name, so they are told from its trajectories by their root element."""
-    if not path.name.lower().endswith((".xml", ".xml.gz")):
+    if not file.name.lower().endswith((".xml", ".xml.gz")):
         return False
-    return xml_root(_peek(path)) not in (None, "fcd-export", "gpx")
+    return xml_root(_peek(Path(file))) not in (None, "fcd-export", "gpx")
 
 
 def _may_hold(path: Path, *words: bytes) -> bool:

@@ -13,6 +13,7 @@ from fingerprint_dag_tests.homes import fingerprint, table
 SETTINGS = """
 models = []
 name_pattern = "{driver}_*"
+map_speed_unit = "m/s"
 column_map = { time = "time", speed = "speed", gap = "gap" }
 """
 NAMES = {"ada": "Lovelace", "bob": "Noyce", "cyd": "Charisse"}

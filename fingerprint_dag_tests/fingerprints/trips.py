@@ -38,7 +38,9 @@ def recording(*trips, drivers=None):
         how="diagonal",
     )
     columns = {name: name for name in COLUMNS if name in rows.columns} | {"vehicle": "car"}
-    ((found, _),) = load_recordings(rows, Settings(column_map=columns | ({"driver": "who"} if drivers else {})))
+    ((found, _),) = load_recordings(
+        rows, Settings(map_speed_unit="m/s", column_map=columns | ({"driver": "who"} if drivers else {}))
+    )
     return found
 
 

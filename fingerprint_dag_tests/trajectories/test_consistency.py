@@ -33,7 +33,7 @@ def test_positions_that_contradict_speeds_are_refused_with_the_cause(change, cau
 def test_a_mapped_speed_in_km_h_names_its_setting():
     columns = {"vehicle": "vehicle", "time": "time", "position": "position", "speed": "speed"}
     with pytest.raises(InputError, match=r"as if speeds were in km/h\. Check map_speed_unit"):
-        load_all(ROWS.with_columns(pl.col("speed") * 3.6), column_map=columns)
+        load_all(ROWS.with_columns(pl.col("speed") * 3.6), column_map=columns, map_speed_unit="m/s")
 
 
 @pytest.mark.parametrize("without", [[], ["Preceding"], ["v_Length"]])

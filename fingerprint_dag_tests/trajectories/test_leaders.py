@@ -60,14 +60,16 @@ def test_crossing_traffic_is_no_leader_even_if_the_source_names_it():
 
 def test_a_gap_that_closes_faster_than_the_follower_drives_makes_no_event():
     table = pl.DataFrame({"time": T, "speed": 3.0, "gap": 361 - 12 * T})
-    assert events(load_one(table, column_map={name: name for name in table.columns})[0]).is_empty()
+    assert events(
+        load_one(table, column_map={name: name for name in table.columns}, map_speed_unit="m/s")[0]
+    ).is_empty()
 
 
 def test_the_jitter_of_a_standing_queue_makes_no_event():
     jitter = np.random.default_rng(0).normal(0, 0.02, (3, len(T)))
     tables = [pl.DataFrame({"vehicle": k, "time": T, "position": 4.55 * k + jitter[k], "lane": 1}) for k in range(3)]
     table = pl.concat(tables).with_columns(length=4.5)
-    recording, _ = load_one(table, column_map={name: name for name in table.columns})
+    recording, _ = load_one(table, column_map={name: name for name in table.columns}, map_speed_unit="m/s")
     assert leaders(recording, "0") == ["1"]
     assert events(recording).is_empty()
 

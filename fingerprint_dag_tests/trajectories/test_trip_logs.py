@@ -20,7 +20,7 @@ def trip(time):
 
 
 def read(table):
-    return load_one(table, column_map={name: name for name in table.columns})
+    return load_one(table, column_map={name: name for name in table.columns}, map_speed_unit="m/s")
 
 
 @pytest.mark.parametrize("rate_hz", [1, 2, 10, 25])

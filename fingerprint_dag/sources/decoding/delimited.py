@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, zip_longest
 from typing import IO
 
 import numpy as np
@@ -100,23 +100,23 @@ class TextTable:
         self._member, self._separator, self._preamble, self._lenient = member, separator, preamble, lenient
         # A header may end in separators that its rows lack.
         self._width = max((index + 1 for index, name in enumerate(columns) if name.strip()), default=0)
-        self._sample = [row for row in _rows(sample, separator) if len(row) >= self._width]
+        rows = [row for row in _rows(sample, separator) if len(row) >= self._width]
+        self._sample = [cells[1:] for cells in zip_longest(columns, *rows, fillvalue="")]  # by column
         self._decimal_comma: bool | None = None  # until a number with a point or a comma shows it
         self._misfits: list[int] = []
         # Columns that Polars could not parse in some block. Only these pay for being read as text.
         self._as_text: frozenset[int] = frozenset()
 
     def sample(self, column: int) -> pl.Series:
-        return pl.Series(self.columns[column], [row[column] for row in self._sample if column < len(row)], pl.String)
+        return pl.Series(self.columns[column], self._sample[column], pl.String)
 
     def batches(self, wanted: Wanted, out: PartWriter) -> Iterator[pl.DataFrame]:
         numeric = [index for index, dtype in wanted.values() if dtype.is_numeric()]
-        cells = {index: [row[index] for row in self._sample if index < len(row)] for index in numeric}
-        marks = {index: "".join(column) for index, column in cells.items()}
+        marks = {index: "".join(self._sample[index]) for index in numeric}
         with_commas = frozenset(index for index in numeric if "," in marks[index])
         if with_commas or (self._separator != "," and "." in "".join(marks.values())):
             in_doubt = bool(with_commas) and self._separator == ";"
-            self._decimal_comma = has_decimal_commas(chain.from_iterable(cells.values()), in_doubt)
+            self._decimal_comma = has_decimal_commas(chain(*(self._sample[index] for index in numeric)), in_doubt)
         elif any("." in text for text in marks.values()):
             self._decimal_comma = False
         if not self._decimal_comma:
@@ -148,7 +148,7 @@ class TextTable:
             return False
         if len(cells) < self._width or line.count(b'"') % 2:
             return True
-        last, usual = cells[-1], {row[-1] for row in self._sample[:-1]}
+        last, usual = cells[-1], set(self._sample[min(len(cells), len(self._sample)) - 1][:-1])
         if last in usual or not usual:
             return False
         if last[:1].isalpha():
@@ -278,7 +278,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _rows(lines: list[str], separator: str) -> list[list[str]]:
-    if separator == _SPACES or any('"' in line for line in lines):
+    if separator == _SPACES or '"' in "".join(lines):
         return [_cells(line, separator) for line in lines]
     return [line.split(separator, limits.COLUMNS) for line in lines]
 

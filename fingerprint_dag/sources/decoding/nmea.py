@@ -18,8 +18,8 @@ _COLUMNS = {
 
 
 def is_nmea(head: bytes) -> bool:
-    """Several sentences, which a table with one in a cell of each row would also have after many commas."""
-    return len(re.findall(rb"(?m)^[^,\n]{0,40},?\$[A-Z]{5},[^$*\n]*\*[0-9A-Fa-f]{2}", head)) >= 2
+    """Several lines are sentences. A table may hold some too, but after more commas."""
+    return b"$" in head and len(re.findall(rb"(?m)^[^,\n]{0,40},?\$[A-Z]{5},[^$*\n]*\*[0-9A-Fa-f]{2}", head)) >= 2
 
 
 def nmea_rows(member: Member, out: PartWriter) -> pl.DataFrame:

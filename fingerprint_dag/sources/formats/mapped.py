@@ -135,7 +135,7 @@ class _Reader:
         for number, trip in enumerate(trips, start=1):
             part = log.model_copy(update={"name": f"{log.name} trip {number}", "trip": number}) if trips[1:] else log
             nameless = pl.Series("vehicle", [""]).new_from_index(0, trip.rows.height)
-            self._write(_with_time(trip).with_columns(nameless), self._origin(trip.seconds[0], times), part)
+            self._write(_with_time(trip, nameless), self._origin(trip.seconds[0], times), part)
 
     def _timed(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, Times]:
         """The rows that say which vehicle and when, with `time` in seconds."""
@@ -145,7 +145,7 @@ class _Reader:
             times = read_times(rows["time"], days, source.header("time"), source.settings)
         else:
             times = Times(rows["frame"].to_numpy() / source.settings.map_rate_hz)
-        rows = rows.with_columns(pl.Series("time", times.seconds, nan_to_null=True))
+        rows = _with(rows, pl.Series("time", times.seconds, nan_to_null=True))
         if "vehicle" in rows.columns:
             return source.out.keyed(plain_ids(rows), "time", *["vehicle"] * (not self.layout.last_resort)), times
         return source.out.keyed(rows, "time"), times
@@ -179,8 +179,13 @@ def _grouped(rows: pl.DataFrame, keys: list[str]) -> Iterator[tuple[str, pl.Data
     return ((name, group) for (name,), group in named.partition_by("run", as_dict=True, include_key=False).items())
 
 
-def _with_time(trip: Trip) -> pl.DataFrame:
-    return trip.rows.hstack([pl.Series("time", np.ascontiguousarray(trip.seconds))])
+def _with_time(trip: Trip, *others: pl.Series) -> pl.DataFrame:
+    return _with(trip.rows, pl.Series("time", np.ascontiguousarray(trip.seconds)), *others)
+
+
+def _with(rows: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
+    """As `with_columns`, without the cost of a query, which counts where there are thousands of small files."""
+    return pl.DataFrame(list((rows.to_dict() | {column.name: column for column in columns}).values()))
 
 
 def _of_run(part: Part, run: str) -> Part:

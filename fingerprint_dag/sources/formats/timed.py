@@ -1,5 +1,6 @@
 """For formats that give a time in place of a frame number."""
 
+import numpy as np
 import polars as pl
 
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, require_rate
@@ -12,11 +13,11 @@ _STRAY_SHARE = 0.02  # such as a logger's first rows, before its clock is set
 def with_ticks(rows: pl.DataFrame, out: PartWriter) -> pl.DataFrame:
     """With `frame` in milliseconds in place of `time` in seconds. Cleaning resamples it."""
     rows = rows.clone()
-    ticks = (rows.drop_in_place("time") / TICK_S).round().cast(pl.Int32, strict=False)
+    ticks = pl.Series("frame", np.round(rows.drop_in_place("time").to_numpy() / TICK_S)).cast(pl.Int32, strict=False)
     if ticks.null_count() > 1 + _STRAY_SHARE * rows.height:
         raise BadContentError("its times span more than 24 days. Check the unit of time, or split the file.")
     out.count("dropped_stray_time", ticks.null_count(), "Rows whose time lies weeks from the others were dropped.")
-    rows = rows.with_columns(ticks.alias("frame"))
+    rows = rows.hstack([ticks])
     return rows.drop_nulls("frame") if ticks.has_nulls() else rows
 
 

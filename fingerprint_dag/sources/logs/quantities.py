@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -86,8 +87,8 @@ class Quantities:
     def _inspect(self, name: str, key: str) -> None:
         """Notes the unit that a column states, and whether its cells are more than numbers."""
         header = self._source.header(key)
-        sample = self._source.table.sample(self._source.columns[key])
-        cells = "\n".join(list(filter(None, sample.to_list()))[:_SAMPLE_CELLS])
+        sample = self._source.table.sample(self._source.columns[key]).to_list()
+        cells = "\n".join(islice(filter(None, sample), _SAMPLE_CELLS))
         self._stated[key] = None
         if name == "time" and TEXT_TIME.search(cells):
             self._types[key], self._clocks = pl.String, True
@@ -194,11 +195,11 @@ class Quantities:
             meanings["class"] = class_codes(pl.col("class"), self._settings.map_classes)
         if "leader" in names:
             meanings["leader"] = pl.col("leader").fill_null("")
-        if {"latitude", "longitude"} <= names:
+        if {"latitude", "longitude"} <= names and (rows["latitude"] == 0).any():
             has_fix = (pl.col("latitude") != 0) | (pl.col("longitude") != 0)
             meanings |= {name: pl.when(has_fix).then(name) for name in ("latitude", "longitude")}
-        if "gap" in names:
-            sees_leader = pl.col("gap").is_between(0, _SENSOR_RANGE_M, closed="none").fill_null(True)
+        if "gap" in names and (sees_none := (rows["gap"] <= 0) | (rows["gap"] >= _SENSOR_RANGE_M)).any():
+            sees_leader = ~sees_none.fill_null(False)
             meanings |= {
                 name: pl.when(sees_leader).then(name) for name in names & {"gap", "leader_speed", "range_rate"}
             }
