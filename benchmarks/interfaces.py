@@ -183,12 +183,12 @@ def _unattended(home: Home, new_file: Path, out: Path) -> None:
         wait_for(lambda: ask(query)["runOrError"]["status"] == "SUCCESS")
 
     def drop() -> None:
-        before = read_manifest(home)
+        before = read_manifest(home).assets["report"]
         landed = shutil.copy(new_file, home.landing)
         wait_for(home.busy)
         scoring = process(FINGERPRINT, "score", landed, "--out", out / "new.csv", "--home", home.root)
         show("score of a dropped file, during the sensor's run", scoring)
-        wait_for(lambda: read_manifest(home) != before, PATIENCE_S)
+        wait_for(lambda: read_manifest(home).assets["report"] != before, PATIENCE_S)
 
     with _server(f"{url}/server_info", FINGERPRINT, "ui", "--home", home.root, *ports):
         time.sleep(10)  # the other two servers are still starting

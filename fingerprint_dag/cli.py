@@ -78,9 +78,20 @@ def run(
 
 
 @app.command()
+def status(home: HomeOption = None, settings: SetOption = None) -> None:
+    """Say which tables are current, and why the others are not."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.small import print_status
+
+        print_status(*context)
+
+
+@app.command()
 def export(
     table: Annotated[str, typer.Argument(help="A table, such as drivers; or `model`, for the champion.")],
-    file: Annotated[Path, typer.Argument(help="A .csv or .parquet file; for `model`, a new folder.")],
+    file: Annotated[
+        Path, typer.Argument(help="A .csv, .parquet, .geojson or .geoparquet file; for `model`, a new folder.")
+    ],
     home: HomeOption = None,
     settings: SetOption = None,
 ) -> None:

@@ -20,7 +20,7 @@ from fingerprint_dag.settings import result_values
 from fingerprint_dag.sources.files import companion_names
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import path_of, remembered
-from fingerprint_dag.store.manifest import latest_publication
+from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import Results
 
@@ -41,7 +41,8 @@ def export_table(results: Results, table: str, file: Path) -> int:
     """Write one of the home's tables, and return its number of rows."""
     check_destination(results.home, file, TABLE_SUFFIXES + (MAP_SUFFIXES if table in _MAPPED_TABLES else ()))
     record = provenance(results.plan, results.rule() if "labels" in results.pieces else None)
-    return write_table(results.table_parts(table), file, {"table": table, "out_of_date": results.outdated, **record})
+    state = {"out_of_date": bool(results.outdated), "published": results.time and results.time.isoformat()}
+    return write_table(results.table_parts(table), file, {"table": table, **state, **record})
 
 
 def provenance(plan: Plan, rule: LabelRule | None) -> dict[str, Any]:
@@ -90,13 +91,13 @@ def _record_of(file: Path) -> Path:
 
 def keep_clear_of_inputs(home: Home, file: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a file or folder that would replace an input, or be taken for one. A new HTML page never is."""
-    latest = latest_publication(home)
-    names = [*remembered(home), *(source.input.name for source in (latest.plan.sources if latest else []))]
+    latest = read_manifest(home).plan_of(home)
+    names = [*remembered(home), *(source.input.name for source in (latest.sources if latest else []))]
     if file.is_file() and file.name in companion_names(file.parent):
         raise UsageError(
             f"Cannot write {file}: it describes a trajectory file, and is never changed. Choose another name."
         )
-    ratings = [*home.ratings_files(home.settings()), *(home.ratings_files(latest.plan.settings) if latest else [])]
+    ratings = [*home.ratings_files(home.settings()), *(home.ratings_files(latest.settings) if latest else [])]
     for path in (home.landing, *(path_of(home, name) for name in names), *ratings, *inputs):
         if file.resolve().is_relative_to(path.resolve()) and (file.exists() or file.suffix.lower() != ".html"):
             raise UsageError(f"Cannot write {file}: {path} is input, and is never changed. Choose another place.")

@@ -6,17 +6,20 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 from benchmarks.export import write_export
 from fingerprint_dag.cli import app
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.manifest import latest_publication
+from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.results import Results
 
 EXECUTABLE = str(Path(sys.executable).with_name("fingerprint"))
 QUICK = "train_steps = 30\nfolds = 2\nforest_trees = 5\nboosting_rounds = 10\n"
+TRIPS = 'name_pattern = "{driver}_{number}"\ncolumn_map = { time = "time", speed = "speed (m/s)", gap = "gap" }\n'
 
 
 def quick_home(root, settings=""):
@@ -35,6 +38,19 @@ def write_recording(path, number, rows=40_000):
     return path
 
 
+def write_trips(folder, numbers, drivers=4, seconds=60):
+    """Logs at 5 Hz of a car behind another, as `p<driver>_<number>.csv`. TRIPS has the settings that read them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    time = np.arange(5 * seconds) / 5
+    for number in numbers:
+        random, driver = np.random.default_rng(number), number % drivers
+        waves = np.sin(time[:, None] * random.uniform(0.1, 0.6, 3) + random.uniform(0, 7, 3))
+        speed = random.uniform(10, 20) + (0.5 + driver / drivers) * waves.sum(axis=1)
+        gap = 3 + speed * (2 - driver / drivers) + waves[:, 0]
+        log = pl.DataFrame({"time": time, "speed (m/s)": speed, "gap": gap})
+        log.write_csv(folder / f"p{driver}_{number}.csv", float_precision=3)
+
+
 def fingerprint(home, *arguments, status=0):
     """Run a command in this process, and return what it printed."""
     result = CliRunner().invoke(app, [*map(str, arguments), "--home", str(home.root)], catch_exceptions=False)
@@ -48,7 +64,7 @@ def table(home, name):
 
 
 def table_names(home):
-    return latest_publication(home).tables
+    return read_manifest(home).tables
 
 
 def assert_same_tables(home, other, names=None):

@@ -38,6 +38,7 @@ class SettingKeywords(TypedDict, total=False):
     hard_braking_mps2: float
     hide_share: float
     high_drac_mps2: float
+    kept_history: int
     kept_runs: int
     lane_change_percentile: float
     lane_change_threshold: float | None
@@ -70,7 +71,6 @@ class SettingKeywords(TypedDict, total=False):
     ngsim_units: Literal["auto", "feet", "metres"]
     paper_epochs: int
     pool_simulated: bool
-    promotion_margin: float
     ramp_lanes: list[str]
     rating_kind: Literal["auto", "classes", "numbers"]
     ratings_file: str | None

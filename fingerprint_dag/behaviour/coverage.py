@@ -1,5 +1,6 @@
 """The rows of the `quality` table that say how much of the data the segments and labels cover."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import polars as pl
@@ -22,15 +23,17 @@ def with_coverage(
     by_recording = unjudged.rows_by_key(["site", "recording"], named=True, unique=True)
     tables, derived = [], []
     for info, quality, tracks in recordings:
-        long_enough = tracks["vehicle_id"].filter(tracks["frames"] >= segment_frames).n_unique()
-        counts: list[tuple[str, int, str | None]] = [
-            ("vehicles_too_short", tracks["vehicle_id"].n_unique() - long_enough, None)
-        ]
-        for criterion, count in by_recording.get((info.site, info.name), {}).items():
-            note = f"The label's criterion {criterion} cannot be applied to some segments, and never marks those."
-            counts.append((f"segments_without_{criterion}", count, note if count else None))
-        tables += [quality, pl.DataFrame([(None, info.site, info.name, *one) for one in counts], QUALITY, orient="row")]
-        derived.append(info.acceleration_derived)
+        longest = info.keyed(tracks).group_by("recording", "vehicle_id").agg(pl.max("frames"))
+        too_short = Counter(longest.filter(pl.col("frames") < segment_frames)["recording"])
+        counts: list[tuple[str, str, int, str | None]] = []
+        for name in (names := [member.name for member in info.members]):
+            counts.append((name, "vehicles_too_short", too_short[name], None))
+            for criterion, count in by_recording.get((info.site, name), {}).items():
+                note = f"The label's criterion {criterion} cannot be applied to some segments, and never marks those."
+                counts.append((name, f"segments_without_{criterion}", count, note if count else None))
+            derived.append(info.acceleration_derived)
+        rows = quality.vstack(pl.DataFrame([(None, info.site, *one) for one in counts], QUALITY, orient="row"))
+        tables.append(rows.sort(pl.col("recording").cast(pl.Enum(names)), maintain_order=True))
     overall = []
     if any(derived) and not all(derived):
         overall.append({"measure": "recordings_with_derived_acceleration", "value": sum(derived), "note": _MIXED})

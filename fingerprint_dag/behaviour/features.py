@@ -64,6 +64,4 @@ FEATURE_NAMES = list(FEATURES)
 
 def features_of(moments: pl.DataFrame, names: list[str] = FEATURE_NAMES) -> pl.DataFrame:
     """The named features of each row of moments, be it a sub-window's or a whole segment's."""
-    if "critical_headway_pct" in names and "leader_frames" not in moments:  # stored by the first release
-        moments = moments.with_columns(leader_frames=pl.max_horizontal("space_headway_frames", "time_headway_frames"))
     return moments.select(FEATURES[name].cast(pl.Float64).alias(name) for name in names)

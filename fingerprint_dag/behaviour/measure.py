@@ -12,6 +12,7 @@ from fingerprint_dag.behaviour.moments import pool_moments, window_moments
 from fingerprint_dag.behaviour.segments import cut_segments, cut_windows
 from fingerprint_dag.schema import SEGMENT_KEY, Recording, RecordingInfo
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.settings.behaviour import SegmentSettings
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def measure(recording: Recording, settings: Settings, offset: int = 0) -> Featur
     return Features(recording.info, windows, moments, segments, recording.vehicles, lambda: recording)
 
 
-def with_features(segments: pl.DataFrame, moments: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+def with_features(segments: pl.DataFrame, moments: pl.DataFrame, settings: SegmentSettings) -> pl.DataFrame:
     """The segments, each with its 27 features."""
     return segments.hstack(features_of(pool_moments(moments, window_rows(segments, settings.windows_per_segment))))
 

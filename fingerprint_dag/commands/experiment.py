@@ -10,11 +10,11 @@ from typing import Any
 import polars as pl
 
 from fingerprint_dag.commands.console import say, show_table
+from fingerprint_dag.engine.planning import deciding_values
+from fingerprint_dag.engine.run import Run, require_recordings
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.exports import check_destination, check_unnamed, provenance, write_table
 from fingerprint_dag.models.names import is_chosen
-from fingerprint_dag.pipeline.planning import deciding_values
-from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import result_values
 from fingerprint_dag.settings.loading import parse_assignments
@@ -38,11 +38,13 @@ def run_experiment(home: Home, overrides: Mapping[str, Any], name: str, vary: Se
     variants = _variants(home, overrides, vary)
     baseline = variants[BASELINE]
     with home.create().exclusively():
-        baseline.require_recordings()
+        require_recordings(baseline.prepare())
         identity = digest(name, baseline.plan.data_digest, {key: _identity(run) for key, run in variants.items()})
         with baseline.tracked(name, identity) as parent:
             earlier = parent.tracker.finished_run(identity)
-            found = _train({key: replace(run, mlflow_parent=earlier or parent.id) for key, run in variants.items()})
+            found = _train(
+                {key: replace(run, mlflow_parent=earlier or parent.id, variant=key) for key, run in variants.items()}
+            )
             table = experiment_table(name, found, baseline.settings.seed)
             if table["f1"].is_null().all():
                 raise FingerprintError(f"No variant could be trained. {table['note'][0]}")
@@ -66,8 +68,6 @@ def _variants(home: Home, overrides: Mapping[str, Any], vary: Sequence[str]) -> 
         run = Run(home, home.settings(), [overrides, varied])
         if idle := set(varied) - set(deciding_values(run.settings)):
             raise UsageError(f"{min(idle)} changes no result, so there is nothing to compare. Give it with --set.")
-        if unknown := set(run.settings.models).difference(known := run.graph.in_group("classifiers")):
-            raise UsageError(f"Bad setting: models names {min(unknown)!r}. The models are {', '.join(known)}.")
         if same := next((other for other, each in variants.items() if each.settings == run.settings), None):
             say(f"{name} has the settings of {same}, and is not run again.")
         else:
@@ -92,8 +92,6 @@ def _changes(run: Run, baseline: Run) -> dict[str, Any]:
 
 def _train(variants: Mapping[str, Run]) -> dict[tuple[str, str], Outcome]:
     """A variant that fails costs its own rows, and not the others' work."""
-    from fingerprint_dag.pipeline.execute import make_unpublished
-
     found: dict[tuple[str, str], Outcome] = {}
     first_with: dict[str, str] = {}  # by piece, the variant that first used it
     for number, (name, run) in enumerate(variants.items(), start=1):
@@ -101,7 +99,7 @@ def _train(variants: Mapping[str, Run]) -> dict[tuple[str, str], Outcome]:
             continue
         log.info("Variant %d of %d: %s", number, len(variants), name)
         try:
-            results = make_unpublished(run, models)
+            results = run.make_unpublished(models)
         except FingerprintError as error:
             if name == BASELINE:
                 raise

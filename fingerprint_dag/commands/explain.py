@@ -18,7 +18,9 @@ from fingerprint_dag.exports import check_destination
 from fingerprint_dag.extensions import import_extensions
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.results import Results, profiler_in
+from fingerprint_dag.store.migration import upgraded_drivers
+from fingerprint_dag.store.results import FEATURE_ASSETS, Results, features_in, info_in, profiler_in, recording_in
+from fingerprint_dag.trajectories.joining import member_of
 
 MOST_LISTED = 12
 
@@ -32,13 +34,19 @@ def explain(
     note_how_made(results, "drivers", overrides)
     import_extensions(home.root, results.plan.settings.extensions)  # a classifier finds its own features there
     drivers, profiler = results.table("drivers"), profiler_in(results.piece("driver_profiler"))
+    drivers = upgraded_drivers(drivers)
     driver = _find(drivers, vehicle, site, recording)
-    index = [(plan.site, plan.name) for plan in results.plan.recordings].index((driver["site"], driver["recording"]))
-    verdict = explain_verdict(profiler.classifier, results.features(index), vehicle) if profiler.classifier else None
+    place, infos = (driver["site"], driver["recording"]), map(info_in, results.all_pieces("trajectories"))
+    index, info = next(
+        (i, each) for i, part in enumerate(infos) for each in part.members if (each.site, each.name) == place
+    )
+    trajectories, *features = (results.piece(asset, index) for asset in FEATURE_ASSETS)
+    classifier = profiler.classifier
+    verdict = explain_verdict(classifier, features_in(trajectories, *features), vehicle) if classifier else None
 
-    simulated = " (simulated data)" if results.plan.recordings[index].simulated else ""
+    simulated = " (simulated data)" if info.simulated else ""
     say(f"Vehicle {vehicle}, {driver['site']} {driver['recording']}{simulated}. Style: {driver['style'] or 'unknown'}.")
-    events = results.piece("observations", index).read("events")
+    events = results.piece("observations", index).read("events").filter(recording=info.name)
     for title, sentences in (
         ("The score", explain_score(driver, events, profiler.reference)),
         ("The transformer's verdict", verdict.sentences if verdict else ["No transformer was trained."]),
@@ -56,16 +64,13 @@ def explain(
         from fingerprint_dag.report.data import ReportData
         from fingerprint_dag.report.page import write_driver_page
 
-        data = ReportData(
+        tables = {"drivers": drivers, "events": events, "labels": results.table("labels")}
+        tables |= {"quality": trajectories.read("quality").filter(recording=info.name)}
+        data = ReportData.of(
+            tables if fingerprints is None else tables | {"fingerprints": fingerprints},
             settings=results.plan.settings,
-            simulated=results.plan.simulated,
-            recordings=lambda: [results.recording(index)],
+            recordings=lambda: [member_of(recording_in(trajectories), info.name)],
             reference=profiler.reference,
-            quality=results.piece("trajectories", index).read("quality"),
-            drivers=drivers,
-            events=events,
-            fingerprints=fingerprints,
-            labels=results.table("labels"),
         )
         with replacing(report) as attempt:
             write_driver_page(data, driver, verdict, attempt)

@@ -8,12 +8,11 @@ import polars as pl
 import polars.selectors as cs
 
 from fingerprint_dag.commands.console import say, show_table
+from fingerprint_dag.engine.run import Run
 from fingerprint_dag.exports import provenance, write_table
 from fingerprint_dag.extensions import declared_in
 from fingerprint_dag.models import reproduce as study
 from fingerprint_dag.models.metrics import OUTCOMES
-from fingerprint_dag.pipeline.execute import make_unpublished
-from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import digest
 
@@ -24,9 +23,8 @@ def reproduce(home: Home, overrides: Mapping[str, Any], full: bool) -> None:
     """Works from the home's current inputs, and leaves its tables as they are."""
     run = Run(home, home.settings(), [overrides])
     with home.create().exclusively():
-        results = make_unpublished(run, ["labels"])
-        features = [results.features(index) for index in results.indices]
-        tables = study.reproduce(features, run.settings, full, log.info, declared_in(run.graph.extensions))
+        results = run.make_unpublished(["labels"])
+        tables = study.reproduce(results.features(), run.settings, full, log.info, declared_in(run.graph.extensions))
         folder = home.report.parent / "reproduction"
         for name, table in tables.items():
             write_table(

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from fingerprint_dag.commands.console import say
 from fingerprint_dag.commands.summary import print_summary
+from fingerprint_dag.engine.run import Run, require_recordings
 from fingerprint_dag.errors import FingerprintError, NoInputsError, UsageError
-from fingerprint_dag.pipeline.declaration import SOURCE_FILES
-from fingerprint_dag.pipeline.run import Run
-from fingerprint_dag.pipeline.unchanged import would_change_nothing
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import forget_command, list_inputs, remember, remembered, revised_paths
+from fingerprint_dag.store.manifest import read_manifest, restore_report
 from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.status import SOURCE_FILES
+from fingerprint_dag.tracking.location import database_digest, server_for
 
 if TYPE_CHECKING:
-    from fingerprint_dag.pipeline.launch import RunFailedError
+    from fingerprint_dag.pipeline.execute import RunFailedError
 
 
 def run(
@@ -45,36 +46,66 @@ def bring_up_to_date(
     """Materialize those assets with all that they need, or else everything, and say whether that took a run."""
     # Refuse what is wrong before making a home or waiting for one.
     _selection(Run(home, home.settings(), [overrides]), until)
-    revised_paths(home, add, forget)
+    if add or forget:
+        revised_paths(home, add, forget)
     with home.create().exclusively():
-        before, paths = remembered(home), revised_paths(home, add, forget)
-        list_inputs(home, paths)  # a remembered path that is missing must change nothing
-        remember(home, paths)  # before the run, so that the next one resumes it after a kill
-        work = Run(home, home.settings(), [overrides])
-        if would_change_nothing(work, assets := _selection(work, until)):
+        work, before, paths = (
+            Run(home, home.settings(), [overrides]),
+            remembered(home),
+            revised_paths(home, add, forget),
+        )
+        if paths != before:
+            list_inputs(home, work.settings, paths)  # a remembered path that is missing must change nothing
+            remember(home, paths)  # before the run, so that the next one resumes it after a kill
+        if changed := not _would_change_nothing(work, assets := _selection(work, until)):
+            from fingerprint_dag.pipeline.execute import RunFailedError, execute
+
+            try:
+                execute(work, overrides, assets if work.stamps else None)  # with no inputs, every table is emptied
+            except RunFailedError as error:
+                if any(failure.step in (SOURCE_FILES, "trajectories") for failure in error.failures):
+                    remember(home, set(before) & set(paths))
+                raise _explained(home, error) from None
+        else:
             home.pieces.remove_attempts()
-            return False
-
-        from fingerprint_dag.pipeline.execute import execute
-        from fingerprint_dag.pipeline.launch import RunFailedError
-
-        try:
-            execute(work, overrides, assets)
-        except RunFailedError as error:
-            if any(failure.step in (SOURCE_FILES, "trajectories") for failure in error.failures):
-                remember(home, set(before) & set(paths))
-            raise _explained(home, error) from None
-    return True
+            restore_report(home)
+        require_recordings(Results.published(home))
+    return changed
 
 
 def _selection(work: Run, until: Sequence[str]) -> list[str] | None:
     for name in until:
         if name not in work.graph:
             raise UsageError(f"There is no asset {name!r}. The assets are {', '.join(work.graph)}.")
-    for name in work.settings.models:
-        if name not in (known := work.graph.in_group("classifiers")):
-            raise UsageError(f"Bad setting: models names {name!r}. The models are {', '.join(known)}.")
     return work.graph.with_upstream([*until, "quality"]) if until else None
+
+
+def _would_change_nothing(work: Run, assets: Sequence[str] | None) -> bool:
+    """Whether a run of these assets, or of all, can be left out. This imports no Dagster."""
+    home, manifest = work.home, read_manifest(work.home)
+    if not manifest.is_reported or (work.graph.extensions and assets is None):
+        return False  # what an extension's plain assets depend on cannot be known
+    reasons = work.graph.status(home, work.settings)
+    if any(reasons[name] for name in assets or work.graph):
+        return False
+    results = Results.published(home, SOURCE_FILES)
+    if any(source.problem and not source.refused for source in results.plan.sources):
+        return False  # it may be readable now
+    # MLflow's runs must still be there, and the champion the one that was last seen.
+    logged = [name for name in assets or work.graph if work.graph[name].log and results.pieces[name]]
+    logged = [name for name in logged if results.piece(name).holds_anything]
+    server = server_for(work.settings, results.plan.uses_sample)
+    if not logged or (not server and manifest.mlflow_digest and manifest.mlflow_digest == database_digest(home)):
+        return True
+    from fingerprint_dag.tracking.registry import current_champion
+    from fingerprint_dag.tracking.tracker import open_tracker
+
+    with open_tracker(home, server) as tracker:
+        if "champion" in (assets or work.graph):
+            champion = current_champion(tracker)
+            if (champion and str(champion.version)) != results.piece("champion").facts["champion"]:
+                return False
+        return all(tracker.finished_run(results.pieces[name][0]) for name in logged)
 
 
 def _explained(home: Home, error: "RunFailedError") -> FingerprintError:

@@ -1,4 +1,4 @@
-"""The commands that are one call and a message: export, report, simulate, fetch and settings."""
+"""The commands that are one call and a message: export, report, status, simulate, fetch and settings."""
 
 import json
 import logging
@@ -34,16 +34,41 @@ def export(home: Home, overrides: Mapping[str, Any], table: str, file: Path) -> 
 
 def report(home: Home, overrides: Mapping[str, Any], open_it: bool) -> None:
     from fingerprint_dag.commands.run import bring_up_to_date
-    from fingerprint_dag.pipeline.unchanged import why_outdated
     from fingerprint_dag.store.manifest import restore_report
+    from fingerprint_dag.store.status import status
 
     if overrides or not restore_report(home):
         bring_up_to_date(home, overrides)
-    elif reason := why_outdated(home, "report"):
-        log.warning("This report is out of date: %s. `fingerprint run` makes a new one.", reason)
+    elif reason := status(home)["report"]:
+        log.warning("This report is out of date: %s. `fingerprint run` makes a new one.", reason.text)
     say(str(home.report))
     if open_it and not webbrowser.open(home.report.as_uri()):
         say("No browser could be started. Open that file in one.")
+
+
+def print_status(home: Home, overrides: Mapping[str, Any]) -> None:
+    from fingerprint_dag.engine.run import Run
+    from fingerprint_dag.store.manifest import read_manifest
+
+    run, made = Run(home, home.settings(), [overrides]), read_manifest(home).assets
+    reasons, usual = run.graph.status(home, run.settings if overrides else None), run.settings.model_dump(mode="json")
+    rows = []
+    for name, reason in reasons.items():
+        time = made[name].time if name in made else None
+        state = "current" if reason is None else "out of date" if name in made else "not made"
+        if reason is None:
+            own = [
+                f"{key} = {json.dumps(value)}"
+                for key, value in made[name].key.settings.items()
+                if value != usual.get(key, value)
+            ]
+            note = f"with a run's own {', '.join(own)}" if own else ""
+        else:
+            note = reason.text if name in made else ""
+        rows.append((name, state, time and f"{time.astimezone():%Y-%m-%d %H:%M:%S}", note))
+    show_table(f"Assets of {home.root}", ["asset", "state", "published", "why"], rows)
+    behind = sum(map(bool, reasons.values()))
+    say(f"\n`fingerprint run` brings {behind} of them up to date." if behind else "\nEverything is current.")
 
 
 def simulate(vehicles: int, seed: int, out: Path) -> None:

@@ -12,7 +12,7 @@ from fingerprint_dag.commands.ratings import print_ratings
 from fingerprint_dag.pipeline.distributed.environment import uses_workers
 from fingerprint_dag.settings import result_values
 from fingerprint_dag.store.manifest import read_manifest
-from fingerprint_dag.store.results import Results, outdated_note
+from fingerprint_dag.store.results import Results
 from fingerprint_dag.tracking.location import REGISTERED_MODEL
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, lost_vehicles, total
 
@@ -25,7 +25,11 @@ def print_summary(results: Results, elsewhere: bool) -> None:
     """`elsewhere`: other commands will not find this home without --home."""
     plan = results.plan
     say(f"\nInputs{' (simulated data)' if plan.simulated else ''}")
-    _print_some([source.input.name + (" (unreadable)" if source.problem else "") for source in plan.sources])
+    problems = plan.problems
+    read = [source.input.name for source in plan.sources if not source.problem]
+    _print_some([*(f"{name} (unreadable)" for name in problems), *read])
+    if skipped := len(plan.sources) - len(read) - len(problems):
+        say(f"  and {skipped:,} with no trajectories, skipped")
     quality = results.table("quality")
     show_table("Rows kept at each step", ["step", "rows", "vehicles"], _funnel(results, quality))
     if not total(quality, "vehicles_studied") and total(quality, "vehicles_left_out"):
@@ -60,7 +64,7 @@ def _print_some(lines: list[str]) -> None:
 
 def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int | None, int | None]]:
     def count(asset: str, what: str) -> int:
-        return sum(piece.facts["counts"][what] for piece in results.all_pieces(asset))
+        return sum(piece.facts["counts"][what] for piece in results.whole_pieces(asset))
 
     cleaned, dropped = count("trajectories", "rows"), dropped_rows(quality)
     yield "read", cleaned + sum(dropped.values()), total(quality, "vehicles")
@@ -75,9 +79,10 @@ def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int 
         yield "segments", count("segments", "rows"), count("segments", "vehicles")
     if "labels" in results.pieces:
         yield "  labelled aggressive by the rule", count("labels", "aggressive"), None
-    if "drivers" in results.pieces:
-        yield "driver profiles", None, count("drivers", "rows")
-        reasons = results.table("drivers")["unscored_reason"].drop_nulls()
+    if "profiles" in results.pieces:
+        yield "driver profiles", None, count("profiles", "rows")
+        parts = (part.read("profiles", ["unscored_reason"]).to_series() for part in results.all_pieces("profiles"))
+        reasons = pl.concat(parts).drop_nulls()
         for reason, vehicles in reasons.value_counts().sort("unscored_reason").iter_rows():
             yield f"  with no score: {reason}", None, vehicles
 
@@ -89,7 +94,9 @@ def _print_models(results: Results) -> None:
         and (why := results.piece("training_set").absence)
     ):
         say(f"\nNo classifier was trained. {why}")
-    trained = [facts for name in results.pieces if "overall" in (facts := results.piece(name).facts)]
+    trained = [
+        piece.facts for name in results.pieces for piece in results.whole_pieces(name)[:1] if "overall" in piece.facts
+    ]
     for note in dict.fromkeys(filter(None, (facts.get("device_note") for facts in trained))):
         say(f"\n{note}")
     if trained:
@@ -115,8 +122,7 @@ def _print_places(results: Results, elsewhere: bool) -> None:
             say(f"  champion: {facts['champion'] or 'none'}")
     if "report" in results.pieces:
         say(f"  report: {home.report}")
-    if (manifest := read_manifest(home)) and (earlier := manifest.publications[1:]):
-        outdated = {name for each in earlier for name in each.pieces} - set(results.pieces)
+    if outdated := set(read_manifest(home).assets) - set(results.pieces):
         say(f"  out of date, from an earlier run: {', '.join(sorted(outdated))}")
     where = f" --home {shlex.quote(str(home.root))}" if elsewhere else ""
     say(f"  tables: fingerprint export TABLE FILE{where}")
@@ -127,7 +133,7 @@ def _print_places(results: Results, elsewhere: bool) -> None:
 def note_how_made(results: Results, asset: str, overrides: Mapping[str, Any]) -> None:
     """For the commands that only read a home's tables, where `--set` changes no number."""
     if results.outdated:
-        log.warning("%s", outdated_note(asset))
+        log.warning("%s", results.outdated)
     made, asked = result_values(results.plan.settings), result_values(results.home.settings(overrides))
     if unused := [f"{name}={made[name]}" for name in overrides if made.get(name) != asked.get(name)]:
         log.warning("--set is not applied: the tables were made with %s. Give it to `run` first.", ", ".join(unused))

@@ -13,10 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+import requests
 from filelock import Timeout
 
 from fingerprint_dag.commands.console import say
-from fingerprint_dag.errors import FingerprintError, UsageError
+from fingerprint_dag.engine.graph import Graph
+from fingerprint_dag.errors import FingerprintError, UsageError, describe
 from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE, uses_workers
 from fingerprint_dag.pipeline.instance import dagster_folder, open_instance
 from fingerprint_dag.pipeline.session import OVERRIDES_VARIABLE, standing_settings
@@ -35,12 +37,14 @@ from fingerprint_dag.tracking.port import (
 )
 
 GRACE_S = 5
+RELOAD = "mutation { reloadWorkspace { __typename } }"
 
 
 def ui(home: Home, overrides: Mapping[str, Any]) -> None:
     if uses_workers():
         raise UsageError(f"With workers, the deployment serves the UIs. To run them here, unset {REDIS_VARIABLE}.")
     settings = standing_settings(home, overrides)
+    Graph.load(home, settings)
     try:
         lock = home.create().lock("ui").acquire(blocking=False)
     except Timeout:
@@ -86,7 +90,7 @@ def _commands(home: Home, settings: Settings) -> dict[str, list[str]]:
     code = ["--module-name", "fingerprint_dag.definitions", "--working-directory", str(dagster_folder(home))]
     commands = {
         "dagster-webserver": [_program("dagster-webserver"), *code, "--host", HOST, f"--port={settings.dagster_port}"],
-        "dagster-daemon": [_program("dagster-daemon"), "run", *code],
+        "dagster-daemon": [_program("dagster-daemon"), "run", *code, "--log-level", "warning"],
     }
     if not settings.mlflow_uri:
         commands["mlflow"] = [
@@ -111,7 +115,7 @@ def _serve(home: Home, settings: Settings, overrides: Mapping[str, Any], started
     (logs := home.root / "logs").mkdir(exist_ok=True)
     servers = {}
     for name, command in _commands(home, settings).items():
-        with (logs / f"{name}.log").open("a") as log:
+        with (logs / f"{name}.log").open("w") as log:
             servers[name] = subprocess.Popen(
                 command,
                 cwd=dagster_folder(home),
@@ -120,12 +124,12 @@ def _serve(home: Home, settings: Settings, overrides: Mapping[str, Any], started
                 stdout=log,
                 stderr=log,
             )
-    announced = False
+    announced, loaded = False, _loadable(home, overrides)
     while True:
         # Remembered as they appear: once its parent has gone, a process is no longer among our descendants.
         started -= {process for process in started if not process.is_running()}
         started.update(psutil.Process().children(recursive=True))
-        time.sleep(0.5)
+        time.sleep(1)
         for name, server in servers.items():
             if server.poll() is not None:
                 raise FingerprintError(f"{name} stopped. The reason is at the end of {logs / f'{name}.log'}.")
@@ -133,6 +137,25 @@ def _serve(home: Home, settings: Settings, overrides: Mapping[str, Any], started
             say(f"Dagster  http://{HOST}:{settings.dagster_port}")
             say(f"MLflow   {browser_url(home, settings, settings.mlflow_uri)}")
             say(f"Files put in {home.landing} are picked up. Ctrl-C stops everything.")
+        if announced and (now := _loadable(home, overrides)) != loaded:
+            if isinstance(now, str):
+                say(f"Error: {now}\nNothing runs until that is put right.")
+            elif isinstance(loaded, str):
+                say("The settings and the extensions load again.")
+            loaded = now
+            with suppress(requests.RequestException):  # so that Dagster shows the error, or the new assets
+                session = requests.Session()
+                session.trust_env = False  # no proxy
+                session.post(f"http://{HOST}:{settings.dagster_port}/graphql", json={"query": RELOAD}, timeout=120)
+
+
+def _loadable(home: Home, overrides: Mapping[str, Any]) -> object:
+    """What Dagster's definitions are made from, or the message that says why they cannot be."""
+    try:
+        settings = standing_settings(home, overrides)
+        return Graph.load(home, settings).extensions, settings.schedule_cron
+    except (FingerprintError, OSError) as error:
+        return describe(error)
 
 
 def _stop(started: set[psutil.Process]) -> None:

@@ -1,1 +1,1 @@
-"""Dagster: assets, checks, the sensor, the schedule and resources. Only the modules that need Dagster import it."""
+"""The adapter to Dagster: steps, the sensor and workers."""

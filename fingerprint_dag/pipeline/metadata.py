@@ -2,14 +2,15 @@
 
 import base64
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import dagster as dg
 import polars as pl
 import polars.selectors as cs
 
-from fingerprint_dag.store.pieces import Piece
+from fingerprint_dag.behaviour.segments import PARTITIONS
+from fingerprint_dag.store.plan import Plan
+from fingerprint_dag.store.results import Results
 
 FIRST_ROWS = 5
 MOST_PREVIEW_ROWS = 200
@@ -17,10 +18,13 @@ MOST_PREVIEW_ROWS = 200
 Metadata = dict[str, Any]
 
 
-def asset_metadata(name: str, pieces: Sequence[Piece]) -> Metadata:
-    first, counts = pieces[0], Counter[str]()
+def asset_metadata(results: Results, name: str) -> Metadata:
+    pieces, counts = [results.home.pieces[each] for each in results.pieces[name]], Counter[str]()
+    if not pieces:
+        return {"dagster/row_count": 0}
     for piece in pieces:
         counts.update(piece.facts["counts"])
+    first = pieces[0].parts[0]
     metadata: Metadata = {"not made": first.absence} if first.absence else {}
     for key, value in first.facts.get("shown", {}).items():
         metadata[key] = dg.MetadataValue.md(f"```\n{value}\n```") if "\n" in str(value) else value
@@ -28,28 +32,34 @@ def asset_metadata(name: str, pieces: Sequence[Piece]) -> Metadata:
         encoded = base64.b64encode(picture.read_bytes()).decode()
         metadata[picture.stem] = dg.MetadataValue.md(f"![](data:image/png;base64,{encoded})")
     if first.has_table("preview"):
-        metadata["preview"] = _table(first.read("preview").head(MOST_PREVIEW_ROWS))
+        metadata["preview"] = _table(first.read("preview").head(MOST_PREVIEW_ROWS), results.plan)
     elif first.has_table(name):
-        metadata["preview"] = _table(first.read(name).head(FIRST_ROWS))
+        metadata["preview"] = _table(first.read(name).head(FIRST_ROWS), results.plan)
     return metadata | {"dagster/row_count" if key == "rows" else key: count for key, count in counts.items()}
 
 
-def partition_metadata(pieces: Sequence[Piece], partitions: Sequence[str]) -> dict[str, Metadata]:
+def partition_metadata(results: Results, name: str) -> dict[str, Metadata]:
     """Each partition's number of rows, and its first row in the first recording."""
-    preview = _table(pieces[0].read("preview"))
+    parts = [part for piece in results.pieces[name] for part in results.home.pieces[piece].parts]
+    rows = [sum(part.facts["by_partition"][partition] for part in parts) for partition in range(PARTITIONS)]
+    preview = parts[0].read("preview") if parts else pl.DataFrame(schema={"partition": pl.UInt8})
+    table = _table(preview, results.plan)
     return {
-        partition: {
-            "dagster/row_count": sum(piece.facts["counts"]["rows"] for piece in pieces),
-            "dagster/partition_row_count": sum(piece.facts["by_partition"][int(partition)] for piece in pieces),
+        str(partition): {
+            "dagster/row_count": sum(rows),
+            "dagster/partition_row_count": count,
             "preview": dg.MetadataValue.table(
-                [record for record in preview.records if record.data["partition"] == int(partition)], preview.schema
+                [record for record in table.records if record.data["partition"] == partition], table.schema
             ),
         }
-        for partition in partitions
+        for partition, count in enumerate(rows)
     }
 
 
-def _table(table: pl.DataFrame) -> dg.TableMetadataValue:
+def _table(table: pl.DataFrame, plan: Plan) -> dg.TableMetadataValue:
+    # Dagster's log keeps no place, and where drivers are named no text, since ids and files are named after them.
+    names_people = "driver" in plan.settings.column_map or "{driver}" in (plan.settings.name_pattern or "")
+    table = table.drop("latitude", "longitude", "driver", *([cs.string()] if names_people else []), strict=False)
     # A table value, unlike Markdown, shows ids and file names as plain text. It takes only text and numbers.
     plain = table.select(~cs.nested()).with_columns(
         cs.float().cast(pl.Float64).fill_nan(None).round(4), (cs.temporal() | cs.decimal()).cast(pl.String)

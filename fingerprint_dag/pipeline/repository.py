@@ -6,17 +6,15 @@ from types import ModuleType
 
 import dagster as dg
 
+from fingerprint_dag.engine.graph import Graph
+from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.pipeline.automation import landing_sensor, refresh_schedule
 from fingerprint_dag.pipeline.distributed.environment import require_team, uses_workers
 from fingerprint_dag.pipeline.event_log import event_log_kept_open
-from fingerprint_dag.pipeline.graph import Graph
-from fingerprint_dag.pipeline.job import JOB_NAME, job
-from fingerprint_dag.pipeline.launch import launch
-from fingerprint_dag.pipeline.run import Run
+from fingerprint_dag.pipeline.job import job
 from fingerprint_dag.pipeline.session import (
     RESOURCE,
-    Session,
     holding_home,
     launched_run,
     settings_resource,
@@ -25,7 +23,6 @@ from fingerprint_dag.pipeline.session import (
 from fingerprint_dag.pipeline.steps import IO_MANAGER, dagster_asset, home_io_manager
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.manifest import clean_up
 
 log = logging.getLogger(__name__)
 
@@ -36,56 +33,43 @@ def home_definitions() -> dg.Definitions:
     try:
         graph = Graph.load(home, settings := standing_settings(home))
     except UsageError as error:
-        log.warning("%s", error)  # the sensor and runs report it too, and the UI stays up
+        if not uses_workers():
+            raise
+        log.warning("%s", error)  # the sensor and runs report it too, and a team's services stay up
         graph = Graph.load(home, settings := Settings())
     if not uses_workers():
         return local_definitions(graph, settings)
     require_team()
     from fingerprint_dag.pipeline.distributed.assets import distributed_asset
     from fingerprint_dag.pipeline.distributed.executor import team_executor
-    from fingerprint_dag.pipeline.distributed.run import shared_session
+    from fingerprint_dag.pipeline.distributed.run import shared_run
 
     assets = [distributed_asset(asset, graph) for asset in graph.values()]
-    definitions: dg.Definitions = _definitions(
-        graph, settings, assets, shared_session, team_executor(lambda: definitions)
-    )
-    return definitions
+    return _definitions(graph, settings, assets, shared_run, team_executor)
 
 
-def local_definitions(
-    graph: Graph, settings: Settings, given: Run | None = None, publish: bool = True
-) -> dg.Definitions:
+def local_definitions(graph: Graph, settings: Settings, given: Run | None = None) -> dg.Definitions:
     """Every step in the run's own process. Without a `given` run, each follows its run config."""
 
-    def session(context: dg.InitResourceContext) -> Iterator[Session]:
+    def held_run(context: dg.InitResourceContext) -> Iterator[Run]:
         assert context.instance is not None
         assert context.run is not None
-        instance, overrides = context.instance, context.resource_config
-        run = given or launched_run(context.run, overrides)
-
-        def catch_up(assets: list[str]) -> None:
-            launch(local_definitions(graph, settings, run).resolve_job_def(JOB_NAME), instance, assets, overrides)
-
-        if not publish:
-            yield Session(run, selected=())
-            return
+        run = given or launched_run(context.run, context.resource_config)
         with (
-            event_log_kept_open(instance, context.run.run_id),
-            holding_home(run, instance, context.run, definitions, catch_up) as selected,
+            event_log_kept_open(context.instance, context.run.run_id),
+            holding_home(run, context.instance, context.run),
         ):
-            yield Session(run, selected)
-            clean_up(run.home)
+            yield run
 
     assets = [dagster_asset(asset, graph) for asset in graph.values()]
-    definitions = _definitions(graph, settings, assets, settings_resource(session), dg.in_process_executor)
-    return definitions
+    return _definitions(graph, settings, assets, settings_resource(held_run), dg.in_process_executor)
 
 
 def _definitions(
     graph: Graph,
     settings: Settings,
     assets: list[dg.AssetsDefinition],
-    session: dg.ResourceDefinition,
+    run: dg.ResourceDefinition,
     executor: dg.ExecutorDefinition,
 ) -> dg.Definitions:
     ours = dg.Definitions(
@@ -93,7 +77,7 @@ def _definitions(
         jobs=[job],
         sensors=[landing_sensor],
         schedules=[refresh_schedule(settings.schedule_cron)],
-        resources={RESOURCE: session, IO_MANAGER: home_io_manager},
+        resources={RESOURCE: run, IO_MANAGER: home_io_manager},
         executor=executor,
     )
     return dg.Definitions.merge(ours, *map(_of_extension, graph.extensions))

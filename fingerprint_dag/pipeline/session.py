@@ -1,95 +1,100 @@
-"""A Dagster run's hold on the home: its settings, the lock, and publishing when its last asset is made."""
+"""A Dagster run's hold on the home: its settings, its tags, the lock, and tidying up at its end."""
 
 import json
 import os
+import signal
 import types
 import typing
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from threading import Event, Thread
 from typing import Any
 
 import dagster as dg
 
+from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError, InputError, UsageError, describe
 from fingerprint_dag.pipeline.job import ALL_PARTITIONS
-from fingerprint_dag.pipeline.run import Run
-from fingerprint_dag.pipeline.status import reconcile
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.manifest import read_manifest
+from fingerprint_dag.store.inputs import Stamp, stamp_of
+from fingerprint_dag.store.manifest import changing_manifest, clean_up
 from fingerprint_dag.store.pieces import digest
+from fingerprint_dag.tracking.location import database_digest
 
 RESOURCE = "settings"
 OVERRIDES_VARIABLE = "FINGERPRINT_OVERRIDES"  # how `--set` reaches the processes that `ui` starts
-OURS_TAG = "fingerprint/uses_home"
+OURS_TAG = "fingerprint/home"  # the run takes the home's lock, and counts towards `kept_history`
 STATE_TAG = "fingerprint/state"
 UNATTENDED_TAG = "fingerprint/unattended"
+COMMAND_LINE_TAG = "fingerprint/command_line"
 FINAL_TAG = "fingerprint/final"  # the data was at fault or a person stopped it, so the sensor does not try again
 ERROR_KIND = "kind"
+LOOK_EVERY_S = 1  # for a Terminate
 
 
-@dataclass
-class Session:
-    run: Run
-    selected: Collection[str]  # publishing waits for these; with none, nothing is published
-    finished: set[str] = field(default_factory=set)
-
-    def finish(self, asset: str) -> None:
-        self.finished.add(asset)
-        if self.selected and self.finished >= set(self.selected):
-            self.run.publish(self.finished)
-
-
-def planned_assets(instance: dg.DagsterInstance, run_id: str) -> set[dg.AssetKey]:
-    records = instance.get_records_for_run(run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED).records
-    return {record.asset_key for record in records if record.asset_key}
-
-
-def stored_among(keys: Collection[dg.AssetKey], run: Run) -> list[str]:
-    return [name for name in run.graph if dg.AssetKey(name) in keys]
-
-
-def state_of(run: Run) -> str:
-    """Changes with anything that could make a failed run succeed."""
-    stamps = {name: stamp.model_dump() for name, stamp in run.stamps.items()}
-    latest = (manifest := read_manifest(run.home)) and manifest.latest.plan
-    code = latest and run.graph.version(run.home, latest.model_copy(update={"settings": run.settings}))
-    return digest(stamps, run.settings.model_dump(), code)
+def state_of(run: Run, stamps: Mapping[str, Stamp]) -> str:
+    """Changes with the inputs, the ratings, settings.toml and the code, and not with a run's own settings."""
+    ratings = map(stamp_of, run.home.ratings_files(run.own_settings))
+    files = [[each.sizes, each.changed_ns] for each in (*stamps.values(), *ratings)]
+    return digest(
+        list(stamps), files, run.own_settings.model_dump(), [each.code_version for each in run.graph.values()]
+    )
 
 
 @contextmanager
-def holding_home(
-    run: Run,
-    instance: dg.DagsterInstance,
-    dagster_run: dg.DagsterRun,
-    definitions: dg.Definitions,
-    launch: Callable[[list[str]], None],
-) -> Iterator[list[str]]:
-    """Take the home for a run, and give the stored assets that it selected.
+def holding_home(run: Run, instance: dg.DagsterInstance, dagster_run: dg.DagsterRun) -> Iterator[None]:
+    """Take the home for a run, and tidy up after it."""
+    home, run_id = run.home, dagster_run.run_id
+    with _heeding_terminate(instance, dagster_run), home.exclusively():
+        with as_failure():
+            tags = {OURS_TAG: "true", STATE_TAG: state_of(run, run.stamps)}
+            if not any(tag in dagster_run.tags for tag in ("dagster/partition", *ALL_PARTITIONS)):
+                tags |= ALL_PARTITIONS
+            instance.add_run_tags(run_id, tags)
+            typing.cast(dict[str, str], dagster_run.tags).update(tags)  # steps in this process do not load it again
+            home.pieces.remove_attempts()
+        yield
+        if instance.get_run_stats(run_id).steps_failed == 0:
+            records = instance.get_records_for_run(run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION).records
+            made = {each.asset_key.path[-1] for each in records if each.asset_key}
+            in_mlflow = {name for name, asset in run.graph.items() if asset.log or not asset.cached}
+            with changing_manifest(home) as manifest:
+                manifest.is_reported, manifest.mlflow_digest = (
+                    True,
+                    database_digest(home) if in_mlflow <= made else None,
+                )
+                if made >= set(run.graph):  # the others were an extension's, which has gone
+                    manifest.assets = {name: each for name, each in manifest.assets.items() if name in run.graph}
+            clean_up(home)
+        _drop_old_runs(instance, run.settings.kept_history)
 
-    A run may select any assets. Those that they need, and that are not current, are first made by a run of their own.
-    """
-    with run.home.exclusively():
-        try:
-            with as_failure():
-                instance.add_run_tags(dagster_run.run_id, {OURS_TAG: "true", STATE_TAG: state_of(run)})
-                run.home.pieces.remove_attempts()
-                keys = planned_assets(instance, dagster_run.run_id)
-                selected = stored_among(keys, run)
-                upstream = dg.AssetSelection.assets(*keys).upstream().resolve(definitions.assets or [])  # type: ignore[arg-type]
-                # Work is stored by recording, so one partition cannot change without the others.
-                whole = ALL_PARTITIONS.items() <= dagster_run.tags.items()
-                covered = [name for name in selected if whole or not run.graph[name].partitioned]
-                if needed := set(stored_among(upstream, run)).difference(covered):
-                    current = run.current()
-                    if behind := [
-                        name for name in run.graph.with_upstream(needed - set(current)) if name not in current
-                    ]:
-                        launch(behind)
-            yield selected
-        finally:
-            reconcile(instance, read_manifest(run.home), run.graph)
+
+def _drop_old_runs(instance: dg.DagsterInstance, kept: int) -> None:
+    """A run stays for as long as it holds an asset's last materialization."""
+    if old := instance.get_run_ids(dg.RunsFilter(tags={OURS_TAG: "true"}))[kept:]:
+        lasts = instance.get_latest_materialization_events(instance.get_asset_keys()).values()
+        for run_id in set(old).difference(event.run_id for event in lasts if event):
+            instance.delete_run(run_id)
+
+
+@contextmanager
+def _heeding_terminate(instance: dg.DagsterInstance, dagster_run: dg.DagsterRun) -> Iterator[None]:
+    """The UI interrupts only the processes that it started. That of the command line looks whether it is to stop."""
+    over = Event()
+
+    def watch() -> None:
+        while COMMAND_LINE_TAG in dagster_run.tags and not over.wait(LOOK_EVERY_S):
+            if (now := instance.get_run_by_id(dagster_run.run_id)) and now.status.name in ("CANCELING", "CANCELED"):
+                os.kill(os.getpid(), signal.SIGINT)
+                return
+
+    (watcher := Thread(target=watch, daemon=True)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        watcher.join()
 
 
 def standing_overrides() -> dict[str, Any]:
@@ -117,7 +122,7 @@ def launched_run(dagster_run: dg.DagsterRun, overrides: Mapping[str, Any]) -> Ru
 
 
 @contextmanager
-def as_failure(context: dg.AssetExecutionContext | dg.OpExecutionContext | None = None) -> Iterator[None]:
+def as_failure(context: dg.OpExecutionContext | None = None) -> Iterator[None]:
     """Show an error that is meant for users as its message alone."""
     try:
         yield
@@ -128,7 +133,7 @@ def as_failure(context: dg.AssetExecutionContext | dg.OpExecutionContext | None 
 
 
 def settings_resource(provide: Callable[[dg.InitResourceContext], Any]) -> dg.ResourceDefinition:
-    """`provide` gives the `Session`. The fields have no defaults, so that what is left out follows settings.toml."""
+    """`provide` gives the `Run`. The fields have no defaults, so that what is left out follows settings.toml."""
     fields = {
         name: dg.Field(
             _config_type(each.annotation),

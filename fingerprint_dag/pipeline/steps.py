@@ -1,43 +1,47 @@
-"""A declared asset as Dagster runs it, and the IO manager between steps."""
+"""A declared asset as Dagster runs it. A step publishes what it reports, and nothing else writes to Dagster's log."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import dagster as dg
 import polars as pl
 
 from fingerprint_dag.behaviour.segments import PARTITIONS
-from fingerprint_dag.errors import FingerprintError
-from fingerprint_dag.pipeline.declaration import StoredAsset
-from fingerprint_dag.pipeline.graph import Graph
-from fingerprint_dag.pipeline.inputs import Stored
-from fingerprint_dag.pipeline.metadata import asset_metadata, partition_metadata
-from fingerprint_dag.pipeline.session import RESOURCE, Session, as_failure
-from fingerprint_dag.pipeline.status import data_version
+from fingerprint_dag.engine.assets.data import FILES_ARE_READABLE
+from fingerprint_dag.engine.declaration import StoredAsset
+from fingerprint_dag.engine.graph import Graph
+from fingerprint_dag.engine.run import CheckFailedError, Run, require_recordings
+from fingerprint_dag.errors import InputError
+from fingerprint_dag.pipeline.metadata import Metadata, asset_metadata, partition_metadata
+from fingerprint_dag.pipeline.session import RESOURCE, as_failure
 from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.store.manifest import read_manifest
+from fingerprint_dag.store.pieces import digest
+from fingerprint_dag.store.status import SOURCE_FILES, has_own_tables
 
 warnings.filterwarnings("ignore", "Parameter `(backfill_policy|data_version)`", dg.BetaWarning)
 
 IO_MANAGER = "home_io_manager"
 VEHICLE_PARTITIONS = dg.StaticPartitionsDefinition([str(partition) for partition in range(PARTITIONS)])
-# Before a user's plain assets, so that the run's tables are published by the time that those start.
-PRIORITY = {"dagster/priority": "1"}
+VERSION_TAG = "dagster/data_version"
+# Training comes last, and first the model that `drivers` waits for.
+PRIORITIES = {"training_set": -1, "transformer": -1, "classifiers": -2, "cross_site": -2}
 
 
 class HomeIOManager(dg.IOManager):
-    """Hands an output to the run's publication, and gives a plain asset this run's inputs, published or not."""
+    """Gives a user's plain asset this run's tables. Steps store their own."""
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
+    def __init__(self, run: Run) -> None:
+        self.run = run
 
-    def handle_output(self, context: dg.OutputContext, obj: Stored) -> None:
-        with as_failure():
-            self.session.finish(obj.name)
+    def handle_output(self, context: dg.OutputContext, obj: None) -> None:
+        pass
 
     def load_input(self, context: dg.InputContext) -> pl.DataFrame | list[Any]:
-        run, name = self.session.run, context.asset_key.path[-1]
-        with as_failure():
+        run, name, step = self.run, context.asset_key.path[-1], dg.OpExecutionContext.get()
+        with as_failure(step):
+            make_needs(step, run, [name])
             if not run.graph[name].is_table:
                 return run.results.all_pieces(name)
             table = run.results.table(name)
@@ -75,42 +79,112 @@ def asset_options(asset: StoredAsset) -> dict[str, Any]:
 def dagster_asset(asset: StoredAsset, graph: Graph) -> dg.AssetsDefinition:
     @dg.asset(
         **asset_options(asset),
-        deps=graph.needs[asset.name],  # loaded a recording at a time, and only for what is still to make
+        deps=graph.needs[asset.name],  # loaded a shard at a time, and only for what is still to make
         io_manager_key=IO_MANAGER,
         required_resource_keys={RESOURCE},
-        op_tags=PRIORITY,
+        op_tags={"dagster/priority": str(PRIORITIES.get(asset.name, PRIORITIES.get(asset.group, 0)))},
     )
     def step(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        yield from materialize(context, asset)
+        yield from materialize(context.op_execution_context, asset.name)
 
     return step
 
 
-def materialize(context: Any, asset: StoredAsset) -> Iterator[Any]:
-    """Make the asset, and report it with its checks. One that fails a blocking check is not materialized."""
-    run = context.resources.settings.run
+def materialize(context: dg.OpExecutionContext, name: str) -> Iterator[Any]:
+    """Make and publish the step's asset, and report it with its checks."""
+    run: Run = context.resources.settings
     with as_failure(context):
-        run.retain_pieces()
-        address = run.make(asset)
-        pieces, failed = run.results.all_pieces(asset.name), run.failed_checks(asset.name)
-        outcomes = [dg.AssetCheckResult(check_name=name, passed=name not in failed) for name in asset.checks]
-        for name in asset.warnings:
-            found = next(filter(None, (piece.facts["warnings"].get(name) for piece in pieces)), None)
-            severity = dg.AssetCheckSeverity.WARN
-            outcomes.append(
-                dg.AssetCheckResult(check_name=name, passed=not found, description=found, severity=severity)
-            )
-        if failed:
-            yield from outcomes
-            raise FingerprintError(f"{asset.name} failed its check {min(failed)}, so nothing is published.")
-        metadata: dict[str, Any] = {"data": "simulated" if run.plan.simulated else "real"}
-        if address:
-            metadata["MLflow run"] = dg.MetadataValue.url(address)
-        if not asset.partitioned:
-            metadata |= asset_metadata(asset.name, pieces)
-        elif context.has_partition_key or context.has_partition_key_range:
-            for partition, own in partition_metadata(pieces, context.partition_keys).items():
-                context.add_asset_metadata(own, partition_key=partition)
-    version = dg.DataVersion(data_version(run.results.pieces[asset.name]))
-    yield dg.Output(run.stored(asset.name), metadata=metadata, data_version=version)
-    yield from outcomes
+        make_needs(context, run, run.graph.needs[name])
+        is_new = bool(_unreported(context, run, [name]))
+        metadata = _made(context, run, name)
+        run.publish(name)
+    if run.graph[name].partitioned:
+        for partition in context.partition_keys:
+            context.get_step_execution_context().add_asset_metadata(metadata.pop(partition), partition_key=partition)
+        if is_new and metadata:  # work is stored by shard, so one partition cannot change without the others
+            _report(context, run, name, metadata)
+    yield dg.Output(None, metadata=metadata.get(None), data_version=dg.DataVersion(_data_version(run, name)))
+    yield from (dg.AssetCheckResult(**outcome) for outcome in _outcomes(run, name))
+
+
+def make_needs(context: dg.OpExecutionContext, run: Run, needs: Sequence[str]) -> None:
+    """A run may select any assets. What they need, and is not current, is made by the step that needs it."""
+    try:
+        run.prepare()
+    except InputError as error:
+        _report_checks(context, SOURCE_FILES, [_warning(FILES_ARE_READABLE, str(error))])
+        raise
+    for name in (behind := _unreported(context, run, run.graph.with_upstream(needs))):
+        with run.home.lock(f"asset {name}"):  # on workers, several steps may need it
+            if _unreported(context, run, [name]):
+                metadata = _made(context, run, name)
+                run.publish(name)
+                _report(context, run, name, metadata)
+                _report_checks(context, name, _outcomes(run, name))
+    if behind:
+        # Private: Dagster notes the versions of a step's inputs before it starts, and has no call to renew them.
+        context.get_step_execution_context().fetch_external_input_asset_version_info()
+
+
+def _unreported(context: dg.OpExecutionContext, run: Run, names: Sequence[str]) -> list[str]:
+    """Those that the home does not hold as this run would make them, or that Dagster does not know it to."""
+    manifest = read_manifest(run.home)
+    lasts = context.instance.get_latest_materialization_events([dg.AssetKey(name) for name in names]) if names else {}
+
+    def is_current(name: str) -> bool:
+        last = lasts.get(dg.AssetKey(name))
+        if not (last and (last.tags or {}).get(VERSION_TAG) == _data_version(run, name)):
+            return False
+        return last.run_id == context.run_id or (run.is_published(name, manifest) and not run.missing(name))
+
+    return [name for name in names if not is_current(name)]
+
+
+def _made(context: dg.OpExecutionContext, run: Run, name: str) -> dict[str | None, Metadata]:
+    """Make the asset, and return its metadata by partition. If that fails, its checks say why."""
+    try:
+        address = run.make(name)
+        if name == SOURCE_FILES and not has_own_tables(run.home, read_manifest(run.home)):
+            require_recordings(run.results)  # otherwise the files that were removed leave every table
+    except (CheckFailedError, InputError):
+        if not run.missing(name):
+            _report_checks(context, name, _outcomes(run, name))
+        raise
+    common: Metadata = {"data": "simulated" if run.plan.simulated else "real"}
+    common |= {"MLflow run": dg.MetadataValue.url(address)} if address else {}
+    if run.graph[name].partitioned:
+        return {partition: common | own for partition, own in partition_metadata(run.results, name).items()}
+    return {None: common | asset_metadata(run.results, name)}
+
+
+def _data_version(run: Run, name: str) -> str:
+    return f"pieces-{digest(run.results.pieces[name])}"
+
+
+def _report(context: dg.OpExecutionContext, run: Run, name: str, metadata: dict[str | None, Metadata]) -> None:
+    """Report what the step made beside its output, with the tags by which Dagster tells what it was made from."""
+    tags = {VERSION_TAG: _data_version(run, name), "dagster/code_version": run.graph[name].code_version}
+    for need in run.graph.needs[name]:
+        [last] = context.instance.fetch_materializations(dg.AssetKey(need), limit=1).records
+        tags[f"dagster/input_data_version/{need}"] = _data_version(run, need)
+        tags[f"dagster/input_event_pointer/{need}"] = str(last.storage_id)
+    for partition, own in metadata.items():
+        context.log_event(dg.AssetMaterialization(name, metadata=own, partition=partition, tags=tags))
+
+
+def _report_checks(context: dg.OpExecutionContext, name: str, outcomes: Iterable[dict[str, Any]]) -> None:
+    for outcome in outcomes:
+        context.log_event(dg.AssetCheckEvaluation(asset_key=dg.AssetKey(name), **outcome))  # type: ignore[arg-type]
+
+
+def _outcomes(run: Run, name: str) -> Iterator[dict[str, Any]]:
+    asset, facts = run.graph[name], [run.home.pieces[piece].facts for piece in run.results.pieces[name]]
+    for check in asset.checks:
+        yield {"check_name": check, "passed": all(each["checks"].get(check, True) for each in facts)}
+    for check in asset.warnings:
+        yield _warning(check, next(filter(None, (each["warnings"].get(check) for each in facts)), None))
+
+
+def _warning(check: str, reason: str | None) -> dict[str, Any]:
+    outcome = {"check_name": check, "passed": not reason, "severity": dg.AssetCheckSeverity.WARN}
+    return outcome | ({"description": reason, "metadata": {"reason": reason}} if reason else {})

@@ -19,12 +19,12 @@ class OperationSettings(Group):
     """Your own Python files or modules, with assets, features or models. A relative path starts at the home."""
     kept_runs: int = Field(5, ge=2, le=100)
     """The work of this many runs, on different inputs or settings, stays on disk, so that going back redoes nothing."""
+    kept_history: int = Field(100, ge=3, le=900)
+    """Dagster keeps this many of the home's runs, and its own MLflow store this many of each asset's and of models."""
     pool_simulated: bool = False
     """Allow simulated and real data in one set of tables, and a model from simulated data on real files."""
     mlflow_uri: str | None = Field(None, pattern=r"^https?://")
     """An MLflow server to use in place of the home's own database."""
-    promotion_margin: float = Field(0.02, ge=0, le=1)
-    """A new model becomes champion unless its out-of-fold F1 is more than this below the champion's."""
     settle_s: float = Field(10, ge=0)
     """The sensor waits until no input has changed for this long."""
     schedule_cron: str = "0 2 * * *"

@@ -18,10 +18,11 @@ from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import FingerprintError, NewerFormatError, UsageError, unless_damaged
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.loading import build_settings, read_settings_file
-from fingerprint_dag.store.format_1 import upgrade_files
+from fingerprint_dag.settings.study import RatingSettings
+from fingerprint_dag.store.migration import upgrade_files
 from fingerprint_dag.store.pieces import Pieces
 
-FORMAT = 2
+FORMAT = 3
 LEAST_FREE_BYTES = 20_000_000
 HOME_VARIABLE = "FINGERPRINT_HOME"
 REPORT_MARKS = b'<p class="eyebrow">Behavioural fingerprints</p>', b'<meta name="generator" content="fingerprint-dag">'
@@ -80,7 +81,7 @@ class Home:
     def landing(self) -> Path:
         return self.root / "landing"
 
-    def ratings_files(self, settings: Settings) -> list[Path]:
+    def ratings_files(self, settings: RatingSettings) -> list[Path]:
         """The one that these settings name, if any."""
         return [(self.root / Path(name).expanduser()).resolve() for name in filter(None, [settings.ratings_file])]
 
@@ -92,10 +93,10 @@ class Home:
     def report(self) -> Path:
         """reports/report.html, unless that is a page of the user's own."""
         usual = self.root / "reports" / "report.html"
-        if usual.exists() and usual.stat().st_size:
+        if usual.exists():
             with usual.open("rb") as page:
-                start = page.read(50_000)
-            if not any(mark in start for mark in REPORT_MARKS):
+                start = page.read(50_000).strip(b"\0")  # a power cut can leave it empty, or full of zeros
+            if start and not any(mark in start for mark in REPORT_MARKS):
                 return usual.with_name("fingerprint-report.html")
         return usual
 

@@ -1,8 +1,9 @@
 """Which files a home is made from: those in `landing/`, and the paths it was told to remember."""
 
 import json
+import os
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 
 from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import InputError, UsageError, unless_damaged
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.files import (
     Listing,
     companion_names,
@@ -34,10 +36,6 @@ class Input(BaseModel, frozen=True):
     name: str  # relative to the home where it is inside, so that the home can move
     stamp: Stamp
     digests: list[str]  # of the file, then of its companions; empty if it could not be opened
-
-    @property
-    def landed(self) -> bool:
-        return Path(self.name).parts[0] == "landing"
 
 
 def remembered(home: Home) -> list[str]:
@@ -77,7 +75,7 @@ def forget_command(path: Path) -> str:
 
 
 def name_of(home: Home, path: Path) -> str:
-    return str(path.relative_to(home.root) if path.is_relative_to(home.root) else path)
+    return str(path).removeprefix(f"{home.root}{os.sep}")
 
 
 def path_of(home: Home, name: str) -> Path:
@@ -96,7 +94,7 @@ def stamp_of(path: Path, listing: Listing = companion_names) -> Stamp:
     return Stamp(sizes=[stat.st_size for stat in stats], changed_ns=[stat.st_ctime_ns for stat in stats])
 
 
-def list_inputs(home: Home, paths: Sequence[str] | None = None) -> dict[str, Stamp]:
+def list_inputs(home: Home, settings: Settings, paths: Sequence[str] | None = None) -> dict[str, Stamp]:
     """Every input file by name, from `landing/` and these paths (by default the remembered ones)."""
     roots = [home.root / name for name in (remembered(home) if paths is None else paths)]
     for root in roots:
@@ -106,19 +104,14 @@ def list_inputs(home: Home, paths: Sequence[str] | None = None) -> dict[str, Sta
                 f"Put it back, or drop it with {forget_command(root)}."
             )
     files = find_inputs([home.landing, *roots] if home.landing.is_dir() else roots)
-    files = list(set(files).difference(home.ratings_files(home.settings())))
+    ratings = {*home.ratings_files(settings), *home.ratings_files(home.settings())}
     listing = cache(companion_names)  # once for each folder, even one that files keep landing in
-    return {name_of(home, file): stamp_of(file, listing) for file in sorted(files)}
+    return {name_of(home, file): stamp_of(file, listing) for file in files if file not in ratings}
 
 
-def unchanged(stamps: dict[str, Stamp], known: Iterable[Input]) -> dict[str, Input]:
-    """By name, the known inputs that need not be read again."""
-    return {file.name: file for file in known if file.stamp == stamps.get(file.name)}
-
-
-def identify(home: Home, stamps: dict[str, Stamp], known: Iterable[Input]) -> list[Input]:
-    """The inputs in order of name, with their digests."""
-    same, listing = unchanged(stamps, known), shared_listing()
+def with_digests(home: Home, stamps: Mapping[str, Stamp], known: Iterable[Input]) -> list[Input]:
+    """The inputs in order of name. A known one is read only if it was touched."""
+    same, listing = {file.name: file for file in known if file.stamp == stamps.get(file.name)}, shared_listing()
     return [
         same.get(name) or Input(name=name, stamp=stamps[name], digests=_digests(path_of(home, name), listing))
         for name in sorted(stamps)

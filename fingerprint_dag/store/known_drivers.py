@@ -12,16 +12,15 @@ ASSET = "fingerprint_windows"
 
 
 def known_in(pieces: list[Piece]) -> pl.DataFrame:
-    return pl.concat(piece.read("known") for piece in pieces)
+    return pl.concat((piece.read("known") for piece in pieces), rechunk=True)
 
 
 def known_windows(home: Home) -> pl.DataFrame:
     """The encoded windows of every trip with a `driver`."""
     try:
-        results = Results.published(home, ASSET)
-        pieces = results.all_pieces(ASSET)
+        pieces = Results.published(home, ASSET).all_pieces(ASSET)
     except FingerprintError as error:
         raise type(error)(f"No driver is known. {error}") from error
-    if results.outdated or any(piece.facts["encoder"] != weights_digest() for piece in pieces):
+    if any(piece.facts["encoder"] != weights_digest() for piece in pieces):
         raise FingerprintError("The known drivers' fingerprints are out of date. Renew them with `fingerprint run`.")
     return known_in(pieces)

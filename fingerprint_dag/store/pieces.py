@@ -1,6 +1,7 @@
 """Stored pieces of work. A piece is a folder named by a digest of all that it depends on."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable, Collection
@@ -20,6 +21,7 @@ from fingerprint_dag.errors import FingerprintError
 Facts = dict[str, Any]  # what a piece says of itself: counts, thresholds, the outcome of its checks
 
 FACTS_FILE = "facts.json"
+END_BYTES = 4096
 # The folder may hold files of the user's too, and only these names are ever deleted.
 _PIECE = re.compile(r"\w+-[0-9a-f]{32}(\.lock)?")
 _ATTEMPT = re.compile(r"\.[0-9a-f]{32}\.tmp")
@@ -49,9 +51,18 @@ class Piece:
     def holds_anything(self) -> bool:
         return not self.absence and self.facts["counts"].get("rows") != 0
 
+    @property
+    def parts(self) -> list["Piece"]:
+        """A shard has a part for each table of recordings in it. Any other piece is its own only part."""
+        if "parts" not in self.facts:
+            return [self]
+        return [Piece(self.folder / str(number)) for number in range(self.facts["parts"])]
+
     def read(self, table: str, columns: list[str] | None = None, rows: pl.Expr | None = None) -> pl.DataFrame:
         file = self.folder / f"{table}.parquet"
         try:
+            if columns:  # frames have some columns only where their source does
+                columns = list(filter(pl.scan_parquet(file, glob=False).collect_schema().__contains__, columns))
             if rows is None:
                 return pl.read_parquet(file, columns=columns, glob=False)
             return pl.scan_parquet(file, glob=False).filter(rows).select(columns or pl.all()).collect().rechunk()
@@ -64,12 +75,15 @@ class Piece:
         return (self.folder / f"{table}.parquet").exists()
 
     def is_whole(self) -> bool:
-        """Pieces are not flushed to disk, so a power cut can leave their files short."""
+        """Pieces are not flushed to disk, so a power cut can leave their files short, or filled with zeros."""
         try:
-            sizes = self.facts.get("sizes", {})  # format 1 did not record them
-            return all((self.folder / file).stat().st_size == size for file, size in sizes.items())
+            return all(_mark(self.folder / file) == mark for file, mark in self.facts.get("marks", {}).items())
         except (FingerprintError, FileNotFoundError):
             return False
+
+    def require_whole(self) -> None:
+        if not self.is_whole():
+            raise self._damaged()
 
     def _damaged(self) -> FingerprintError:
         return FingerprintError(f"{self.folder} is missing or damaged. `fingerprint run` makes it again.")
@@ -97,8 +111,8 @@ class Pieces:
             try:
                 facts = fill(attempt)
                 files = [file for file in attempt.rglob("*") if file.is_file()]
-                sizes = {str(file.relative_to(attempt)): file.stat().st_size for file in files}
-                (attempt / FACTS_FILE).write_text(json.dumps(facts | {"sizes": sizes}))
+                marks = {str(file.relative_to(attempt)): _mark(file) for file in files}
+                (attempt / FACTS_FILE).write_text(json.dumps(facts | {"marks": marks}))
                 _remove(self.root / name)
                 attempt.rename(self.root / name)
             finally:
@@ -129,6 +143,14 @@ class Pieces:
         with suppress(FileNotFoundError, ValueError):
             return dict(json.loads((self.root / ".retained.json").read_bytes()))
         return {}
+
+
+def _mark(file: Path) -> str:
+    """A digest of the file's size and of its two ends."""
+    with file.open("rb") as stream:
+        start, size = stream.read(END_BYTES), stream.seek(0, os.SEEK_END)
+        stream.seek(max(size - END_BYTES, 0))
+        return xxhash.xxh3_64_hexdigest(start + stream.read(), seed=size)
 
 
 def _remove(folder: Path) -> None:

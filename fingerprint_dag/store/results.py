@@ -1,10 +1,11 @@
 """Stored pieces, read back as the tables and objects that the rest of the package works with."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import TYPE_CHECKING, Self
+from datetime import datetime
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
@@ -12,22 +13,24 @@ from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import Features, segment_table, sub_window_table
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.schema import SEGMENT_KEY, VEHICLES, Recording, RecordingInfo, with_all_columns
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.manifest import read_manifest
+from fingerprint_dag.store.migration import upgraded_moments
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.plan import Plan
+from fingerprint_dag.store.status import status
 
 if TYPE_CHECKING:
     from fingerprint_dag.drivers.observation.observe import Observations
     from fingerprint_dag.drivers.profiler import Profiler
     from fingerprint_dag.drivers.reference.population import Reference
 
+FEATURE_ASSETS = ("trajectories", "segments", "sub_window_features", "segment_features")  # what `features_in` takes
+
 
 def outdated_note(asset: str) -> str:
-    return (
-        f"{asset} is out of date: a later run, on other inputs or settings, did not make it again. "
-        "`fingerprint run` brings everything up to date."
-    )
+    return f"{asset} is out of date."
 
 
 def info_in(trajectories: Piece) -> RecordingInfo:
@@ -43,12 +46,14 @@ def recording_in(trajectories: Piece, columns: list[str] | None = None, rows: pl
     return Recording(info_in(trajectories), frames if columns else with_all_columns(frames), _vehicles_in(trajectories))
 
 
-def features_in(trajectories: Piece, segments: Piece, sub_window_features: Piece, segment_features: Piece) -> Features:
+def features_in(
+    trajectories: Piece, segments: Piece, sub_window_features: Piece, segment_features: Piece | None = None
+) -> Features:
     return Features(
         info_in(trajectories),
         windows=segments.read("windows"),
-        moments=sub_window_features.read("moments"),
-        segments=segment_features.read("segment_features"),
+        moments=upgraded_moments(sub_window_features.read("moments")),
+        segments=segment_features.read("segment_features") if segment_features else segments.read("segments"),
         vehicles=_vehicles_in(trajectories),
         recording=lambda: recording_in(trajectories),
     )
@@ -65,13 +70,14 @@ def rule_in(labels: Piece) -> LabelRule:
     return LabelRule(**labels.facts["rule"])
 
 
+@lru_cache(maxsize=1)  # every shard asks for the same one
 def reference_in(driver_reference: Piece) -> "Reference":
     from fingerprint_dag.drivers.reference.population import Reference
 
     return Reference.load(driver_reference.folder / "reference")
 
 
-@lru_cache(maxsize=1)  # every recording asks for the same one
+@lru_cache(maxsize=1)
 def profiler_in(driver_profiler: Piece) -> "Profiler":
     from fingerprint_dag.drivers.profiler import Profiler
 
@@ -80,86 +86,95 @@ def profiler_in(driver_profiler: Piece) -> "Profiler":
 
 @dataclass(frozen=True)
 class Results:
-    """The assets of one plan. `index` counts its recordings."""
+    """Assets that belong together. `index` counts an asset's parts: one, or one for each table of recordings."""
 
     home: Home
     plan: Plan
     pieces: dict[str, list[str]]
-    outdated: bool = False  # a later run, on other inputs or settings, did not make these again
+    asset: str | None = None  # the one that was asked for
+    time: datetime | None = None  # when that was published
 
     @classmethod
     def published(cls, home: Home, asset: str | None = None) -> Self:
-        """Those of the latest run, or of the latest that made this asset."""
-        if (manifest := read_manifest(home)) is None:
+        """This asset or the newest, with all that it was made from, and whatever else was made from the same."""
+        manifest = read_manifest(home)
+        if not manifest.assets:
             raise FingerprintError(f"{home.root} has no results yet. Make them with `fingerprint run`.")
-        holder = (asset and manifest.holder(asset)) or manifest.latest
-        return cls(home, holder.plan, holder.pieces, holder is not manifest.latest)
+        newest = list(reversed(manifest.assets))
+        first, pieces = asset if asset in manifest.assets else newest[0], dict[str, list[str]]()
+        for name in (first, *newest):
+            own = manifest.assets[name].pieces
+            if all(pieces.get(each, names) == names for each, names in own.items()):
+                pieces |= own
+        plan = manifest.plan_of(home, first)
+        assert plan is not None
+        return cls(home, plan, pieces, asset, manifest.assets[first].time)
 
     @classmethod
     def with_table(cls, home: Home, table: str) -> Self:
-        if (manifest := read_manifest(home)) and table not in manifest.latest.tables:
-            tables = ", ".join(manifest.latest.tables)
-            raise UsageError(f"There is no table {table!r}. The last run knew of {tables}.")
+        if (tables := read_manifest(home).tables) and table not in tables:
+            raise UsageError(f"There is no table {table!r}. The last run knew of {', '.join(tables)}.")
         return cls.published(home, table)
+
+    @cached_property
+    def outdated(self) -> str | None:
+        """Where the asset that was asked for is out of date, a sentence that says why."""
+        if self.asset is None or not (reason := status(self.home).get(self.asset)):
+            return None
+        return f"{self.asset} is out of date: {reason.text}. `fingerprint run` brings everything up to date."
 
     @property
     def indices(self) -> range:
-        return range(len(self.plan.recordings))
+        return range(len(self.all_pieces("trajectories")))
 
     def piece(self, asset: str, index: int = 0) -> Piece:
-        return self.home.pieces[self._names(asset)[index]]
+        return self.all_pieces(asset)[index]
 
     def all_pieces(self, asset: str) -> list[Piece]:
-        return [self.home.pieces[name] for name in self._names(asset)]
+        return [part for piece in self.whole_pieces(asset) for part in piece.parts]
 
-    def recording(self, index: int) -> Recording:
-        return recording_in(self.piece("trajectories", index))
+    def whole_pieces(self, asset: str) -> list[Piece]:
+        if not self.plan.recordings and not self.pieces.get(asset):
+            raise FingerprintError(f"{self.home.root} has no inputs left, and so no tables.")
+        if asset not in self.pieces:
+            raise FingerprintError(f"{self.home.root} has no {asset} yet: no run has made it. Run `fingerprint run`.")
+        return [self.home.pieces[name] for name in self.pieces[asset]]
 
     def recordings(self) -> Iterator[Recording]:
-        return map(self.recording, self.indices)
+        return map(recording_in, self.all_pieces("trajectories"))
 
-    def features(self, index: int) -> Features:
-        assets = ("trajectories", "segments", "sub_window_features", "segment_features")
-        return features_in(*(self.piece(asset, index) for asset in assets))
+    def features(self) -> list[Features]:
+        return list(map(features_in, *map(self.all_pieces, FEATURE_ASSETS)))
 
     def rule(self) -> LabelRule:
         return rule_in(self.piece("labels"))
 
     def table(self, table: str) -> pl.DataFrame:
-        return pl.concat(self.table_parts(table))
+        return pl.concat(self.table_parts(table), how="diagonal_relaxed")
 
     def table_parts(self, table: str) -> Iterator[pl.DataFrame]:
         """A public table, in parts where it is too large to hold at once."""
-        parts = (self.table_part(table, index) for index in range(len(self._names(table))))
+        parts = (read() for read in self.readers(table))
         if table in ("trajectories", "sub_window_features"):
             return parts
         # Recordings may differ in their attributes. Left as one chunk each, thousands would slow every later filter.
         return iter([pl.concat(parts, how="diagonal_relaxed", rechunk=True)])
 
-    def table_part(self, table: str, index: int) -> pl.DataFrame:
-        piece = self.piece(table, index)
-        match table:
-            case "trajectories":
-                return recording_in(piece).table()
-            case "segments":
-                return piece.read(table, [*SEGMENT_KEY, "partition"])
-            case "segment_features":
-                return segment_table(piece.read(table))
-            case "sub_window_features":
-                segments, source = self.piece("segments", index), self.piece("trajectories", index)
-                tables = (
-                    segments.read("windows"),
-                    piece.read("moments"),
-                    segments.read("segments"),
-                    _vehicles_in(source),
-                )
-                features = Features(info_in(source), *tables, lambda: recording_in(source))
-                return sub_window_table(features, self.plan.settings.windows_per_segment)
-        return piece.read(table)
+    def readers(self, table: str) -> list[Callable[[], pl.DataFrame]]:
+        """For each of the table's parts, what reads it."""
+        view, *others = VIEWS.get(table, [lambda _, piece: piece.read(table)])
+        parts = zip(*map(self.all_pieces, (table, *others)), strict=True)
+        return [partial(view, self.plan.settings, *pieces) for pieces in parts]
 
-    def _names(self, asset: str) -> list[str]:
-        if not self.plan.recordings and asset not in self.pieces:
-            raise FingerprintError(f"{self.home.root} has no inputs left, and so no tables.")
-        if asset not in self.pieces:
-            raise FingerprintError(f"{self.home.root} has no {asset} yet: no run has made it. Run `fingerprint run`.")
-        return self.pieces[asset]
+
+def _sub_windows(settings: Settings, sub_window_features: Piece, trajectories: Piece, segments: Piece) -> pl.DataFrame:
+    return sub_window_table(features_in(trajectories, segments, sub_window_features), settings.windows_per_segment)
+
+
+# The tables that are not stored as users get them: how each is made from its own part, and those of other assets.
+VIEWS: dict[str, list[Any]] = {
+    "trajectories": [lambda _, piece: recording_in(piece).table()],
+    "segments": [lambda _, piece: piece.read("segments", [*SEGMENT_KEY, "partition"])],
+    "segment_features": [lambda _, piece: segment_table(piece.read("segment_features"))],
+    "sub_window_features": [_sub_windows, "trajectories", "segments"],
+}

@@ -12,10 +12,10 @@ from fingerprint_dag.tracking.port import mlflow_port
 REGISTERED_MODEL = "driver-profiler"
 CHAMPION = "champion"
 EXPERIMENT = "fingerprint-dag"
+OWN_EXPERIMENT_ID = 1  # in the home's store, where it is the first after MLflow's default
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # or the UI opens on its GenAI pages
 MODEL_ARTIFACT = "model"
 PROFILER_IN_MODEL = "artifacts/profiler"
-PROVENANCE_FILE = "provenance.json"  # in a profiler's folder: what it was trained on
 
 
 def server_for(settings: Settings, uses_sample: bool) -> str | None:
@@ -29,9 +29,10 @@ def database_digest(home: Home) -> str | None:
     return content_digest(database) if database.exists() else None
 
 
-def browser_url(home: Home, settings: Settings, server: str | None, page: str = "#/") -> str:
+def browser_url(home: Home, settings: Settings, server: str | None, page: str | None = None) -> str:
     """Without the last part, MLflow opens in its GenAI mode, which shows neither runs nor the registry."""
     root = (settings.mlflow_browser_url or server) if server else f"http://127.0.0.1:{mlflow_port(home, settings)}"
+    page = page or ("#/experiments" if server else f"#/experiments/{OWN_EXPERIMENT_ID}/runs")
     return f"{without_password(root)}/{page}?workflowType=machine_learning"
 
 

@@ -11,7 +11,6 @@ from mlflow.entities.model_registry import ModelVersion
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.tracking.location import CHAMPION, MODEL_ARTIFACT, PROFILER_IN_MODEL, REGISTERED_MODEL
-from fingerprint_dag.tracking.promotion import Contender, decide
 from fingerprint_dag.tracking.tracker import HOME_TAG, PIECE_TAG, Tracker, open_tracker, tolerating
 
 
@@ -22,51 +21,56 @@ class Registration:
     decision: str
 
 
-def register(
-    tracker: Tracker, piece: str, *, f1: float | None, simulated: bool, one_off: bool, margin: float
-) -> Registration:
+def register(tracker: Tracker, piece: str, description: str, simulated: bool, one_off: bool) -> Registration:
     """Add the piece's logged model as a version, and decide on it. Repeating this, also after a kill, adds nothing."""
     client = tracker.client
     with tolerating("RESOURCE_ALREADY_EXISTS"):
         client.create_registered_model(REGISTERED_MODEL, description="Raw trajectory rows in, driver profiles out.")
-    champion = current_champion(tracker)
-    versions = _own_versions(tracker)
+    champion, versions = current_champion(tracker), own_versions(tracker)
     if (run_id := tracker.finished_run(piece)) is None:
         raise FingerprintError("The profiler's MLflow run is gone. Materialize saved_model too, which logs it again.")
-    version = next((v for v in (champion, *versions[:1]) if v and v.run_id == run_id), None)
-    if version is None:
+    if (version := next((each for each in versions if each.run_id == run_id), None)) is None:
         tags = {HOME_TAG: tracker.home.id, PIECE_TAG: piece, "simulated": str(simulated).lower()}
-        tags |= {} if f1 is None else {"f1": repr(f1)}
         source = f"{client.get_run(run_id).info.artifact_uri}/{MODEL_ARTIFACT}"
-        version = client.create_model_version(REGISTERED_MODEL, source, run_id, tags=tags)
+        version = client.create_model_version(REGISTERED_MODEL, source, run_id, tags=tags, description=description)
 
-    def record(of: ModelVersion, key: str, value: str) -> None:
-        client.set_model_version_tag(REGISTERED_MODEL, str(of.version), key, value)
-
-    earlier = [v for v in versions if v.version != version.version or "decision" in v.tags]
-    if champion and earlier and champion.version == earlier[0].version:
-        record(champion, "accepted", "true")  # moving the alias to the newest version is no veto on later ones
-        earlier[0].tags["accepted"] = "true"
+    # The tag `accepted` is on the version that the alias was last left at, and on none that is newer.
+    earlier = [each for each in versions if each.version != version.version or "decision" in each.tags]
+    expected = [*earlier[:1], *(each for each in earlier if "accepted" in each.tags)][:2]
+    by_hand = champion is not None and champion.version not in [each.version for each in expected]
     if champion and champion.version == version.version:
         decision = version.tags.get("decision", "promoted")
         decision = decision if decision.startswith("promoted") else "promoted: by hand"
-        record(version, "accepted", "true")
     else:
-        accepted = next((v for v in earlier if "accepted" in v.tags), None)
-        outcome = decide(
-            _contender(version),
-            _contender(champion) if champion else None,
-            one_off=one_off,
-            chosen_by_hand=champion is not None and (accepted is None or accepted.version != champion.version),
-            margin=margin,
-        )
-        decision = f"{'promoted' if outcome.promoted else 'not promoted'}: {outcome.reason}"
-        if outcome.promoted:
+        promoted, reason = _decide(version, champion, one_off, by_hand)
+        decision = f"{'promoted' if promoted else 'not promoted'}: {reason}"
+        if promoted:
             client.set_registered_model_alias(REGISTERED_MODEL, CHAMPION, str(version.version))
-            record(version, "accepted", "true")
-            champion = version
-    record(version, "decision", decision)
+            champion, by_hand = version, False
+    if champion and not by_hand and champion.tags.get(HOME_TAG) == tracker.home.id:
+        client.set_model_version_tag(REGISTERED_MODEL, str(champion.version), "accepted", "true")
+        for newer in (
+            each for each in versions if "accepted" in each.tags and int(each.version) > int(champion.version)
+        ):
+            client.delete_model_version_tag(REGISTERED_MODEL, str(newer.version), "accepted")
+    client.set_model_version_tag(REGISTERED_MODEL, str(version.version), "decision", decision)
     return Registration(str(version.version), str(champion.version) if champion else None, decision)
+
+
+def _decide(version: ModelVersion, champion: ModelVersion | None, one_off: bool, by_hand: bool) -> tuple[bool, str]:
+    """Whether the version becomes champion, and why. How well its transformer imitates the label has no say."""
+    if champion is None:
+        return True, "there was no champion"
+    rival, was_simulated = f"version {champion.version}", champion.tags.get("simulated") == "true"
+    if champion.tags.get(HOME_TAG) != version.tags[HOME_TAG]:
+        return False, f"the champion, {rival}, belongs to another home"
+    if by_hand:
+        return False, f"{rival} was made champion by hand; move the alias to the newest version to resume"
+    if was_simulated != (version.tags["simulated"] == "true"):
+        return was_simulated, f"{rival if was_simulated else 'it'} is from simulated data"
+    if one_off:
+        return False, "it was made with one-off settings; put them in settings.toml to promote"
+    return True, "it is from the home's present inputs and settings"
 
 
 def current_champion(tracker: Tracker) -> ModelVersion | None:
@@ -92,18 +96,11 @@ def champion_folder(home: Home, server: str | None) -> Iterator[tuple[Path, str]
                 yield Path(copy), f"{REGISTERED_MODEL} version {champion.version}"
                 return
     raise FingerprintError(
-        f"{home.root} has no {CHAMPION} yet. Train one with `fingerprint run` (a run with --set does not promote its "
-        "model), set that alias on a version in MLflow, or give --model FOLDER."
+        f"{home.root} has no {CHAMPION} yet. Train one with `fingerprint run`, or give --model FOLDER."
     )
 
 
-def _own_versions(tracker: Tracker) -> list[ModelVersion]:
+def own_versions(tracker: Tracker) -> list[ModelVersion]:
     """This home's versions, newest first."""
     query = f"name = '{REGISTERED_MODEL}' AND tags.`{HOME_TAG}` = '{tracker.home.id}'"
     return list(tracker.client.search_model_versions(query, order_by=["version_number DESC"]))
-
-
-def _contender(version: ModelVersion) -> Contender:
-    tags = version.tags
-    f1 = float(tags["f1"]) if "f1" in tags else None
-    return Contender(str(version.version), tags.get(HOME_TAG), f1, tags.get("simulated") == "true")

@@ -24,6 +24,7 @@ from fingerprint_dag.tracking.location import EXPERIMENT, EXPERIMENT_TAGS, brows
 
 HOME_TAG = "fingerprint.home"
 PIECE_TAG = "fingerprint.piece"
+ASSET_TAG = "fingerprint.asset"  # on the runs that `kept_history` counts
 PARENT_TAG = "mlflow.parentRunId"
 FLUSH_EVERY_S = 2
 
@@ -48,27 +49,31 @@ class Tracker:
             )
         return str(experiment.experiment_id)
 
-    def run_ids(self, status: str, tags: Mapping[str, str]) -> list[str]:
-        """This home's runs with that status and these tags, the newest first. Deleted ones are left out."""
+    def run_ids(self, tags: Mapping[str, str], status: str | None = None) -> list[str]:
+        """This home's runs with these tags and that status, the newest first. Deleted ones are left out."""
         terms = [f"tags.`{key}` = '{value}'" for key, value in {HOME_TAG: self.home.id, **tags}.items()]
-        query = " AND ".join([*terms, f"attributes.status = '{status}'"])
+        query = " AND ".join([*terms, *([f"attributes.status = '{status}'"] if status else [])])
         return [run.info.run_id for run in self.client.search_runs([self.experiment_id], query)]
 
     def finished_run(self, piece: str) -> str | None:
-        return next(iter(self.run_ids("FINISHED", {PIECE_TAG: piece})), None)
+        return next(iter(self.run_ids({PIECE_TAG: piece}, "FINISHED")), None)
 
     def end_killed_runs(self, name: str, alive: str | None) -> None:
         """Runs in one home take turns, so an earlier one of that name that still seems to run has lost its process."""
-        for parent in set(self.run_ids("RUNNING", {"mlflow.runName": name})).difference([alive]):
-            for run_id in (*self.run_ids("RUNNING", {PARENT_TAG: parent}), parent):
+        for parent in set(self.run_ids({"mlflow.runName": name}, "RUNNING")).difference([alive]):
+            for run_id in (*self.run_ids({PARENT_TAG: parent}, "RUNNING"), parent):
                 self.client.set_terminated(run_id, "KILLED")
 
     @contextmanager
-    def run(self, name: str, piece: str, plan: Plan, parent: str | None = None) -> Iterator["TrackedRun"]:
+    def run(
+        self, name: str, piece: str, plan: Plan, parent: str | None = None, variant: str | None = None
+    ) -> Iterator["TrackedRun"]:
         """A run with the plan's settings, which ends as the block does: finished, failed, or killed by an interrupt."""
         params = {**result_values(plan.settings), "data_digest": plan.data_digest}
         del params["device"]  # a fit logs the one that it used
         tags = {"data": "simulated" if plan.simulated else "real", "fingerprint.version": plan.version}
+        if variant:
+            name, params["variant"] = f"{variant}: training {name}", variant
         run = TrackedRun(self, name, params, tags, piece, parent)
         try:
             yield run
@@ -105,6 +110,7 @@ class TrackedRun:
             if self._piece and self.name.isidentifier():
                 self.tracker.end_killed_runs(self.name, alive=self._parent)
             own = {HOME_TAG: self.tracker.home.id, PIECE_TAG: self._piece, PARENT_TAG: self._parent}
+            own[ASSET_TAG] = self.name if (self._piece or "").startswith(f"{self.name}-") else None
             tags = self._tags | {key: value for key, value in own.items() if value}
             self._id = self.tracker.client.create_run(self.tracker.experiment_id, None, tags, self.name).info.run_id
             self._process.cpu_percent()  # each call gives the use since the last

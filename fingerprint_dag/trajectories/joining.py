@@ -47,8 +47,9 @@ def _conditions(recording: Recording) -> object | None:
         return None
     if frames["leader_id"].count() or frames["lateral_m"].count() or frames["traffic_complete"].any():
         return None
+    columns = frames.columns, recording.vehicles.columns, frames["position_m"].count() > 0
     rates = [info.is_sampled_at(rate) for rate in RATE_STEPS_HZ]
-    return info.model_dump(exclude={*OWN_FACTS, "rate_hz"}), rates, frames.columns, recording.vehicles.columns
+    return info.model_dump(exclude={*OWN_FACTS, "rate_hz"}), rates, columns
 
 
 def _joined(group: list[Recording]) -> Recording:

@@ -9,14 +9,15 @@ import dagster as dg
 import pytest
 
 from benchmarks.export import write_export
-from fingerprint_dag.errors import UsageError
-from fingerprint_dag.pipeline.assets import behaviour
-from fingerprint_dag.pipeline.declaration import Contents
+from fingerprint_dag.engine.assets import behaviour
+from fingerprint_dag.engine.declaration import Contents
+from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.pipeline.distributed import environment
-from fingerprint_dag.pipeline.distributed.assets import assets_in_one_step, distributed_asset, make_recording
+from fingerprint_dag.pipeline.distributed import run as shared
+from fingerprint_dag.pipeline.distributed.assets import assets_in_one_step, distributed_asset, make_shard
 from fingerprint_dag.pipeline.distributed.executor import training_steps
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
-from fingerprint_dag.pipeline.distributed.run import SharedRun, SharedSession
+from fingerprint_dag.pipeline.distributed.run import SharedRun
 from fingerprint_dag.pipeline.repository import home_definitions
 from fingerprint_dag.pipeline.steps import dagster_asset
 from fingerprint_dag.store import inputs
@@ -42,53 +43,49 @@ def step(home):
 
 def test_later_steps_do_not_see_files_or_settings_that_change_during_the_run(home):
     first = step(home)
-    assert len(first.inputs) == 1
+    assert len(first.stamps) == 1
     write_export(home.landing / "second.csv", 1, 4000, first_recording=1)
     home.settings_file.write_text("folds = 3\n")
     later = step(home)
     assert later.settings == first.settings != home.settings()
-    assert len(later.plan.recordings) == 1
-    assert step(home).results.pieces == later.results.pieces
-    assert len(SharedRun(home, dg.DagsterRun("profile_drivers"), {}).plan.recordings) == 2
+    assert len(later.prepare().plan.recordings) == 1
+    assert step(home).prepare().pieces == later.results.pieces
+    assert len(SharedRun(home, dg.DagsterRun("profile_drivers"), {}).prepare().plan.recordings) == 2
 
 
 def test_only_its_own_step_takes_a_files_digest(home, monkeypatch):
     read, content_digest = [], inputs.content_digest
     monkeypatch.setattr(inputs, "content_digest", lambda file: read.append(file.name) or content_digest(file))
     write_export(home.landing / "second.csv", 1, 4000, first_recording=1)
-    assert not step(home).is_parsed("landing/first.csv")
+    monkeypatch.setattr(shared, "BATCH_BYTES", 1)
+    assert step(home).batches == [["landing/first.csv"], ["landing/second.csv"]]
     assert read == []
-    step(home).input("landing/second.csv")
+    step(home).batch(1)
     assert read == ["second.csv"]
-    assert len(step(home).plan.recordings) == 2
+    assert len(step(home).prepare().plan.recordings) == 2
     assert read == ["second.csv", "first.csv"]
 
 
-def finish(home, asset, selected):
-    (run := step(home)).make(run.graph[asset])
-    SharedSession(run, selected).finish(asset)
+def finish(home, asset):
+    (run := step(home)).prepare()
+    run.make(asset)
+    run.publish(asset)
 
 
-def test_the_last_selected_step_publishes(home):
+def test_each_step_publishes_its_own_asset_unless_it_has_outlived_its_run(home):
     with RunFolder(home, DAGSTER_RUN.run_id).opened():
-        finish(home, "source_files", ["source_files", "trajectories"])
-        assert read_manifest(home) is None
-        finish(home, "trajectories", ["source_files", "trajectories"])
-    assert list(read_manifest(home).latest.pieces) == ["source_files", "trajectories"]
-
-
-def test_a_step_that_outlives_its_run_publishes_nothing(home):
-    with RunFolder(home, DAGSTER_RUN.run_id).opened():
-        step(home)
-    finish(home, "source_files", ["source_files"])
-    assert read_manifest(home) is None
+        finish(home, "source_files")
+        assert list(read_manifest(home).assets) == ["source_files"]
+    with pytest.raises(FingerprintError, match="not published"):
+        finish(home, "trajectories")
+    assert list(read_manifest(home).assets) == ["source_files"]
 
 
 def test_a_run_whose_orchestrator_was_killed_is_not_open(home):
     folder = RunFolder(home, "run")
     with folder.opened():
         assert folder.is_open()
-    folder.mark("open")  # what a kill leaves
+    (folder.path / "open").touch()  # what a kill leaves
     assert not folder.is_open()
 
 
@@ -120,7 +117,8 @@ def test_a_recordings_step_builds_nothing_on_an_asset_that_failed(home, monkeypa
     made = []
     replace_function(monkeypatch, behaviour.segments, function)
     replace_function(monkeypatch, behaviour.sub_window_features, lambda **arguments: made.append(arguments))
-    make_recording(SharedSession(run := step(home), TO_FEATURES), "trajectories", 0)
+    (run := step(home)).selected = TO_FEATURES
+    make_shard(run, "trajectories", 0)
     assert run.missing("trajectories") == []
     assert made == []
 

@@ -67,7 +67,7 @@ def test_a_dropped_file_ends_as_a_champion_on_the_server(stack, instance, server
         Profiler.load(folder)
     assert name == f"{REGISTERED_MODEL} version 1"
     assert not (stack.home / "mlflow").exists()
-    assert list((stack.folder / "artifacts").rglob("report.html"))
+    assert list((stack.folder / "artifacts").rglob("MLmodel"))
     assert run.tags["dagster/sensor_name"] == "landing_sensor"
     assert instance.get_runs_count() == 1
 

@@ -16,6 +16,7 @@ from fingerprint_dag.pipeline import instance as embedded
 from fingerprint_dag.pipeline.distributed.folder import end_runs
 from fingerprint_dag.pipeline.distributed.worker import STARTS
 from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.results import Results
 from fingerprint_dag_tests.deployment.observing import assert_same_tables, run_in_one_process, workers_by_step
 from fingerprint_dag_tests.deployment.stack import LOOPBACK, PATIENCE_S
@@ -71,7 +72,7 @@ def finishes(stack, name="run"):
 def materialize(stack, *assets):
     """As from the UI: these alone are selected."""
     program = (
-        "from fingerprint_dag.pipeline.execute import execute; from fingerprint_dag.pipeline.run import Run;"
+        "from fingerprint_dag.pipeline.execute import execute; from fingerprint_dag.engine.run import Run;"
         "from fingerprint_dag.store.home import Home; import sys; home = Home.find();"
         "execute(Run(home, home.settings()), {}, sys.argv[1:])"
     )
@@ -89,7 +90,7 @@ def test_two_workers_share_the_work_and_give_the_tables_of_one_process(stack, in
     run_id, lock = held
     stack.wait_for(lambda: all(map(home.pieces.has, expected.pieces["segment_features"][1:])), "run")
     stack.wait_for(lambda: f"{HELD_STEP} is already running" in stack.log("one") + stack.log("two"), "run")
-    assert not (home.root / "manifest.json").exists()
+    assert list(read_manifest(home).assets) == ["source_files"]
     lock.release()
     finishes(stack)
 
@@ -129,7 +130,7 @@ def test_a_later_run_has_steps_only_for_what_is_new_and_passes_over_an_unreadabl
     finishes(stack)
 
     fanned_out = [step for step in workers_by_step(instance, instance.get_runs(limit=1)[0].run_id) if "[" in step]
-    assert sorted(step.partition(".")[0] for step in fanned_out) == ["source_files", "source_files", "trajectories"]
+    assert sorted(step.partition(".")[0] for step in fanned_out) == ["source_files", "trajectories"]
     plan = Results.published(home).plan
     assert len(plan.recordings) == 4
     assert [source.input.name for source in plan.sources if source.problem] == ["landing/broken.csv"]
@@ -187,10 +188,10 @@ def test_too_little_data_for_the_models_still_publishes_the_profiles(stack, home
     assert {"labels", "drivers", "quality"} <= set(Results.published(home).pieces)
 
 
-def test_one_asset_alone_first_has_what_it_needs_made_by_a_run_of_its_own(stack, instance, expected):
+def test_one_asset_alone_has_what_it_needs_made_within_its_own_run(stack, instance, expected):
     earlier = instance.get_runs_count()
     materialize(stack, "quality")
-    assert instance.get_runs_count() == earlier + 2
+    assert instance.get_runs_count() == earlier + 1
     assert_same_tables(stack, expected, TABLES)
 
 

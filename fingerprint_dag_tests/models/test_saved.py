@@ -25,7 +25,7 @@ def released(tmp_path_factory):
 
 def test_the_exported_model_of_format_1_gives_its_homes_probabilities(released):
     found = load_classifier(released / "model").profile(
-        Results.published(Home(released / "home"), "labels").features(0)
+        Results.published(Home(released / "home"), "labels").features()[0]
     )
     both = pl.read_parquet(released / "expected" / "drivers.parquet").join(found, "vehicle_id")
     assert both["aggressive_probability"].n_unique() > 20

@@ -8,14 +8,16 @@ import dagster as dg
 import pytest
 from dagster_graphql.test.utils import define_out_of_process_context, execute_dagster_graphql
 
-from fingerprint_dag.pipeline.assets import behaviour, data
+from fingerprint_dag.engine.assets import behaviour
+from fingerprint_dag.engine.graph import Graph
+from fingerprint_dag.engine.run import Run
 from fingerprint_dag.pipeline.automation import next_run
-from fingerprint_dag.pipeline.graph import Graph
 from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.pipeline.job import ALL_PARTITIONS, JOB_NAME
 from fingerprint_dag.pipeline.repository import home_definitions
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.status import status
 from fingerprint_dag_tests.homes import fingerprint, quick_home, replace_function, table, write_recording
 
 ROOT = Path(__file__).parents[2]
@@ -76,11 +78,69 @@ def test_one_asset_alone_has_all_that_it_needs_made_and_recorded(home):
     write_recording(home.landing / "second.csv", 1, 10_000)
     materialize(home, "labels")
     assert table(home, "labels")["recording"].n_unique() == 2
+    with open_instance(home) as instance:
+        assert instance.get_runs_count() == 2
+        assert shown_checks(instance, "trajectories", "unbroken_tracks") == [True, True]
+
+
+def shown_checks(instance, asset, check):
+    key = dg.AssetCheckKey(dg.AssetKey(asset), check)
+    return [each.evaluation.passed for each in instance.event_log_storage.get_asset_check_execution_history(key, 9)]
+
+
+def history(home):
+    """Each materialization in Dagster's record."""
+    with open_instance(home) as instance:
+        found = (instance.fetch_materializations(key, limit=1000).records for key in instance.get_asset_keys())
+        return {(each.storage_id, each.asset_key.path[-1], each.run_id) for records in found for each in records}
 
 
 def test_a_launch_that_names_no_partition_covers_them_all(home):
-    materialize(home, "segments", tags={})
+    materialize(home, *TO_LABELS, tags={})
     assert table(home, "segments")["partition"].n_unique() > 1
+    assert shown_rows(home, "segments") == table(home, "segments").height
+
+
+def test_a_partial_run_adds_to_the_record_only_what_it_made(home):
+    materialize(home, *TO_LABELS)
+    before = history(home)
+    materialize(home, "events", low_ttc_s=3.0)
+    assert before < history(home)
+    assert {asset for _, asset, _ in history(home) - before} == {"observations", "events"}
+
+
+def test_emptying_the_landing_empties_the_tables_and_keeps_their_history(home):
+    fingerprint(home, "run", "--until", "labels")
+    before = history(home)
+    (home.landing / "first.csv").unlink()
+    assert "no inputs" in fingerprint(home, "run", "--until", "labels", status=1)
+    assert before < history(home)
+    assert [shown_rows(home, asset) for asset in ("trajectories", "segments", "labels")] == [0, 0, 0]
+
+
+def test_a_misspelt_model_is_refused_before_anything_is_made(home):
+    with pytest.raises(dg.DagsterError) as failure:
+        materialize(home, "metrics", models=["tranformer"])
+    assert "models names 'tranformer'" in str(failure.value.__cause__ or failure.value)
+    assert (history(home), list(home.pieces.root.glob("*"))) == (set(), [])
+
+
+def test_a_first_file_that_cannot_be_read_fails_its_check_with_the_reason(home):
+    (home.landing / "first.csv").write_text("Frame_ID,Local_Y,v_Vel,v_Acc,Lane_ID\n1,3,30,0,1\n")
+    assert "Vehicle_ID" in fingerprint(home, "run", status=1)
+    with open_instance(home) as instance:
+        key = dg.AssetCheckKey(dg.AssetKey("source_files"), "files_are_readable")
+        [check] = instance.event_log_storage.get_asset_check_execution_history(key, 9)
+    assert "Vehicle_ID" in check.evaluation.metadata["reason"].value
+
+
+def test_dagster_keeps_the_newest_runs_and_those_that_hold_an_assets_last_record(home):
+    fingerprint(home, "run", "--until", "events")
+    for percentile in range(50, 54):
+        materialize(home, "labels", accel_var_percentile=percentile, kept_history=3)
+    with open_instance(home) as instance:
+        assert instance.get_runs_count() == 4
+    assert shown_rows(home, "events") == table(home, "events").height
 
 
 def test_sub_window_features_alone_can_be_exported(home):
@@ -89,20 +149,23 @@ def test_sub_window_features_alone_can_be_exported(home):
 
 
 @pytest.mark.parametrize("ending", [KeyboardInterrupt, ZeroDivisionError])
-def test_what_a_stopped_run_made_is_not_shown_as_current(home, monkeypatch, ending):
+def test_a_stopped_run_leaves_dagsters_counts_as_those_of_the_tables(home, monkeypatch, ending):
     def stop(**_):
         raise ending
 
     fingerprint(home, "run", "--until", "segments")
-    before = {asset: table(home, asset).height for asset in TO_LABELS[1:]}
+    labels = table(home, "labels")
     write_recording(home.landing / "second.csv", 1, 10_000)
-    replace_function(monkeypatch, data.quality, stop)
-    fingerprint(home, "run", "--until", "events", status=130 if ending is KeyboardInterrupt else 1)
-    assert {asset: shown_rows(home, asset) for asset in before} == before
-    assert {asset: table(home, asset).height for asset in before} == before
-    assert shown_rows(home, "events") is None
+    replace_function(monkeypatch, behaviour.labels, stop)
+    fingerprint(home, "run", "--until", "segments", status=130 if ending is KeyboardInterrupt else 1)
+    assert [shown_rows(home, asset) for asset in TO_LABELS[1:]] == [
+        table(home, asset).height for asset in TO_LABELS[1:]
+    ]
+    assert table(home, "segments")["recording"].n_unique() == 2
+    assert table(home, "labels").equals(labels)
+    assert [name for name, reason in status(home).items() if reason] == ["labels", "quality"]
     with open_instance(home) as instance:
-        assert isinstance(next_run(instance), dg.SkipReason if ending is KeyboardInterrupt else dg.RunRequest)
+        assert isinstance(next_run(instance)[0], dg.SkipReason if ending is KeyboardInterrupt else dg.RunRequest)
 
 
 def test_going_back_to_recent_settings_redoes_nothing_and_older_work_is_dropped(home, monkeypatch):
@@ -137,8 +200,41 @@ def test_a_users_plain_assets_get_this_runs_rows(home):
     home.settings_file.write_text('extensions = ["mine.py"]')
     for number in range(2):
         write_recording(home.landing / f"{number}.csv", number + 1, 5000)
-        materialize(home, "counted", "looked_up", *(TO_LABELS if number else []))
-        assert shown_rows(home, "counted") == shown_rows(home, "looked_up") == table(home, "labels").height
+        materialize(home, "counted", *(["looked_up", *TO_LABELS] if number else []))
+        assert shown_rows(home, "counted") == shown_rows(home, "labels") == table(home, "labels").height
+    assert shown_rows(home, "looked_up") == table(home, "labels").height
+
+
+READER = """
+import polars as pl
+from fingerprint_dag.pipeline.declaration import stored_asset
+from fingerprint_dag.settings.observation import ObservationSettings
+
+@stored_asset({options})
+def limit(trajectories: list, {argument}):
+    return pl.DataFrame({{"limit": [{reads}.tailgating_s]}})
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "argument"),
+    [("", "settings"), ("settings=['tailgating_s']", "settings"), ("", "settings: ObservationSettings")],
+)
+def test_an_extension_that_reads_a_setting_is_made_again_when_that_changes(home, options, argument):
+    (home.root / "mine.py").write_text(READER.format(options=options, argument=argument, reads="settings"))
+    home.settings_file.write_text('extensions = ["mine.py"]')
+    for seconds in (0.5, 0.7):
+        made = Run(home, home.settings(), [{"tailgating_s": seconds}]).make_unpublished(["limit"])
+        assert made.table("limit")["limit"].to_list() == [seconds]
+
+
+@pytest.mark.parametrize(("options", "argument"), [("settings=['seed']", "settings"), ("", "plan")])
+def test_an_asset_that_reads_a_setting_outside_its_key_fails_alone(home, options, argument):
+    reads = {"settings": "settings", "plan": "plan.settings"}[argument]
+    (home.root / "mine.py").write_text(READER.format(options=options, argument=argument, reads=reads))
+    home.settings_file.write_text('extensions = ["mine.py"]')
+    assert "reads the setting tailgating_s" in fingerprint(home, "run", "--until", "limit", status=2)
+    assert table(home, "labels").height
 
 
 def test_the_manuals_example_adds_an_asset(home, tmp_path):
@@ -166,15 +262,17 @@ def test_out_of_date_is_right_in_both_directions(trained):
     ):
         graph = Graph.load(trained, trained.settings())
 
-        def status(name):
-            query = STATUS.replace("NAME", name).replace("PARTITION", '"3"' if graph[name].partitioned else "null")
+        def shown_status(name):
+            query = STATUS.replace("NAME", name).replace("PARTITION", '"7"' if graph[name].partitioned else "null")
             answer = execute_dagster_graphql(context.process_context.create_request_context(), query)
             return answer.data["assetNodeOrError"]["staleStatus"]
 
         def outdated():
-            shown = {name for name in graph if status(name) != "FRESH"}
-            assert shown == {name for name in graph if Results.published(trained, name).outdated}
-            return shown
+            """Dagster marks the first that are behind, and `status` those and all that follow from them."""
+            shown = {name for name in graph if shown_status(name) != "FRESH"}
+            behind = {name for name, reason in status(trained).items() if reason}
+            assert behind == {name for name in graph if shown.intersection(graph.with_upstream([name]))}
+            return behind
 
         materialize(trained, "trajectories", "segments")
         assert outdated() == set()
@@ -184,5 +282,7 @@ def test_out_of_date_is_right_in_both_directions(trained):
         assert not {"trajectories", "segments", "events"} & outdated()
         assert shown_rows(trained, "segments") == table(trained, "segments").height < segments.height
         assert table(trained, "drivers").equals(drivers)
-        materialize(trained, "segments")
+        materialize(trained, "labels", step_frames=100)
+        assert not {"sub_window_features", "segment_features", "labels"} & outdated()
+        materialize(trained, "labels")
         assert outdated() == set()

@@ -9,11 +9,11 @@ import polars as pl
 import pytest
 
 from fingerprint_dag.atomic import attempt_path
+from fingerprint_dag.engine.assets import behaviour
+from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError
-from fingerprint_dag.pipeline.assets import behaviour
 from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE
 from fingerprint_dag.pipeline.instance import open_instance
-from fingerprint_dag.pipeline.run import Run
 from fingerprint_dag.sources import read
 from fingerprint_dag.sources.files import shared_listing
 from fingerprint_dag.sources.sample import SAMPLE
@@ -39,7 +39,9 @@ def run(home, *arguments, status=0):
 def assets_made(home, action):
     before = set(home.pieces.root.iterdir())
     action()
-    return sorted(path.name.partition("-")[0] for path in set(home.pieces.root.iterdir()) - before)
+    return sorted(
+        path.name.partition("-")[0] for path in set(home.pieces.root.iterdir()) - before if not path.match("plan-*")
+    )
 
 
 def dagster_runs(home):
@@ -150,7 +152,7 @@ def test_a_damaged_file_of_the_home_gets_advice_that_works(home, labelled_once, 
 
 
 def test_a_home_of_a_newer_format_is_refused(home):
-    (home.root / "home.json").write_text('{"format": 3}')
+    (home.root / "home.json").write_text('{"format": 4}')
     assert "Upgrade" in run(home, status=1)
 
 
@@ -262,7 +264,7 @@ def test_a_folder_is_listed_once_however_many_files_it_has(home, monkeypatch):
         (home.landing / f"{number}.csv").touch()
     listed, listdir = [], os.listdir
     monkeypatch.setattr(os, "listdir", lambda folder: listed.append(folder) or listdir(folder))
-    assert len(list_inputs(home)) == 6
+    assert len(list_inputs(home, home.settings())) == 6
     assert listed == [home.landing]
 
 
@@ -274,7 +276,7 @@ def test_a_run_lists_a_folder_no_more_often_for_more_files(tmp_path, monkeypatch
         home = quick_home(tmp_path / str(files))
         for number in range(files):
             write_recording(home.landing / f"{number}.csv", number, rows=2000)
-        assert len(Run(home, home.settings()).plan.recordings) == files
+        assert len(Run(home, home.settings()).prepare().plan.recordings) == files
         return listed.count(home.landing)
 
     assert 0 < listings(1) == listings(4)
@@ -288,7 +290,7 @@ def test_a_shared_listing_sees_a_companion_that_lands_later(tmp_path):
     assert listing(tmp_path) == ["01_tracksMeta.csv"]
 
 
-def test_a_full_disk_leaves_the_last_tables_and_the_next_run_resumes(home, labelled_once, monkeypatch):
+def test_a_full_disk_leaves_each_table_current_or_marked_and_the_next_run_resumes(home, labelled_once, monkeypatch):
     def full(**_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -296,7 +298,9 @@ def test_a_full_disk_leaves_the_last_tables_and_the_next_run_resumes(home, label
     with monkeypatch.context() as patch:
         replace_function(patch, behaviour.labels, full)
         assert "Free some space" in run(home, status=1)
-    assert_same_tables(home, labelled_once, DATA_TABLES)
+    assert_same_tables(home, labelled_once, ["labels"])
+    assert Results.published(home, "labels").outdated
+    assert table(home, "segments")["recording"].n_unique() == 2
     assert assets_made(home, lambda: run(home)) == ["labels", "quality"]
 
 
@@ -314,7 +318,8 @@ def test_with_too_little_data_to_train_the_profiles_and_the_report_are_still_mad
 def test_the_sample_stands_in_until_there_are_inputs_and_is_pooled_only_on_request(tmp_path):
     home = quick_home(tmp_path / "home", 'mlflow_uri = "http://127.0.0.1:9"\n')
     assert "simulated" in run(home)
-    assert Run(home, home.settings()).server is None
+    (work := Run(home, home.settings())).prepare()
+    assert work.server is None
     write_recording(home.landing / "real.csv", 0)
     assert "left out" in run(home, SAMPLE)
     assert table(home, "labels")["site"].unique().to_list() == ["us-101"]

@@ -60,8 +60,8 @@ def test_three_hundred_recordings_in_one_file_need_few_file_handles(tmp_path):
     write_export(home.landing / "many.csv", 300, 60)
     program = (
         "import resource, sys; resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64));"
-        "from fingerprint_dag.pipeline.run import Run; from fingerprint_dag.store.home import Home;"
-        "home = Home.find(sys.argv[1]); print(len(Run(home, home.settings()).plan.recordings))"
+        "from fingerprint_dag.engine.run import Run; from fingerprint_dag.store.home import Home;"
+        "home = Home.find(sys.argv[1]); print(len(Run(home, home.settings()).prepare().plan.recordings))"
     )
 
     assert subprocess.check_output([sys.executable, "-c", program, home.root], text=True).strip() == "300"
@@ -70,12 +70,15 @@ def test_three_hundred_recordings_in_one_file_need_few_file_handles(tmp_path):
 def test_pieces_that_a_power_cut_emptied_are_made_again_and_the_good_report_stays(trained, trained_once, tmp_path):
     results, page = Results.published(trained), trained.report.read_bytes()
     for asset, file in (("report", "report.html"), ("labels", "labels.parquet"), ("observations", "facts.json")):
-        (results.piece(asset).folder / file).write_bytes(b"")
+        (results.piece(asset).folder / file).write_bytes(bytes(len(page) if asset == "report" else 0))
     assert "damaged" in fingerprint(trained, "export", "labels", tmp_path / "labels.csv", status=1)
     assert trained.report.read_bytes() == page
     fingerprint(trained, "report")
     assert trained.report.stat().st_size == pytest.approx(len(page), rel=0.01)
     assert_same_tables(trained, trained_once)
+    trained.report.write_bytes(bytes(len(page := trained.report.read_bytes())))
+    fingerprint(trained, "report")
+    assert (trained.root / "reports" / "report.html").read_bytes() == page
 
 
 @pytest.mark.parametrize(

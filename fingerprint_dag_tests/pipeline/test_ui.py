@@ -11,7 +11,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from fingerprint_dag.pipeline.graph import Graph
+from fingerprint_dag.engine.graph import Graph
 from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.store.manifest import latest_publication
 from fingerprint_dag.tracking.registry import current_champion

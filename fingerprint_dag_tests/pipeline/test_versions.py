@@ -7,55 +7,90 @@ version, renew the snapshot with `FINGERPRINT_RENEW_SNAPSHOT=1 pytest fingerprin
 import json
 import math
 import os
+import re
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import polars as pl
 import pytest
+from safetensors.numpy import load_file
 
-from fingerprint_dag.pipeline.graph import Graph
-from fingerprint_dag.store.parsed import READERS_VERSION
+from fingerprint_dag.engine.graph import Graph
 from fingerprint_dag.store.results import Results
+from fingerprint_dag_tests.homes import TRIPS, fingerprint, quick_home, write_recording, write_trips
 
 SNAPSHOT = Path(__file__).with_name("asset_snapshot.json")
+# Training differs between processors in its last bits, and a few of those turn a prediction.
+TOLERANCE, TRAINED_TOLERANCE = 1e-3, 0.05
 
 
-def summary(piece, exact):
-    """Each stored file, and for each column of a table its type and mean size."""
-    found = {}
-    for file in sorted(piece.folder.rglob("*.*")):
-        name = str(file.relative_to(piece.folder))
-        if file.suffix != ".parquet":
-            found[name] = "file"
-        elif file.stem != "preview":
-            for column in pl.read_parquet(file, glob=False):
-                if not exact:
-                    size = 0
-                elif column.dtype.is_numeric() or column.dtype == pl.Boolean:
-                    size = column.cast(pl.Float64).abs().sum()
-                else:
-                    size = column.count() if column.dtype.is_nested() else column.cast(pl.String).str.len_chars().sum()
-                found[f"{file.stem}.{column.name}: {column.dtype.base_type()}"] = float(f"{size:.6g}")
-    return found
+def sizes(file):
+    """For each column of a table, or for any other file, the sum of the sizes of what it holds."""
+    if file.suffix == ".parquet":
+        return {f"{each.name}: {each.dtype.base_type()}": size(each) for each in pl.read_parquet(file, glob=False)}
+    if file.suffix == ".safetensors":
+        return {"": sum(np.abs(np.nan_to_num(each.astype(float))).sum() for each in load_file(file).values())}
+    if file.suffix == ".npy":
+        return {"": np.nansum(np.abs(np.load(file).astype(float)))}
+    if file.suffix == ".html":
+        return {"": len(re.sub(r"<script.*?</script>|<svg.*?</svg>|[^a-zA-Z]", "", file.read_text(), flags=re.S))}
+    return {"": numbers_in(json.loads(file.read_text())) if file.suffix == ".json" else 0}
 
 
-def differences(before, now):
-    def same(a, b):
-        return a == b or (
-            isinstance(a, float) and isinstance(b, float) and math.isclose(a, b, rel_tol=1e-3, abs_tol=1e-6)
+def size(column):
+    while column.dtype in (pl.Array, pl.List):
+        column = column.explode()
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        return column.cast(pl.Float64).fill_nan(None).abs().sum()
+    return column.cast(pl.String).str.len_chars().sum()
+
+
+def numbers_in(value):
+    """On a logarithmic scale, so that the largest does not hide the others."""
+    if isinstance(value, dict):
+        return numbers_in(
+            [each for key, each in value.items() if "seconds" not in key and key not in ("marks", "bytes")]
         )
+    if isinstance(value, list):
+        return sum(map(numbers_in, value))
+    return math.log1p(abs(value)) if isinstance(value, int | float) and math.isfinite(value) else 0
 
-    return sorted(key for key in before | now if not same(before.get(key), now.get(key)))
+
+def summary(pieces):
+    found = {}
+    for piece in pieces:
+        for file in (file for file in sorted(piece.folder.rglob("*.*")) if file.stem != "preview"):
+            for name, value in sizes(file).items():
+                key = f"{file.relative_to(piece.folder)} {name}".strip()
+                found[key] = found.get(key, 0) + value
+    return {key: float(f"{value:.6g}") for key, value in found.items()}
+
+
+def differences(before, now, tolerance):
+    def same(key):
+        return key in before and key in now and math.isclose(before[key], now[key], rel_tol=tolerance, abs_tol=1e-6)
+
+    return sorted(key for key in before | now if not same(key))
 
 
 @pytest.fixture(scope="module")
-def taken(trained_once):
-    graph, results = Graph.load(trained_once, trained_once.settings()), Results.published(trained_once)
-    # Fitted weights differ between processors, so of what they reach only the files and columns are compared.
-    fitted = set(graph.in_group("classifiers"))
+def taken(tmp_path_factory):
+    """Of a home in which no asset is empty: two sites, named trips, and ratings."""
+    home = quick_home(tmp_path_factory.mktemp("versions") / "home", TRIPS + 'ratings_file = "rated.csv"\n')
+    for number in range(2):
+        write_recording(home.landing / f"{number}.csv", number, 20_000)
+    write_trips(home.landing, range(36), drivers=12)
+    (home.root / "rated.csv").write_text("driver,rating\n" + "".join(f"p{each},{each}\n" for each in range(12)))
+    with mock.patch.dict(os.environ):
+        fingerprint(home, "run")
+    graph, results = Graph.load(home, home.settings()), Results.published(home)
+    trained = set(graph.in_group("classifiers")) | {"cross_site"}
     return {
         name: {
-            "versions": [READERS_VERSION, *(graph[each].code_version for each in sorted(graph.with_upstream([name])))],
-            "made": summary(results.piece(name), exact=not fitted & set(graph.with_upstream([name]))),
+            "versions": [graph[each].code_version for each in sorted(graph.with_upstream([name]))],
+            "tolerance": TRAINED_TOLERANCE if trained & set(graph.with_upstream([name])) else TOLERANCE,
+            "made": summary(results.all_pieces(name)),
         }
         for name in sorted(graph)
     }
@@ -66,7 +101,7 @@ def changed_without_a_version(snapshot, taken):
         name: found
         for name in snapshot.keys() & taken.keys()
         if snapshot[name]["versions"] == taken[name]["versions"]
-        and (found := differences(snapshot[name]["made"], taken[name]["made"]))
+        and (found := differences(snapshot[name]["made"], taken[name]["made"], taken[name]["tolerance"]))
     }
 
 
@@ -79,7 +114,10 @@ def test_no_assets_results_change_unless_its_version_or_one_upstream_does(taken)
     assert versions[0] == versions[1], __doc__
 
 
-def test_the_snapshot_notices_a_changed_value(taken):
+def test_the_snapshot_notices_a_changed_value_of_any_asset(taken):
     changed = json.loads(json.dumps(taken))
-    changed["labels"]["made"]["labels.aggressive: Boolean"] += 1
-    assert list(changed_without_a_version(changed, taken)) == ["labels"]
+    for each in changed.values():
+        each["made"] = {key: value * (1 if key == "facts.json" else 1.1) for key, value in each["made"].items()}
+    # These two have nothing but their facts.
+    assert set(taken) - set(changed_without_a_version(changed, taken)) == {"champion", "fingerprint_adaptation"}
+    assert taken["fingerprint_adaptation"]["made"]["facts.json"] > 0

@@ -12,11 +12,14 @@ import torch
 from polars.testing import assert_frame_equal
 
 from fingerprint_dag import api
+from fingerprint_dag.engine.assets import classifiers
+from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.models.names import MODELS
 from fingerprint_dag.sources.files import content_digest
 from fingerprint_dag.sources.sample import SAMPLE
 from fingerprint_dag.store import manifest
 from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.status import status
 from fingerprint_dag.tracking.tracker import Tracker
 from fingerprint_dag_tests.homes import fingerprint, quick_home, table, table_names, write_recording
 
@@ -60,12 +63,12 @@ def test_the_report_stays_with_the_tables_if_the_manifest_cannot_be_written(trai
     def full(file, text):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    page, latest = trained.report.read_bytes(), manifest.latest_publication(trained)
+    page, latest = trained.report.read_bytes(), manifest.read_manifest(trained).assets["report"]
     trained.pieces.make("newer", lambda folder: {"bytes": (folder / "report.html").write_text("newer")})
     monkeypatch.setattr(manifest, "replace_text", full)
-    for pieces in ({}, {"report": ["newer"]}):
+    for pieces in ({"report": []}, {"report": ["newer"]}):
         with pytest.raises(OSError, match="No space"):
-            manifest.publish(trained, latest.model_copy(update={"pieces": pieces}))
+            manifest.publish(trained, "report", latest.model_copy(update={"pieces": pieces}), [])
         assert trained.report.read_bytes() == page
 
 
@@ -103,7 +106,9 @@ def test_each_model_has_a_run_with_its_folds_nested(trained_once):
         assert run.data.metrics["system/process_memory_megabytes"] > 0
         assert {"model", "confusion_matrix.png"} <= {file.path for file in client.list_artifacts(run.info.run_id)}
     assert len(client.get_metric_history(runs["transformer"].info.run_id, "loss")) > 1
-    assert "report.html" in {file.path for file in client.list_artifacts(runs["report"].info.run_id)}
+    assert not list(trained_once.mlflow.rglob("*.html"))  # the report names people, and is large
+    [version] = client.search_model_versions()
+    assert f"real data (ngsim). Vehicles: {table(trained_once, 'drivers').height}." in version.description
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -196,6 +201,11 @@ def test_stopping_early_destroys_nothing_and_says_what_is_out_of_date(trained, t
     assert "out of date" in fingerprint(trained, *export)
     assert "out of date" in fingerprint(trained, "report")
     assert "out of date" not in fingerprint(trained, "export", "events", tmp_path / "events.csv")
+    lines = {line.split()[0]: line for line in fingerprint(trained, "status").splitlines() if line.strip()}
+    assert "current" in lines["labels"]
+    assert "accel_var_percentile = 60.0" in lines["labels"]
+    assert "out of date" in lines["drivers"]
+    assert "labels has been made again" in lines["drivers"]
     record = json.loads((tmp_path / "drivers.csv.json").read_text())
     assert (record["out_of_date"], record["settings"]["accel_var_percentile"]) == (True, 80)
     with pytest.warns(UserWarning, match="out of date"):
@@ -215,3 +225,22 @@ def test_explain_speaks_of_one_vehicle(trained_once, tmp_path):
     assert "log odds" in output
     assert (tmp_path / "driver.html").stat().st_size
     assert "No profiled vehicle" in fingerprint(trained_once, "explain", "[bold]nobody", status=1)
+
+
+def test_profiles_are_published_before_any_classifier_and_outlive_its_failure(trained, monkeypatch):
+    def fail(*_):
+        assert table(trained, "profiles")["recording"].n_unique() == 2
+        raise FingerprintError("no room for a model")
+
+    write_recording(trained.landing / "second.csv", 1, 8000)
+    monkeypatch.setattr(classifiers, "train_model", fail)
+    assert fingerprint(trained, "run", status=1).endswith("Error: no room for a model\n")
+    behind = {name for name, reason in status(trained).items() if reason}
+    assert {"transformer", "metrics", "drivers", "report"} <= behind
+    assert not {"profiles", "events", "people", "validation", "fingerprints", "labels"} & behind
+    assert table(trained, "drivers")["recording"].n_unique() == 1
+
+
+def test_the_drivers_are_the_profiles_with_the_transformers_verdict(trained_once):
+    drivers = table(trained_once, "drivers").drop("aggressive_probability", "seconds_observed")
+    assert_frame_equal(drivers, table(trained_once, "profiles"), check_exact=True)

@@ -40,13 +40,16 @@ def test_cleaning_up_keeps_what_is_named_what_is_recent_and_what_is_not_ours(tmp
 
 
 @pytest.mark.parametrize("file", ["facts.json", "table.parquet"])
-def test_a_piece_that_a_power_cut_left_short_is_made_again(tmp_path, file):
+@pytest.mark.parametrize(
+    "left", [lambda whole: b"", lambda whole: bytes(len(whole)), lambda whole: whole[:-9] + bytes(9)]
+)
+def test_a_piece_that_a_power_cut_left_short_or_filled_with_zeros_is_made_again(tmp_path, file, left):
     def fill(folder):
         pl.DataFrame({"x": [1]}).write_parquet(folder / "table.parquet")
         return {}
 
     (pieces := Pieces(tmp_path)).make("a", fill)
-    (tmp_path / "a" / file).write_bytes(b"")
+    (tmp_path / "a" / file).write_bytes(left((tmp_path / "a" / file).read_bytes()))
     assert not pieces.has("a")
     pieces.make("a", fill)
     assert pieces["a"].read("table")["x"].to_list() == [1]

@@ -56,9 +56,9 @@ def test_ratings_are_learnt_logged_and_predicted_and_redo_nothing_else(trained, 
 
     os.environ["FINGERPRINT_HOME"] = str(trained.root)
     with open_instance(trained) as instance:
-        assert next_run(instance).skip_message == "Nothing has changed."
+        assert next_run(instance)[0].skip_message == "Nothing has changed."
         rate(trained, ["slow", "quick"])
-        assert isinstance(next_run(instance), dg.RunRequest)
+        assert isinstance(next_run(instance)[0], dg.RunRequest)
     fingerprint(trained, "run", "--until", "rating_predictions")
     assert set(table(trained, "rating_predictions")["predicted"]) == {"slow", "quick"}
 

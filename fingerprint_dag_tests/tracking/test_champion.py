@@ -3,7 +3,7 @@
 import dagster as dg
 import pytest
 
-from fingerprint_dag.pipeline.assets import classifiers
+from fingerprint_dag.engine.assets import classifiers
 from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.store.results import Results
 from fingerprint_dag.tracking import tracker as tracking
@@ -36,7 +36,7 @@ def test_the_curve_grows_while_a_network_trains_and_the_champion_asset_follows_t
     def watched(name, dataset, settings, progress, on_loss):
         def after_each_point(*point):
             on_loss(*point)
-            [running] = tracker.run_ids("RUNNING", {"mlflow.runName": name})
+            [running] = tracker.run_ids({"mlflow.runName": name}, "RUNNING")
             seen.append(len(tracker.client.get_metric_history(running, "loss")))
 
         return train_model(name, dataset, settings, progress, after_each_point if name == "transformer" else on_loss)

@@ -1,10 +1,12 @@
 import shutil
 
 import pytest
+from mlflow.entities import ViewType
 
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.plan import Plan
+from fingerprint_dag.tracking.history import drop_old_runs
 from fingerprint_dag.tracking.location import CHAMPION, REGISTERED_MODEL
 from fingerprint_dag.tracking.registry import register
 from fingerprint_dag.tracking.tracker import HOME_TAG, Tracker
@@ -30,52 +32,59 @@ def log(tracker, piece):
     return tracker.finished_run(piece)
 
 
-def offer(tracker, piece, f1, simulated=False, one_off=False):
+def offer(tracker, piece, simulated=False, one_off=False):
     log(tracker, piece)
-    return register(tracker, piece, f1=f1, simulated=simulated, one_off=one_off, margin=0.02)
+    return register(tracker, piece, f"Fitted to {piece}.", simulated, one_off)
 
 
-def test_the_newest_is_champion_unless_it_is_over_the_margin_worse(tracker):
-    outcomes = [offer(tracker, piece, f1) for piece, f1 in zip("abcd", [0.95, 0.93, 0.90, 0.92], strict=True)]
-    assert [outcome.champion for outcome in outcomes] == ["1", "2", "2", "4"]
-    assert tracker.client.get_model_version(REGISTERED_MODEL, "3").tags["decision"].startswith("not promoted: its")
+def test_the_newest_is_champion_and_says_what_it_was_fitted_to(tracker):
+    assert [offer(tracker, piece).champion for piece in "abc"] == ["1", "2", "3"]
+    assert tracker.client.get_model_version(REGISTERED_MODEL, "2").description == "Fitted to b."
 
 
-def test_offering_the_same_model_again_adds_no_version(tracker):
-    offer(tracker, "a", 0.9)
-    assert offer(tracker, "b", 0.5) == offer(tracker, "b", 0.5)
-    assert offer(tracker, "a", 0.9).version == "1"
-    assert len(tracker.client.search_model_versions()) == 2
+def test_going_back_to_an_earlier_model_adds_no_version_and_is_no_choice_by_hand(tracker):
+    assert [offer(tracker, piece).champion for piece in "abbcaad"] == ["1", "2", "2", "3", "1", "1", "4"]
+    assert len(tracker.client.search_model_versions()) == 4
 
 
-def test_one_off_settings_never_promote_until_they_are_the_homes_own(tracker):
-    assert offer(tracker, "a", 0.99, one_off=True).champion is None
-    assert offer(tracker, "a", 0.99).champion == "1"
+def test_one_off_settings_promote_only_a_homes_first_model_until_they_are_its_own(tracker):
+    assert offer(tracker, "a", one_off=True).champion == "1"
+    assert offer(tracker, "b", one_off=True).champion == "1"
+    assert tracker.client.get_model_version(REGISTERED_MODEL, "2").tags["decision"].startswith("not promoted: it was")
+    assert offer(tracker, "b").champion == "2"
 
 
 def test_an_alias_moved_by_hand_stays_until_it_is_moved_to_the_newest(tracker):
-    offer(tracker, "a", 0.9)
-    offer(tracker, "b", 0.9)
+    offer(tracker, "a")
+    offer(tracker, "b")
     tracker.client.set_registered_model_alias(REGISTERED_MODEL, CHAMPION, "1")
-    assert [offer(tracker, piece, 0.99).champion for piece in "bc"] == ["1", "1"]
+    assert [offer(tracker, piece).champion for piece in "bc"] == ["1", "1"]
     tracker.client.set_registered_model_alias(REGISTERED_MODEL, CHAMPION, "3")
-    assert [offer(tracker, "d", 0.5).champion, offer(tracker, "e", 0.99).champion] == ["3", "5"]
+    assert [offer(tracker, "d", one_off=True).champion, offer(tracker, "e").champion] == ["3", "5"]
 
 
 def test_a_simulated_model_gives_way_to_any_real_one_and_never_returns(tracker):
-    offers = [("a", 0.99, True), ("b", 0.5, False), ("c", 1.0, True)]
+    offers = [("a", True), ("b", False, True), ("c", True)]
     assert [offer(tracker, *each).champion for each in offers] == ["1", "2", "2"]
 
 
 def test_no_home_displaces_the_champion_of_another(tracker, tmp_path):
-    offer(tracker, "a", 0.5)
-    outcome = offer(Tracker(Home(tmp_path / "other").create(), tracker.uri), "a", 0.99)
+    offer(tracker, "a")
+    outcome = offer(Tracker(Home(tmp_path / "other").create(), tracker.uri), "a")
     assert (outcome.version, outcome.champion) == ("2", "1")
 
 
-def test_a_model_with_no_transformer_displaces_none_that_has_one(tracker):
-    offers = [("a", None), ("b", None), ("c", 0.5), ("d", None)]
-    assert [offer(tracker, *each).champion for each in offers] == ["1", "2", "3", "3"]
+def test_old_runs_go_with_their_files_and_versions_unless_they_have_an_alias(tracker, tmp_path):
+    (file := tmp_path / "weights").write_text("heavy")
+    for number in range(5):
+        with tracker.run("model", f"model-{number}", PLAN) as run:
+            run.child("fold", {}).log(artifacts=file)
+        offer(tracker, f"model-{number}")
+    tracker.client.set_registered_model_alias(REGISTERED_MODEL, "published", "1")
+    drop_old_runs(tracker, "model", kept=2)
+    assert sorted(int(each.version) for each in tracker.client.search_model_versions()) == [1, 4, 5]
+    assert len(tracker.client.search_runs([tracker.experiment_id], run_view_type=ViewType.ALL)) == 6
+    assert len(list(tracker.home.mlflow.rglob("weights"))) == 3
 
 
 def test_a_run_is_logged_once_and_again_if_it_is_deleted(tracker):

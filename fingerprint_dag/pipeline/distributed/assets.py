@@ -1,63 +1,47 @@
-"""The same assets for workers. Those that work file by file or recording by recording become graphs that fan out."""
+"""The same assets for workers. Those that work file by file or shard by shard become graphs that fan out."""
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import dagster as dg
 
-from fingerprint_dag.errors import InputError
-from fingerprint_dag.pipeline.declaration import SOURCE_FILES, StoredAsset
-from fingerprint_dag.pipeline.distributed.run import SharedSession
-from fingerprint_dag.pipeline.graph import Graph
-from fingerprint_dag.pipeline.planning import known_sources, source_of
+from fingerprint_dag.engine.declaration import StoredAsset
+from fingerprint_dag.engine.graph import Graph
+from fingerprint_dag.pipeline.distributed.run import SharedRun
 from fingerprint_dag.pipeline.session import RESOURCE, as_failure
-from fingerprint_dag.pipeline.steps import IO_MANAGER, asset_options, dagster_asset, materialize
+from fingerprint_dag.pipeline.steps import IO_MANAGER, asset_options, dagster_asset, make_needs, materialize
+from fingerprint_dag.store.status import SOURCE_FILES
 
 log = logging.getLogger(__name__)
 
 
 def distributed_asset(asset: StoredAsset, graph: Graph) -> dg.AssetsDefinition:
     if asset.name == SOURCE_FILES:
-        return _fanned_out(asset, graph, _unparsed_files, _parse_file)
-    if asset.per_recording and not all(graph[need].per_recording for need in graph.needs[asset.name]):
-        return _fanned_out(asset, graph, _unfinished_recordings, make_recording)
+        return _fanned_out(asset, graph, lambda run, _: range(len(run.batches)), lambda run, _, index: run.batch(index))
+    if asset.is_sharded and not all(graph[need].is_sharded for need in graph.needs[asset.name]):
+        return _fanned_out(asset, graph, _unfinished_shards, make_shard)
     return dagster_asset(asset, graph)
 
 
-def _unparsed_files(session: SharedSession, _: str) -> Iterable[int]:
-    return [index for index, name in enumerate(sorted(session.run.stamps)) if not session.run.is_parsed(name)]
-
-
-def _parse_file(session: SharedSession, _: str, index: int) -> None:
-    run = session.run
-    # The plan decides what an unreadable file means. The slice is empty if a re-execution finds fewer files.
-    with suppress(InputError):
-        for name in sorted(run.stamps)[index : index + 1]:
-            source_of(run.home, run.input(name), run.settings, known_sources(run.home).get(name))
-
-
 def assets_in_one_step(graph: Graph, first: str, selected: Collection[str]) -> list[str]:
-    """This asset, and the later selected ones that need nothing but the same recording: a step costs more than they."""
+    """This asset, and the later selected ones that need nothing but the same shard: a step costs more than they."""
     chain = [first]
     for name, asset in graph.items():
-        if name in selected and asset.per_recording and graph.needs[name] and set(graph.needs[name]) <= set(chain):
+        if name in selected and asset.is_sharded and graph.needs[name] and set(graph.needs[name]) <= set(chain):
             chain.append(name)
     return chain
 
 
-def _unfinished_recordings(session: SharedSession, first: str) -> Iterable[int]:
-    chain = assets_in_one_step(session.run.graph, first, session.selected)
-    return sorted({index for name in chain for index in session.run.missing(name)})
+def _unfinished_shards(run: SharedRun, first: str) -> Iterable[int]:
+    return sorted({index for name in assets_in_one_step(run.graph, first, run.selected) for index in run.missing(name)})
 
 
-def make_recording(session: SharedSession, first: str, index: int) -> None:
-    """Make one recording's pieces in turn, as far as they are sound. Each asset's own step reports on them."""
-    run = session.run
-    if index not in run.results.indices:  # a re-execution has found fewer recordings
+def make_shard(run: SharedRun, first: str, index: int) -> None:
+    """Make one shard's pieces in turn, as far as they are sound. Each asset's own step reports on them."""
+    if index >= len(run.prepare().plan.shard_starts):  # a re-execution has found fewer recordings
         return
-    for name in assets_in_one_step(run.graph, first, session.selected):
+    for name in assets_in_one_step(run.graph, first, run.selected):
         try:
             run.make_piece(run.graph[name], index)
         except Exception as error:
@@ -65,15 +49,15 @@ def make_recording(session: SharedSession, first: str, index: int) -> None:
                 raise
             log.debug("Leaving %s to its own step, after this error: %s", name, error)
             return
-        if not all(run.results.piece(name, index).facts["checks"].values()):
+        if not all(run.home.pieces[run.results.pieces[name][index]].facts["checks"].values()):
             return
 
 
 def _fanned_out(
     asset: StoredAsset,
     graph: Graph,
-    missing: Callable[[SharedSession, str], Iterable[int]],
-    make: Callable[[SharedSession, str, int], None],
+    missing: Callable[[SharedRun, str], Iterable[int]],
+    make: Callable[[SharedRun, str, int], object],
 ) -> dg.AssetsDefinition:
     """The asset as a graph: list what is missing, make each part in a step of its own, then report on the whole."""
     name, needs, options = asset.name, graph.needs[asset.name], asset_options(asset)
@@ -89,6 +73,8 @@ def _fanned_out(
     )
     def list_parts(context: dg.OpExecutionContext) -> Iterator[Any]:
         with as_failure(context):
+            if needs:
+                make_needs(context, context.resources.settings, needs)
             indices = missing(context.resources.settings, name)
         for index in indices:
             yield dg.DynamicOutput(None, str(index))
@@ -105,7 +91,7 @@ def _fanned_out(
 
     @dg.op(name=f"finish_{name}", ins={"parts": dg.In(dg.Nothing)}, out=outputs, required_resource_keys={RESOURCE})
     def finish_whole(context: dg.OpExecutionContext) -> Iterator[Any]:
-        yield from materialize(context, asset)
+        yield from materialize(context, name)
 
     @dg.graph_asset(**options, ins={need: dg.AssetIn(dagster_type=dg.Nothing) for need in needs})
     def whole(**inputs: Any) -> Any:

@@ -3,7 +3,7 @@
 import logging
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,18 +18,16 @@ from dagster_celery import core_execution_loop
 # Private: that loop needs this class of executor, and takes the function that sends a step.
 from dagster_celery.executor import CeleryExecutor, _submit_task
 
+from fingerprint_dag.engine.graph import Graph
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.models.names import is_network
 from fingerprint_dag.pipeline.distributed import broker
 from fingerprint_dag.pipeline.distributed.environment import team_folder
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
 from fingerprint_dag.pipeline.distributed.run import SharedRun
-from fingerprint_dag.pipeline.graph import Graph
-from fingerprint_dag.pipeline.launch import launch
 from fingerprint_dag.pipeline.session import RESOURCE, as_failure, holding_home, launched_run
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.manifest import clean_up
 
 TICK_S = 0.03  # between looks for finished steps: a run is a chain of twenty
 PAUSE_S = 0.01  # more for each unfinished step, so that a long queue is not polled at full speed
@@ -82,36 +80,24 @@ def job_for_workers(home: Home) -> Any:
 
 
 class TeamExecutor(CeleryExecutor):
-    def __init__(self, definitions: dg.Definitions) -> None:
+    def __init__(self) -> None:
         super().__init__(CeleryExecutor.for_cli().retries, **broker.celery_arguments(Settings()))
-        self.definitions = definitions
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         core_execution_loop.TICK_SECONDS = TICK_S  # type: ignore[assignment]
         instance, dagster_run = plan_context.instance, plan_context.dagster_run
         overrides = plan_context.run_config.get("resources", {}).get(RESOURCE, {}).get("config", {})
         run = launched_run(dagster_run, overrides)
-        home = run.home
-
-        def catch_up(assets: list[str]) -> None:
-            launch(job_for_workers(home), instance, assets, overrides)
-
-        with home.exclusively():
-            end_runs(home)
-            with (
-                holding_home(run, instance, dagster_run, self.definitions, catch_up) as selected,
-                (folder := RunFolder(home, dagster_run.run_id)).opened(),
-                as_failure(),
-            ):
-                folder.once("selected", lambda: selected)
-                _choose_queues(execution_plan, SharedRun(home, dagster_run, overrides))
-                for event in core_execution_loop.core_celery_execution_loop(plan_context, execution_plan, _send):
-                    if event.is_step_success and ".list_" not in str(event.step_key):
-                        log.info("Finished %s", event.step_key)
-                    yield event
-            if all(folder.marked(f"finished {name}") for name in selected):  # or a step may still be running
-                end_runs(home)
-                clean_up(home)
+        with run.home.exclusively():
+            end_runs(run.home)
+            with holding_home(run, instance, dagster_run), as_failure():
+                with RunFolder(run.home, dagster_run.run_id).opened():
+                    _choose_queues(execution_plan, SharedRun(run.home, dagster_run, overrides))
+                    for event in core_execution_loop.core_celery_execution_loop(plan_context, execution_plan, _send):
+                        if event.is_step_success and ".list_" not in str(event.step_key):
+                            log.info("Finished %s", event.step_key)
+                        yield event
+                end_runs(run.home)  # not after an interrupt, when a step may still be running
 
 
 def training_steps(graph: Graph) -> set[str]:
@@ -123,7 +109,12 @@ def _choose_queues(plan: Any, run: SharedRun) -> None:
     settings, queues = run.settings, {broker.DEFAULT_QUEUE}
     for key in plan.step_keys_to_execute:
         plan.get_step_by_key(key).tags.pop("dagster/priority", None)  # Celery has no use for it, and would warn
-    for key in training_steps(run.graph).intersection(plan.step_keys_to_execute):
+    # A step also makes what it needs, if that is neither selected nor current.
+    behind = {name for name, reason in run.graph.status(run.home, settings).items() if reason}
+    unselected = training_steps(run.graph).intersection(behind).difference(plan.step_keys_to_execute)
+    for key in set(run.graph).intersection(plan.step_keys_to_execute):
+        if key not in training_steps(run.graph) and unselected.isdisjoint(run.graph.with_upstream([key])):
+            continue
         # Tagged here and not in the definitions, so that the run's own settings decide.
         queues.add(queue := settings.training_queue or broker.DEFAULT_QUEUE)
         plan.get_step_by_key(key).tags["dagster-celery/queue"] = queue
@@ -134,10 +125,7 @@ def _choose_queues(plan: Any, run: SharedRun) -> None:
                 log.warning("No worker takes the queue %s yet. Its steps wait until one does.", queue)
 
 
-def team_executor(definitions: Callable[[], dg.Definitions]) -> dg.ExecutorDefinition:
-    @dg.executor(name="workers", requirements=dg.multiple_process_executor_requirements())
-    def workers(context: dg.InitExecutorContext) -> TeamExecutor:
-        """Each step on a Celery worker. Redis' address is not run config, which would be stored with the run."""
-        return TeamExecutor(definitions())
-
-    return workers
+@dg.executor(name="workers", requirements=dg.multiple_process_executor_requirements())
+def team_executor(context: dg.InitExecutorContext) -> TeamExecutor:
+    """Each step on a Celery worker. Redis' address is not run config, which would be stored with the run."""
+    return TeamExecutor()

@@ -1,4 +1,4 @@
-"""What the processes of one run share through the home: its snapshot, and which of its steps are running or done."""
+"""What the processes of one run share through the home: its snapshot, and which of its steps are running."""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -27,7 +27,7 @@ class RunFolder:
     def opened(self) -> Iterator[None]:
         """Let workers take this run's steps. Needs the home's lock."""
         with self._orchestrator:
-            self.mark("open")
+            (self.path / "open").touch()
             try:
                 yield
             finally:
@@ -35,7 +35,7 @@ class RunFolder:
 
     def is_open(self) -> bool:
         """False once the run has ended, or the process that orchestrates it has been killed."""
-        if not self.marked("open"):
+        if not (self.path / "open").exists():
             return False
         try:
             with self._orchestrator.acquire(blocking=False):
@@ -48,12 +48,6 @@ class RunFolder:
         values = Pieces(self.path / "values")
         values.make(digest(name), lambda _: {"value": compute()})
         return values[digest(name)].facts["value"]
-
-    def mark(self, name: str) -> None:
-        (self.path / name).touch()
-
-    def marked(self, name: str) -> bool:
-        return (self.path / name).exists()
 
     def step_lock(self, step: str) -> BaseFileLock:
         """Held by the worker that is running the step."""

@@ -1,23 +1,24 @@
 """A run as each of its steps sees it: the same settings, inputs and plan on every worker."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import accumulate, groupby
 
 import dagster as dg
 from pydantic import TypeAdapter
 
+from fingerprint_dag.engine.planning import known_sources, read_sources
+from fingerprint_dag.engine.run import Run
+from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.pipeline.distributed.folder import RunFolder
-from fingerprint_dag.pipeline.planning import known_inputs
-from fingerprint_dag.pipeline.run import Run
-from fingerprint_dag.pipeline.session import UNATTENDED_TAG, Session, settings_resource, standing_overrides
+from fingerprint_dag.pipeline.session import UNATTENDED_TAG, settings_resource, standing_overrides
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.inputs import Input, Stamp, identify, unchanged
+from fingerprint_dag.store.inputs import Stamp
 from fingerprint_dag.store.parsed import source_piece
-from fingerprint_dag.store.plan import Plan
+from fingerprint_dag.store.plan import ParsedInput
 
-_STAMPS = TypeAdapter(dict[str, Stamp])
+BATCH_BYTES = 4_000_000  # of files that one step parses; it costs as much to start one as to parse that
+_STAMPS, _SOURCES = TypeAdapter(dict[str, Stamp]), TypeAdapter(list[ParsedInput])
 
 
 class SharedRun(Run):
@@ -26,6 +27,7 @@ class SharedRun(Run):
         own = Settings(**self.folder.once("settings", lambda: home.settings().model_dump()))
         layers = self.folder.once("overrides", lambda: [standing_overrides(), overrides])
         super().__init__(home, own, layers, unattended=UNATTENDED_TAG in dagster_run.tags)
+        self.selected = [key.path[-1] for key in dagster_run.asset_selection or ()] or list(self.graph)
 
     @cached_property
     def stamps(self) -> dict[str, Stamp]:
@@ -33,44 +35,46 @@ class SharedRun(Run):
         return _STAMPS.validate_python(found)
 
     @cached_property
-    def inputs(self) -> list[Input]:
-        return [self.input(name) for name in sorted(self.stamps)]
+    def batches(self) -> list[list[str]]:
+        """The names of the files that may need parsing, so many to a step. No file is read to find them."""
 
-    def input(self, name: str) -> Input:
-        """One file with its digests, which only the first step to ask has to take."""
+        def find() -> list[list[str]]:
+            known = (each.input for each in known_sources(self.home).values())
+            same = (file for file in known if file.stamp == self.stamps.get(file.name))
+            names = sorted(
+                set(self.stamps)
+                - {file.name for file in same if self.home.pieces.has(source_piece(file, self.settings))}
+            )
+            ends = zip(names, accumulate(sum(self.stamps[name].sizes) for name in names), strict=True)
+            return [[name for name, _ in batch] for _, batch in groupby(ends, lambda end: end[1] // BATCH_BYTES)]
 
-        def identified() -> dict[str, Any]:
-            return identify(self.home, {name: self.stamps[name]}, [])[0].model_dump()
+        return list(self.folder.once("batches", find))
 
-        return self._unchanged.get(name) or Input(**self.folder.once(f"input {name}", identified))
+    def batch(self, index: int) -> list[ParsedInput]:
+        """Those files, parsed by the first step to ask. A re-execution may find fewer batches."""
+        stamps = {name: self.stamps[name] for names in self.batches[index : index + 1] for name in names}
+        found = self.folder.once(
+            f"batch {index}", lambda: _SOURCES.dump_python(read_sources(self.home, self.settings, stamps))
+        )
+        return _SOURCES.validate_python(found)
 
-    def is_parsed(self, name: str) -> bool:
-        """Whether that is known without reading the file."""
-        return name in self._unchanged and self.home.pieces.has(source_piece(self._unchanged[name], self.settings))
+    def _sources(self) -> list[ParsedInput]:
+        new = [each for index in range(len(self.batches)) for each in self.batch(index)]
+        rest = {name: self.stamps[name] for name in set(self.stamps).difference(*self.batches)}
+        return sorted([*new, *read_sources(self.home, self.settings, rest)], key=lambda each: each.input.name)
 
-    @cached_property
-    def _unchanged(self) -> dict[str, Input]:
-        return unchanged(self.stamps, known_inputs(self.home))
+    def _planned(self) -> tuple[str, dict[str, list[str]]]:
+        stored, pieces = self.folder.once("plan", super()._planned)
+        return stored, pieces
 
-    @cached_property
-    def plan(self) -> Plan:
-        return Plan.model_validate_json(self.folder.once("plan", lambda: super(SharedRun, self).plan.model_dump_json()))
-
-
-@dataclass
-class SharedSession(Session):
-    run: SharedRun
-
-    def finish(self, asset: str) -> None:
-        folder = self.run.folder
-        folder.mark(f"finished {asset}")
-        with self.run.home.lock("publish"):
-            if folder.is_open() and all(folder.marked(f"finished {name}") for name in self.selected):
-                self.run.publish(self.selected)
+    def publish(self, name: str) -> None:
+        with self.home.lock("publish"):
+            if not self.folder.is_open():
+                raise FingerprintError(f"The run ended before {name} was made, so it is not published.")
+            super().publish(name)
 
 
 @settings_resource
-def shared_session(context: dg.InitResourceContext) -> SharedSession:
+def shared_run(context: dg.InitResourceContext) -> SharedRun:
     assert context.run is not None
-    run = SharedRun(Home.find(), context.run, context.resource_config)
-    return SharedSession(run, run.folder.once("selected", list))
+    return SharedRun(Home.find(), context.run, context.resource_config)

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.exports import provenance
 from fingerprint_dag.fingerprints.adaptation import Adaptation
 from fingerprint_dag.fingerprints.validation import validation_rows
-from fingerprint_dag.pipeline.declaration import Contents, stored_asset
+from fingerprint_dag.schema import PLACE
+from fingerprint_dag.scoring import PROVENANCE_FILE
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.settings.profiles import ProfileSettings
@@ -27,18 +29,17 @@ from fingerprint_dag.store.results import (
     reference_in,
     rule_in,
 )
-from fingerprint_dag.tracking.location import PROVENANCE_FILE
 
 if TYPE_CHECKING:
     from fingerprint_dag.tracking.tracker import TrackedRun
 
 
-@stored_asset(group="drivers", code_version="3", settings=[ObservationSettings], per_recording=True, is_table=False)
-def observations(trajectories: Piece, settings: Settings) -> Contents:
+@stored_asset(group="drivers", code_version="4", per_shard=True, is_table=False)
+def observations(trajectories: Piece, settings: ObservationSettings) -> Contents:
     """What each driver did, and in what traffic."""
     from fingerprint_dag.drivers.observation.observe import OBSERVED_COLUMNS, observe
 
-    recording = recording_in(trajectories, OBSERVED_COLUMNS)
+    recording = recording_in(trajectories, [*OBSERVED_COLUMNS, *PLACE])
     tables = {name: table for name, table in vars(observe(recording, settings)).items() if name != "info"}
     counts = {name: table.height for name, table in tables.items()}
     return Contents(tables, facts={"info": recording.info.model_dump(mode="json")}, counts=counts)
@@ -62,8 +63,8 @@ def lane_changes(observations: list[Piece]) -> pl.DataFrame:
     return pl.concat(piece.read("lane_changes") for piece in observations)
 
 
-@stored_asset(group="drivers", code_version="3", settings=[ProfileSettings], is_table=False)
-def driver_reference(observations: list[Piece], settings: Settings, folder: Path) -> Contents:
+@stored_asset(group="drivers", code_version="3", is_table=False)
+def driver_reference(observations: list[Piece], settings: ProfileSettings, folder: Path) -> Contents:
     """How drivers behave in given traffic: what traits are measured against."""
     from fingerprint_dag.drivers.reference.population import fit_reference
 
@@ -72,7 +73,13 @@ def driver_reference(observations: list[Piece], settings: Settings, folder: Path
     return Contents(counts={"vehicles": reference.vehicles})
 
 
-@stored_asset(group="drivers", code_version="2", is_table=False)
+@stored_asset(group="drivers", code_version="1", per_shard=True, key=["vehicle_id"])
+def profiles(observations: Piece, driver_reference: Piece) -> pl.DataFrame:
+    """One row is a vehicle's score, style and traits: the `drivers` table, without waiting for the transformer."""
+    return reference_in(driver_reference).describe(observations_in(observations))
+
+
+@stored_asset(group="drivers", code_version="3", is_table=False)
 def driver_profiler(
     trajectories: list[Piece],
     labels: Piece,
@@ -86,12 +93,15 @@ def driver_profiler(
     from fingerprint_dag.drivers.profiler import Profiler
     from fingerprint_dag.models.loading import load_classifier
 
+    # Settings that are not in its key change nothing that it does, and are saved with their defaults.
+    plan = plan.model_copy(update={"settings": Settings(**vars(plan.settings))})
+    infos = [info for piece in trajectories for info in info_in(piece).members]
     Profiler(
         settings=plan.settings,
         classifier=None if transformer.absence else load_classifier(transformer.folder / "artifacts" / "model"),
         reference=reference_in(driver_reference),
         simulated=all(recording.simulated for recording in plan.recordings),
-        acceleration_derived=2 * sum(info_in(piece).acceleration_derived for piece in trajectories) > len(trajectories),
+        acceleration_derived=2 * sum(info.acceleration_derived for info in infos) > len(infos),
         adaptation=Adaptation(**fingerprint_adaptation.facts["adaptation"]),
     ).save(folder / "profiler")
     record = provenance(plan, rule_in(labels))
@@ -101,19 +111,20 @@ def driver_profiler(
     return Contents(facts={"f1": None if transformer.absence else transformer.facts["overall"]["f1"]})
 
 
-@stored_asset(group="drivers", code_version="3", per_recording=True, key=["vehicle_id"])
+@stored_asset(group="drivers", code_version="3", per_shard=True, key=["vehicle_id"])
 def drivers(
     trajectories: Piece,
     segments: Piece,
     sub_window_features: Piece,
     segment_features: Piece,
-    observations: Piece,
+    profiles: pl.DataFrame,
     driver_profiler: Piece,
 ) -> pl.DataFrame:
     """One row is a vehicle's profile: probability, score, style and traits."""
+    from fingerprint_dag.drivers.profiler import with_verdicts
+
     features = features_in(trajectories, segments, sub_window_features, segment_features)
-    profiler = profiler_in(driver_profiler)
-    return profiler.drivers(observations_in(observations), profiler.verdicts(features))
+    return with_verdicts(profiles, profiler_in(driver_profiler).verdicts(features))
 
 
 def _truth_files(home: Home, plan: Plan) -> list[Path]:
@@ -133,7 +144,7 @@ def validation(
     labels: pl.DataFrame,
     observations: list[Piece],
     driver_reference: Piece,
-    drivers: pl.DataFrame,
+    profiles: pl.DataFrame,
     identification: pl.DataFrame,
     home: Home,
     plan: Plan,
@@ -147,7 +158,7 @@ def validation(
         lambda index, rows: recording_in(trajectories[index], rows=rows),
         list(map(observations_in, observations)),
         reference_in(driver_reference),
-        drivers,
+        profiles,
         labels,
         read_planted(_truth_files(home, plan)),
         plan.settings,

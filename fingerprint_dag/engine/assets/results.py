@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fingerprint_dag.pipeline.declaration import Contents, stored_asset
+from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.plan import Plan
@@ -21,10 +21,9 @@ if TYPE_CHECKING:
 
 @stored_asset(
     group="results",
-    code_version="2",
+    code_version="3",
     is_table=False,
     reads=lambda home, plan: experiment_files(home.root),
-    log=lambda piece, mlflow_run: mlflow_run.log(artifacts=piece.folder / "report.html"),
 )
 def report(
     trajectories: list[Piece],
@@ -49,31 +48,17 @@ def report(
     folder: Path,
 ) -> Contents:
     """One offline HTML page of the data, the drivers and the models. `fingerprint report --open` shows it."""
+    tables = {name: value for name, value in locals().items() if isinstance(value, pl.DataFrame)}
+
     from fingerprint_dag.report.data import ReportData
     from fingerprint_dag.report.motion import MOTION_COLUMNS
     from fingerprint_dag.report.page import write_report
 
-    data = ReportData(
+    data = ReportData.of(
+        tables | {"experiments": read_experiments(home.root, list(plan.source_pieces))},
         settings=plan.settings,
-        simulated=plan.simulated,
         recordings=lambda: (recording_in(piece, MOTION_COLUMNS) for piece in trajectories),
         reference=reference_in(driver_reference),
-        quality=quality,
-        drivers=drivers,
-        events=events,
-        labels=labels,
-        metrics=metrics,
-        predictions=predictions,
-        early_calls=early_calls,
-        cross_site=cross_site,
-        validation=validation,
-        rating_agreement=rating_agreement,
-        rating_metrics=rating_metrics,
-        experiments=read_experiments(home.root),
-        people=people,
-        fingerprints=fingerprints,
-        identification=identification,
-        identification_confusion=identification_confusion,
     )
     write_report(data, folder / "report.html")
     return Contents(counts={"bytes": (folder / "report.html").stat().st_size})
@@ -96,23 +81,25 @@ def saved_model(driver_profiler: Piece, rating_metrics: Piece, folder: Path) -> 
 
 @stored_asset(
     group="results",
-    code_version="2",
-    settings=["promotion_margin"],
+    code_version="3",
     is_table=False,
     cached=False,
     also=lambda plan: plan.one_off,
 )
-def champion(saved_model: Piece, plan: Plan, mlflow_run: "TrackedRun") -> Contents:
+def champion(saved_model: Piece, profiles: list[Piece], plan: Plan, mlflow_run: "TrackedRun") -> Contents:
     """The saved model's version in MLflow's registry, and whether it was promoted."""
     from fingerprint_dag.tracking.registry import register
 
-    registration = register(
-        mlflow_run.tracker,
-        saved_model.folder.name,
-        f1=saved_model.facts["f1"],
-        simulated=all(recording.simulated for recording in plan.recordings),
-        one_off=plan.one_off,
-        margin=plan.settings.promotion_margin,
+    simulated = all(recording.simulated for recording in plan.recordings)
+    counts = {"vehicles": sum(piece.facts["counts"]["rows"] for piece in profiles), "recordings": len(plan.recordings)}
+    formats = ", ".join(sorted({recording.conventions.format for recording in plan.recordings}))
+    f1 = saved_model.facts["f1"]
+    description = (
+        f"Fitted to {'simulated' if simulated else 'real'} data ({formats}). "
+        + "".join(f"{name.capitalize()}: {count:,}. " for name, count in counts.items())
+        + f"Data digest: {plan.data_digest}. "
+        + ("It has no transformer." if f1 is None else f"Its transformer's F1 on the paper's label is {f1:.3f}.")
     )
+    registration = register(mlflow_run.tracker, saved_model.folder.name, description, simulated, plan.one_off)
     facts = dataclasses.asdict(registration)
     return Contents(facts=facts | {"shown": {name: value or "none" for name, value in facts.items()}})

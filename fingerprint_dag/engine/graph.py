@@ -2,22 +2,22 @@
 
 import pkgutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from importlib import import_module
 from types import ModuleType
 from typing import Any, Self
 
+from fingerprint_dag.engine import assets as built_in
+from fingerprint_dag.engine.assets.classifiers import classifier_assets
+from fingerprint_dag.engine.declaration import CONTEXT_ARGUMENTS, StoredAsset
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.extensions import declared_in, import_extensions
-from fingerprint_dag.pipeline import assets as built_in
-from fingerprint_dag.pipeline.assets.classifiers import classifier_assets
-from fingerprint_dag.pipeline.declaration import CONTEXT_ARGUMENTS, SOURCE_FILES, StoredAsset
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.sources.files import content_digest
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.parsed import READERS_VERSION
 from fingerprint_dag.store.pieces import digest
 from fingerprint_dag.store.plan import Plan
+from fingerprint_dag.store.status import SOURCE_FILES, Reason, status
 
 
 class Graph(Mapping[str, StoredAsset]):
@@ -37,6 +37,7 @@ class Graph(Mapping[str, StoredAsset]):
 
     @classmethod
     def load(cls, home: Home, settings: Settings) -> Self:
+        """Settings that name a feature or a model that is not there are refused here, before anything is made."""
         ours = [import_module(f"{built_in.__name__}.{each.name}") for each in pkgutil.iter_modules(built_in.__path__)]
         extensions = import_extensions(home.root, settings.extensions)
         declared = [each for module in (*ours, *extensions) for each in vars(module).values()]
@@ -66,30 +67,29 @@ class Graph(Mapping[str, StoredAsset]):
                 wanted.update(self.needs[name])
         return [name for name in self if name in wanted]
 
-    def version(self, home: Home, plan: Plan) -> str:
-        """Changes with an upgrade that changes an asset, and with any file that an asset reads beside the inputs."""
-        return digest(
-            READERS_VERSION, {name: [each.code_version, _read(each, home, plan)] for name, each in self.items()}
-        )
+    def status(self, home: Home, settings: Settings | None = None) -> dict[str, Reason | None]:
+        return status(home, settings, {name: partial(asset.key_in, home) for name, asset in self.items()})
 
     def piece_names(self, home: Home, plan: Plan) -> dict[str, list[str]]:
-        """Each asset's pieces: one, or one for each recording."""
+        """Each asset's pieces: one, or one for each shard. With no recordings, only `source_files` has any."""
         names: dict[str, list[str]] = {}
+        files = {file: [piece, plan.file_names[file]] for file, piece in plan.source_pieces.items()}
+        # Only a shard's own files, so that another's landing redoes nothing.
+        sources = [
+            digest([[each.model_dump_json(), [files[file] for file, _ in each.parts]] for each in shard])
+            for shard in plan.shards
+        ]
 
-        def ingredient(need: str, index: int) -> Any:
-            if need == SOURCE_FILES:  # only the recording's own files, so that another's landing redoes nothing
-                recording = plan.recordings[index]
-                files = [(plan.source_pieces[file], plan.file_names[file]) for file, _ in recording.parts]
-                return [recording.model_dump(mode="json"), files]
-            return names[need][index if self[need].per_recording else 0]
+        def ingredient(need: str, shard: int | None) -> Any:
+            if shard is not None and (need == SOURCE_FILES or self[need].is_sharded):
+                return (sources if need == SOURCE_FILES else names[need])[shard]
+            return names[need]
 
         for name, asset in self.items():
-            also = asset.also and asset.also(plan)
-            common = digest(asset.code_version, asset.settings_in(plan.settings), also, _read(asset, home, plan))
-            if asset.per_recording:
-                inputs = [{need: ingredient(need, i) for need in self.needs[name]} for i in range(len(plan.recordings))]
-            else:
-                inputs = [{need: names[need] for need in self.needs[name]}]
+            key = asset.key_in(home, plan)
+            common = digest(key.code_version, key.settings, list(key.files.values()), key.also)
+            shards = range(len(sources)) if asset.is_sharded else [None] * bool(sources or name == SOURCE_FILES)
+            inputs = [{need: ingredient(need, shard) for need in self.needs[name]} for shard in shards]
             names[name] = [f"{name}-{digest(common, each)}" for each in inputs]
         return names
 
@@ -100,8 +100,3 @@ class Graph(Mapping[str, StoredAsset]):
                 raise UsageError(f"The asset {asset.name} takes {argument}, but no stored asset has that name.")
             needs += found
         return needs
-
-
-def _read(asset: StoredAsset, home: Home, plan: Plan) -> list[str | None]:
-    files = asset.reads(home, plan) if asset.reads else []
-    return [content_digest(file) if file.is_file() else None for file in files]

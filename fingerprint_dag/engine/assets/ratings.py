@@ -4,9 +4,10 @@ from pathlib import Path
 
 import polars as pl
 
-from fingerprint_dag.pipeline.declaration import Contents, stored_asset
+from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.settings.study import RatingSettings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.results import features_in
@@ -20,11 +21,10 @@ from fingerprint_dag.tracking.studies import log_rating_agreement, log_rating_mo
 @stored_asset(
     group="study",
     code_version="1",
-    settings=["rating_kind"],
     reads=lambda home, plan: home.ratings_files(plan.settings),
     warnings={"ids_match": "Every row of ratings_file names a studied vehicle or driver."},
 )
-def ratings(observations: list[Piece], settings: Settings, home: Home) -> Contents:
+def ratings(observations: list[Piece], settings: RatingSettings, home: Home) -> Contents:
     """One row is a vehicle with its rating from `ratings_file`."""
     table, unmatched = RATINGS.to_frame(), None
     for file in home.ratings_files(settings):

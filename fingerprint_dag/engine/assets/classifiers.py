@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fingerprint_dag.errors import NotMadeError
+from fingerprint_dag.engine.declaration import Contents, StoredAsset, stored_asset
+from fingerprint_dag.errors import NotMadeError, UsageError
 from fingerprint_dag.extensions import Extension
 from fingerprint_dag.models.cross_site import CROSS_SITE
 from fingerprint_dag.models.cross_site import cross_site as test_across_sites
@@ -17,7 +18,6 @@ from fingerprint_dag.models.device import device_for
 from fingerprint_dag.models.evaluation import EARLY, METRICS, PREDICTIONS, train_model
 from fingerprint_dag.models.inputs import chosen_features
 from fingerprint_dag.models.names import MODELS, is_chosen, is_network
-from fingerprint_dag.pipeline.declaration import Contents, StoredAsset, stored_asset
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.training import BaselineSettings, FoldSettings, NetworkSettings
 from fingerprint_dag.store.pieces import Piece
@@ -34,12 +34,12 @@ log = logging.getLogger(__name__)
 def classifier_assets(settings: Settings, extensions: Sequence[Extension]) -> list[StoredAsset]:
     """The assets that a user's own features and models change, or add to."""
     features = [each for each in extensions if each.kind == "feature"]
-    chosen_features(settings, features)  # a wrong name is refused before any work
-    return [
-        _training_set_asset(features),
-        *(_classifier_asset(name, description, "3") for name, description in MODELS.items()),
-        *(_classifier_asset(own.name, own.description, own.file_version) for own in extensions if own not in features),
-    ]
+    models = [(name, description, "3") for name, description in MODELS.items()]
+    models += [(own.name, own.description, own.file_version) for own in extensions if own not in features]
+    chosen_features(settings, features)
+    if unknown := set(settings.models).difference(names := [name for name, *_ in models]):
+        raise UsageError(f"Bad setting: models names {min(unknown)!r}. The models are {', '.join(names)}.")
+    return [_training_set_asset(features), *(_classifier_asset(*model) for model in models)]
 
 
 def _training_set_asset(own: Sequence[Extension]) -> StoredAsset:
@@ -58,11 +58,14 @@ def _training_set_asset(own: Sequence[Extension]) -> StoredAsset:
         segment_features: list[Piece],
         labels: Piece,
         settings: Settings,
+        also: bool,
         folder: Path,
     ) -> Contents:
         """What the classifiers learn from: every sub-window once, and the segments that are made of them."""
-        if not settings.models:
+        if not also:
             raise NotMadeError("The setting `models` names no classifier.")
+        if labels.facts["counts"]["rows"] and not labels.facts["counts"]["judged"]:
+            raise NotMadeError("The paper's label needs a gap, lanes, or acceleration at 5 Hz, and this data has none.")
         features = list(map(features_in, trajectories, segments, sub_window_features, segment_features))
         dataset = build_dataset(features, settings, own)
         thresholds = {f"threshold_{feature}": value for feature, value in rule_in(labels).pooled.items()}
@@ -88,9 +91,9 @@ def _classifier_asset(name: str, description: str, code_version: str) -> StoredA
         log=log_classifier,
     )
     def classifier(
-        training_set: Piece, settings: Settings, plan: Plan, folder: Path, mlflow_run: "TrackedRun"
+        training_set: Piece, settings: Settings, also: bool, plan: Plan, folder: Path, mlflow_run: "TrackedRun"
     ) -> Contents:
-        if not is_chosen(name, settings.models):
+        if not also:
             raise NotMadeError(f"The setting `models` does not name {name}.")
         if training_set.absence:
             raise NotMadeError(training_set.absence)
@@ -151,10 +154,10 @@ def early_calls(classifiers: dict[str, Piece]) -> Contents:
     also=lambda plan: "transformer" in plan.settings.models,
     log=log_cross_site,
 )
-def cross_site(training_set: Piece, settings: Settings, mlflow_run: "TrackedRun") -> Contents:
+def cross_site(training_set: Piece, settings: Settings, also: bool, mlflow_run: "TrackedRun") -> Contents:
     """One row is the transformer trained on one site and tested on another. Empty with one site."""
     table = CROSS_SITE.to_frame()
-    if "transformer" in settings.models and not training_set.absence:
+    if also and not training_set.absence:
         dataset = Dataset.load(training_set.folder, training_set.read)
         if dataset.segments["site"].n_unique() > 1:
             mlflow_run.log(tags={"device": device_for("transformer", settings)})

@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from fingerprint_dag.pipeline.declaration import Contents, stored_asset
+from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.results import reference_in
 
 
 @stored_asset(group="drivers", code_version="1", key=["driver"])
-def people(drivers: pl.DataFrame, fingerprints: pl.DataFrame, driver_reference: Piece) -> Contents:
+def people(profiles: pl.DataFrame, fingerprints: pl.DataFrame, driver_reference: Piece) -> Contents:
     """One row is a known driver, over all their trips."""
     from fingerprint_dag.drivers.people import people_table
 
-    table = people_table(drivers, fingerprints, reference_in(driver_reference))
+    table = people_table(profiles, fingerprints, reference_in(driver_reference))
     return Contents({"people": table}, preview=table.drop("fingerprint").head())

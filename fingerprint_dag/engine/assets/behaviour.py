@@ -1,14 +1,14 @@
 """The paper's segments, features and labels."""
 
 import polars as pl
+import polars.selectors as cs
 
 from fingerprint_dag.behaviour.features import features_of
 from fingerprint_dag.behaviour.labels import CRITERIA, RULE_FEATURES, LabelRule
 from fingerprint_dag.behaviour.measure import with_features
 from fingerprint_dag.behaviour.moments import MOMENT_COLUMNS, window_moments
 from fingerprint_dag.behaviour.segments import PARTITIONS, cut_segments, cut_windows
-from fingerprint_dag.pipeline import checks
-from fingerprint_dag.pipeline.declaration import Contents, stored_asset
+from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.schema import SEGMENT_KEY
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.behaviour import FeatureSettings, LabelSettings, SegmentSettings
@@ -22,12 +22,11 @@ BAR_WIDTH = 40
 @stored_asset(
     group="behaviour",
     code_version="1",
-    settings=[SegmentSettings],
-    per_recording=True,
+    per_shard=True,
     partitioned=True,
     key=["vehicle_id", "start_frame"],
 )
-def segments(trajectories: Piece, settings: Settings) -> Contents:
+def segments(trajectories: Piece, settings: SegmentSettings) -> Contents:
     """One row is 30 s of one unbroken track. A vehicle's segments all lie in one of 16 partitions."""
     windows = cut_windows(recording_in(trajectories, ["vehicle_id", "frame", "track", "studied"]), settings)
     table = cut_segments(windows, settings)
@@ -40,7 +39,7 @@ def segments(trajectories: Piece, settings: Settings) -> Contents:
 
 
 @stored_asset(
-    group="behaviour", code_version="2", settings=[FeatureSettings], per_recording=True, partitioned=True, checks=FINITE
+    group="behaviour", code_version="2", settings=[FeatureSettings], per_shard=True, partitioned=True, checks=FINITE
 )
 def sub_window_features(trajectories: Piece, segments: Piece, settings: Settings) -> Contents:
     """One row is the 27 features of one 2.5 s sub-window of a segment: the models' input."""
@@ -51,25 +50,25 @@ def sub_window_features(trajectories: Piece, segments: Piece, settings: Settings
         {"moments": moments},
         facts=_rows_by_partition(table, settings.windows_per_segment),
         counts={"rows": table.height * settings.windows_per_segment},
-        checks={"finite_values": checks.finite(moments)},
+        checks={"finite_values": _is_finite(moments)},
         preview=firsts.drop("first_window").hstack(features_of(moments[firsts["first_window"]])),
     )
 
 
-@stored_asset(group="behaviour", code_version="1", per_recording=True, partitioned=True, checks=FINITE)
-def segment_features(segments: Piece, sub_window_features: Piece, settings: Settings) -> Contents:
+@stored_asset(group="behaviour", code_version="1", per_shard=True, partitioned=True, checks=FINITE)
+def segment_features(segments: Piece, sub_window_features: Piece, settings: SegmentSettings) -> Contents:
     """One row is the 27 features of a whole segment."""
     table = with_features(segments.read("segments"), sub_window_features.read("moments"), settings)
     return Contents(
         {"segment_features": table},
         facts=_rows_by_partition(table),
-        checks={"finite_values": checks.finite(table)},
+        checks={"finite_values": _is_finite(table)},
         preview=_first_of_each_partition(table).drop("first_window"),
     )
 
 
-@stored_asset(group="behaviour", code_version="1", settings=[LabelSettings], key=SEGMENT_KEY)
-def labels(segment_features: list[Piece], settings: Settings) -> Contents:
+@stored_asset(group="behaviour", code_version="1", key=SEGMENT_KEY)
+def labels(segment_features: list[Piece], settings: LabelSettings) -> Contents:
     """One row is a segment's proxy label, from the paper's rule."""
     features = pl.concat(piece.read("segment_features", [*SEGMENT_KEY, *RULE_FEATURES]) for piece in segment_features)
     rule = LabelRule.fit(features, settings)
@@ -77,8 +76,15 @@ def labels(segment_features: list[Piece], settings: Settings) -> Contents:
     counts = {name: int(table[name].sum()) for name in ("aggressive", *(criterion.name for criterion in CRITERIA))}
     shares = {name: count / max(table.height, 1) for name, count in counts.items()}
     bars = [f"{name:<20}{'█' * round(share * BAR_WIDTH):<{BAR_WIDTH}} {share:.0%}" for name, share in shares.items()]
+    counts["judged"] = table.select(
+        pl.any_horizontal(pl.col(each.name).is_not_null() for each in CRITERIA).sum()
+    ).item()
     shown = {"thresholds": rule.model_dump(), "shares": "\n".join(bars)}
     return Contents({"labels": table}, facts={"rule": rule.model_dump(), "shown": shown}, counts=counts)
+
+
+def _is_finite(table: pl.DataFrame) -> bool:
+    return all(table.select(cs.float().is_finite().all()).row(0))
 
 
 def _rows_by_partition(segments: pl.DataFrame, rows_per_segment: int = 1) -> Facts:

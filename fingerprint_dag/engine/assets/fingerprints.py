@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.fingerprints.adaptation import Adaptation, adapt
 from fingerprint_dag.fingerprints.driving import DRIVING_COLUMNS
 from fingerprint_dag.fingerprints.encoding import encode_recording
 from fingerprint_dag.fingerprints.tables import fingerprint_table
 from fingerprint_dag.fingerprints.validation import validate_identification
 from fingerprint_dag.fingerprints.weights import weights_digest
-from fingerprint_dag.pipeline.declaration import Contents, stored_asset
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.known_drivers import known_in
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     group="fingerprints",
     code_version="1",
     settings=["assumed_length_m"],
-    per_recording=True,
+    per_shard=True,
     is_table=False,
     also=lambda plan: weights_digest(),
 )
@@ -45,7 +45,7 @@ def _log_adaptation(piece: Piece, mlflow_run: "TrackedRun") -> None:
 )
 def fingerprint_adaptation(fingerprint_windows: list[Piece], settings: Settings) -> Contents:
     """The distance between fingerprints, fitted to these trips. It is kept if it helps on held-out trips."""
-    halves = pl.concat(piece.read("halves") for piece in fingerprint_windows)
+    halves = pl.concat((piece.read("halves") for piece in fingerprint_windows), rechunk=True)
     adaptation = adapt(known_in(fingerprint_windows), halves) if settings.adapt_fingerprints else Adaptation()
     shown = adaptation.model_dump(exclude={"matrix", "encoder"}) | {"kept": adaptation.matrix is not None}
     return Contents(facts={"adaptation": adaptation.model_dump(), "shown": shown})

@@ -1,0 +1,1 @@
+"""The assets, and the making of them. It needs no Dagster."""
