@@ -1,5 +1,6 @@
 """From a recording's parts to its cleaned frames, with an account of every row and vehicle."""
 
+import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -144,6 +145,7 @@ class _Cleaning:
         self.rows = with_degrees_found(self.rows, plan.conventions, tally)
         self._vehicle_count = len(Runs.of(self.rows["vehicle"]))
         self._in_plane = "latitude" in self.rows or ("x" in self.rows and "y" in self.rows)
+        self._check("Samples")
 
     def follow_sensors(self) -> None:
         """For vehicles' own logs. Most have few columns, and pass the steps for the others by."""
@@ -155,6 +157,7 @@ class _Cleaning:
         self._note_motion(logs.derived, own_sensors=True, rate_hz=logs.rate_hz)
         if not self.rows.height:
             return
+        self._check("Tracks")
         self.rows, tracks = with_steady_facts(self.rows), Runs.of(self.rows["track"])
         if not by_satellite and ("position" in self.rows or "x" in self.rows):
             self._place(conventions, tracks, is_traffic=False, by_satellite=False)
@@ -173,6 +176,7 @@ class _Cleaning:
         conventions = self._make_tracks()
         if not self.rows.height:
             return
+        self._check("Tracks")
         self.rows, tracks = with_steady_facts(self.rows), Runs.of(self.rows["track"])
         self._place(conventions, tracks, conventions.whole_traffic is not False, by_satellite)
         self.rows, derived = derive_motion(self.rows, tracks, settings.derivation_frames, tally)
@@ -239,6 +243,13 @@ class _Cleaning:
         exact, tally = self._plan.conventions.exact, self.tally
         self.rows = settle_lanes(self.rows, 1 if exact else self._settings.min_lane_stay_frames, tally)
         count_faults(self.rows, tracks, len(self.names), tally)
+        self._check("Traffic")
+
+    def _check(self, stage: str) -> None:
+        if os.environ.get("FINGERPRINT_CHECK_STAGES"):
+            from fingerprint_dag.trajectories.stages import check_stage
+
+            check_stage(stage, self.rows)
 
     def restore(self, facts: pl.DataFrame) -> Recording:
         """In place of all the steps, for rows that have been through them."""

@@ -75,19 +75,23 @@ def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.Data
     ).with_columns(pl.col("provoked") | pl.col("cut_off"))
 
 
-def lasting_events(context: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
+def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> pl.DataFrame:
     """The studied vehicles' spells beyond a threshold. `severity` is how many times over it the worst frame was."""
     braking, shortest = -pl.col("event_accel_mps2"), settings.shortest_event_s
     time_gap, ttc, drac = pl.col("time_gap_s"), pl.col("ttc_s"), pl.col("drac_mps2")
+    # A radar loses its leader as one of the two swerves, so an approach that ends then may have gone on.
+    cut_short = (pl.col("spell") != pl.col("spell").shift(-1)).fill_null(True) & info.own_sensors
+    approach = pl.when(cut_short).then(0).otherwise(shortest)
     rules = [  # kind, measure, severity, what it cannot outlast, what excuses it, shortest duration
         ("tailgating", time_gap, settings.tailgating_s / time_gap, "spell", "cut_off", settings.shortest_tailgating_s),
-        ("low_ttc", ttc, settings.low_ttc_s / ttc, "spell", "provoked", shortest),
-        ("high_drac", drac, drac / settings.high_drac_mps2, "spell", "provoked", shortest),
+        ("low_ttc", ttc, settings.low_ttc_s / ttc, "spell", "provoked", approach),
+        ("high_drac", drac, drac / settings.high_drac_mps2, "spell", "provoked", approach),
         ("hard_braking", braking, braking / settings.hard_braking_mps2, "track", "provoked", shortest),
     ]
     beyond = pl.concat(
         context.lazy()
         .with_row_index("row")
+        .with_columns(shortest=seconds)
         .filter("studied", severity > 1)
         .select(
             *("row", "vehicle_id", "frame", "position_m", "lane", "speed_mps", "leader_id", *PLACE),
@@ -96,7 +100,7 @@ def lasting_events(context: pl.DataFrame, settings: ObservationSettings) -> pl.D
             severity=severity.cast(pl.Float32),
             within=within,
             forced=excuse,
-            shortest=pl.lit(seconds, pl.Float64),
+            shortest=pl.col("shortest").cast(pl.Float64),
         )
         for kind, measure, severity, within, excuse, seconds in rules
     ).collect(engine=ENGINE)
@@ -105,7 +109,8 @@ def lasting_events(context: pl.DataFrame, settings: ObservationSettings) -> pl.D
     return (
         beyond.group_by(starts.fill_null(True).cum_sum().alias("event"), maintain_order=True)
         .agg(
-            pl.col("vehicle_id", "kind", "position_m", "lane", "speed_mps", "shortest", *PLACE).first(),
+            pl.col("vehicle_id", "kind", "position_m", "lane", "speed_mps", *PLACE).first(),
+            pl.col("shortest").min(),
             pl.col("severity").max(),
             pl.col("peak").get(pl.col("severity").arg_max()),
             pl.col("forced").mean() >= 0.5,

@@ -66,7 +66,7 @@ def _observed(blocks: Iterable[pl.DataFrame], recording: Recording, settings: Ob
             .with_columns(pl.col("episode") + rows_before, vehicle=pl.col("vehicle_id").rle_id() + vehicles_before)
         )
         seen = exposure(studied)
-        lasting, own = lasting_events(block, settings), own_lane_changes(block, info)
+        lasting, own = lasting_events(block, info, settings), own_lane_changes(block, info)
         reduced.append(
             (seen, lasting, own, followers(block, moments), following_episodes(block), take_samples(studied))
         )

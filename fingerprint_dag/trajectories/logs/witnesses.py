@@ -41,6 +41,7 @@ _LONGEST_GLITCH_S = 60.0
 # A speed that stands still is overruled by fixes that differ from it by this much, for this long.
 _STUCK_MPS = 3.0
 _STUCK_S = 3.0
+_MANY = 0.05  # of the readings. So many bad ones are a finding.
 _HOLE_S = 2.5  # in the speedometer's readings, which the fixes then fill
 _COMPARED_S = 5.0
 _FEWEST_COMPARISONS = 5
@@ -146,7 +147,7 @@ def speedometer(time: Floats, cells: Floats, max_speed_mps: float, tally: Tally)
     """The readings that are a speed at all."""
     too_fast = cells > max_speed_mps * (1 + ROUNDING)
     note = "Many speeds are beyond max_speed_mps, and are not used. Check their unit, or raise that setting."
-    tally.add("speed_out_of_bounds", too_fast.sum(), note if too_fast.mean() > 0.05 else None)
+    tally.add("speed_out_of_bounds", too_fast.sum(), note if too_fast.mean() > _MANY else None)
     return Signal.of(time, np.where(too_fast | (cells <= -DIP_MPS), np.nan, np.maximum(cells, 0)), SPEED_RESOLUTION_MPS)
 
 
@@ -171,16 +172,17 @@ class Speed:
             if ratio is not None:
                 tally.add("position_contradicted", 1, "The positions do not follow the speeds, and are not used.")
                 fixes = None
-            if len(read) > _FEWEST_COMPARISONS:
+            if len(read) > _FEWEST_COMPARISONS and fixes is None:
                 require_likely_speed(median(read.values), conventions)
         if fixes is None or len(fixes.velocity) < 2:
             fixes = by_fixes = None
         else:
             by_fixes = fixes.speed(ratio or 1)
-        measured = without_speed_glitches(read.only(~_stuck(read, by_fixes)) if by_fixes and len(read) else read)
+        measured = without_speed_glitches(read.only(~_stuck(read, by_fixes)) if by_fixes and len(read) > 1 else read)
         if (jumps := speed_jumps(measured, max_accel_mps2)).any():
             measured = measured.only(~measured.stray_ends(jumps))
-        tally.add("speed_spikes", len(read) - len(measured))
+        note = "Many speeds jump, or stand still against the positions, and are not used."
+        tally.add("speed_spikes", len(read) - len(measured), note if len(measured) < (1 - _MANY) * len(read) else None)
         if by_fixes is None or not len(fill := by_fixes.only(np.isnan(measured.at(by_fixes.time, _HOLE_S)))):
             return cls(measured, measured, None)
         order = np.argsort(np.append(measured.time, fill.time))
@@ -228,10 +230,13 @@ def _covered_over_driven(fixes: Fixes, speed: Signal) -> tuple[float | None, boo
     apart = max(min(round(_COMPARED_S / places.period_s), len(places) // 3), 1)
     distance = speed.with_values(travelled(speed)).at(places.time, DROP_OUT_S)
     jumps = np.append(0, np.cumsum(fixes.jumps != 0))
-    seconds, driven, covered, jumped = (
-        np.abs(each[apart:] - each[:-apart]) for each in (places.time, distance, places.values, jumps)
+    updates = np.searchsorted(speed.time[changes(speed.values)], places.time, "right")
+    seconds, driven, covered, jumped, updated = (
+        np.abs(each[apart:] - each[:-apart]) for each in (places.time, distance, places.values, jumps, updates)
     )
     telling = (driven > TELLING_SPEED_MPS * seconds) & (covered > 0) & (jumped == 0)
+    # A speed that stands still may be stuck, so it can bear the fixes out but not contradict them.
+    telling &= (updated > 0) | (np.abs(covered - driven) < _SCATTER / 2 * driven)
     if telling.sum() < _FEWEST_COMPARISONS:
         return None, False
     ratios = np.sort(covered[telling] / driven[telling])

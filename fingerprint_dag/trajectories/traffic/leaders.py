@@ -108,7 +108,7 @@ def _spacing(rows: pl.DataFrame, tracks: Runs) -> pl.Series:
         leader = leaders[follower]
         own, other = known[follower], known[leader]
         distance = (other["position"] - own["position"]).to_numpy(writable=True)
-        if "x" in rows:
+        if "x" in rows and "on_road" in rows:
             off = ~(rows["on_road"][follower] & rows["on_road"][leader]).to_numpy()
             distance[off] = Paths(rows).arcs(follower[off], leader[off])[0]
         measured = (own["gap"] + other["length"]).to_numpy()

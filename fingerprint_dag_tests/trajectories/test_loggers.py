@@ -1,0 +1,138 @@
+"""However a logger writes a drive, and however its trips are filed, the result is the same."""
+
+import zipfile
+from datetime import UTC, datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.errors import InputError
+from fingerprint_dag.settings import Settings
+from fingerprint_dag_tests.scenes import load_all, saved
+from fingerprint_dag_tests.trajectories.drives import (
+    BRAKING_MPS2,
+    BRAKING_S,
+    DISTANCE_KM,
+    GPS,
+    SECONDS,
+    drive,
+    during,
+    held,
+    logged,
+    stop_and_go,
+)
+
+BEFORE_MIDNIGHT_MS = 1000 * int(datetime(2024, 5, 31, 23, 59, tzinfo=UTC).timestamp())
+MILLISECONDS = (pl.col("time") * 1000).round().cast(pl.Int64)
+MOMENT = (MILLISECONDS + BEFORE_MIDNIGHT_MS).cast(pl.Datetime("ms"))
+CLOCKS = {
+    "seconds": pl.col("time").round(3),
+    "uptime": (pl.col("time") + 3e6).round(3),
+    "Unix milliseconds": MILLISECONDS + BEFORE_MIDNIGHT_MS,
+    "ISO": MOMENT.dt.to_string("%FT%T%.3fZ"),
+    "day first": MOMENT.dt.to_string("%d/%m/%Y %T%.3f"),
+    "time of day": MOMENT.dt.to_string("%T%.3f"),
+}
+UNITS = {"m/s": 1, "km/h": 3.6, "mph": 1 / 0.44704, "knots": 3600 / 1852}
+
+
+@st.composite
+def loggers(draw):
+    """A log of the drive, its settings, and whether it leaves the unit of its speed open."""
+    rate_hz, jitter = draw(st.sampled_from([1, 2, 4, 8.3, 10, 25])), draw(st.sampled_from([0, 0.2]))
+    steps = np.arange(round(SECONDS * rate_hz) + 1)
+    table = drive((steps + np.random.default_rng(draw(st.integers(0, 99))).uniform(0, jitter, len(steps))) / rate_hz)
+    sensors = draw(st.sampled_from([[["speed"]], [GPS], [["speed"], GPS], [["speed"], GPS, ["accel"]]]))
+    for place, columns in enumerate(sensors):
+        table = held(table, columns, draw(st.sampled_from([0.01, 0.3, 0.5, 1])), repeated=draw(st.booleans()))
+        # Each sensor drops out once, and one that is alone not while the car brakes.
+        start_s = draw(st.integers(5, 45) if len(sensors) == 1 else st.integers(5 + 40 * place, 35 + 40 * place))
+        table = during(table, start_s, start_s + draw(st.integers(0, 7)), **dict.fromkeys(columns))
+    table = table.filter(
+        ~pl.col("time").is_between(pause_s := draw(st.integers(125, 135)), pause_s + draw(st.integers(0, 6)))
+    )
+    unit, stated_in = draw(st.sampled_from(list(UNITS))), draw(st.sampled_from(["header", "settings", None]))
+    table = table.with_columns(
+        (pl.col("speed") * UNITS[unit]).round(draw(st.sampled_from([0, 2])) if unit != "m/s" else 2),
+        pl.col(GPS).round(7),
+        pl.col("accel") + draw(st.sampled_from([0, 1.5])),
+        time=CLOCKS[draw(st.sampled_from(list(CLOCKS)))],
+    ).select("time", *(name for columns in sensors for name in columns))
+    options = {"column_map": {name: name for name in table.columns}}
+    if stated_in == "settings":
+        options["map_speed_unit"] = unit
+    unknown = "speed" in table and stated_in is None and not (unit == "m/s" and "latitude" in table)
+    return table.rename({"speed": f"speed ({unit})"} if stated_in == "header" else {}, strict=False), options, unknown
+
+
+@settings(max_examples=60)
+@given(loggers())
+def test_any_logger_gives_the_same_distance_and_events_or_a_refusal_with_the_cause(logger):
+    table, options, unit_unknown = logger
+    if unit_unknown:
+        with pytest.raises(InputError, match=r"nothing states the unit .* map_speed_unit"):
+            load_all(table, **options)
+        return
+    ((recording, _),) = load_all(table, **options)
+    observed = observe(recording, Settings())
+    (vehicle,), (event,) = observed.vehicles.to_dicts(), observed.events.to_dicts()
+    assert recording.frames["track"].n_unique() == 1
+    assert vehicle["distance_km"] == pytest.approx(DISTANCE_KM, rel=0.02)
+    assert event["kind"] == "hard_braking"
+    assert (event["start_frame"] - vehicle["first_frame"]) / 10 == pytest.approx(BRAKING_S, abs=1.5)
+    assert event["peak"] == pytest.approx(BRAKING_MPS2, rel=0.3)
+
+
+TRIPS = {
+    "a": logged(10),
+    "b": held(logged(10), ["speed", *GPS], 1).with_columns(pl.col("longitude") + 40),
+    "c": during(logged(1), 20, 40, speed=-1),
+    "d": stop_and_go(0, 400, 200),
+}
+
+
+def results(source, **ids):
+    column_map = {name: name for name in ("time", "speed", *GPS)} | ids
+    recordings = [recording for recording, _ in load_all(source, column_map=column_map, map_speed_unit="m/s")]
+    observed = [observe(recording, Settings()) for recording in recordings]
+    tables = (
+        [each.table().drop("track", "rate_hz") for each in recordings],
+        [each.events for each in observed],
+        [each.vehicles.drop("file") for each in observed],
+    )
+    trip = pl.col("vehicle_id").str.extract(r"(\w(#\d)?)$")
+    return [pl.concat(each).drop("recording").with_columns(trip).sort(trip, maintain_order=True) for each in tables]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trips")
+    return [saved(table, folder / f"{name}.csv") for name, table in TRIPS.items()]
+
+
+@pytest.mark.parametrize("form", ["vehicle", "recording", "zip"])
+def test_trips_give_the_same_results_as_one_table_with_an_id_or_zipped(form, files, tmp_path):
+    if form == "zip":
+        with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+            for file in files:
+                archive.write(file, file.name)
+    else:
+        tables = (table.with_columns(id=pl.lit(name)) for name, table in TRIPS.items())
+        saved(pl.concat(tables, how="diagonal_relaxed"), tmp_path / "all.csv")
+    expected = results(files)
+    assert (expected[1].height, expected[2].height) == (3, 5)
+    for found, wanted in zip(results(tmp_path, **({} if form == "zip" else {form: "id"})), expected, strict=True):
+        assert_frame_equal(found, wanted)
+
+
+def test_a_vehicle_whose_log_is_unusable_stops_no_other():
+    table = pl.concat([logged(1).with_columns(id=1), logged(1).gather_every(5).with_columns(id=2)])
+    column_map = {"vehicle": "id", "time": "time", "speed": "speed"}
+    ((recording, quality),) = load_all(table, column_map=column_map, map_speed_unit="m/s")
+    assert recording.frames["vehicle_id"].unique().to_list() == ["1"]
+    assert "too coarse" in quality.filter(measure="dropped_unusable")["note"].item()
