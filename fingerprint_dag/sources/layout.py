@@ -98,7 +98,7 @@ class Layout:
         return {quantity: indices[0] for quantity, indices in self.matches(header).items()}
 
     def matches(self, header: Sequence[str]) -> dict[str, list[int]]:
-        """For each quantity that the header has, the columns that bear its name. Those spelt exactly so come alone."""
+        """For each quantity that the header has, the columns that come nearest to its name."""
         if self.comment and header and header[0].startswith(self.comment):
             return {}
         places: dict[str, list[int]] = {}
@@ -108,14 +108,19 @@ class Layout:
         for quantity, names in self.spellings.items():
             for name in names:
                 if alike := places.get(self.key(name)):
-                    exact = [index for index in alike if f"{header[index].strip()} [".startswith(f"{name} [")]
-                    found[quantity] = exact or alike
+                    nearness = {index: _nearness(header[index].strip(), name) for index in alike}
+                    found[quantity] = [index for index in alike if nearness[index] == max(nearness.values())]
                     break
         return found
 
     def missing(self, found: Mapping[str, int]) -> list[str]:
         groups = (group for group in self.required if not any(quantity in found for quantity in group))
         return [" or ".join(self.spellings[quantity][0] for quantity in group[:3]) for group in groups]
+
+
+def _nearness(column: str, name: str) -> tuple[bool, bool]:
+    """Equal but for a row of units; or beginning alike, as `Speed (OBD)(km/h)` does with `speed (OBD)`."""
+    return f"{column} [".startswith(f"{name} ["), column.lower().startswith(name.lower())
 
 
 def stated_unit(name: str) -> str:

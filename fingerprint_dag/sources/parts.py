@@ -35,6 +35,7 @@ CLASS_CODES = {name: code for code, name in enumerate(VEHICLE_CLASS.categories, 
 ATTRIBUTE = "attribute:"
 # Travel surveys end a trip at a stop of two to five minutes. The longer spares level crossings and jams.
 TRIP_PAUSE_S = 300
+_LOOK_ALIKES = {"\u00a0": " ", "\u202f": " ", "\u200b": "", "\ufeff": "", "\0": ""}
 
 
 class BadContentError(InputError):
@@ -128,13 +129,22 @@ def with_those_present(rows: pl.DataFrame, columns: Mapping[str, pl.Expr]) -> pl
 
 
 def plain_ids(rows: pl.DataFrame) -> pl.DataFrame:
-    """Text ids in Unicode's normal form, without spaces around them or the `.0` that pandas gives whole numbers."""
-    rows = rows.with_columns(plain_text(pl.col(name)) for name in ("vehicle", "leader") if name in rows.columns)
+    """Text ids without spaces around them or the `.0` that pandas gives whole numbers."""
+    rows = rows.with_columns(plain_names(rows[name]) for name in ("vehicle", "leader") if name in rows.columns)
     return rows.with_columns(pl.when(pl.col("vehicle") != "").then("vehicle"))
 
 
+def plain_names(cells: pl.Series) -> pl.Series:
+    """`plain_text` for a long column of few values."""
+    distinct = cells.drop_nulls().unique()
+    plain = distinct.to_frame().select(plain_text(pl.first())).to_series()
+    return cells if plain.equals(distinct) else cells.replace(distinct, plain)
+
+
 def plain_text(cells: pl.Expr) -> pl.Expr:
-    return cells.str.strip_chars().str.normalize("NFC").str.replace(r"^(-?\d+)\.0$", "$1")
+    """Text that looks the same is the same: copying from a page brings no-break spaces and unseen characters."""
+    seen = cells.str.replace_many(_LOOK_ALIKES).str.strip_chars().str.normalize("NFC")
+    return seen.str.replace(r"^(-?\d+)\.0$", "$1")
 
 
 def require_few_parts(count: int) -> None:

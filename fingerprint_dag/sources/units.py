@@ -49,7 +49,9 @@ ANGLE = _spelt({"deg degree degrees °": _DEGREE, "rad radian radians": 1.0})
 TURN_RATE = {**ANGLE, **_per(ANGLE, _SECOND), **_spelt({"dps degps degs": _DEGREE, "radps rads": 1.0})}
 SHARE = _spelt({"% pct percent": 0.01})
 # In degrees, which is how parts hold latitude and longitude.
-COORDINATE = {name: size / _DEGREE for name, size in ANGLE.items()} | {"semicircles": 180 / 2**31, "e7": 1e-7}
+COORDINATE = {name: size / _DEGREE for name, size in ANGLE.items()} | _spelt(
+    {"min minutes arcmin": 1 / 60, "semicircles": 180 / 2**31, "e7": 1e-7}
+)
 _KNOWN = {*TIME, *LENGTH, *SPEED, *ACCELERATION, *TURN_RATE, *SHARE, *COORDINATE, "kg", "rpm", "hz", "v", "mv"}
 
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")

@@ -136,6 +136,20 @@ def test_rows_that_share_whole_seconds_are_spread_also_beside_a_pause():
     assert_is_drive(rows_of(table.with_columns(pl.col("time").floor())), table)
 
 
+@pytest.mark.parametrize("rate_hz", [1.2, 2.5, 8.3])
+def test_a_steady_pace_is_found_where_seconds_have_unequal_numbers_of_rows(rate_hz):
+    table = drive(int(90 * rate_hz)).with_columns((pl.col("time") / rate_hz + 0.01).floor())
+    steps = np.diff(rows_of(table)["frame"].to_numpy()) / 1000
+    np.testing.assert_allclose(steps, 1 / rate_hz, rtol=0.06)
+
+
+def test_a_spreadsheets_time_of_day_takes_the_date_beside_it(tmp_path):
+    table = stamped(DRIVE, BEFORE_MIDNIGHT).with_columns(pl.col("time").dt.time(), date=pl.col("time").dt.date())
+    table.write_excel(tmp_path / "a.xlsx")
+    assert_is_drive(rows_of(tmp_path / "a.xlsx"), DRIVE)
+    assert start_s(tmp_path / "a.xlsx", **BERLIN) == IN_BERLIN_S
+
+
 def test_an_odd_second_fix_is_dropped_or_moved_to_the_second_that_has_none():
     extra = drive(rate_hz=2).filter((pl.col("time") % 1 == 0) | (pl.col("time") == 20.5))
     stamps = pl.col("time").floor().replace({40: 39, 60: 61})

@@ -23,6 +23,7 @@ TEXTS = {
     "a long preamble": [*(f"setting {number}" for number in range(400)), HEADER, *LINES],
     "a title with the columns' names": ["Log of time and speed_mps", HEADER, *LINES],
     "units and sources": [HEADER, "", "s,m/s,deg,deg", ",1: obd,2: gps,2: gps", *LINES],
+    "NULs where the power failed": [HEADER, *LINES[:9], "\0" * 99 + LINES[9], *LINES[10:], "\0" * 99],
     "a comma after the header": [f"{HEADER},", *LINES],
     "files joined, and a last word": [HEADER, "s,m/s,,", *LINES[:9], HEADER, "s,m/s,,", *LINES[9:], "End of log"],
 }
@@ -61,6 +62,24 @@ def test_of_two_columns_with_one_name_the_evidence_chooses():
     assert_is_drive(rows_of(with_both(pl.col("speed_mps") + 0.005), column_map=MAP), DRIVE)
     with pytest.raises(InputError, match="named like 'speed_mps', and they disagree"):
         rows_of(with_both(pl.col("speed_mps") * 2), column_map=MAP)
+
+
+def test_a_map_may_leave_out_the_unit_of_a_name_with_two_brackets():
+    table = DRIVE.select(
+        "time", (pl.col("speed_mps") + 1).alias("v (GPS)(m/s)"), pl.col("speed_mps").alias("v (OBD)(m/s)")
+    )
+    assert_is_drive(rows_of(table, column_map={"time": "time", "speed": "v (obd)"}), DRIVE)
+
+
+def test_a_log_in_another_encoding_is_no_side_file():
+    with pytest.raises(InputError, match="Save it as CSV UTF-8") as refusal:
+        rows_of("\n".join(["記録、一", HEADER, *LINES]).encode("shift_jis"))
+    assert not isinstance(refusal.value, SideFileError)
+
+
+def test_a_no_break_space_makes_no_second_driver():
+    names = pl.when(pl.col("time") < 9).then(pl.lit("Ann\u00a0Lee\u200b")).otherwise(pl.lit("Ann Lee"))
+    assert rows_of(DRIVE.with_columns(driver=names))["driver"].unique().to_list() == ["Ann Lee"]
 
 
 def test_held_values_and_empty_cells_stay_as_they_came():
@@ -151,6 +170,7 @@ def test_gpx_that_is_cut_short_is_refused():
         ("time,z,y,x\n0,0,0,0\n", "column_map"),
         ("These logs hold time and speed\nof each car.\n", "column_map"),
         ("", "empty"),
+        (b"\x89PNG\r\n\x1a\n\0\0\x81", "not Parquet, xlsx, or text"),
     ],
 )
 def test_what_holds_no_trip_is_a_side_file(text, advice):

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.sources import limits
-from fingerprint_dag.sources.decoding.containers import Member
+from fingerprint_dag.sources.decoding.containers import HEAD_BYTES, Member
 from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas, report_misfits, voters
-from fingerprint_dag.sources.decoding.text import as_utf8, not_text
+from fingerprint_dag.sources.decoding.text import NOT_TEXT, as_utf8, is_binary
 from fingerprint_dag.sources.layout import (
     HEADER_SEARCH_ROWS,
     MORE_HEADER_ROWS,
@@ -27,7 +27,7 @@ from fingerprint_dag.threads import map_ahead
 BLOCK_BYTES = 24 << 20
 _BLOCK_LINES = 1 << 20
 _CACHE_BYTES = 1 << 17  # counting in slices of this size allocates next to nothing
-_HEAD_BYTES = 1 << 18
+_SEARCHED_BYTES = 1 << 18
 _SAMPLE_LINES = 200
 _MOST_NUMERIC_LINES = 100
 _LETTERS = re.compile(r"[^\W\d]")
@@ -42,14 +42,14 @@ def open_text(
     member: Member, layouts: Sequence[Layout], headerless: Mapping[int, list[str]]
 ) -> tuple["TextTable", Layout]:
     """The table in a text file. `headerless` gives the column names of bare numbers, by how many a line has."""
+    if is_binary(member.head(HEAD_BYTES)):
+        raise UnknownFormatError(NOT_TEXT)
     with member.open() as stream:
-        head = stream.read(_HEAD_BYTES) + next_line(stream)
+        head = stream.read(_SEARCHED_BYTES) + next_line(stream)
     lines = head.split(b"\n", HEADER_SEARCH_ROWS + _SAMPLE_LINES)[: HEADER_SEARCH_ROWS + _SAMPLE_LINES]
     texts = as_utf8(b"\n".join(lines)).decode("utf-8-sig").replace("\r", "").split("\n")
     if not any(text.strip() for text in texts):
         raise UnknownFormatError("it is empty. Give a file that has rows.")
-    if b"\0" in lines[0]:
-        raise not_text()
     try:
         number, layout = find_header(_possible_headers(texts, any(each.lenient for each in layouts)), layouts)
         separator = _separator(texts[number])
@@ -158,8 +158,9 @@ class TextTable:
         return last in ("", "-") or last.endswith(".") or lacks_decimals
 
     def _parse(self, block: bytes, wanted: Wanted) -> tuple[pl.DataFrame, int]:
-        if self._lenient and b"#" in block:
-            block = _COMMENT.sub(self._unless_comment, block)
+        if self._lenient:
+            block = block.replace(b"\0", b"")  # what a memory card holds where the power failed
+            block = _COMMENT.sub(self._unless_comment, block) if b"#" in block else block
         if self._separator == _SPACES:
             block = _single_spaced(block)
         as_text, repeated_headers = self._as_text, 0

@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import IO, Any
 
 from fingerprint_dag.sources.decoding.containers import HEAD_BYTES, Member
-from fingerprint_dag.sources.parts import UnknownFormatError
+from fingerprint_dag.sources.parts import BadContentError
 
 # What Excel writes as "CSV UTF-8", "Unicode Text" and plain "CSV". Among more, a few accents could not decide.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+NOT_TEXT = "it is not Parquet, xlsx, or text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
 
 
 def as_utf8(lines: bytes) -> bytes:
@@ -19,14 +20,13 @@ def as_utf8(lines: bytes) -> bytes:
     if lines.isascii():
         return lines
     if not (encoding := _encoding(lines)):
-        raise not_text()
+        raise BadContentError(NOT_TEXT)
     return lines if encoding == "utf_8" else lines.decode(encoding).encode()
 
 
-def not_text() -> UnknownFormatError:
-    return UnknownFormatError(
-        "it is not Parquet, xlsx, or text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
-    )
+def is_binary(head: bytes) -> bool:
+    """Text may have a NUL as padding, but not in its first line, nor beside bytes that no encoding has."""
+    return b"\0" in head and (b"\0" in head.partition(b"\n")[0] or not (head.isascii() or _encoding(head)))
 
 
 def with_plain_lines(member: Member) -> Member:

@@ -16,7 +16,7 @@ from fingerprint_dag.sources.layout import Layout, MatchedTable, plain_name
 from fingerprint_dag.sources.logs.quantities import Quantities
 from fingerprint_dag.sources.logs.times import Origin, Times, read_times
 from fingerprint_dag.sources.logs.trips import Trip, follow_each_other, split_trips
-from fingerprint_dag.sources.parts import BadContentError, plain_ids, plain_text, require_few_parts, require_rate
+from fingerprint_dag.sources.parts import BadContentError, plain_ids, plain_names, require_few_parts, require_rate
 from fingerprint_dag.sources.report import Conventions, Part
 
 PLAIN_NAMES = {
@@ -28,7 +28,7 @@ PLAIN_NAMES = {
     "heading": ["heading", "course", "bearing"],
     "accel": ["accel", "acceleration"],
     "recording": ["recording", "trip", "trip_id"],
-    "vehicle": ["vehicle", "vehicle_id"],
+    "vehicle": ["vehicle", "vehicle_id", "veh_id"],
     "driver": ["driver", "driver_id"],
     **{name: [name] for name in ("speed_limit", "lateral_accel", "yaw_rate", "pedal", "brake", "steering")},
     **{name: [name] for name in ("leader", "gap", "spacing", "time_headway", "leader_speed", "range_rate")},
@@ -165,7 +165,7 @@ class _Reader:
 def _logs(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each driver in a file made a trip, and may be named only at its start."""
     if "driver" in rows.columns:
-        rows = rows.with_columns(plain_text(pl.col("driver")).replace("", None).forward_fill())
+        rows = rows.with_columns(plain_names(rows["driver"]).replace("", None).forward_fill())
     return _grouped(rows, ["recording", "vehicle", "driver"])
 
 
@@ -173,7 +173,7 @@ def _grouped(rows: pl.DataFrame, keys: list[str]) -> Iterator[tuple[str, pl.Data
     """The rows by those of the keys that they have, each group named by its values."""
     if not (keys := [key for key in keys if key in rows.columns]):
         return iter([("", rows)] if rows.height else [])
-    values = (plain_text(pl.col(key)).replace("", None) for key in keys)
+    values = (pl.lit(plain_names(rows[key]).replace("", None)) for key in keys)
     named = rows.with_columns(run=pl.concat_str(values, separator=" ", ignore_nulls=True))
     require_few_parts(named["run"].n_unique())
     return ((name, group) for (name,), group in named.partition_by("run", as_dict=True, include_key=False).items())

@@ -20,6 +20,7 @@ _UNSEPARATED = re.compile(r"(?<!\d)(\d{4}|\d\d)(\d\d)(\d\d)(?!\d)")
 _DAYS = re.compile(r"\s*(\d+) days?\b")  # a duration, as Python prints it
 _OFFSET = re.compile(r"\s*(?:(?:UTC|GMT)?\s*([+-])(\d\d?):?(\d\d)?(?!\d)|(?:Z|UTC|GMT)\b)", re.I)
 _UNIX_DAY = date(1970, 1, 1)
+SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
 
 
 def split_offset(after_clock: str) -> tuple[float, str]:
@@ -48,6 +49,8 @@ def midnight_s(text: str, order: str) -> float:
     """NaN if the text is no date in this order. A year of four digits, or a month's name, settles the order."""
     if days := _DAYS.match(text):
         return int(days[1]) * DAY_S
+    if re.fullmatch(r"[34]\d{4}", text):
+        return (int(text) - SPREADSHEET_1970) * DAY_S
     numbers = re.findall(r"\d+", _UNSEPARATED.sub(r"\1 \2 \3", text))
     is_year_first = bool(numbers) and len(numbers[0]) == 4
     if len(numbers) == 2 and (months := list(_MONTH.finditer(text))):

@@ -27,8 +27,9 @@ _CLOCK_WITHOUT_COLONS = r"^(.*[ T_]|\d{8}|)(\d\d?)[.-]?(\d\d)[.-]?(\d\d)($|[^\d-
 _UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]|\s*[+-])|UTC(?!\s*[+-])", re.I)
 _UNIX_S = (1e8, 1e10)
 _RECENT_UNIX_S = (1e9, 4e9)  # the years 2001 to 2096
-_SPREADSHEET_1970 = 25_569  # spreadsheets count days from the end of 1899
 _FINEST_STEP_S = 1e-4
+_LONGEST_STEP_S = 10
+_SLICE_ROWS = 200_000  # the pieces of a text take many times its memory
 _HOUR_S = 3600
 
 
@@ -50,9 +51,8 @@ class Origin:
 
     @classmethod
     def before(cls, first_s: float, times: Times, zone: str | None) -> "Origin":
-        dated, midnight = _UNIX_S[0] < first_s < _UNIX_S[1], max(first_s // DAY_S * DAY_S, 0)
-        if first_s < -DAY_S:
-            midnight = first_s // DAY_S * DAY_S
+        dated = _UNIX_S[0] < first_s < _UNIX_S[1]
+        midnight = first_s // DAY_S * DAY_S if abs(first_s) >= DAY_S else 0
         if dated and zone:
             start = datetime.fromtimestamp(first_s, ZoneInfo(zone))
             midnight = first_s // 1 - (start.hour * _HOUR_S + start.minute * 60 + start.second)
@@ -65,9 +65,9 @@ def read_times(cells: pl.Series, days: pl.Series | None, header: str, settings: 
     if days is not None:  # a date may be given only where it changes, and with a time of its own
         days = days.str.replace(r"[ T]\d+:\d\d.*", "").str.strip_chars().replace("", None).forward_fill()
         days = days.backward_fill() if days.count() else None
-    if cells.dtype == pl.String:
+    if cells.dtype == pl.String and cells.len():
         return _from_text(cells, days, zone, settings.map_date_order)
-    numbers = cells.to_numpy()
+    numbers = cells.cast(pl.Float64).to_numpy()
     known = numbers[~np.isnan(numbers)]
     if len(known) < 2:
         return Times(numbers)
@@ -76,23 +76,27 @@ def read_times(cells: pl.Series, days: pl.Series | None, header: str, settings: 
         if _RECENT_UNIX_S[0] < middle / per_second < _RECENT_UNIX_S[1]:
             return Times(numbers / per_second)
     if steps.any() and np.mean(steps[steps > 0] < _FINEST_STEP_S) > 0.5:  # no logger is so fast, so these are days
-        in_days = middle > _SPREADSHEET_1970
-        return _in_zone((numbers - _SPREADSHEET_1970) * DAY_S, zone) if in_days else Times(numbers * DAY_S, True)
-    if not _are_hhmmss(known, steps):
+        in_days = middle > dates.SPREADSHEET_1970
+        return _in_zone((numbers - dates.SPREADSHEET_1970) * DAY_S, zone) if in_days else Times(numbers * DAY_S, True)
+    if not _are_hhmmss(known):
         return Times(numbers)
     if days is None:
         return Times(_hhmmss_seconds(numbers), on_dial=True)
     return _on_days(_hhmmss_seconds(numbers), days + "\n", zone, settings.map_date_order)
 
 
-def _are_hhmmss(numbers: Seconds, steps: Seconds) -> bool:
-    """Whether 59 is followed by 100 throughout, as NMEA writes the time of day."""
-    if steps.max() < 40 or numbers.min() < 0 or numbers.max() >= 240_000:
+def _are_hhmmss(numbers: Seconds) -> bool:
+    """Whether 59 is followed by 100, as NMEA writes the time of day."""
+    if (
+        (numbers % 100 >= 60).any()
+        or (numbers % 10_000 >= 6_000).any()
+        or not 0 <= numbers.min() < numbers.max() < 240_000
+    ):
         return False
-    if (numbers % 100 >= 60).any() or (numbers % 10_000 >= 6_000).any():
-        return False
-    at_new_minute = np.abs(np.diff(_hhmmss_seconds(numbers)))[np.diff(numbers // 100) != 0] % (DAY_S - 10)
-    return len(at_new_minute) > 0 and np.median(at_new_minute) <= 10
+    numbers = np.unique(numbers)
+    steps = (_hhmmss_seconds(np.roll(numbers, -1)) - _hhmmss_seconds(numbers)) % DAY_S
+    at_new_minute = steps[np.roll(numbers, -1) // 100 != numbers // 100]
+    return len(at_new_minute) > 0 and bool(np.mean(at_new_minute <= _LONGEST_STEP_S) >= 0.5)
 
 
 def _hhmmss_seconds(numbers: Seconds) -> Seconds:
@@ -100,29 +104,38 @@ def _hhmmss_seconds(numbers: Seconds) -> Seconds:
 
 
 def _from_text(cells: pl.Series, days: pl.Series | None, zone: str | None, order: str | None) -> Times:
-    text = cells.str.strip_chars()
-    if not text.str.contains(r"(^|[^\d+-])\d+:\d").any():
-        text = text.str.replace(_CLOCK_WITHOUT_COLONS, "$1 $2:$3:$4$5")
-    clock = text.str.extract_groups(_CLOCK).struct.unnest()
-    if clock["hours"].has_nulls() and (bad := clock["hours"].is_null() & ~text.str.contains(WORD)).any():
-        raise _unreadable(cells.filter(bad)[0])
-    hours, minutes, seconds = (clock[name].cast(pl.Float64).to_numpy() for name in ("hours", "minutes", "seconds"))
-    fraction = ("0." + clock["fraction"].str.slice(1)).cast(pl.Float64).fill_null(0).to_numpy()
-    if clock["half"].count():
-        is_afternoon = (clock["half"].str.to_lowercase() == "p").cast(pl.Float64).to_numpy()
-        hours = np.where(np.isnan(is_afternoon), hours, hours % 12 + 12 * is_afternoon)
-    if clock["hours"].count() and not clock["seconds"].count():
-        if not fraction.any():
+    rows = pl.DataFrame({"text": cells, "day": days if days is not None else None}).cast({"day": pl.String})
+    has_colons = cells.str.contains(r"(^|[^\d+-])\d+:\d").any()
+    clocks = pl.concat(_clocks(each, has_colons) for each in rows.iter_slices(_SLICE_ROWS))
+    of_day = clocks["of_day"].to_numpy()
+    if clocks["of_day"].count() and not clocks["has_seconds"].any():
+        fraction = of_day % 1
+        if not (fraction > 0).any():
             raise BadContentError(
-                f"its times, such as {text.drop_nulls()[0][:40]!r}, are either without seconds or without hours. "
+                f"its times, such as {cells.drop_nulls()[0][:40]!r}, are either without seconds or without hours. "
                 "A spreadsheet may have cut them. Give the logger's own file, or write times like 17:45:00.1."
             )
-        return Times(hours * 60 + minutes + fraction, on_dial=True)  # as Excel shows a time with tenths
-    of_day = hours * _HOUR_S + minutes * 60 + np.nan_to_num(seconds) + fraction
-    before = clock["before"]
-    if days is not None:  # a spreadsheet puts a time with no date on its own first day
-        before = days.zip_with(~before.str.contains(r"\d") | before.str.contains("^(1899|1900|1904)-"), before)
-    return _on_days(of_day, before + "\n" + clock["after"], zone, order)
+        return Times((of_day - fraction) / 60 + fraction, on_dial=True)  # as Excel shows a time with tenths
+    return _on_days(of_day, clocks["around"], zone, order)
+
+
+def _clocks(rows: pl.DataFrame, has_colons: bool) -> pl.DataFrame:
+    """The seconds after midnight that each text's clock shows, and the date and zone `around` it."""
+    text = rows["text"].str.strip_chars()
+    text = text if has_colons else text.str.replace(_CLOCK_WITHOUT_COLONS, "$1 $2:$3:$4$5")
+    pieces = text.str.extract_groups(_CLOCK).struct.unnest()
+    if pieces["hours"].has_nulls() and (bad := pieces["hours"].is_null() & ~text.str.contains(WORD)).any():
+        raise _unreadable(rows["text"].filter(bad)[0])
+    hours, minutes, seconds = (pl.col(name).cast(pl.Float64) for name in ("hours", "minutes", "seconds"))
+    hours = (hours % 12 + 12 * pl.col("half").is_in(["p", "P"]).cast(pl.Float64)).fill_null(hours)
+    fraction = ("0." + pl.col("fraction").str.slice(1)).cast(pl.Float64).fill_null(0)
+    # A spreadsheet puts a time with no date on its own first day.
+    own_day = pl.when(~pl.col("before").str.contains(r"^\D*$|^(1899|1900|1904)-")).then("before")
+    return pieces.hstack([rows["day"]]).select(
+        of_day=hours * _HOUR_S + minutes * 60 + seconds.fill_null(0) + fraction,
+        has_seconds=pl.col("seconds").is_not_null(),
+        around=pl.coalesce(own_day, "day", "before") + "\n" + pl.col("after"),
+    )
 
 
 def _on_days(of_day: Seconds, around: pl.Series, zone: str | None, order: str | None) -> Times:

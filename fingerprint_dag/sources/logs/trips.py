@@ -20,6 +20,8 @@ _OUT_OF_TURN_S = 2
 _FEWEST_ROWS = 5
 # A log in which over this share of steps go back is in no order, so its order says nothing of its clock.
 _UNORDERED_SHARE = 0.1
+_ODD_EXTRAS = 1.03  # with more rows than this for each stamp, the rows come faster than the clock ticks
+_STEADY_STAMPS = 10  # a logger keeps its pace for so many stamps before a row and after it
 _LONGEST_TRIP_S = 20 * DAY_S  # frames are milliseconds in 32 bits
 # Two vehicles differ by more than this in speed or in place; noise does not.
 _APART = {"speed": 0.5, "position": 2, "x": 2, "y": 2, "latitude": 2e-5, "longitude": 2e-5}
@@ -64,19 +66,17 @@ def _unwrapped(seconds: Seconds, on_dial: bool) -> Seconds:
 
 def _between_restarts(seconds: Seconds, rows: pl.DataFrame) -> list[Rows]:
     """A step back is no restart if it is one of a few rows, or leads to rows that repeat or adjoin the earlier ones."""
-    first, *others = np.split(np.arange(len(seconds)), np.flatnonzero(np.diff(seconds) < -_OUT_OF_TURN_S) + 1)
-    runs = [first]
-    content = rows.with_columns(pl.Series("seconds", seconds)).hash_rows().to_numpy() if others else seconds
-    for stretch in others:
-        before, after = seconds[runs[-1]], seconds[stretch]
-        is_new = ~np.isin(content[stretch], content[runs[-1]])
-        stepped_back = after < before[-_FEWEST_ROWS:].min()
-        is_restart = np.count_nonzero(stepped_back & is_new) >= max(_FEWEST_ROWS, 0.1 * stepped_back.sum())
-        if is_restart and not 0 < before.min() - after.max() <= _OUT_OF_TURN_S:
-            runs.append(stretch)
-        else:
-            runs[-1] = np.concatenate([runs[-1], stretch])
-    return runs
+    steps_back = np.flatnonzero(np.diff(seconds) < -_OUT_OF_TURN_S) + 1
+    content = rows.with_columns(pl.Series("seconds", seconds)).hash_rows().to_numpy() if len(steps_back) else seconds
+    starts = [0]
+    for step, end in pairwise([*steps_back, len(seconds)]):
+        before, after = seconds[starts[-1] : step], seconds[step:end]
+        earlier = content[step:end][after < before[-_FEWEST_ROWS:].min()]
+        if len(earlier) < _FEWEST_ROWS or 0 < before.min() - after.max() <= _OUT_OF_TURN_S:
+            continue
+        if np.isin(earlier, content[starts[-1] : step]).mean() < 0.9:
+            starts.append(step)
+    return np.split(np.arange(len(seconds)), starts[1:])
 
 
 def _between_pauses(run: Rows, seconds: Seconds, rows: pl.DataFrame) -> Iterator[Rows]:
@@ -100,14 +100,15 @@ def _with_distinct_times(trip: Trip, out: PartWriter) -> Trip:
         out.count("dropped_duplicate", len(seconds) - len(stamps))
         return Trip(rows.filter(is_first), stamps)
     tick = float(np.median(np.diff(stamps))) if len(stamps) > 1 else np.inf
-    values_a_stamp = max(column.count() for column in rows if column.dtype.is_float()) / len(stamps)
-    if values_a_stamp < 1.25:
+    # A stamp that comes early or late leaves its own second empty, and adds no row to the log.
+    slots = len(stamps) + np.count_nonzero(np.round(np.diff(stamps) / tick) == 2)
+    if max(column.count() for column in rows if column.dtype.is_float()) < max(_ODD_EXTRAS * slots, slots + 3):
         return _without_extra_rows(trip, tick, out)
-    usual = max(round(np.median(counts)), 2)
-    _require_one_vehicle(rows, usual)
+    usual = round(np.median(counts))
+    _require_one_vehicle(rows, max(usual, 2))
     if tick > _OUT_OF_TURN_S:
         raise BadContentError("its times are too coarse for its rows, as a spreadsheet rounds them. Give the original.")
-    out.note("times_spread", "Several rows share each time, so they were spread evenly up to the next.")
+    out.note("times_spread", "Several rows share each time, so they were spread at a steady pace.")
     return Trip(rows, _spread(stamps, counts, tick, usual))
 
 
@@ -117,7 +118,19 @@ def _spread(stamps: Seconds, counts: Rows, tick: float, usual: int) -> Seconds:
     resumes, pauses = gaps[:-1] > 1.5 * tick, gaps[1:] > 1.5 * tick
     slots = np.where(resumes | pauses, np.maximum(counts, usual), counts)
     slot = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts - (slots - counts) * resumes, counts)
-    return np.repeat(stamps, counts) + slot * np.repeat(np.minimum(gaps[1:], tick) / slots, counts)
+    stamp = np.repeat(stamps, counts)
+    even = stamp + slot * np.repeat(np.minimum(gaps[1:], tick) / slots, counts)
+    # At 2.5 Hz, stamps have two rows and three in turn, though the rows come steadily.
+    stretches = np.split(even, (counts.cumsum() - counts)[resumes][1:])
+    steady = np.concatenate([_moving_average(each, _STEADY_STAMPS * usual) for each in stretches])
+    return np.sort(np.where((steady > stamp - tick / 2) & (steady < stamp + tick), steady, even))
+
+
+def _moving_average(seconds: Seconds, reach: int) -> Seconds:
+    """Triangular, and mirrored at the ends so that a steady pace stays as it is."""
+    weights = np.bartlett(2 * reach + 1)
+    padded = np.pad(seconds - seconds[0], reach, mode="reflect", reflect_type="odd")
+    return seconds[0] + np.convolve(padded, weights / weights.sum(), mode="valid")
 
 
 def _without_extra_rows(trip: Trip, tick: float, out: PartWriter) -> Trip:
