@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fingerprint_dag.errors import InputError
+from fingerprint_dag.errors import InputError, SideFileError
 from fingerprint_dag.schema import QUALITY, Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.files import content_digest, find_inputs, shared_listing
@@ -66,6 +66,7 @@ def _parsed(source: Loadable, settings: Settings, spool: Spool) -> tuple[list[So
         return [SourceFile(source.name, "", read_file(source, settings, spool.emitter("")))], {}
     files, refused, listing, real_folder = [], {}, shared_listing(), cache(Path.resolve)
     reports: dict[str, SourceReport] = {}
+    named = set(source)
     for path in find_inputs(source):
         name = str(real_folder(path.parent) / path.name)
         try:
@@ -73,7 +74,9 @@ def _parsed(source: Loadable, settings: Settings, spool: Spool) -> tuple[list[So
                 reports[digest] = read_file(path, settings, spool.emitter(digest), listing)
             files.append(SourceFile(name, digest, reports[digest]))
         except InputError as refusal:
-            refused[name] = type(refusal)(str(refusal))  # without the traceback, which holds the file's rows
+            # A file that was asked for by name is no side file. A new error holds no traceback, and so no rows.
+            is_side_file = isinstance(refusal, SideFileError) and path not in named
+            refused[name] = (SideFileError if is_side_file else InputError)(str(refusal))
     if not files and not refused:
         raise InputError(f"{', '.join(map(str, source)) or 'The input'}: there are no trajectory files in it.")
     return files, refused

@@ -140,7 +140,8 @@ def test_rows_that_share_whole_seconds_are_spread_also_beside_a_pause():
 def test_a_steady_pace_is_found_where_seconds_have_unequal_numbers_of_rows(rate_hz):
     table = drive(int(90 * rate_hz)).with_columns((pl.col("time") / rate_hz + 0.01).floor())
     steps = np.diff(rows_of(table)["frame"].to_numpy()) / 1000
-    np.testing.assert_allclose(steps, 1 / rate_hz, rtol=0.06)
+    np.testing.assert_allclose(steps[len(steps) // 9 : -len(steps) // 9], 1 / rate_hz, rtol=0.03)
+    np.testing.assert_allclose(steps, 1 / rate_hz, rtol=0.1)  # the first and last seconds have a witness on one side
 
 
 def test_a_spreadsheets_time_of_day_takes_the_date_beside_it(tmp_path):

@@ -58,6 +58,8 @@ def test_with_no_usable_trip_one_error_names_them_all(tmp_path):
 def test_a_bad_file_of_traffic_stops_the_others_but_a_side_file_does_not(tmp_path):
     traffic = as_ngsim(scene(2, 3))
     assert len(load_all(written(tmp_path, {"a.csv": traffic.write_csv(), "notes.txt": "Two cars."}))) == 1
+    with pytest.raises(InputError, match=r"notes\.txt: its columns are not"):
+        load_all([tmp_path / "a.csv", tmp_path / "notes.txt"])
     with pytest.raises(InputError, match=r"b\.csv: .*no column Vehicle_ID"):
         load_all(written(tmp_path, {"b.csv": traffic.drop("Vehicle_ID").write_csv()}))
 

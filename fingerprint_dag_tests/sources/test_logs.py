@@ -43,6 +43,14 @@ def test_a_stand_in_is_an_empty_cell_and_is_counted(cell):
     assert findings["cells_unusable"].value == 30
 
 
+@pytest.mark.parametrize(
+    ("words", "cause"), [(["fast", "slow"], "is 'fast', which is not"), (["-"] * 2, "holds no number")]
+)
+def test_a_column_with_no_number_is_named(words, cause):
+    with pytest.raises(InputError, match=f"speed_mps'? {cause}"):
+        rows_of(pl.DataFrame({"time": [0, 1], "speed_mps": words}))
+
+
 def test_a_spoilt_number_is_refused_with_its_line():
     with pytest.raises(InputError, match=r"line 4, speed_mps is '1\.2\.3'"):
         rows_of("\n".join([HEADER, LINES[0], "# a remark", "1,1.2.3,0,9", *LINES[2:]]))

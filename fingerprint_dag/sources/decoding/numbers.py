@@ -93,7 +93,11 @@ def _without_stand_ins(cells: pl.Series, dtype: pl.DataType, misfits: list[int])
     if cells.dtype == pl.String:
         odd = (cells.cast(pl.Float64, strict=False).is_null() & cells.is_not_null()).arg_true()
         words = odd.filter(cells.gather(odd).str.contains(WORD))
-        misfits.append(int((~cells.gather(words).str.strip_chars().str.to_lowercase().is_in(EMPTY_CELLS)).sum()))
+        spelt = cells.gather(words).str.strip_chars().str.to_lowercase()
+        spelt = spelt.filter(~spelt.is_in(EMPTY_CELLS))
+        if len(words) == cells.count() and spelt.filter(spelt.str.contains(r"\p{L}")).n_unique() > 1:
+            return cells  # a column of words, which is refused
+        misfits.append(len(spelt))
         cells = cells.clone().scatter(words, None)
         numbers = cells.cast(pl.Float64, strict=False)
     elif cells.dtype.is_float() and not _are_likely(cells, dtype):

@@ -77,11 +77,16 @@ class Quantities:
     def batches(self, whole: bool) -> Iterator[pl.DataFrame]:
         """`time` is in seconds, unless it is text. With `whole`, all rows come at once."""
         batches = self._source.batches(self._types)
+        motion = [name for name in ("speed", *PLACES) if name in self._versions]
         for rows in _as_one(list(batches)) if whole else batches:
             columns = rows.to_dict()
             for name in self._versions.keys() & _UNITS.keys() - ({"time"} if self._clocks else set()):
                 versions = [self._in_si(name, key, columns.pop(key)) for key in self._versions[name]]
                 columns[name] = self._agreed(name, versions).alias(name)
+            if whole and rows.height and not any(columns[name].count() for name in motion):
+                raise BadContentError(
+                    f"its column {self._source.header(motion[0])[:40]!r} holds no number. Map another."
+                )
             yield self._interpreted(pl.DataFrame([columns[name] for name in rows.columns if name in columns]))
 
     def _inspect(self, name: str, key: str) -> None:
