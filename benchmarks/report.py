@@ -2,9 +2,10 @@
 
 The page is open once the table of drivers works and the first section is drawn. The other figures follow.
 
-    python -m benchmarks.report [--vehicles 12000] [--home HOME] [--out report.html]
+    python -m benchmarks.report [--vehicles 12000] [--trips] [--home HOME] [--out report.html]
 
 The input is a profiled home repeated under other recording names: HOME, or else the built-in sample, with one model.
+With --trips it is 100 simulated people's trips of a minute, each a recording, and --vehicles counts the trips.
 """
 
 import argparse
@@ -24,11 +25,13 @@ import polars as pl
 import polars.selectors as cs
 from playwright.sync_api import sync_playwright
 
+from benchmarks import trips
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.page import write_report
-from fingerprint_dag.schema import Recording
+from fingerprint_dag.schema import Recording, RecordingInfo
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results, reference_in
+from fingerprint_dag.trajectories.joining import join_recordings
 
 QUICK = 'models = ["logistic"]\nfolds = 2\n'
 TARGETS = {"build (s)": 20, "size (MB)": 25, "open (s)": 3}
@@ -47,17 +50,22 @@ def repeated(data: ReportData, copies: int) -> ReportData:
     def repeat(table: pl.DataFrame | None) -> pl.DataFrame | None:
         if table is None:
             return None
-        return pl.concat(table.with_columns(pl.col("recording") + f" ({copy})") for copy in range(copies))
+        copied = (table.with_columns(pl.col("recording") + f" ({copy})") for copy in range(copies))
+        return pl.concat(copied, rechunk=True)
 
     def varied(table: pl.DataFrame) -> pl.DataFrame:
         """Exact copies would compress, and find their neighbours, more easily than different drivers do."""
         names = table.select(cs.float()).columns
         return table.with_columns(table[name] * random.uniform(0.8, 1, table.height) for name in names)
 
+    def renamed(info: RecordingInfo, copy: int) -> RecordingInfo:
+        joined = {vehicle: renamed(own, copy) for vehicle, own in info.joined.items()}
+        return info.model_copy(update={"name": f"{info.name} ({copy})", "joined": joined})
+
+    originals = list(join_recordings(data.recordings()))
+
     def recordings() -> Iterator[Recording]:
-        for copy in range(copies):
-            for one in data.recordings():
-                yield dataclasses.replace(one, info=one.info.model_copy(update={"name": f"{one.info.name} ({copy})"}))
+        return (dataclasses.replace(one, info=renamed(one.info, copy)) for copy in range(copies) for one in originals)
 
     return dataclasses.replace(
         data,
@@ -90,18 +98,21 @@ def time_to_open(path: Path) -> tuple[dict[str, float], str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--vehicles", type=int, default=12_000, help="at least this many")
+    parser.add_argument("--trips", action="store_true")
     parser.add_argument("--home", type=Path)
     parser.add_argument("--out", type=Path, help="where to keep the report")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.home is None:
-            Path(folder, "settings.toml").write_text(QUICK)
+            Path(folder, "settings.toml").write_text(trips.SETTINGS if options.trips else QUICK)
+            if options.trips:
+                trips.write_trips(Home(Path(folder)).create().landing, 100 * trips.TRIPS_EACH)
             command = [Path(sys.executable).with_name("fingerprint"), "run", "--home", folder]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         results = Results.published(Home.find(options.home or folder))
         tables = {each.name: results.table(each.name) for each in fields(ReportData) if each.name in results.pieces}
         reference = reference_in(results.piece("driver_reference"))
-        data = ReportData(results.plan.settings, results.plan.simulated, results.recordings, reference, **tables)
+        data = ReportData.of(tables, settings=results.plan.settings, recordings=results.recordings, reference=reference)
         data = repeated(data, -(-options.vehicles // data.drivers.height))
         path = options.out or Path(folder, "report.html")
         started, cpu_started = time.perf_counter(), time.process_time()
