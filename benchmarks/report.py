@@ -1,6 +1,6 @@
 """The report at full size: time to build, size, and time to open in Chromium.
 
-The page is open once the table of drivers works and the first section is drawn. The other figures follow.
+The page is open once its tables work. The figures follow.
 
     python -m benchmarks.report [--vehicles 12000] [--trips] [--home HOME] [--out report.html]
 

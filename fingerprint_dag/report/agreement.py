@@ -168,5 +168,5 @@ def _cross_site(tests: pl.DataFrame | None) -> Block | None:
     )
     if one_sided.any():
         reading += " Where those thresholds give nearly every segment one label (*), a row says little about the model."
-    table = Table(["Trained on", "Tested on", "F1", "Accuracy", "All normal"], rows, numeric=(2, 3, 4))
+    table = Table(["Trained on", "Tested on", "F1", "Accuracy", "All normal"], rows, numeric=(2, 3, 4), stacks=True)
     return Block("cross-site", "Does it carry over to another site?", reading, table=table)

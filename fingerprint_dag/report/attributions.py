@@ -21,11 +21,11 @@ def attribution_block(verdict: Verdict, sub_window_s: float) -> Block:
         "z": shares[order].round(3).tolist(),
         "zmid": 0,
         "colorscale": DIVERGING,
-        "colorbar": colour_bar("Added to the log odds of aggressive"),
+        "colorbar": colour_bar("Added to the log odds"),
         "xgap": 1,
         "ygap": 1,
         "hovertemplate": "%{y}: %{z:+.2f}<extra></extra>",
     }
-    x = axis("Time into the segment (s)", showgrid=False)
-    plot = figure([cells], x, rows_axis(), 80 + 19 * len(order))
+    x = axis("Time into<br>the segment (s)", showgrid=False)
+    plot = figure([cells], x, rows_axis(), max(240, 96 + 19 * len(order)))
     return Block("attributions", title, f"{reading} Orange points to aggressive, and blue to normal.", plot, wide=True)

@@ -15,12 +15,15 @@ class Table:
     head: Sequence[str]
     rows: Sequence[Sequence[str]]
     numeric: Sequence[int] = ()  # the columns that are set flush right
-    stacks: bool = False  # on a narrow screen, each row's first cell takes a line of its own
+    stacks: bool = False  # on a narrow screen, each row's first cell takes a line, and the others follow under it
 
 
 @dataclass(frozen=True)
 class Block:
-    """A question and its answer. With no figure and no table, `reading` says why there is none."""
+    """A question and its answer. With no figure and no table, `reading` says why there is none.
+
+    With both, the table holds the figure's numbers for the keyboard and for screen readers, and is folded away.
+    """
 
     name: str  # its id in the page, and the name of a saved figure
     title: str

@@ -4,13 +4,15 @@ import polars as pl
 
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.report.blocks import Block, interval_note, listing, shown
-from fingerprint_dag.report.plotting import axis, figure, marker, plain, rows_axis, with_intervals
+from fingerprint_dag.report.plotting import axis, figure, marker, plain, rows_axis, rows_height, with_intervals
 
 
 def experiment_blocks(experiments: pl.DataFrame | None) -> list[Block]:
     if experiments is None:
         return []
-    tables = experiments.partition_by("experiment", maintain_order=True)
+    tables = experiments.sort("same_data", descending=True, maintain_order=True).partition_by(
+        "experiment", maintain_order=True
+    )
     return [_experiment(f"experiment-{number}", table) for number, table in enumerate(tables, 1)]
 
 
@@ -21,7 +23,7 @@ def _experiment(name: str, table: pl.DataFrame) -> Block:
         with_intervals(
             {
                 "name": plain(rows["model"][0]),
-                "y": [plain(variant, 28) for variant in rows["variant"]],
+                "y": [plain(variant, 16) for variant in rows["variant"]],
                 "orientation": "h",
                 "offsetgroup": str(number),
                 "marker": marker(number, size=9),
@@ -45,11 +47,15 @@ def _experiment(name: str, table: pl.DataFrame) -> Block:
     untrained = f" No model could be trained for {listing(failed, 3)}." if len(failed) else ""
     if not models:
         return Block(name, title, untrained.strip(), wide=True)
+    same_data = table["same_data"][0]
+    data = "this page's files" if same_data else "other files than this page's, so it says nothing about these"
     reading = (
-        f"{counted(variants, 'variant')} of the settings, on the data as it was when the experiment ran. Of the paired "
+        f"{counted(variants, 'variant')} of the settings, on {data}. Of the paired "
         f"differences from the baseline, {clear.height} of {table['difference'].count()} are clear.{untrained}"
     )
-    height = 130 + variants * max(48, 14 * len(models))
-    x = axis("Macro F1 (0 to 1), with 95% intervals")
+    height = 140 + rows_height({label for each in dots for label in each["y"]}, max(48, 14 * len(models)))
+    x = axis("Macro F1 (0 to 1),<br>with 95% intervals")
     plot = figure(dots, x, rows_axis() | {"showgrid": True}, height, scattermode="group", scattergap=0.4)
-    return Block(name, title, reading, plot, wide=True, finding=finding if table["difference"].count() else None)
+    return Block(
+        name, title, reading, plot, wide=True, finding=finding if same_data and table["difference"].count() else None
+    )

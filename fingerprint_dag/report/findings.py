@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from pathlib import PurePath
 
-import polars as pl
-
-from fingerprint_dag.drivers.observation.events import EVENT_KINDS
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, unmeasured_kinds, unmeasured_words
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.report.blocks import Block, listing
 from fingerprint_dag.report.data import ReportData
@@ -18,7 +16,7 @@ def findings(data: ReportData, before: Iterable[Block], after: Iterable[Block]) 
     return [
         *((block.name, block.finding) for block in before if block.finding),
         *([("driver", _only_driver(data))] if data.drivers.height == 1 else []),
-        *([("events", _events(data.events))] if data.events.height else []),
+        *([("events", _events(data))] if data.drivers.height else []),
         *((block.name, block.finding) for block in after if block.finding),
     ]
 
@@ -33,14 +31,29 @@ def _only_driver(data: ReportData) -> str:
     )
 
 
-def _events(events: pl.DataFrame) -> str:
-    counts = {kind.label: events.filter(kind=kind.name).height for kind in EVENT_KINDS}
-    commonest = max(counts, key=counts.__getitem__)
-    forced = events["forced"].sum()
-    return (
-        f"The commonest safety event is {commonest}, with {counts[commonest]:,} of {counted(events.height, 'event')}. "
-        f"Of them all, others or the road forced {f'{forced:,}' if forced else 'none'}."
-    )
+def event_count(data: ReportData) -> int | None:
+    """None where the data could show no kind of event."""
+    return None if len(_unmeasured(data)) == len(EVENT_KINDS) else data.events.height
+
+
+def _unmeasured(data: ReportData) -> list[EventKind]:
+    """A drive that is too short for a rate can still hold an event."""
+    return [kind for kind in unmeasured_kinds(data.drivers) if not (data.events["kind"] == kind.name).any()]
+
+
+def _events(data: ReportData) -> str:
+    if event_count(data) is None:
+        return "Safety events were not measured: the data cannot show them."
+    events, found = data.events, "No safety event was found."
+    if events.height:
+        counts = {kind.label: events.filter(kind=kind.name).height for kind in EVENT_KINDS}
+        commonest, forced = max(counts, key=counts.__getitem__), events["forced"].sum()
+        found = (
+            f"The commonest safety event is {commonest}, with {counts[commonest]:,} of "
+            f"{counted(events.height, 'event')}. Of them all, others or the road forced "
+            f"{f'{forced:,}' if forced else 'none'}."
+        )
+    return f"{found} Not measured: {unmeasured_words(kinds)}." if (kinds := _unmeasured(data)) else found
 
 
 def model_notice(data: ReportData) -> str | None:

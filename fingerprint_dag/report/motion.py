@@ -22,8 +22,9 @@ if TYPE_CHECKING:
     import plotly.graph_objects as go
 
 LONGEST_S = 10  # of a time gap or a time to collision, which far from danger grow without bound
+SHORTEST_S = 0.1  # a shorter one is drawn at this, since 0 is endlessly far down a logarithmic axis
 MOTION_COLUMNS = OBSERVED_COLUMNS  # all that the report reads of the frames: the motion must be that of the events
-PANEL_HEIGHT = 105
+PANEL_HEIGHT = 120
 TIME_TITLE = "Time in the recording (s)"
 SHADE = {"type": "rect", "layer": "below", "y0": 0, "y1": 1, "fillcolor": "#fbe9c6", "line": {"width": 0}}
 THRESHOLD = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": MUTED, "width": 1, "dash": "dot"}}
@@ -38,13 +39,15 @@ class Panel:
     kind: str | None = None  # of the events that are marked on it
     threshold: float | None = None
     worst: int = 0  # 1 where an event is worst at the highest value, -1 at the lowest, 0 where it is one moment
+    floor: float | None = None  # of a logarithmic axis
 
     def parts(self) -> dict[str, Any]:
         """What a figure takes of it: its y axis and its line, both still without data."""
         stepped = self.column == "lane"
         # The shortest times matter most, and a linear axis would flatten them.
-        logarithmic = {"type": "log", "tickvals": [0.1, 0.2, 0.5, 1, 2, 5, 10]}
-        ticks: dict[str, Any] = {"dtick": 1} if stepped else logarithmic if self.unit == "s" else {"nticks": 5}
+        times = [SHORTEST_S, 0.2, 0.5, 1, 2, 5, 10]
+        logarithmic = {"type": "log", "tickvals": times, "ticktext": [f"≤{SHORTEST_S}", *map(str, times[1:])]}
+        ticks: dict[str, Any] = {"dtick": 1} if stepped else logarithmic if self.floor else {"nticks": 5}
         line = {"type": "scatter", "mode": "lines", "name": self.title, "showlegend": False}
         return vars(self) | {
             "yaxis": axis(plain(f"{self.title} ({self.unit})", 13), fixedrange=True, **ticks),
@@ -56,8 +59,8 @@ def panels(settings: ObservationSettings) -> list[Panel]:
     return [
         Panel("speed_mps", "Speed", "m/s"),
         Panel("accel_mps2", "Acceleration", "m/s²", "hard_braking", -settings.hard_braking_mps2, -1),
-        Panel("time_gap_s", "Time gap", "s", "tailgating", settings.tailgating_s, -1),
-        Panel("ttc_s", "Time to collision", "s", "low_ttc", settings.low_ttc_s, -1),
+        Panel("time_gap_s", "Time gap", "s", "tailgating", settings.tailgating_s, -1, SHORTEST_S),
+        Panel("ttc_s", "Time to collision", "s", "low_ttc", settings.low_ttc_s, -1, SHORTEST_S),
         Panel("drac_mps2", "Needed deceleration", "m/s²", "high_drac", settings.high_drac_mps2, 1),
         Panel("lane", "Lane", "number", "cut_in"),
     ]
@@ -93,7 +96,8 @@ def motion_blocks(
             mark_safety(block, settings)
             .select(
                 *("studied", "vehicle_id", "frame", "track", "direction", "lane", "position_m"),
-                *("speed_mps", "accel_mps2"),
+                "speed_mps",
+                pl.col("event_accel_mps2").alias("accel_mps2"),
                 pl.when(time_gap <= max(LONGEST_S, 2 * settings.tailgating_s)).then(time_gap),
                 pl.when(with_event("low_ttc"), ttc <= max(LONGEST_S, 2 * settings.low_ttc_s)).then(ttc),
                 pl.when(with_event("high_drac")).then("drac_mps2"),
@@ -153,9 +157,12 @@ def _add_panel(figure: "go.Figure", panel: Panel, suffix: str, motion: pl.DataFr
     def seconds(frames: pl.Series) -> list[float]:
         return (frames / FRAME_RATE_HZ).to_list()
 
+    def drawn(values: pl.Series) -> list[float]:
+        return (values.clip(panel.floor) if panel.floor else values).to_list()
+
     parts, y = panel.parts(), f"y{suffix}"
     figure.update_layout({f"yaxis{suffix}": parts["yaxis"]})
-    figure.add_trace(parts["line"] | {"x": seconds(motion["frame"]), "y": motion[panel.column].to_list(), "yaxis": y})
+    figure.add_trace(parts["line"] | {"x": seconds(motion["frame"]), "y": drawn(motion[panel.column]), "yaxis": y})
     if panel.threshold is not None:
         figure.add_shape(SHAPES["threshold"], yref=y, y0=panel.threshold, y1=panel.threshold)
     for kind in (kind for kind in EVENT_KINDS if kind.name == panel.kind):
@@ -163,7 +170,7 @@ def _add_panel(figure: "go.Figure", panel: Panel, suffix: str, motion: pl.DataFr
             if (own := events.filter(kind=kind.name, forced=forced)).is_empty():
                 continue
             text = [f"{marks['name']}: {kind.measure} {peak:.2f} {kind.unit}" for peak in own["peak"]]
-            places = {"x": seconds(own["worst_frame"]), "y": own["worst_value"].to_list()}
+            places = {"x": seconds(own["worst_frame"]), "y": drawn(own["worst_value"])}
             figure.add_trace(marks | places | {"text": text, "yaxis": y})
             for start, end in zip(seconds(own["start_frame"]), seconds(own["end_frame"] + 1), strict=True):
                 figure.add_shape(SHAPES["shade"], yref=f"{y} domain", x0=start, x1=end)

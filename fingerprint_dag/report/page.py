@@ -21,7 +21,7 @@ from fingerprint_dag.report.blocks import Block, without_holes
 from fingerprint_dag.report.comparisons import comparison_blocks
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.experiments import experiment_blocks
-from fingerprint_dag.report.findings import findings, model_notice
+from fingerprint_dag.report.findings import event_count, findings, model_notice
 from fingerprint_dag.report.packing import pack_json
 from fingerprint_dag.report.payload import attribute_names, payload
 from fingerprint_dag.report.people import people_blocks
@@ -62,7 +62,7 @@ def write_report(data: ReportData, path: Path) -> None:
         "people": people_blocks(data),
         "study": [
             *rating_blocks(data),
-            *comparison_blocks(drivers, [*attribute_names(drivers, recordings), "vehicle_class"], infos),
+            *comparison_blocks(drivers, [*attribute_names(drivers, recordings), "vehicle_class"]),
             *experiment_blocks(data.experiments),
         ],
         "checks": validity_blocks(data),
@@ -77,6 +77,8 @@ def write_report(data: ReportData, path: Path) -> None:
         payload(data, drivers, listed, events, similar, recordings),
         findings=findings(data, chain(*before.values()), chain(*after.values())),
         has_road=drivers.select("site", "recording").is_duplicated().any(),
+        events=event_count(data),
+        has_people=data.people is not None and (data.people["trips"] > 1).any(),
         people=0 if data.people is None else data.people.height,
         thinned=thinning.notes,
     )

@@ -13,7 +13,7 @@ from fingerprint_dag.report import motion
 from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import plain
-from fingerprint_dag.report.population import NO_STYLE, style_markers
+from fingerprint_dag.report.population import NO_STYLE, SCORE, style_markers, style_means
 from fingerprint_dag.report.traces import SCALES, RecordingTraces
 from fingerprint_dag.schema import FRAME_RATE_HZ
 
@@ -23,6 +23,7 @@ DRIVER_COLUMNS = [
     *("vehicle_id", "driver", "aggressiveness_score", "score_low", "score_high", "unscored_reason"),
     *("aggressive_probability", "main_lane", "first_frame", "last_frame", "duration_s", "mean_speed_mps", *TRAIT_NAMES),
 ]
+PEOPLE_COLUMNS = ["driver", SCORE, "score_low", "score_high", "score_spread", "trips", "scored_trips", "distance_km"]
 EVENT_COLUMNS = [
     *("row", "start_frame", "end_frame", "worst_frame", "worst_value", "duration_s"),
     *("position_m", "lane", "peak", "forced", "other_vehicle_id"),
@@ -55,7 +56,9 @@ def payload(
     # Tables from an earlier release lack some of the columns.
     facts = drivers.select(
         *(name if name in drivers.columns else pl.lit(None).alias(name) for name in DRIVER_COLUMNS),
-        pl.col("style").fill_null(NO_STYLE),
+        style=pl.when(pl.col(SCORE).is_not_null()).then(pl.col("style").fill_null(NO_STYLE)),
+        # A bit for each kind of event.
+        unmeasured=pl.sum_horizontal(pl.col(kind.rate).is_null() * 2**bit for bit, kind in enumerate(EVENT_KINDS)),
     )
     located = (
         listed.join(places, on=["site", "recording"], maintain_order="left")
@@ -86,6 +89,7 @@ def payload(
         "drivers": _columns(located),
         "attributes": drivers.select(attribute_names(drivers, recordings)).cast(pl.String).to_dict(as_series=False),
         "events": _columns(events.select(*EVENT_COLUMNS, pl.col("kind").replace_strict(kinds, return_dtype=pl.Int8))),
+        "people": None if data.people is None else _columns(data.people.select(PEOPLE_COLUMNS)),
         "details": details,
         "firstDriver": _first_driver(located),
     }
@@ -120,11 +124,8 @@ def _traits(drivers: pl.DataFrame) -> list[dict[str, Any]]:
 
 
 def _styles(data: ReportData) -> dict[str, dict[str, Any]]:
-    centres = {
-        style.name: {trait.name: style.traits.get(trait.name) for trait in TRAITS if trait.styles}
-        for style in data.reference.styles
-    }
-    return {name: {"marker": look, "traits": centres.get(name)} for name, look in style_markers(data.reference).items()}
+    means = style_means(data.drivers)
+    return {name: {"marker": look, "traits": means.get(name)} for name, look in style_markers(data.reference).items()}
 
 
 def _columns(table: pl.DataFrame) -> dict[str, list[Any]]:

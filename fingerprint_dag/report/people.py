@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.report.blocks import Block, interval_note, present
+from fingerprint_dag.report.blocks import Block, Table, interval_note, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import (
     BLUE,
@@ -15,13 +15,14 @@ from fingerprint_dag.report.plotting import (
     marker,
     plain,
     rows_axis,
+    rows_height,
     with_intervals,
 )
 from fingerprint_dag.report.population import SCORE
 
 MOST_PEOPLE = 30
 MOST_DOTS = 1500
-MOST_WITH_NUMBERS = 12  # people in the confusion matrix, beyond which its cells are too small for text
+MOST_WITH_NUMBERS = 10  # people in the confusion matrix, beyond which its cells are too small for text
 
 
 def people_blocks(data: ReportData) -> list[Block]:
@@ -42,7 +43,7 @@ def _trips(data: ReportData) -> Block | None:
     dots: Trace = {"type": "scatter", "mode": "markers", "name": "one trip", "hovertemplate": "%{text}<extra></extra>"}
     dots |= {"x": trips[SCORE].round(1).to_list(), "y": (trips["place"] + 0.15).to_list()}
     pooled = {
-        "name": f"all trips, with {data.reference.interval:.0%} interval",
+        "name": f"all trips, with<br>{data.reference.interval:.0%} interval",
         "y": [place - 0.2 for place in range(people.height)],
         "marker": marker(1, size=10),
         "hovertemplate": "%{x:.0f} over all trips<extra></extra>",
@@ -62,8 +63,8 @@ def _trips(data: ReportData) -> Block | None:
         f"person's score typically varies by {spread:.0f} points (SD) between them."
     )
     y = {"tickvals": list(range(len(names))), "ticktext": names, "range": [len(names) - 0.5, -0.5], "ticks": ""}
-    x = axis("Aggressiveness score (0 to 100)", range=[-2, 102])
-    plot = figure(traces, x, y | {"showline": False, "fixedrange": True}, 130 + 34 * len(names))
+    x = axis("Score (0 to 100)", range=[-2, 102])
+    plot = figure(traces, x, y | {"showline": False, "fixedrange": True}, 130 + rows_height(names, 34))
     return Block("trips", "How do a person's trips compare?", reading, plot, wide=True, finding=finding)
 
 
@@ -94,7 +95,19 @@ def _accuracy(tests: pl.DataFrame | None) -> Block | None:
     )
     y = axis("Named correctly (%)", range=[0, 1.03], tickformat=".0%")
     plot = figure(traces, axis("Driving seen (s)", rangemode="tozero"), y, 400)
-    return Block("identification", "How soon is a person recognised?", reading, plot, finding=finding)
+    rows = [
+        (
+            f"{row['seconds']} s",
+            shown(row["accuracy"], ".0%"),
+            shown_interval(row["low"], row["high"], ".0%"),
+            *(shown(row[name], ".0%") for name in ("context_accuracy", "chance")),
+            shown(row["trips"]),
+        )
+        for row in tests.iter_rows(named=True)
+    ]
+    head = ["Seen", "Correct", "95% interval", "Context alone", "Chance", "Trips"]
+    table = Table(head, rows, numeric=range(1, 6), stacks=True)
+    return Block("identification", "How soon is a person recognised?", reading, plot, table, finding=finding)
 
 
 def _confusion(confusion: pl.DataFrame | None) -> Block | None:
@@ -105,27 +118,34 @@ def _confusion(confusion: pl.DataFrame | None) -> Block | None:
     # Those in the commonest mistakes come first, where there is no room for all.
     everyone = dict.fromkeys(name for pair in (*mistakes.rows(), *confusion.rows()) for name in pair[:2])
     names = sorted(list(everyone)[:MOST_PEOPLE])
-    held_out = set(confusion["driver"])
+    held_out, few = set(confusion["driver"]), len(names) <= MOST_WITH_NUMBERS
     shares = {(driver, named): share for driver, named, share in confusion["driver", "named_as", "share"].rows()}
+    # Columns are too narrow for names, so they take the rows' numbers.
+    labels = [plain(f"{number}. {name}", 16) for number, name in enumerate(names, 1) if name in held_out]
     cells = {
         "type": "heatmap",
-        "x": [plain(name, 16) for name in names],
-        "y": [plain(name, 16) for name in names if name in held_out],
+        "x": list(range(1, len(names) + 1)),
+        "y": labels,
+        "text": [list(map(plain, names))] * len(labels),
         "z": [[round(100 * shares.get((row, name), 0)) for name in names] for row in names if row in held_out],
         "zmin": 0,
         "zmax": 100,
         "colorscale": SEQUENTIAL,
         "colorbar": colour_bar("Share of stretches (%)"),
-        "texttemplate": "%{z}" if len(names) <= MOST_WITH_NUMBERS else "",
+        "showscale": not few,
+        "texttemplate": "%{z}" if few else "",
         "xgap": 1,
         "ygap": 1,
-        "hovertemplate": "%{y} is named %{x} in %{z}%<extra></extra>",
+        "hovertemplate": "%{y} is named %{text} in %{z}%<extra></extra>",
     }
-    reading = f"Each row holds one person's held-out stretches of {confusion['seconds'][0]} s."
+    reading = f"Each row holds one person's held-out stretches of {confusion['seconds'][0]} s, in percent."
     for worst in mistakes.head(1).iter_rows(named=True):
         reading += f" The commonest mistake is {worst['driver']} for {worst['named_as']}, in {worst['share']:.0%}."
     if len(everyone) > len(names):
         reading += f" These are the {len(names)} of {len(everyone):,} people in the commonest mistakes."
-    x = axis("Named as", type="category", showgrid=False, ticks="", showline=False, dtick=1, tickangle=-90)
-    plot = figure([cells], x, rows_axis() | axis("Driven by"), max(400, 160 + 16 * len(names)))
-    return Block("mistaken", "Who is mistaken for whom?", reading, plot)
+    x = axis("Named as (the row's number)", showgrid=False, ticks="", showline=False, dtick=1 if few else 5)
+    plot = figure([cells], x, rows_axis() | axis("Driven by"), max(400, 90 + rows_height(labels, 16)))
+    rows = [(row, name, shown(shares[row, name], ".0%")) for row in names for name in names if shares.get((row, name))]
+    return Block(
+        "mistaken", "Who is mistaken for whom?", reading, plot, Table(["Driven by", "Named as", "Share"], rows, (2,))
+    )

@@ -2,6 +2,7 @@
 
 import html
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -13,7 +14,9 @@ Trace = dict[str, Any]
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c7a00", "#222222")
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "cross", "x", "star")
 BLUE, ORANGE = COLOURS[:2]
-MUTED, GREY, PALE_GREY = "#55626f", "#a3acb5", "#c5ccd3"
+MUTED, GREY = "#55626f", "#a3acb5"
+LINE_HEIGHT = 16
+PHONE_LINE = 28  # the characters of an axis title or a legend entry that fit beside labelled rows
 DIVERGING = [[0, "#2c7fb8"], [0.5, "#f7f7f5"], [1, "#e08214"]]
 SEQUENTIAL = [[0, "#f3f7fa"], [1, "#8fc1e3"]]  # light enough for dark figures on it
 
@@ -29,6 +32,12 @@ def axis(title: str, **options: Any) -> dict[str, Any]:
 def rows_axis() -> dict[str, Any]:
     """An axis of names, read from the top down."""
     return {"type": "category", "autorange": "reversed", "showgrid": False, "ticks": "", "showline": False, "dtick": 1}
+
+
+def rows_height(labels: Iterable[str], least: int) -> int:
+    """The pixels that evenly spaced rows take, so that labels of several lines stay apart."""
+    lines = [label.count("<br>") + 1 for label in labels]
+    return len(lines) * max(least, LINE_HEIGHT * max(lines) + 2)
 
 
 def colour_bar(title: str) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Who drives how?"""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -7,11 +9,13 @@ from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.report.blocks import Block, Table, present, shown
-from fingerprint_dag.report.plotting import DIVERGING, GREY, axis, colour_bar, figure, marker, plain, rows_axis
+from fingerprint_dag.report.plotting import DIVERGING, GREY, axis, figure, marker, plain, rows_axis, rows_height
 
 SCORE = "aggressiveness_score"
 SCORE_BIN = 5
+FEW_SCORES = 20  # with fewer, Plotly would count in halves
 NO_STYLE = "no distinct style"
+STYLE_TRAITS = {trait.name: trait.label for trait in TRAITS if trait.styles}
 
 Groups = list[tuple[str, dict[str, str], pl.DataFrame]]  # a style, its marker, and its drivers' `row` and score
 
@@ -21,7 +25,7 @@ def population_blocks(drivers: pl.DataFrame, reference: Reference, map_block: Bl
         return []
     groups = by_style(drivers, reference)
     return present(
-        _scores(drivers, groups, reference), _traits(drivers, reference), _styles(groups, reference), map_block
+        _scores(drivers, groups, reference), _traits(drivers, reference), _styles(drivers, reference), map_block
     )
 
 
@@ -61,36 +65,48 @@ def _scores(drivers: pl.DataFrame, groups: Groups, reference: Reference) -> Bloc
         f"aggressive than typical and {below:,} clearly calmer, by their {reference.interval:.0%} intervals."
     )
     x = axis("Aggressiveness score (0 to 100)", range=[0, 100])
-    plot = figure(bars, x, axis("Drivers (count)"), 420, barmode="stack", bargap=0.08, showlegend=True)
+    y = axis("Drivers (count)", dtick=1 if drivers[SCORE].count() < FEW_SCORES else None)
+    plot = figure(bars, x, y, 420, barmode="stack", bargap=0.08, showlegend=True)
     return Block("scores", "How are the scores spread?", reading, plot, finding=finding)
 
 
-def _styles(groups: Groups, reference: Reference) -> Block | None:
-    sizes = {name: members.height for name, _, members in groups}
-    if not (styles := [style for style in reference.styles if sizes[style.name]]):
+def style_means(drivers: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    """By style, the count of these `drivers` and their mean of each trait: None where none of them showed it."""
+    means = drivers.drop_nulls("style").group_by("style").agg(pl.mean(*STYLE_TRAITS), drivers=pl.len())
+    return {row.pop("style"): row for row in means.iter_rows(named=True)}
+
+
+def _styles(drivers: pl.DataFrame, reference: Reference) -> Block | None:
+    means = style_means(drivers)
+    if not (styles := {style.name: means[style.name] for style in reference.styles if style.name in means}):
         return None
-    traits = [trait for trait in TRAITS if trait.styles and all(trait.name in style.traits for style in styles)]
+    traits = [name for name in STYLE_TRAITS if any(row[name] is not None for row in styles.values())]
+    labels = [plain(f"{style} ({row['drivers']:,})", 12) for style, row in styles.items()]
     cells = {
         "type": "heatmap",
-        "x": [plain(trait.label, 14) for trait in traits],
-        "y": [plain(f"{style.name} ({sizes[style.name]:,})", 14) for style in styles],
-        "z": [[round(style.traits[trait.name], 1) + 0.0 for trait in traits] for style in styles],
+        "x": [STYLE_TRAITS[name] for name in traits],
+        "y": labels,
+        "z": [[row[name] and round(row[name], 3) for name in traits] for row in styles.values()],
+        "text": [[shown(row[name], "z.1f") for name in traits] for row in styles.values()],
         "zmid": 0,
         "colorscale": DIVERGING,
-        "colorbar": colour_bar("Mean trait (SD)"),
-        "texttemplate": "%{z:.1f}",
-        "textfont": {"size": 11},
-        "xgap": 2,
+        "showscale": False,
+        "texttemplate": "%{text}",
+        "textfont": {"size": 10},
+        "xgap": 1,
         "ygap": 2,
-        "hovertemplate": "%{x}: %{z:+.1f} SD<extra></extra>",
+        "hoverongaps": False,
+        "hovertemplate": "%{x}: %{text} SD<extra></extra>",
     }
     reading = (
-        "Each row is a style, with its number of drivers: orange is more of a trait than others, blue is less. "
-        "A driver has a style only where they are probably in the outer quarter of a trait."
+        "Each row is a style, with its number of drivers on this page and their mean of each trait: orange is more "
+        "than others, blue is less, and a dash was not measured. A driver has a style only where they are "
+        "probably in the outer quarter of a trait."
     )
-    x = {"type": "category", "showgrid": False, "ticks": "", "showline": False, "dtick": 1, "tickangle": -90}
-    plot = figure([cells], x, rows_axis(), max(min(420, 170 + 70 * len(styles)), 130 + 42 * len(styles)))
-    return Block("styles", "Which styles are there?", reading, plot)
+    x = axis("Mean trait (SD)", type="category", showgrid=False, ticks="", showline=False, dtick=1, tickangle=-90)
+    return Block(
+        "styles", "Which styles are there?", reading, figure([cells], x, rows_axis(), 190 + rows_height(labels, 40))
+    )
 
 
 def _traits(drivers: pl.DataFrame, reference: Reference) -> Block:

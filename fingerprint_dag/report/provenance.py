@@ -10,18 +10,19 @@ from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.report.blocks import Block, Table, listing, present, shown
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.left_out import left_out_block
-from fingerprint_dag.report.plotting import BLUE, ORANGE, PALE_GREY, Figure, axis, figure, plain, rows_axis
 from fingerprint_dag.schema import FRAME_RATE_HZ, RecordingInfo
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
 
 MOST_PLACES = 2
-MOST_RECORDINGS = 50
+MOST_RECORDINGS = 30
 MOST_NOTES = 3  # of one measure; a note that holds a number may differ for each of thousands of trips
 RECORDINGS_HEAD = [
     *("Site", "Recording", "Kind", "Drivers", "Minutes"),
     *("Mean speed (m/s)", "Vehicles on the road", "Acceleration"),
 ]
+UNREADABLE = "It cannot be read, and is left out. The quality table says why."
+KEPT_UNREADABLE = "Some or all of it cannot be read, and the rows that were read are used. The quality table says why."
 FAULTS = {
     "accel_clipped_rows": "Rows with an acceleration at the limit where the source clips it",
     "impossible_jerk_rows": "Rows that change acceleration faster than a vehicle can, a sign of tracking noise",
@@ -82,10 +83,10 @@ def _recordings(data: ReportData, recordings: Sequence[RecordingInfo]) -> Block:
         )
         for row in groups.iter_rows(named=True)
     ]
-    files = [PurePath(file).name for file in data.quality["file"].drop_nulls().unique(maintain_order=True)]
+    files = [PurePath(file).name for file in data.quality.filter(measure="rows_read")["file"].drop_nulls()]
     reading = f"{counted(len(recordings), 'recording')} at {counted(groups['site'].n_unique(), 'site')}"
     reading += f", read from {listing(files, 4)}." if files else "."
-    table = Table(RECORDINGS_HEAD, rows, numeric=(3, 4, 5))
+    table = Table(RECORDINGS_HEAD, rows, numeric=(3, 4, 5), stacks=True)
     return Block("recordings", "Where and when was it recorded?", reading, table=table, wide=True)
 
 
@@ -93,40 +94,16 @@ def _rows(data: ReportData, recordings: Sequence[RecordingInfo]) -> Block | None
     dropped = dropped_rows(data.quality)
     if not (kept := total(data.quality, "rows_kept")):
         return None
-    read = left = kept + sum(dropped.values())
-    steps = [("Read", 0, read, f"{read:,}")]
-    for reason, count in dropped.items():
-        name = f"{'Dropped' if count > 0 else 'Added'}: {reason}"
-        steps.append((name, min(left, left - count), abs(count), shown(-count, "+,")))
-        left -= count
-    steps.append(("Kept", 0, kept, f"{kept:,}"))
+    read = kept + sum(dropped.values())
+    steps = [(f"{'Dropped' if count > 0 else 'Added'}: {why}", shown(-count, "+,")) for why, count in dropped.items()]
+    table = Table(["Step", "Rows"], [("Read", shown(read)), *steps, ("Kept", shown(kept))], numeric=(1,))
     speeds = [f"{speed:.1f} m/s" for speed in sorted({info.max_speed_mps for info in recordings})]
     fastest = " or ".join(speeds) + (", by the file's format" if len(speeds) > 1 else "")
     reading = (
         f"Of {counted(read, 'row')} read, cleaning leaves {kept:,}. The bounds are an acceleration of "
         f"±{data.settings.max_accel_mps2:.1f} m/s² and a speed of {fastest}."
     )
-    return Block("rows", "How many rows survive cleaning?", reading, _funnel(steps))
-
-
-def _funnel(steps: Sequence[tuple[str, int, int, str]]) -> Figure:
-    """A step is a name, where its bar starts, how long it is, and its label."""
-    names, bases, counts, texts = zip(*steps, strict=True)
-    bars = {
-        "type": "bar",
-        "orientation": "h",
-        "y": [plain(name, 18) for name in names],
-        "base": bases,
-        "x": counts,
-        "text": texts,
-        "textangle": 0,
-        "cliponaxis": False,
-        "marker": {"color": [*(ORANGE if base else PALE_GREY for base in bases[:-1]), BLUE]},
-        "hoverinfo": "skip",
-    }
-    # A short bar's label stands to its right.
-    x = axis("Rows (count)", range=[0, 1.3 * max(base + count for _, base, count, _ in steps)])
-    return figure([bars], x, rows_axis(), height=max(230, 70 + 40 * len(steps)))
+    return Block("rows", "How many rows survive cleaning?", reading, table=table)
 
 
 def _findings(quality: pl.DataFrame) -> Block:
@@ -137,8 +114,11 @@ def _findings(quality: pl.DataFrame) -> Block:
             return "every recording"
         return listing((place.removeprefix(f"{UNKNOWN_SITE} ") for place in found), MOST_PLACES)
 
+    # Why a file is unreadable is said by quoting its cells, which may be anything that was dropped in the folder.
+    unreadable, has_rows = pl.col("measure") == "unreadable", (pl.col("measure") == "rows_read").any().over("file")
+    said = pl.when(~unreadable).then("note").when(has_rows).then(pl.lit(KEPT_UNREADABLE)).otherwise(pl.lit(UNREADABLE))
     rows = []
-    for noted in quality.drop_nulls("note").partition_by("measure", maintain_order=True):
+    for noted in quality.with_columns(note=said).drop_nulls("note").partition_by("measure", maintain_order=True):
         notes = list(findings(noted).items())
         rows += [(note, where(found)) for note, found in notes[:MOST_NOTES]]
         if others := [place for _, found in notes[MOST_NOTES:] for place in found]:

@@ -4,7 +4,7 @@ import polars as pl
 
 from fingerprint_dag.report.blocks import Block, Table, interval_note, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.report.plotting import axis, figure, marker, rows_axis, with_intervals
+from fingerprint_dag.report.plotting import PHONE_LINE, axis, figure, marker, plain, rows_axis, with_intervals
 from fingerprint_dag.report.population import SCORE
 
 MEASURES = {SCORE: "the score", "label_share": "the paper's label"}
@@ -59,5 +59,5 @@ def _predictions(metrics: pl.DataFrame | None) -> Block | None:
     reading = (
         f"Each model predicts the ratings of drivers that it has not seen, from the inputs that name it; {baseline}."
     )
-    plot = figure([dots], axis(title), rows_axis() | {"showgrid": True}, 110 + 32 * pooled.height)
+    plot = figure([dots], axis(plain(title, PHONE_LINE)), rows_axis() | {"showgrid": True}, 126 + 32 * pooled.height)
     return Block("rating-models", "Can the ratings be predicted?", reading, plot)

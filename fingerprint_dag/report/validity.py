@@ -3,11 +3,11 @@
 import polars as pl
 
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
-from fingerprint_dag.drivers.validation.figures import Z
 from fingerprint_dag.drivers.validation.validate import SCORE, with_label_and_speed
 from fingerprint_dag.report.blocks import Block, Table, interval_note, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import axis, figure, marker
+from fingerprint_dag.stats.intervals import Z
 
 SPEED_BANDS = 5
 FEWEST_IN_BAND = 5
@@ -41,7 +41,7 @@ def _against_speed(data: ReportData) -> Block | None:
     bands = speed_bands(data.drivers, data.labels)
     if bands["drivers"].sum() < SPEED_BANDS * FEWEST_IN_BAND:
         return None
-    names = {"score": "our score (0 to 100)", "label": "the paper's label (% aggressive)"}
+    names = {"score": "our score (0 to 100)", "label": "paper's label (% aggressive)"}
     lines = [
         {
             "type": "scatter",
@@ -64,7 +64,9 @@ def _against_speed(data: ReportData) -> Block | None:
     if data.model is None:
         reading += " The score was adjusted for traffic on this same data, so its line is no independent test."
     y = axis("Mean score, or % aggressive", range=[0, 100])
-    plot = figure(lines, axis("Speed of the traffic (m/s)"), y, legend={"title": {"text": "Bars: 95% intervals"}})
+    plot = figure(
+        lines, axis("Speed of the traffic (m/s)"), y, legend={"title": {"text": "Bars: 95% intervals", "side": "top"}}
+    )
     return Block("traffic", "Do the label and the score follow the traffic?", reading, plot, wide=True)
 
 

@@ -42,6 +42,12 @@ def with_markup(recording):
     return changed(recording, pl.col("vehicle_id", "leader_id") + MARKUP, site=MARKUP, name=MARKUP)
 
 
+def with_a_near_touch(recording):
+    """A vehicle's id, and the recording in which it keeps a gap of a millimetre."""
+    vehicle = recording.frames.filter("studied").drop_nulls("leader_id")["vehicle_id"][0]
+    return vehicle, changed(recording, pl.when(vehicle_id=vehicle).then(0.001).otherwise("gap_m").alias("gap_m"))
+
+
 def bare(recording):
     """One vehicle, too briefly seen for a segment or an event, with no lane, leader or lateral position."""
     unknown = ("lane", "lane_change", "leader_id", "spacing_m", "time_headway_s", "lateral_m")

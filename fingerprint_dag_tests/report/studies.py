@@ -21,7 +21,9 @@ def with_study(data):
     drivers = data.drivers.with_columns(**facts).with_columns(pl.col("mean_speed_mps") + 5 * (number % 3 == 0))
     recordings = [dataclasses.replace(one, vehicles=one.vehicles.with_columns(**facts)) for one in data.recordings()]
     people = pl.DataFrame({"driver": PEOPLE, "aggressiveness_score": [20.0, 80.0, 60.0, 40.0]}).with_columns(
+        trips=3,
         scored_trips=3,
+        distance_km=1.5,
         score_spread=12.0,
         score_low=pl.col("aggressiveness_score") - 10,
         score_high=pl.col("aggressiveness_score") + 15,
@@ -37,6 +39,7 @@ def with_study(data):
     experiments = pl.DataFrame(
         {
             "experiment": "ablation",
+            "same_data": True,
             "variant": ["baseline", "baseline", "folds=3", "folds=3", "folds=99"],
             "model": ["logistic", "forest", "logistic", "forest", "forest"],
             "f1": [0.8, 0.9, 0.79, 0.7, None],

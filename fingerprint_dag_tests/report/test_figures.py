@@ -22,7 +22,7 @@ def named(blocks, name):
     return next(block for block in blocks if block.name == name)
 
 
-def test_the_funnel_counts_a_files_and_a_recordings_rows_once(data):
+def test_the_steps_of_cleaning_count_a_files_and_a_recordings_rows_once(data):
     rows = [
         ("/private/a.csv", None, None, "rows_read", 110, None),
         ("/private/a.csv", None, None, "dropped_cut_line", 10, "/private/a.csv is cut short."),
@@ -34,10 +34,7 @@ def test_the_funnel_counts_a_files_and_a_recordings_rows_once(data):
         (None, "s", "r", "rows_kept", 950, None),
     ]
     blocks = provenance_blocks(dataclasses.replace(data, quality=pl.DataFrame(rows, QUALITY, orient="row")), [], [])
-    (bars,) = named(blocks, "rows").figure["data"]
-    assert list(bars["base"]) == [0, 100, 100, 950, 0]
-    assert list(bars["x"]) == [110, 10, 900, 50, 950]
-    assert list(bars["text"]) == ["110", "−10", "+900", "−50", "950"]
+    assert [count for _, count in named(blocks, "rows").table.rows] == ["110", "−10", "+900", "−50", "950"]
     assert named(blocks, "cautions").table.rows == [("a.csv is cut short.", "a.csv")]
     assert "/private" not in repr(blocks)
 

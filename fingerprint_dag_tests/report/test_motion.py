@@ -2,7 +2,7 @@ import pytest
 
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.report.motion import driver_figure
-from fingerprint_dag_tests.report.pages import SETTINGS, bare
+from fingerprint_dag_tests.report.pages import SETTINGS, bare, with_a_near_touch
 
 
 def test_a_notebooks_figure_marks_each_event_at_its_peak_on_its_own_measure(data, sample):
@@ -17,6 +17,12 @@ def test_a_notebooks_figure_marks_each_event_at_its_peak_on_its_own_measure(data
     assert sorted(s.name for s in figure.layout.shapes if s.showlegend) == ["event threshold", "while an event lasts"]
     assert figure.layout.title.text.startswith(f"Vehicle {vehicle}, ")
     assert figure.layout.title.text.endswith("(simulated data)")
+
+
+def test_a_notebooks_figure_draws_a_time_gap_near_zero_at_the_foot_of_its_axis(sample):
+    vehicle, recording = with_a_near_touch(sample[0])
+    traces = {trace.name: trace for trace in driver_figure(recording, vehicle, SETTINGS).data}
+    assert min(filter(None, traces["Time gap"].y)) == pytest.approx(0.1)
 
 
 def test_a_notebooks_figure_has_no_panel_for_what_is_unknown(sample):

@@ -11,7 +11,7 @@ from fingerprint_dag.drivers.similar import similar_drivers
 from fingerprint_dag.report import thinning
 from fingerprint_dag.report.data import ModelOrigin
 from fingerprint_dag.report.page import write_driver_page, write_report
-from fingerprint_dag.schema import VEHICLE_KEY, Recording
+from fingerprint_dag.schema import PLACE, VEHICLE_KEY, Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories import runs
 from fingerprint_dag.trajectories.load import load_recordings
@@ -66,7 +66,7 @@ def test_a_recording_that_is_traced_in_many_blocks_gives_the_same_page(data, pag
 def test_every_figure_is_valid_plotly_and_names_its_quantities(page):
     figures = page.content["figures"]
     assert set(figures) == {
-        *("rows", "scores", "map", "styles"),
+        *("scores", "map", "styles"),
         *("models", "confusion", "calibration", "early", "traffic"),
     }
     for figure in figures.values():
@@ -138,6 +138,30 @@ def test_findings_lead_the_page(data, page):
     assert f"typical and {(data.drivers['score_high'] < 50).sum()} clearly calmer" in lead
     assert f"tailgating, with {data.events.filter(kind='tailgating').height} of {data.events.height} events" in lead
     assert "correlate at 0.71 (95% interval 0.62 to 0.79)" in lead
+
+
+def test_what_could_not_be_measured_is_never_a_zero(sample, reference, report):
+    few = first_vehicles(sample[0], 3)
+    alone = without(few, "lane", "lane_change", "leader_id", "spacing_m", "time_headway_s", "lateral_m")
+    alone = scored(reference, [alone], Settings(hard_braking_mps2=9))
+    assert "Safety events 0 " in report(alone).text
+    assert "No safety event was found. Not measured: tailgating, low time to collision, " in report(alone).text
+    text = report(scored(reference, [bare(few)])).text
+    assert "Safety events not measured " in text
+    assert "Safety events were not measured" in text
+
+
+def test_no_place_and_no_time_gets_into_a_page(sample, reference, report, tmp_path):
+    few = first_vehicles(sample[0], 20)
+    places = {"latitude": 48.137, "longitude": 11.575, "x_m": 691_607.0, "y_m": 5_334_760.0, "heading_deg": 77.0}
+    columns = (pl.lit(value, PLACE[name]).alias(name) for name, value in places.items())
+    placed, unplaced = (scored(reference, [each]) for each in (changed(few, *columns, epoch_s=1.7e9), few))
+    assert placed.events["latitude"].count() == placed.events["time"].count() == placed.events.height > 0
+    assert report(placed).source == report(unplaced).source
+    for name, data in {"placed": placed, "unplaced": unplaced}.items():
+        driver = data.drivers.filter(vehicle_id=data.events["vehicle_id"][0]).row(0, named=True)
+        write_driver_page(data, driver, None, tmp_path / name)
+    assert Page(tmp_path / "placed").source == Page(tmp_path / "unplaced").source
 
 
 def test_a_model_with_no_record_of_its_training_is_still_named(data, report):

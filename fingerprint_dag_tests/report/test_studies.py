@@ -56,24 +56,24 @@ def test_a_persons_row_holds_their_own_trips_beside_their_pooled_score(study, pa
 
 def test_the_confusion_matrix_has_the_true_driver_in_rows(page):
     (cells,) = page.content["figures"]["mistaken"]["data"]
-    ann, bob = cells["y"].index("Ann"), cells["y"].index("Bob")
-    assert (cells["z"][ann][cells["x"].index("Bob")], cells["z"][bob][cells["x"].index("Ann")]) == (40, 0)
+    assert (cells["y"][1:], cells["x"]) == (["2. Ann", "3. Bob"], [1, 2, 3])
+    assert cells["z"][1:] == [[0, 60, 40], [0, 0, 100]]
     assert "The commonest mistake is Ann for Bob, in 40%." in page.text
 
 
 def test_a_comparison_shows_what_the_command_gives_against_the_largest_group(study, page):
     (dots,) = page.content["figures"]["comparison-1"]["data"]
     expected = compare(study.drivers, "fleet", "usual").row(0, named=True)
-    assert (dots["name"], dots["y"][0].removesuffix("*")) == ("fleet: fast", "Score")
+    assert (dots["name"], dots["y"][0]) == ("fleet: fast", "Score")
     assert dots["x"][0] == pytest.approx(expected["effect_size"], abs=1e-4)
     assert dots["x"][0] + dots["error_x"]["array"][0] == pytest.approx(expected["effect_high"], abs=2e-4)
 
 
 def test_many_groups_are_compared_by_their_score_alone(data):
     drivers = data.drivers.with_columns(depot=(pl.int_range(pl.len()) % 6).cast(pl.String), same=pl.lit("x"))
-    (block,) = comparison_blocks(drivers, ["depot", "same"], [])
+    (block,) = comparison_blocks(drivers, ["depot", "same"])
     (dots,) = block.figure["data"]
-    assert [tick.removesuffix("*") for tick in dots["y"]] == ["1", "2", "3", "4", "5"]
+    assert dots["y"] == ["1", "2", "3", "4", "5"]
 
 
 def test_ratings_that_are_numbers_show_a_correlation_and_an_error(study):

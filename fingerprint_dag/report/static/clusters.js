@@ -2,14 +2,14 @@
 
 const STRETCHES = 30;
 
-function drawClusters(view, kind) {
+function drawClusters(content, view, kind) {
   const events = view.drivers.flatMap((driver) => driver.events).filter((event) => kind === "" || event.kind.name === kind);
   const road = extent(view.onRoad.map((i) => view.samples.position_m[i]));
   const placed = events.filter((event) => event.position_m !== null);
   if (!placed.length) {
     byId("clusters-reading").textContent = events.length
       ? "The data has no positions for these events."
-      : "No such event was found in the recording and direction chosen above. All but hard braking need a known leader or follower.";
+      : noEventsText(content, view.drivers, content.kinds.filter((each) => kind === "" || each.name === kind));
     return hidePlot("clusters");
   }
   const [least, most] = extent([...road.filter(Number.isFinite), ...placed.map((event) => event.position_m)]);

@@ -33,7 +33,7 @@ function drawDiagram(content, view, listeners) {
     const text = hoverText(driver);
     const x = own.map((i) => samples.frame[i] / content.frameRate);
     const y = own.map((i) => (wanted(i) ? samples.position_m[i] : null));
-    return { ...DRIVER_LINE, name: plain(name), x, y, text: x.map(() => text), line: { color: VERMILION, ...line } };
+    return { ...DRIVER_LINE, name: wrapped(name), x, y, text: x.map(() => text), line: { color: VERMILION, ...line } };
   };
   const data = [
     ...colouredLines(content, view, points, stride),

@@ -19,7 +19,7 @@ function setUpDots(content, name) {
       const ring = place && {
         type: "scatter",
         mode: "markers",
-        name: plain(vehicleName(driver)),
+        name: wrapped(vehicleName(driver)),
         x: [place[0]],
         y: [place[1]],
         text: [hoverText(driver)],

@@ -1,5 +1,6 @@
 // One driver: their facts, their traits against their peers, and the reasons for their score.
 
+const LONGEST_LINK = 14; // characters, in the bar of sections
 const MOST_OTHER_TRIPS = 100;
 const THINNED_AWAY = "This driver was thinned away to keep the report small. For a run, `fingerprint explain` shows them in full.";
 
@@ -23,7 +24,8 @@ function setUpDriver(content) {
 }
 
 function describeDriver(content, driver) {
-  for (const name of document.querySelectorAll(".chosen-name")) name.textContent = vehicleName(driver);
+  byId("driver-name").textContent = vehicleName(driver);
+  byId("driver-link")?.replaceChildren(vehicleName(driver).length <= LONGEST_LINK ? vehicleName(driver) : "One driver");
   const person = driver.driver !== null && driver.driver !== driver.vehicle_id ? [["person", driver.driver]] : [];
   const about = [...person, ...driver.attributes].map(([name, value]) => `${name}: ${value}`);
   byId("driver-place").textContent = [placeName(driver.place), ...about].join(" · ");
@@ -72,14 +74,14 @@ function peersFigure(content, driver) {
   const dots = (name, values, marker) => ({
     type: "scatter",
     mode: "markers",
-    name: plain(name),
+    name: wrapped(name),
     y,
     x: traits.map((trait) => (driver[trait.name] === null ? null : values[trait.name] ?? null)),
     marker,
     hovertemplate: "%{x:+.2f} SD",
   });
   const bands = [band("middle 90% of drivers", 0, 3, "#e6eaee"), band("middle 50%", 1, 2, "#c5ccd3")];
-  const typical = content.styles[driver.style].traits;
+  const typical = content.styles[driver.style]?.traits;
   const allOthers = content.drivers.filter((other) => driver.driver !== null && other.driver === driver.driver && other !== driver);
   const stride = Math.ceil(allOthers.length / MOST_OTHER_TRIPS);
   const otherTrips = allOthers.filter((_, number) => number % stride === 0);

@@ -13,6 +13,8 @@ const FORMATS = [0, 1, 2].map((digits) => new Intl.NumberFormat("en", { minimumF
 const shown = (value, digits = 0) => (value === null ? "–" : FORMATS[digits].format(value));
 
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+// For a legend, whose lines must fit a phone.
+const wrapped = (text) => text.match(/\S.{0,27}(?=\s|$)|\S{28}/gsu).map(plain).join("<br>");
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 
 // Fills a menu from [value, label] pairs, and hides it where there is nothing to choose.
@@ -29,13 +31,22 @@ function goTo(id) {
   byId(id).scrollIntoView();
 }
 
+const inOrder = (names) => [...new Set(names)].sort(new Intl.Collator("en", { numeric: true }).compare);
+
 const placeName = (place) => place.name + (place.simulated && place.site !== "simulated" ? " (simulated)" : "");
 const vehicleName = (driver) => `Vehicle ${driver.vehicle_id}`;
 const scoreText = (driver) => (driver.aggressiveness_score === null ? "no score" : `score ${shown(driver.aggressiveness_score)}`);
 const intervalText = (driver) => (driver.score_low === null ? "–" : `${shown(driver.score_low)} to ${shown(driver.score_high)}`);
 const hoverText = (driver) => `${plain(vehicleName(driver))}, ${scoreText(driver)}<br>${plain(placeName(driver.place))}`;
 const peakText = ({ kind, peak }) => `${kind.measure} ${shown(peak, 2)} ${kind.unit}`;
-const kindChoices = (content) => content.kinds.map((kind) => [kind.name, capitalised(kind.label)]);
+const unmeasuredKinds = (content, drivers) => content.kinds.filter((kind) => drivers.every((driver) => driver.unmeasured.includes(kind)));
+
+// What stands in the place of these drivers' events, where there are none of these kinds.
+function noEventsText(content, drivers, kinds = content.kinds) {
+  const unmeasured = unmeasuredKinds(content, drivers).filter((kind) => kinds.includes(kind));
+  if (unmeasured.length === kinds.length) return "Not measured: the data cannot show such events.";
+  return `No safety event was found.${unmeasured.length ? ` Not measured: ${unmeasured.map((kind) => kind.label).join(", ")}.` : ""}`;
+}
 
 function styleLabel(content, driver) {
   const swatch = element("span", { className: "swatch" });

@@ -2,7 +2,7 @@
 
 function setUpEvents(content) {
   const scope = byId("events-scope");
-  const everyone = content.drivers.filter((driver) => driver.events.length).length > 1 && byId("drivers");
+  const everyone = byId("drivers");
   offer(scope, [["driver", "This vehicle"], ...(everyone ? [["all", "Every vehicle"]] : [])]);
   let table, listed;
 
@@ -28,7 +28,7 @@ function setUpEvents(content) {
           choose(event.driver, event);
           goTo("motion-card");
         },
-        none: "No safety event was found for this vehicle.",
+        none: noEventsText(content, all ? content.drivers : [selection.driver]),
       });
       table.fill((listed = events));
       byId("events").parentElement.hidden = !events.length;
@@ -37,5 +37,10 @@ function setUpEvents(content) {
   }
 
   scope.onchange = list;
+  // The finding speaks of everybody's events.
+  document.querySelector("#findings a[href='#events-card']")?.addEventListener("click", () => {
+    if (everyone) scope.value = "all";
+    list();
+  });
   followers.choice.push(list);
 }

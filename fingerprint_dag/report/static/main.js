@@ -1,11 +1,11 @@
-// Starts the page. `data-state` on the body is "open" once the table works and the first section is drawn.
+// Starts the page. `data-state` on the body is "open" once the tables work.
 
 // The figures that no choice changes.
 function scheduleFigures(content, names) {
   const subject = byId("title").textContent.trim();
   for (const name of names) {
     const options = {
-      caveat: caveat(content.recordings, content.simulatedModel && name !== "rows"),
+      caveat: caveat(content.recordings, content.simulatedModel),
       subject: byId("verdict") ? subjectOf(content.drivers[0]) : subject,
     };
     schedule(name, () => draw(name, content.figures[name], options));
@@ -21,13 +21,10 @@ async function start() {
       goTo(link.getAttribute("href").slice(1));
     };
   }
-  const fixed = Object.keys(content.figures).filter((name) => !(name in DOT_PLACES));
-  const atTheTop = fixed.filter((name) => byId("data")?.contains(byId(`plot-${name}`)));
-  scheduleFigures(content, atTheTop);
-  schedule("open", async () => (document.body.dataset.state = "open"));
-
   if (content.drivers.length) setUpViews(content);
-  scheduleFigures(content, fixed.filter((name) => !atTheTop.includes(name)));
+  document.body.dataset.state = "open";
+  scheduleFigures(content, Object.keys(content.figures).filter((name) => !(name in DOT_PLACES)));
+  if (!drawing) document.body.dataset.state = "drawn";
 }
 
 function setUpViews(content) {
@@ -37,9 +34,17 @@ function setUpViews(content) {
   setUpMotion(content);
   if (byId("road")) setUpRoad(content);
   for (const name in DOT_PLACES) if (content.figures[name]) setUpDots(content, name);
-  const visit = () => followAddress(content) && goTo(selection.event ? "motion-card" : "driver");
-  addEventListener("hashchange", visit);
-  visit();
+  if (byId("persons")) setUpPeople(content);
+  // On a return, the browser scrolls to where the reader was. An entry that has been shown is known by its state.
+  const visit = (isReturn) => {
+    if (followAddress(content, isReturn) && !isReturn) goTo(selection.event ? "motion-card" : "driver");
+    history.replaceState(history.state ?? { filters: [] }, "");
+  };
+  addEventListener("hashchange", () => {
+    if (history.state?.filters.some(Boolean)) setFilters(history.state.filters);
+    visit(Boolean(history.state));
+  });
+  visit(false);
 }
 
 start();

@@ -52,12 +52,14 @@ function motionFigure(content, driver, samples, span) {
       const event = events.find(({ span: [start, end] }) => start - 1 <= time && time <= end + 1);
       return event ? `${eventText(event)}<br>` : "";
     });
-    const hovertemplate = `%{text}${panel.title} %{y}${panel.column === "lane" ? "" : ` ${panel.unit}`} at %{x:.1f} s<extra></extra>`;
-    const line = { ...panel.line, x, y: own.map((i) => samples[panel.column][i]), text, hovertemplate, yaxis };
+    const onAxis = (value) => Math.max(value, panel.floor ?? -Infinity);
+    const values = own.map((i) => samples[panel.column][i]);
+    const hovertemplate = `%{text}${panel.title} %{customdata}${panel.column === "lane" ? "" : ` ${panel.unit}`} at %{x:.1f} s<extra></extra>`;
+    const line = { ...panel.line, x, y: values.map(onAxis), customdata: values, text, hovertemplate, yaxis };
     const marks = [false, true].flatMap((forced) => {
       const some = events.filter((event) => event.forced === forced);
       if (!some.length) return [];
-      const [times, y] = [some.map((event) => event.worst_frame / content.frameRate), some.map((event) => event.worst_value)];
+      const [times, y] = [some.map((event) => event.worst_frame / content.frameRate), some.map((event) => onAxis(event.worst_value ?? NaN))];
       return { ...some[0].kind.marks[Number(forced)], x: times, y, text: some.map(eventText), yaxis };
     });
     return [line, ...marks];

@@ -16,7 +16,7 @@ function sortedBy(items, column, descending) {
 }
 
 // `order` is the column to sort by at first, and whether descending. `narrow` picks from the sorted items.
-function pagedTable(id, { columns, order, narrow = (items) => items, isChosen, onChoose, none }) {
+function pagedTable(id, { columns, order, narrow = (items) => items, isChosen = () => false, onChoose, none }) {
   const table = byId(id);
   const [status, previous, next] = byId(`${id}-pager`).children;
   const classOf = (column) => ({ className: column.numeric ? "number" : "" });
@@ -28,6 +28,7 @@ function pagedTable(id, { columns, order, narrow = (items) => items, isChosen, o
     first = from;
     const rows = found.slice(first, first + PAGE_ROWS).map((item) => {
       const cells = columns.map((column) => element("td", classOf(column), column.cell(item)));
+      cells.forEach((cell, number) => (cell.dataset.label = columns[number].title));
       return element("tr", { onclick: () => onChoose(item), ariaCurrent: String(isChosen(item)) }, ...cells);
     });
     table.tBodies[0].replaceChildren(...rows);

@@ -2,7 +2,6 @@
 
 const UNKNOWN_LANE = "unknown";
 const laneName = (lane) => (Number.isFinite(lane) ? String(lane) : UNKNOWN_LANE);
-const inOrder = (names) => [...new Set(names)].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
 
 function commonest(values) {
   const groups = [...Map.groupBy(values, (value) => value).values()];
@@ -15,7 +14,7 @@ function extent(values) {
 
 function setUpRoad(content) {
   const menus = Object.fromEntries(["place", "direction", "lane", "time", "colour", "kind"].map((name) => [name, byId(`road-${name}`)]));
-  offer(menus.kind, [["", "All"], ...kindChoices(content)]);
+  offer(menus.kind, [["", "All"], ...content.kinds.map((kind) => [kind.name, capitalised(kind.label)])]);
   // A recording of one vehicle has no traffic to show.
   const roads = content.places.filter((place) => place.drivers.length > 1);
   let part;
@@ -57,7 +56,7 @@ function setUpRoad(content) {
         onClick: (point) => Number.isInteger(point.customdata) && chooseHere(content.drivers[point.customdata]),
       });
     });
-  const showClusters = () => schedule("clusters", async () => drawClusters(await load(), menus.kind.value));
+  const showClusters = () => schedule("clusters", async () => drawClusters(content, await load(), menus.kind.value));
 
   // A driver who is picked from a lane's diagram may have spent longer in another lane.
   function chooseHere(driver) {

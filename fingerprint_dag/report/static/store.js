@@ -42,6 +42,10 @@ async function loadContent() {
     event.span = [seconds(event.start_frame), seconds(event.end_frame + 1)];
     event.driver.events.push(event);
   }
+  // A drive that is too short for a rate can still hold an event.
+  for (const driver of content.drivers) {
+    driver.unmeasured = content.kinds.filter((kind, bit) => driver.unmeasured & (1 << bit) && !driver.events.some((event) => event.kind === kind));
+  }
   return content;
 }
 

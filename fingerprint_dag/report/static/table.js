@@ -1,73 +1,122 @@
-// The table of all drivers.
+// The tables of all drivers and of all people.
 
-const FILTERS = ["place", "style", "kind", "low", "high"];
+const MOST_CHOICES = 200; // of a filter; the search finds any value
 const ownEvents = (driver) => driver.events.filter((event) => !event.forced);
+const scoreColumns = (content) => [
+  numberColumn("Score", (each) => each.aggressiveness_score),
+  { ...numberColumn(`${shown(100 * content.interval)}% interval`, (each) => each.score_low), cell: intervalText },
+];
 
 function driverColumns(content) {
   const ifAny = (test, ...columns) => (content.drivers.some(test) ? columns : []);
   const noScore = (d) => element("span", { className: "reason" }, `No score: ${d.unscored_reason}`);
+  const events = (d) => (d.unmeasured.length === content.kinds.length ? null : ownEvents(d).length);
   return [
     buttonColumn("Vehicle", (d) => d.vehicle_id),
-    numberColumn("Score", (d) => d.aggressiveness_score),
-    { ...numberColumn(`${shown(100 * content.interval)}% interval`, (d) => d.score_low), cell: intervalText },
-    { ...textColumn("Style", (d) => d.style), cell: (d) => (d.unscored_reason ? noScore(d) : styleLabel(content, d)) },
+    ...scoreColumns(content),
+    { ...textColumn("Style", (d) => d.style), cell: (d) => (d.style === null ? noScore(d) : styleLabel(content, d)) },
     ...ifAny((d) => d.place !== content.places[0], textColumn("Recording", (d) => placeName(d.place))),
     ...ifAny((d) => d.driver !== null && d.driver !== d.vehicle_id, textColumn("Person", (d) => d.driver)),
-    numberColumn("Events", (d) => ownEvents(d).length),
+    { ...numberColumn("Events", events), cell: (d) => (events(d) === null ? "not measured" : shown(events(d))) },
     numberColumn("Seen for (s)", (d) => d.duration_s),
     numberColumn("Mean speed (m/s)", (d) => d.mean_speed_mps, 1),
     ...ifAny((d) => d.aggressive_probability !== null, numberColumn("Probability", (d) => d.aggressive_probability, 2)),
   ];
 }
 
-function filtered(content, drivers) {
-  const [place, style, kind, low, high] = FILTERS.map((name) => byId(`filter-${name}`).value);
+// A menu for each fact that puts drivers in groups. `valuesOf` gives those of one driver.
+function addMenus(content) {
+  const attributes = Object.entries(content.attributes);
+  const facts = [
+    ["place", "Recording", (d) => [placeName(d.place)]],
+    ["person", "Person", (d) => [d.driver]],
+    ["style", "Style", (d) => [d.style ?? "no score"]],
+    ["kind", "Event", (d) => ownEvents(d).map((event) => capitalised(event.kind.label))],
+    ...attributes.map(([name, values], number) => [`attribute-${number}`, name, (d) => [values[d.row]]]),
+  ];
+  return facts.flatMap(([id, label, valuesOf]) => {
+    const values = new Set(content.drivers.flatMap(valuesOf).filter(Boolean));
+    const divides = [...values].slice(0, 2).some((value) => !content.drivers.every((d) => valuesOf(d).includes(value)));
+    if (!divides || values.size > Math.min(MOST_CHOICES, content.drivers.length - 1)) return [];
+    const menu = element("select", { id: `filter-${id}` });
+    byId("filter-low").parentElement.before(element("label", {}, label, menu));
+    offer(menu, [["", "Any"], ...inOrder(values).map((value) => [value, value])]);
+    return { menu, valuesOf };
+  });
+}
+
+function filtered(drivers, menus) {
+  const chosen = menus.map(({ menu, valuesOf }) => [menu.value, valuesOf]).filter(([value]) => value !== "");
+  const [low, high] = [byId("filter-low").value, byId("filter-high").value];
   const score = (d) => Math.round(d.aggressiveness_score ?? NaN);
   return drivers.filter(
     (d) =>
-      (place === "" || d.place === content.places[place]) &&
-      (style === "" || d.style === style) &&
-      (kind === "" || ownEvents(d).some((event) => event.kind.name === kind)) &&
+      chosen.every(([value, valuesOf]) => valuesOf(d).includes(value)) &&
       (low === "" || score(d) >= Number(low)) &&
       (high === "" || score(d) <= Number(high)),
   );
 }
 
-// The very id comes first, then ids that contain the text. Recordings' names are full of digits, so they come last.
+// The first of these that finds anybody: the very id or person, whole words, and the beginnings of words.
 function searched(drivers, text) {
-  const typed = text.trim().toLowerCase();
+  const folded = (words) => words?.normalize().toLowerCase();
+  const typed = folded(text.trim());
   if (!typed) return drivers;
   const query = typed.replace(/^vehicle\s+/, "");
-  const id = (d) => d.vehicle_id.toLowerCase();
-  const words = query.split(/[\s,]+/);
-  const isNamed = (d) => [typed, query, ...words].includes(id(d));
-  const byVehicle = drivers.filter((d) => id(d).includes(query));
-  const about = (d) => [d.vehicle_id, d.driver, d.place.name, ...d.attributes.map(([, value]) => value)].join(" ").toLowerCase();
-  const found = byVehicle.length ? byVehicle : drivers.filter((d) => words.every((word) => about(d).includes(word)));
-  return found.sort((a, b) => isNamed(b) - isNamed(a));
+  const words = query.split(/[\s,]+/).filter(Boolean);
+  const about = (d) => (d.about ??= folded([d.vehicle_id, d.driver, d.place.name, ...d.attributes.map(([, value]) => value)].join(" ")));
+  const holdsWords = (ending) => {
+    const patterns = words.map((word) => new RegExp(`(?<![\\p{L}\\p{N}])${word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}${ending}`, "u"));
+    return (d) => patterns.every((pattern) => pattern.test(about(d)));
+  };
+  const isNamed = (d) => [typed, query].includes(folded(d.vehicle_id)) || folded(d.driver) === typed;
+  const test = [isNamed, holdsWords("(?![\\p{L}\\p{N}])"), holdsWords("")].find((each) => drivers.some(each));
+  // Recordings' names are full of digits, so a vehicle whose id is among the words comes first.
+  const hasId = (d) => words.includes(folded(d.vehicle_id));
+  return test ? drivers.filter(test).sort((a, b) => hasId(b) - hasId(a)) : [];
+}
+
+const filterControls = () => [...document.querySelectorAll("#filters :is(input, select)")];
+const filterValues = () => filterControls().map((control) => control.value);
+
+// In the order of the controls. Those that get no value are emptied.
+function setFilters(values) {
+  filterControls().forEach((control, number) => (control.value = values[number] ?? ""));
+  byId("filters").dispatchEvent(new Event("input"));
 }
 
 function setUpTable(content) {
-  const columns = driverColumns(content);
+  const [columns, menus] = [driverColumns(content), addMenus(content)];
   const table = pagedTable("drivers", {
     columns,
     order: [columns[1], true],
-    narrow: (drivers) => searched(filtered(content, drivers), byId("search").value),
+    narrow: (drivers) => filtered(searched(drivers, byId("search").value), menus),
     isChosen: (driver) => driver === selection.driver,
     onChoose: visitDriver,
     none: "No driver matches.",
   });
-  const styles = Object.keys(content.styles).filter((style) => content.drivers.some((d) => d.style === style));
-  const all = (choices) => (choices.length > 1 ? [["", "Any"], ...choices] : [["", "Any"]]);
-  offer(byId("filter-place"), all(content.places.map((place, number) => [number, placeName(place)])));
-  offer(byId("filter-style"), all(styles.map((style) => [style, style])));
-  offer(byId("filter-kind"), all(kindChoices(content)));
   byId("filters").oninput = table.filter;
   table.fill(content.drivers);
+  // Filters that hide a driver give way when the reader chooses them, and stay when Back leads to them.
   followers.choice.push(() => {
-    if (table.showChosen()) return;
-    for (const control of byId("filters").querySelectorAll("input, select")) control.value = "";
-    table.filter();
+    if (table.showChosen() || selection.isReturn) return;
+    setFilters([]);
     table.showChosen();
   });
+}
+
+function setUpPeople(content) {
+  const columns = [
+    buttonColumn("Person", (person) => person.driver),
+    ...scoreColumns(content),
+    numberColumn("Spread", (person) => person.score_spread),
+    numberColumn("Trips", (person) => person.trips),
+    numberColumn("Scored trips", (person) => person.scored_trips),
+    numberColumn("Distance (km)", (person) => person.distance_km, 1),
+  ];
+  const onChoose = (person) => {
+    setFilters(filterControls().map((control) => (control === (byId("filter-person") ?? byId("search")) ? person.driver : "")));
+    goTo("drivers-card");
+  };
+  pagedTable("persons", { columns, order: [columns[1], true], onChoose }).fill(records(content.people));
 }

@@ -1,10 +1,14 @@
 import dataclasses
+import os
+import shutil
+import subprocess
 
 import polars as pl
 import pytest
 
 from fingerprint_dag.report.page import write_report
 from fingerprint_dag_tests.browser import browser, firefox  # noqa: F401
+from fingerprint_dag_tests.report.in_browser.awkward import awkward
 from fingerprint_dag_tests.report.in_browser.reader import DRAWN, PATIENCE_MS
 from fingerprint_dag_tests.report.pages import changed, first_vehicles, model_tables, scored
 
@@ -57,3 +61,32 @@ def report(two_roads, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "report.html"
     write_report(two_roads, path)
     return path
+
+
+@pytest.fixture(scope="package")
+def awkward_data(sample, reference):
+    return awkward(*sample, reference)
+
+
+@pytest.fixture(scope="package")
+def awkward_report(awkward_data, tmp_path_factory):
+    path = tmp_path_factory.mktemp("awkward") / "report.html"
+    write_report(awkward_data, path)
+    return path
+
+
+@pytest.fixture
+def webkit():
+    """WebKitGTK through its WebDriver, on a virtual screen, since it has no headless mode."""
+    from selenium.webdriver import WebKitGTK, WebKitGTKService
+
+    program = shutil.which("WebKitWebDriver")
+    assert program, "WebKit's driver is not installed."
+    with subprocess.Popen(["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], stdout=subprocess.PIPE, text=True) as screen:
+        try:
+            environment = os.environ | {"DISPLAY": f":{screen.stdout.readline().strip()}"}
+            with WebKitGTK(service=WebKitGTKService(program, env=environment)) as session:
+                session.implicitly_wait(PATIENCE_MS / 1000)
+                yield session
+        finally:
+            screen.terminate()

@@ -22,6 +22,7 @@ def test_the_page_fits_keeps_its_sample_sizes_and_has_no_serious_violation(two_r
     page = show(with_study(two_roads), address=address(two_roads.events.row(0, named=True)), width=width)
     expect(page.locator(".plot .main-svg:first-child")).to_have_count(page.locator(".plot").count())
     assert page.evaluate("document.documentElement.scrollWidth") == width
+    page.locator("#comparison-1-card summary").click()
     page.locator("#validation-card").scroll_into_view_if_needed()
     expect(page.locator("#validation-card td", has_text="1,234")).to_be_in_viewport(ratio=0.99)
     violations = Axe().run(page).response["violations"]

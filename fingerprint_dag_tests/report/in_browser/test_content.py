@@ -123,7 +123,7 @@ def test_a_vehicle_id_with_markup_shows_as_text(sample, reference, show):
     expect(page.locator("#driver-name")).to_have_text(f"Vehicle {data.drivers['vehicle_id'][1]}")
     ring = plotted(page, "map")[-1]
     expect(hover_text(page, "map", ring["x"][0], ring["y"][0])).to_contain_text(MARKUP)
-    expect(page.locator("#plot-diagram .legend")).to_contain_text(MARKUP)
+    assert MARKUP.replace(" ", "") in page.text_content("#plot-diagram .legend").replace(" ", "")  # its lines wrap
     assert page.locator("img, b").count() == 0
     assert MARKUP in page.title()
 
@@ -136,7 +136,7 @@ def test_what_a_lone_vehicle_lacks_is_said_on_both_pages(sample, reference, show
         expect(page.locator("#motion-absent")).to_contain_text("The data gives no lane.")
         expect(page.locator("#motion-absent")).to_contain_text("No leader is known")
         expect(page.locator("#driver-reasons")).to_contain_text(driver["unscored_reason"])
-        expect(page.locator("#events-pager")).to_contain_text("No safety event was found")
+        expect(page.locator("#events-pager")).to_contain_text("Not measured")
 
 
 def test_a_drivers_page_draws_the_same_view_with_attributions(data, visit, tmp_path):

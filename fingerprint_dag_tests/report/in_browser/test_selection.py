@@ -70,6 +70,7 @@ def test_a_dot_on_the_map_brings_the_table_to_its_row_and_back_undoes_it(two_roa
     assert page.inner_text("#driver-name") != before
     page.go_back()
     expect(page.locator("#driver-name")).to_have_text(before)
+    expect(page.locator("#search")).to_have_value("nobody")
     page.goto(page.url + "#vehicle=nobody")
     expect(page.locator("#unknown-vehicle")).to_be_in_viewport()
 
