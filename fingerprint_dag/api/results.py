@@ -15,7 +15,7 @@ from fingerprint_dag.settings.loading import build_settings, read_settings_file
 from fingerprint_dag.sources.inputs import PathLike, Source
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.known_drivers import known_windows
-from fingerprint_dag.store.results import Results, outdated_note
+from fingerprint_dag.store.results import Results
 from fingerprint_dag.study.comparison import compare as comparisons
 from fingerprint_dag.tracking import model
 from fingerprint_dag.trajectories.finding_warnings import recordings_of
@@ -31,8 +31,8 @@ def table(name: str, home: PathLike | None = None) -> pl.DataFrame:
     ['site', 'recording', 'vehicle_id']
     """
     results = Results.with_table(Home.find(home), name)
-    if results.outdated:
-        warnings.warn(outdated_note(name), stacklevel=2)
+    if note := results.outdated:
+        warnings.warn(note, stacklevel=2)
     return results.table(name)
 
 

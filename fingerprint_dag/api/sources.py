@@ -153,4 +153,4 @@ def _with_attributes(recording: Recording, settings: Settings) -> pl.DataFrame:
 def _table(source: Source, asked: SettingKeywords, rows: Callable[[Recording, Settings], pl.DataFrame]) -> pl.DataFrame:
     settings = build_settings(asked)
     recordings = join_recordings(recordings_of(source, settings))
-    return pl.concat((rows(each, settings) for each in recordings), how="diagonal_relaxed")
+    return pl.concat([rows(each, settings) for each in recordings], how="diagonal_relaxed")

@@ -37,12 +37,12 @@ def compare_groups(
     results = Results.with_table(home, "drivers")
     note_how_made(results, "drivers", overrides)
     table = compare(results.table("drivers"), by, baseline, pair, groups, measures)
-    record = provenance(results.plan, results.rule())
-    title = f"By {by}{f', paired by {pair}' if pair else ''}{' (simulated data)' if record['simulated'] else ''}"
+    title = f"By {by}{f', paired by {pair}' if pair else ''}{' (simulated data)' if results.plan.simulated else ''}"
     for group in table.partition_by("group", maintain_order=True):
         _show(group, title)
     say("\nThe 95% intervals hold for all rows at once, and * marks those that exclude 0. d is Cohen's effect size.")
     if out:
+        record = provenance(results.plan, results.rule() if "labels" in results.pieces else None)
         write_table([table], out, {"table": "comparison", "by": by, "pair": pair, **record})
         say(f"Wrote the table to {out}.")
     if figure:

@@ -141,7 +141,7 @@ class Model:
         ['seconds', 'signals', 'fingerprint']
         """
         recordings = join_recordings(recordings_of(source, self.settings))
-        return pl.concat(fingerprints(each, self.profiler.settings, self.profiler.adaptation) for each in recordings)
+        return pl.concat([fingerprints(each, self.profiler.settings, self.profiler.adaptation) for each in recordings])
 
     def save(self, folder: PathLike) -> None:
         """Write the model as a plain folder, for `load_model` and `fingerprint score --model`."""

@@ -29,10 +29,6 @@ if TYPE_CHECKING:
 FEATURE_ASSETS = ("trajectories", "segments", "sub_window_features", "segment_features")  # what `features_in` takes
 
 
-def outdated_note(asset: str) -> str:
-    return f"{asset} is out of date."
-
-
 def info_in(trajectories: Piece) -> RecordingInfo:
     return RecordingInfo(**trajectories.facts["info"])
 

@@ -36,7 +36,7 @@ def survey(observations: Sequence[Observations]) -> Roads:
         infos = recording_of_each(one)
         sizes = Counter(info.name for info in infos)
         # With no site, a recording is a road of its own, so a trip is on none.
-        counted = pl.Series([not info.own_road or sizes[info.name] >= FEWEST_VEHICLES for info in infos], dtype=bool)
+        counted = np.array([not info.own_road or sizes[info.name] >= FEWEST_VEHICLES for info in infos], bool)
         vehicles = (
             with_situations(one.samples if counted.all() else one.samples.filter(counted[one.samples["vehicle"]]))
             .with_columns(free_speed=pl.when(unhindered).then("speed_mps"))
