@@ -33,7 +33,7 @@ from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
 from fingerprint_dag.trajectories.tracks.jumps import PLACE_JUMP_M
 from fingerprint_dag.trajectories.tracks.travel import distance_driven
 
-SPEED_RESOLUTION_MPS = 0.5  # whole miles an hour are the coarsest that speedometers give
+SPEED_RESOLUTION_MPS = 1.1  # whole metres a second are the coarsest that loggers write
 # A glitch goes both ways, and no ordinary car gains speed as fast as this. One reading alone is suspect at half of it.
 _FASTEST_RISE_MPS2 = 6.0
 _SPEED_TOLERANCE_MPS = 1.0
