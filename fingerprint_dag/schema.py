@@ -156,7 +156,9 @@ class Recording:
         """The recording's rows of the `trajectories` table."""
         clock_s = self.info.of_vehicle("clock_s", pl.Float64) + pl.col("frame") / FRAME_RATE_HZ
         rows = with_all_columns(self.frames).filter("studied")
-        optional = with_all_columns(rows, OPTIONAL_FRAMES).select(self.info.time_of("frame"), *OPTIONAL_FRAMES)
+        optional = with_all_columns(with_place(rows), OPTIONAL_FRAMES).select(
+            self.info.time_of("frame"), *OPTIONAL_FRAMES
+        )
         rows = rows.drop("studied", *OPTIONAL_FRAMES, strict=False)
         drivers = self.vehicles.select("vehicle_id", "driver")
         rows = rows.with_columns(time_of_day_s=clock_s % DAY_S).join(
@@ -175,6 +177,14 @@ class Recording:
 def with_all_columns(frames: pl.DataFrame, schema: pl.Schema = FRAMES) -> pl.DataFrame:
     """The frames with null for each column that they lack, as those stored by an earlier release do."""
     return frames.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frames)
+
+
+def with_place(frames: pl.DataFrame) -> pl.DataFrame:
+    """With all of PLACE. Where the source measures along a road and across it, that is its plane."""
+    if "x_m" not in frames:
+        way = pl.when(pl.col("lateral_m").is_not_null()).then("direction")
+        frames = frames.with_columns(x_m=pl.col("position_m") * way, y_m=pl.col("lateral_m").cast(pl.Float64) * way)
+    return with_all_columns(frames, PLACE)
 
 
 def with_place_and_time(events: pl.DataFrame) -> pl.DataFrame:

@@ -13,15 +13,15 @@ class CleaningSettings(Group):
     """How rows are cleaned, and which are studied."""
 
     max_accel_mps2: float = Field(10.668, gt=0)
-    """Rows with a larger acceleration, of either sign, are dropped (35 ft/s²)."""
+    """Rows with a larger acceleration, of either sign, are dropped (35 ft/s²). In a log, only that reading is."""
     max_speed_mps: float | None = Field(None, gt=0)
-    """Rows with a higher speed are dropped. Unset, it is 42.672 (140 ft/s) for NGSIM and 100 for other formats."""
+    """Higher speeds are dropped in the same way. Unset, it is 42.672 (140 ft/s) for NGSIM and 100 for other formats."""
     min_lane_stay_frames: int = Field(10, ge=1, le=1000)
     """A shorter stay in a lane is tracking flicker. 1 keeps every stay, as is done for a simulator's output."""
     ramp_lanes: list[Annotated[str, BeforeValidator(str)]] = Field([])
     """Ramps beside those that the format shows: lane numbers, or a simulator's edges (`E3`) or their lanes (`E3_0`)."""
     derivation_frames: Window = 21
-    """The odd length of the Savitzky-Golay window that derives speed and acceleration where a source has none."""
+    """The odd length of the Savitzky-Golay window that derives speed and acceleration where traffic has none."""
     traffic: Literal["auto", "complete", "subset"] = "auto"
     """Whether the files hold every vehicle on the road. Leaders are derived only where they do."""
     vehicle_classes: list[Literal["motorcycle", "car", "truck"]] = Field(["car"], min_length=1)

@@ -9,7 +9,7 @@ class ObservationSettings(Group):
     """What episodes, lane changes and events depend on."""
 
     smoothing_frames: Window = 21
-    """The odd length of the Savitzky-Golay window that gives traits and events their speed and acceleration."""
+    """The odd length of the Savitzky-Golay window that smooths motion, but for the events of a log."""
     neighbourhood_m: float = Field(100, ge=10, le=1000)
     """Vehicles this far ahead or behind are the surrounding traffic."""
     assumed_length_m: float = Field(4.5, gt=0, le=30)

@@ -10,7 +10,9 @@ from fingerprint_dag.schema import FRAMES, QUALITY
 from fingerprint_dag.trajectories.quality import lost_vehicles
 from fingerprint_dag_tests.scenes import (
     TRUCK,
+    US101_ORIGIN_MS,
     as_ngsim,
+    as_sumo,
     features,
     load_all,
     load_one,
@@ -203,3 +205,12 @@ def test_critical_headways_are_a_share_of_all_frames_that_show_a_leader():
     table = as_ngsim(scene(1, 30)).drop("Preceding").with_columns(Time_Headway=0.9)
     table = table.with_columns(Space_Headway=pl.when(pl.col("Frame_ID") < 150).then(0.9 * pl.col("v_Vel")))
     assert features(load_one(table)[0])["critical_headway_pct"].to_list() == [100]
+
+
+@pytest.mark.parametrize("written", [as_ngsim, as_sumo])
+def test_traffic_keeps_its_own_plane_and_any_clock(written):
+    table = load_one(written(ROWS), vehicle_classes=["car", "truck"])[0].table()
+    np.testing.assert_allclose(table["x_m"], ROWS["position"], atol=0.01)
+    np.testing.assert_allclose(table["y_m"].abs(), ROWS["lateral"], atol=0.01)
+    expected = US101_ORIGIN_MS + 100 * ROWS["step"] if written is as_ngsim else [None] * ROWS.height
+    assert (table["time"].dt.epoch("ms").to_list(), table["latitude"].count()) == (list(expected), 0)

@@ -88,16 +88,17 @@ def test_any_logger_gives_the_same_distance_and_events_or_a_refusal_with_the_cau
     assert event["peak"] == pytest.approx(BRAKING_MPS2, rel=0.3)
 
 
-TRIPS = {
-    "a": logged(10),
-    "b": held(logged(10), ["speed", *GPS], 1).with_columns(pl.col("longitude") + 40),
-    "c": during(logged(1), 20, 40, speed=-1),
+NOISE = np.random.default_rng(0).normal(size=SECONDS * 10 + 1)
+TRIPS = {  # with a leader that cuts in, and with a noisy radar that must not hide it
+    "a": logged(10).with_columns(gap=12 - 3.0 * (pl.col("time") > 30)),
+    "b": held(logged(10), ["speed", *GPS], 1).with_columns(pl.col("longitude") + 40, gap=40 + NOISE / 2),
+    "c": during(logged(1), 20, 25, speed=-1).with_columns(pl.lit(None, pl.Float64).alias(name) for name in GPS),
     "d": stop_and_go(0, 400, 200),
 }
 
 
 def results(source, **ids):
-    column_map = {name: name for name in ("time", "speed", *GPS)} | ids
+    column_map = {name: name for name in ("time", "speed", "gap", *GPS)} | ids
     recordings = [recording for recording, _ in load_all(source, column_map=column_map, map_speed_unit="m/s")]
     observed = [observe(recording, Settings()) for recording in recordings]
     tables = (
@@ -112,7 +113,10 @@ def results(source, **ids):
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trips")
-    return [saved(table, folder / f"{name}.csv") for name, table in TRIPS.items()]
+    return [
+        saved(pl.concat([TRIPS["a"][:0], table], how="diagonal_relaxed"), folder / f"{name}.csv")
+        for name, table in TRIPS.items()
+    ]
 
 
 @pytest.mark.parametrize("form", ["vehicle", "recording", "zip"])
@@ -125,7 +129,7 @@ def test_trips_give_the_same_results_as_one_table_with_an_id_or_zipped(form, fil
         tables = (table.with_columns(id=pl.lit(name)) for name, table in TRIPS.items())
         saved(pl.concat(tables, how="diagonal_relaxed"), tmp_path / "all.csv")
     expected = results(files)
-    assert (expected[1].height, expected[2].height) == (3, 5)
+    assert (expected[1].filter(kind="hard_braking").height, expected[2].height) == (3, 5)
     for found, wanted in zip(results(tmp_path, **({} if form == "zip" else {form: "id"})), expected, strict=True):
         assert_frame_equal(found, wanted)
 

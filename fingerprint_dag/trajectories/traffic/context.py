@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording, RecordingInfo, with_all_columns
+from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, RecordingInfo, with_all_columns, with_place
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
@@ -47,17 +47,17 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
         speed = pl.concat([one["speed_mps"] for one in motion])
         traffic = surrounding_traffic(frames, speed, settings.neighbourhood_m)
     for block in blocks:
-        rows = with_all_columns(frames[block], PLACE).with_columns(
+        rows = with_place(frames[block]).with_columns(
             *motion.popleft(), *_single_precision({name: values[block] for name, values in traffic.items()})
         )
         leader_length = rows.select("leader_id").join(lengths, "leader_id", "left", maintain_order="left")[:, 1]
         gap = rows["gap_m"].fill_null(rows["spacing_m"] - leader_length.fill_null(settings.assumed_length_m))
-        spell = _spells(rows, gap)
+        spell = _spells(rows, gap, recording.info)
         ahead = _leader_motion(
             rows, gap.to_numpy(), spell, window, _radar_closing(frames[block], spell, recording.info)
         )
         yield rows.with_columns(
-            *_single_precision(_sideways(rows, window) | ahead),
+            *_single_precision(_sideways(rows, window, recording.info) | ahead),
             position_m=pl.Series(_position(rows, window), nan_to_null=True),
             spell=pl.Series(spell + block.start, dtype=pl.UInt32),
         ).with_columns(
@@ -90,17 +90,19 @@ def _looked_at(run: NDArray[np.integer]) -> Column:
 
 def _position(rows: pl.DataFrame, window: int) -> Column:
     position, track = rows["position_m"].to_numpy(), rows["track"].to_numpy()
-    if rows["position_m"].null_count() == rows.height:
-        driven = distance_driven(rows["speed_mps"].to_numpy(), Runs.starting(changes(track)))
-        vehicles = Runs.of(rows["vehicle_id"])
-        return driven - vehicles.spread(driven[vehicles.starts])
     smoothed = smooth(position, track, window)
-    return np.where(np.isnan(smoothed), position, smoothed)
+    smoothed = np.where(np.isnan(smoothed), position, smoothed)
+    if not rows["position_m"].has_nulls():
+        return smoothed
+    driven = distance_driven(rows["speed_mps"].to_numpy(), Runs.starting(changes(track)))
+    vehicles = Runs.of(rows["vehicle_id"])
+    unplaced = vehicles.spread(vehicles.count(~np.isnan(position)) == 0)
+    return np.where(unplaced, driven - vehicles.spread(driven[vehicles.starts]), smoothed)
 
 
-def _sideways(rows: pl.DataFrame, window: int) -> dict[str, Column]:
+def _sideways(rows: pl.DataFrame, window: int, info: RecordingInfo) -> dict[str, Column]:
     lateral, starts = rows["lateral_m"].to_numpy(), changes(rows["track"].to_numpy())
-    starts[_jumps(lateral, rows, starts)] = True
+    starts[_jumps(lateral, rows, starts, info)] = True
     stretch = starts.cumsum()
     return {
         "lateral_m": smooth(lateral, stretch, window),
@@ -108,19 +110,27 @@ def _sideways(rows: pl.DataFrame, window: int) -> dict[str, Column]:
     }
 
 
-def _spells(rows: pl.DataFrame, gap: pl.Series) -> NDArray[np.intp]:
+def _spells(rows: pl.DataFrame, gap: pl.Series, info: RecordingInfo) -> NDArray[np.intp]:
     leader = rows["leader_id"]
     starts = changes(rows["track"].to_numpy()) | changes(gap.is_null().to_numpy())
     starts |= (leader != leader.shift()).fill_null(False).to_numpy()
-    jumps = _jumps(gap.to_numpy(), rows, starts)
+    jumps = _jumps(gap.to_numpy(), rows, starts, info)
     # Behind a named leader whose speed is measured, a jump is only noise in the gap, which smoothing deals with.
     is_noise = (leader[jumps].is_not_null() & rows["leader_speed_mps"][jumps].is_not_null()).to_numpy()
     starts[jumps[~is_noise]] = True
     return starts.cumsum() - 1
 
 
-def _jumps(values: NDArray, rows: pl.DataFrame, starts: NDArray[np.bool_]) -> NDArray[np.intp]:
-    return odd_steps(values, rows["frame"].to_numpy(), Runs.starting(starts), JUMP_M).rows
+def _jumps(values: NDArray, rows: pl.DataFrame, starts: NDArray[np.bool_], info: RecordingInfo) -> NDArray[np.intp]:
+    """What counts as a jump depends on the noise, which is each log's own, or each recording's."""
+    frame, found = rows["frame"].to_numpy(), [np.empty(0, np.intp)]
+    if np.isnan(values).all():
+        return found[0]
+    source = pl.col("vehicle_id") if info.own_sensors else info.of_vehicle("name", pl.String)
+    sources = Runs.of(rows.with_columns(source=source)["source"])
+    for own in map(slice, sources.starts, sources.ends + 1):
+        found.append(own.start + odd_steps(values[own], frame[own], Runs.starting(starts[own]), JUMP_M).rows)
+    return np.concatenate(found)
 
 
 def _radar_closing(frames: pl.DataFrame, spell: NDArray[np.intp], info: RecordingInfo) -> Column | None:
