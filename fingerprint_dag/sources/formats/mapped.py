@@ -11,7 +11,7 @@ from fingerprint_dag.schema import DAY_S
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources import units
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
-from fingerprint_dag.sources.formats.timed import TICK_S, with_ticks
+from fingerprint_dag.sources.formats.timed import TICK_S, of_run, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable, plain_name
 from fingerprint_dag.sources.logs.quantities import Quantities
 from fingerprint_dag.sources.logs.times import Origin, Times, read_times
@@ -90,7 +90,7 @@ class _Reader:
                 self._write_vehicles(rows, times, table)
             else:
                 for run, trips in self._trips_of(_logs(rows), times).items():
-                    self._write_trips(trips, times, _of_run(table, run))
+                    self._write_trips(trips, times, of_run(table, run))
 
     def _read_traffic(self, quantities: Quantities, table: Part) -> None:
         origins: dict[str, Origin] = {}
@@ -99,7 +99,7 @@ class _Reader:
             for run, rows in _grouped(batch, ["recording"]):
                 if run not in origins:
                     origins[run] = self._origin(cast(float, rows["time"].quantile(0.05)), times)
-                self._write(rows, origins[run], _of_run(table, run))
+                self._write(rows, origins[run], of_run(table, run))
 
     def _write_vehicles(self, table_rows: pl.DataFrame, times: Times, table: Part) -> None:
         """Each vehicle recorded itself. They stay one recording if they can have been on the road together."""
@@ -111,10 +111,10 @@ class _Reader:
                 map(follow_each_other, fleet.values())
             ):
                 if trips:
-                    self._write(pl.concat(map(_with_time, trips)), self._origin(first_s, times), _of_run(table, run))
+                    self._write(pl.concat(map(_with_time, trips)), self._origin(first_s, times), of_run(table, run))
             else:
                 for vehicle, own in fleet.items():
-                    self._write_trips(own, times, _of_run(table, f"{run} {vehicle}".strip()))
+                    self._write_trips(own, times, of_run(table, f"{run} {vehicle}".strip()))
 
     def _trips_of(self, logs: Iterator[tuple[str, pl.DataFrame]], times: Times) -> Mapping[str, Sequence[Trip]]:
         """Each log's trips. One that cannot be used is left out, unless it is the whole table."""
@@ -186,10 +186,6 @@ def _with_time(trip: Trip, *others: pl.Series) -> pl.DataFrame:
 def _with(rows: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
     """As `with_columns`, without the cost of a query, which counts where there are thousands of small files."""
     return pl.DataFrame(list((rows.to_dict() | {column.name: column for column in columns}).values()))
-
-
-def _of_run(part: Part, run: str) -> Part:
-    return part.model_copy(update={"name": f"{part.name} run {run}", "run": run}) if run else part
 
 
 def _note_unmapped_driver(source: MatchedTable) -> None:

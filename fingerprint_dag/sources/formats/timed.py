@@ -42,8 +42,8 @@ def runs_of(rows: pl.DataFrame, part: Part) -> list[tuple[Part, pl.DataFrame]]:
         return [(part, rows)]
     runs = rows.with_columns(pl.col("run").str.strip_chars().str.strip_suffix(".0").fill_null(""))
     groups = runs.partition_by("run", as_dict=True, include_key=False)
-    return [(_of_run(part, run), group) for (run,), group in groups.items()]
+    return [(of_run(part, run), group) for (run,), group in groups.items()]
 
 
-def _of_run(part: Part, run: str) -> Part:
-    return part.model_copy(update={"name": f"{part.name} run {run}", "run": run})
+def of_run(part: Part, run: str) -> Part:
+    return part.model_copy(update={"name": f"{part.name} run {run}", "run": run}) if run else part
