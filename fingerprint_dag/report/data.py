@@ -25,7 +25,6 @@ class ReportData:
     """The public tables. One that was not made is None, and the page leaves out what rests on it."""
 
     settings: Settings
-    simulated: bool
     recordings: Callable[[], Iterable[Recording]]  # loads each when it is asked for
     reference: Reference
     quality: pl.DataFrame
@@ -58,4 +57,4 @@ class ReportData:
     ) -> Self:
         """From public tables by name. Those that the page does not show are passed over."""
         shown = {field.name: tables[field.name] for field in fields(cls) if field.name in tables}
-        return cls(settings, False, recordings, reference, model=model, **shown)
+        return cls(settings, recordings, reference, model=model, **shown)

@@ -25,7 +25,7 @@ def unselected_classes(recording: Recording, settings: Settings) -> Counter[str]
 def left_out_block(data: ReportData, classes: Iterable[Counter[str]]) -> Block:
     drivers, left_out = data.drivers, Counter(lost_vehicles(data.quality))
     read, scored = drivers.height + left_out.total(), drivers["aggressiveness_score"].count()
-    unscored = Counter(drivers.get_column("unscored_reason", default=pl.Series()).drop_nulls())
+    unscored = Counter(drivers["unscored_reason"].drop_nulls())
     rows = [
         ("Read", shown(read)),
         *((f"Left out: {reason}", shown(-count)) for reason, count in left_out.most_common()),

@@ -53,9 +53,8 @@ def payload(
     }
     places = listed.select("site", "recording").unique(maintain_order=True).with_row_index("place")
     numbers = {(info.site, info.name): number for number, one in enumerate(recordings) for info in one.info.members}
-    # Tables from an earlier release lack some of the columns.
     facts = drivers.select(
-        *(name if name in drivers.columns else pl.lit(None).alias(name) for name in DRIVER_COLUMNS),
+        *DRIVER_COLUMNS,
         style=pl.when(pl.col(SCORE).is_not_null()).then(pl.col("style").fill_null(NO_STYLE)),
         # A bit for each kind of event.
         unmeasured=pl.sum_horizontal(pl.col(kind.rate).is_null() * 2**bit for bit, kind in enumerate(EVENT_KINDS)),

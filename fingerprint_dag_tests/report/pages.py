@@ -60,7 +60,6 @@ def scored(reference, recordings, settings=SETTINGS):
     drivers = pl.concat((reference.describe(one) for one in observations), how="diagonal")
     return ReportData(
         settings=settings,
-        simulated=any(recording.info.simulated for recording in recordings),
         recordings=lambda: recordings,
         reference=reference,
         quality=pl.DataFrame(schema=QUALITY),

@@ -13,6 +13,7 @@ from fingerprint_dag.report.data import ModelOrigin
 from fingerprint_dag.report.page import write_driver_page, write_report
 from fingerprint_dag.schema import PLACE, VEHICLE_KEY, Recording
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.store.migration import upgraded_drivers
 from fingerprint_dag.trajectories import runs
 from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests.report.pages import (
@@ -91,7 +92,7 @@ def test_similar_drivers_are_those_with_the_nearest_learnt_fingerprint(data, rep
 
 
 def test_a_driver_of_a_released_home_has_a_page(data, tmp_path):
-    released = data.drivers.drop("unscored_reason", "driver", "file", "vehicle_class", "main_lane")
+    released = upgraded_drivers(data.drivers.drop("unscored_reason", "driver", "file", "vehicle_class", "main_lane"))
     write_driver_page(dataclasses.replace(data, drivers=released), released.row(0, named=True), None, tmp_path / "a")
     assert Page(tmp_path / "a").content["details"]["0"]["sentences"][0].startswith("The score is")
 
