@@ -8,10 +8,8 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.errors import UsageError
-from fingerprint_dag.fingerprints.tables import squared_distances, vectors
+from fingerprint_dag.fingerprints.tables import vectors
 from fingerprint_dag.schema import VEHICLE_KEY
-
-PAIRS_AT_ONCE = 4_000_000
 
 
 def trait_values(drivers: pl.DataFrame) -> NDArray[np.float64]:
@@ -49,24 +47,22 @@ def with_fingerprints(drivers: pl.DataFrame, fingerprints: pl.DataFrame | None) 
 def nearest_drivers(
     drivers: pl.DataFrame, count: int = 5, rows: Sequence[int] | None = None
 ) -> tuple[list[list[int]], list[list[float]]]:
-    """For these rows (all by default), the rows of the nearest other drivers and their distances, nearest first.
+    """For these distinct rows (all by default), the rows of the nearest others and their distances, nearest first.
 
     They are found by `fingerprint`, and by traits in a table without that column. A driver whose fingerprint is null
     is like nobody.
     """
+    from sklearn.neighbors import NearestNeighbors  # slow to import
+
     points = vectors(drivers) if "fingerprint" in drivers.columns else fingerprint_vectors(drivers)
-    asked = np.arange(len(points)) if rows is None else np.asarray(rows, int)
-    unknown = np.isnan(points.sum(axis=1))
-    nearest, apart = [], []
-    for some in np.split(asked, range(0, len(asked), max(PAIRS_AT_ONCE // max(len(points), 1), 1))[1:]):
-        block = squared_distances(points[some], points)
-        block[:, unknown] = block[unknown[some]] = block[np.arange(len(some)), some] = np.inf
-        for row, squares in zip(some, block, strict=True):
-            found = np.argpartition(squares, min(count, len(points) - 1))[:count]
-            found = found[np.lexsort((found, squares[found]))][: np.isfinite(squares[found]).sum()]
-            nearest.append(found.tolist())
-            apart.append(np.linalg.norm(points[found] - points[row], axis=1).tolist())
-    return nearest, apart
+    known = np.flatnonzero(~np.isnan(points.sum(axis=1)))
+    nearest = dict.fromkeys(range(len(points)) if rows is None else rows, known[:0])
+    if len(asked := np.intersect1d(list(nearest), known).astype(int)):
+        search = NearestNeighbors(n_neighbors=min(count + 1, len(known)), algorithm="brute").fit(points[known])
+        found = known[search.kneighbors(points[asked], return_distance=False)]
+        nearest |= {row: near[near != row][:count] for row, near in zip(asked, found, strict=True)}
+    apart = [np.linalg.norm(points[near] - points[row], axis=1).tolist() for row, near in nearest.items()]
+    return [near.tolist() for near in nearest.values()], apart
 
 
 def similar_drivers(

@@ -89,3 +89,14 @@ def test_each_is_judged_by_its_own_stops_and_noise(trips, folder):
     assert_frame_equal(joined.select(alone.columns), alone, rel_tol=1e-4, abs_tol=1e-5)
     assert joined["unscored_reason"].to_list() == [Unscored.STOPS, *[None] * (TRIPS - 1)]
     assert joined["acceleration_intensity"].is_null().arg_true().to_list() == [0, TRIPS - 1]
+
+
+def test_real_trips_whose_radars_differ_in_noise_are_described_as_if_alone(reference_data, reference, tmp_path):
+    logs = pl.read_parquet(reference_data / "hundred_car" / "trips.parquet").partition_by("event")
+    for event, log in enumerate(logs[:40]):
+        log.select(time="time_s", speed="speed_mps", gap="gap_m").write_parquet(tmp_path / f"{event}.parquet")
+    trips = [recording for recording, _ in load_recordings([tmp_path], SETTINGS)]
+    tables = list(join_recordings(trips))
+    assert len(tables) < len(trips) == 40
+    alone, joined = (described(reference, observed(each)) for each in (trips, tables))
+    assert_frame_equal(alone, joined, rel_tol=1e-4, abs_tol=2e-3)

@@ -6,7 +6,6 @@ from numpy.typing import ArrayLike
 
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES
 from fingerprint_dag.stats.clusters import Codes
-from fingerprint_dag.stats.intervals import Z as Z
 from fingerprint_dag.stats.intervals import correlation_interval, mean_interval
 
 Figure = tuple[str, float | None, float | None, float | None, int, str]

@@ -9,7 +9,6 @@ import polars.selectors as cs
 
 from fingerprint_dag.drivers.wording import listed
 from fingerprint_dag.errors import TooLittleDataError, UsageError
-from fingerprint_dag.schema import RecordingInfo
 from fingerprint_dag.stats.clusters import codes
 from fingerprint_dag.study.comparison.adjustment import ADJUSTED, adjustment_notes, road_levels
 from fingerprint_dag.study.comparison.design import Design, in_both
@@ -35,7 +34,6 @@ def compare(
     pair: str | None = None,
     groups: Sequence[object] = (),
     measures: Sequence[str] = (),
-    recordings: Sequence[RecordingInfo] = (),
 ) -> pl.DataFrame:
     """A row for each measure and each group other than the baseline. `low` and `high` hold for all rows at once."""
     by, pair = _column(drivers, by), pair and _column(drivers, pair)
