@@ -15,6 +15,7 @@ TRIPS_EACH = 10
 SETTINGS = """models = []
 name_pattern = "{driver}_{number}"
 column_map = { time = "time", speed = "speed", gap = "gap" }
+map_speed_unit = "m/s"
 """
 
 

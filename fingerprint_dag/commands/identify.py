@@ -13,7 +13,7 @@ from fingerprint_dag.fingerprints.identification import identify
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import result_values
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.known_drivers import known_windows
+from fingerprint_dag.store.known_drivers import known_drivers
 from fingerprint_dag.trajectories.load import load_recordings
 
 MOST_SHOWN = 30
@@ -22,8 +22,8 @@ MOST_SHOWN = 30
 def identify_files(home: Home, overrides: Mapping[str, Any], paths: Sequence[Path], out: Path | None) -> None:
     if out:
         check_destination(home, out, inputs=paths)
-    settings, known = home.settings(overrides), known_windows(home)
-    quality = []
+    settings, quality = home.settings(overrides), []
+    known = known_drivers(home, settings.adapt_fingerprints)
 
     def recordings() -> Iterator[Recording]:
         for recording, findings in load_recordings(paths, settings):
@@ -32,7 +32,7 @@ def identify_files(home: Home, overrides: Mapping[str, Any], paths: Sequence[Pat
 
     matches = identify(recordings(), known, settings)
     print_findings(pl.concat(quality))
-    _show(matches, known["driver"].n_unique())
+    _show(matches, len(known.names))
     if out:
         rows = write_table([matches], out, {"table": "matches", "settings": result_values(settings)})
         say(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {out}.")

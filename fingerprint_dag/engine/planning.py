@@ -4,8 +4,10 @@ import logging
 import os
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib.metadata import version
 
+from fingerprint_dag.engine.processes import MANY, map_in_processes
 from fingerprint_dag.errors import InputError, RefusedContentError, SideFileError
 from fingerprint_dag.settings import Settings, result_values
 from fingerprint_dag.sources.files import Listing, shared_listing
@@ -46,13 +48,22 @@ def is_settling(stamp: Stamp, settle_s: float) -> bool:
     return any(0 <= time.time() - changed / 1e9 < settle_s for changed in stamp.changed_ns)
 
 
-def read_sources(home: Home, settings: Settings, stamps: Mapping[str, Stamp]) -> list[ParsedInput]:
-    """These inputs in order of name. Those that have not been parsed are parsed now."""
-    known, listing = known_sources(home), shared_listing()
+def read_sources(home: Home, settings: Settings, stamps: Mapping[str, Stamp], spawns: bool = False) -> list[ParsedInput]:
+    """These inputs in order of name. New ones are parsed now, and many of them in other processes if it `spawns`."""
+    known = known_sources(home)
     inputs = with_digests(home, stamps, (source.input for source in known.values()))
     if new := sum(file.name not in known or known[file.name].input.digests != file.digests for file in inputs):
         log.info("Reading %s", "1 file" if new == 1 else f"{new:,} files")  # not their names, which may be people's
-    return [_source(home, file, settings, known.get(file.name), listing) for file in inputs]
+    files, read = [(file, known.get(file.name)) for file in inputs], partial(_sources, home, settings)
+    if not spawns or new < MANY:
+        return read(files)
+    batches = [files[start : start + MANY // 2] for start in range(0, len(files), MANY // 2)]
+    return [source for batch in map_in_processes(read, batches) for source in batch]
+
+
+def _sources(home: Home, settings: Settings, files: list[tuple[Input, ParsedInput | None]]) -> list[ParsedInput]:
+    listing = shared_listing()
+    return [_source(home, file, settings, last, listing) for file, last in files]
 
 
 def _source(home: Home, file: Input, settings: Settings, last: ParsedInput | None, listing: Listing) -> ParsedInput:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
@@ -17,6 +17,7 @@ from fingerprint_dag.engine.arguments import Call, KeyedSettings, calls_of, load
 from fingerprint_dag.engine.declaration import UNIQUE_KEYS, WAS_MADE, Contents, Made, StoredAsset
 from fingerprint_dag.engine.graph import Graph
 from fingerprint_dag.engine.planning import make_plan, read_sources, settled_stamps
+from fingerprint_dag.engine.processes import MANY, map_in_processes
 from fingerprint_dag.errors import FingerprintError, InputError, NoInputsError, NotMadeError, TrackingError, UsageError
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.loading import build_settings
@@ -51,6 +52,7 @@ class Run:
     results: Results = field(init=False)  # as they will be, once `prepare` has been called and they are made
     _plan_piece: str = field(init=False, default="")
     _tracking_error: TrackingError | None = None
+    spawns: ClassVar[bool] = True  # it may start processes of its own
 
     def __post_init__(self) -> None:
         """Whatever is wrong with the settings or the extensions is refused here, before anything is made."""
@@ -78,7 +80,7 @@ class Run:
         return stored, pieces
 
     def _sources(self) -> list[ParsedInput]:
-        return read_sources(self.home, self.settings, self.stamps)
+        return read_sources(self.home, self.settings, self.stamps, self.spawns)
 
     @property
     def plan(self) -> Plan:
@@ -103,6 +105,8 @@ class Run:
                     if asset.log and not mlflow_run.is_logged():
                         asset.log(piece, mlflow_run)
                     address = mlflow_run.address(self.settings)
+        elif self.spawns and name == "trajectories" and sum(len(self.plan.shards[index]) for index in missing) >= MANY:
+            map_in_processes(partial(_clean_shard, self.home, self._plan_piece, names), missing)
         else:
             list(map_ahead(lambda index: self.make_piece(asset, index), missing, RECORDINGS_AT_ONCE))
         pieces = [self.home.pieces[each] for each in names]
@@ -198,6 +202,14 @@ class Run:
         return replace(
             self.results, plan=self.plan.model_copy(update={"recordings": self.plan.shards[index]}), pieces=pieces
         )
+
+
+def _clean_shard(home: Home, plan_piece: str, names: list[str], index: int) -> None:
+    """In a process of its own, which needs no extension for that."""
+    plan = read_plan(home.pieces[plan_piece])
+    run = Run(home, plan.settings, [{"extensions": [], "models": [], "exclude_features": []}])
+    run.results = Results(home, plan, {"trajectories": names})
+    run.make_piece(run.graph["trajectories"], index)
 
 
 def require_recordings(results: Results) -> None:

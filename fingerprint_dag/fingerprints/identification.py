@@ -1,7 +1,7 @@
 """Name the drivers of new trips."""
 
 from collections.abc import Iterable
-from functools import cache
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -36,17 +36,27 @@ TOO_LITTLE = f"Too little driving: it takes {SHORTEST_S} s on the move."
 UNCALIBRATED = "The probabilities are rough: calibrating them takes two known drivers, and two trips by one of them."
 
 
-def identify(recordings: Iterable[Recording], known: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """The MATCHES of these recordings' vehicles among the drivers whose windows are `known`."""
-    if known.is_empty():
+@dataclass(frozen=True)
+class KnownDrivers:
+    names: list[str]
+    matchers: dict[str, Matcher]  # by each set of signals that at least half of them have, the best first
+
+    @classmethod
+    def fit(cls, known: pl.DataFrame, may_adapt: bool) -> "KnownDrivers":
+        """To the known drivers' WINDOWS."""
+        drivers = dict(known.group_by("signals").agg(pl.col("driver").n_unique()).rows())
+        shared = [name for name in SIGNAL_SETS if 2 * drivers.get(name, 0) >= max(drivers.values(), default=1)]
+        matchers = {name: Matcher.fit(Trips.of(known.filter(signals=name)), may_adapt) for name in shared}
+        return cls(known["driver"].unique().sort().to_list(), matchers)
+
+
+def identify(recordings: Iterable[Recording], known: "pl.DataFrame | KnownDrivers", settings: Settings) -> pl.DataFrame:
+    """The MATCHES of these recordings' vehicles among the known drivers, or those whose WINDOWS these are."""
+    if isinstance(known, pl.DataFrame):
+        known = KnownDrivers.fit(known, settings.adapt_fingerprints)
+    if not known.names:
         raise TooLittleDataError(NO_KNOWN_DRIVERS)
-    drivers = dict(known.group_by("signals").agg(pl.col("driver").n_unique()).rows())
-    shared = [name for name in SIGNAL_SETS if 2 * drivers.get(name, 0) >= max(drivers.values())]
-
-    @cache
-    def matcher(signals: str) -> Matcher:
-        return Matcher.fit(Trips.of(known.filter(signals=signals)), settings.adapt_fingerprints)
-
+    shared = list(known.matchers)
     vehicles = pl.concat(fingerprint_table(encode_windows(each, settings, shared, FINE_HOP_S)) for each in recordings)
     if vehicles.is_empty():
         raise InputError("No vehicle in these rows is selected. Check the settings for site, time, lane and class.")
@@ -59,15 +69,15 @@ def identify(recordings: Iterable[Recording], known: pl.DataFrame, settings: Set
     parts = [
         part.with_columns(note=pl.lit(TOO_LITTLE))
         if signals is None
-        else _match(part, matcher(signals), known["driver"], settings.stranger_share)
+        else _match(part, known.matchers[signals], known.names, settings.stranger_share)
         for (signals,), part in vehicles.with_row_index().group_by("signals")
     ]
     return pl.concat(parts, how="diagonal").sort("index").select(MATCHES.names())
 
 
-def _match(vehicles: pl.DataFrame, matcher: Matcher, known: pl.Series, stranger_share: float) -> pl.DataFrame:
+def _match(vehicles: pl.DataFrame, matcher: Matcher, known: list[str], stranger_share: float) -> pl.DataFrame:
     notes = [] if matcher.calibration_trips else [UNCALIBRATED]
-    if missing := sorted({*known.unique()} - {*matcher.names}):
+    if missing := sorted({*known} - {*matcher.names}):
         some = ", ".join(missing[:5]) + (f" and {len(missing) - 5} more" if len(missing) > 5 else "")
         notes.append(f"Not compared with {some}, whose trips lack these signals ({vehicles['signals'][0]}).")
     chances = matcher.probabilities(vectors(vehicles), vehicles["seconds"].to_numpy(), stranger_share)

@@ -42,9 +42,11 @@ def vector_column(rows: NDArray) -> pl.Series:
 
 def group_means(rows: Matrix, group: NDArray[np.integer], weights: NDArray | None = None) -> Matrix:
     """The mean row of groups 0, 1, 2 and so on."""
+    from scipy.sparse import csr_array
+
     weights = np.ones(len(rows)) if weights is None else weights
-    sums = np.stack([np.bincount(group, column * weights) for column in rows.T], axis=1)
     totals = np.bincount(group, weights)
+    sums = csr_array((weights, (group, np.arange(len(rows)))), (len(totals), len(rows))) @ rows
     return sums / np.where(totals > 0, totals, np.nan)[:, None]
 
 

@@ -34,7 +34,7 @@ class Plan(BaseModel, frozen=True):
     shard_starts: list[int] = []  # the first of `recordings` in each shard
     simulated_left_out: int = 0
 
-    @property
+    @cached_property
     def shards(self) -> list[list[RecordingPlan]]:
         return [self.recordings[start:stop] for start, stop in pairwise([*self.shard_starts, None])]
 

@@ -1,5 +1,6 @@
 """From cleaned recordings to learnt fingerprints, and how well they tell the known drivers apart."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -8,12 +9,13 @@ from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.fingerprints.adaptation import Adaptation, adapt
 from fingerprint_dag.fingerprints.driving import DRIVING_COLUMNS
 from fingerprint_dag.fingerprints.encoding import encode_recording
+from fingerprint_dag.fingerprints.identification import KnownDrivers
 from fingerprint_dag.fingerprints.tables import fingerprint_table
 from fingerprint_dag.fingerprints.validation import validate_identification
 from fingerprint_dag.fingerprints.weights import weights_digest
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.store.known_drivers import known_in
+from fingerprint_dag.store.known_drivers import known_in, save_known
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.results import recording_in
 
@@ -63,6 +65,13 @@ def fingerprints(fingerprint_windows: list[Piece], fingerprint_adaptation: Piece
 def identification(fingerprint_windows: list[Piece], settings: Settings) -> Contents:
     """One row is how often a known driver is named from so many seconds of a held-out trip."""
     return Contents(validate_identification(known_in(fingerprint_windows), settings)._asdict())
+
+
+@stored_asset(group="fingerprints", code_version="1", settings=["adapt_fingerprints"], is_table=False)
+def known_drivers(fingerprint_windows: list[Piece], settings: Settings, folder: Path) -> Contents:
+    """Each known driver's fingerprint, and the calibration, with which `fingerprint identify` names a new trip."""
+    save_known(known := KnownDrivers.fit(known_in(fingerprint_windows), settings.adapt_fingerprints), folder)
+    return Contents(counts={"rows": len(known.names)})
 
 
 @stored_asset(group="fingerprints", code_version="1")

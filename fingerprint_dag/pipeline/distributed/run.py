@@ -22,6 +22,8 @@ _STAMPS, _SOURCES = TypeAdapter(dict[str, Stamp]), TypeAdapter(list[ParsedInput]
 
 
 class SharedRun(Run):
+    spawns = False  # the workers are its processes
+
     def __init__(self, home: Home, dagster_run: dg.DagsterRun, overrides: dict[str, object]) -> None:
         self.folder = RunFolder(home, dagster_run.run_id)
         own = Settings(**self.folder.once("settings", lambda: home.settings().model_dump()))
