@@ -20,7 +20,7 @@ import polars as pl
 from benchmarks import identification_peers as peers
 from benchmarks.harness import FINGERPRINT, median, process, show
 from fingerprint_dag.fingerprints.encoding import encode_recording, fingerprints
-from fingerprint_dag.fingerprints.identification import identify
+from fingerprint_dag.fingerprints.identification import KnownDrivers, identify
 from fingerprint_dag.fingerprints.validation import accuracy
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, RecordingInfo
 from fingerprint_dag.settings import Settings
@@ -93,7 +93,8 @@ def matches(known: list[Trip], stretches: list[pl.DataFrame], settings: Settings
     for trip in set(known) - set(_WINDOWS):
         windows = encode_recording(as_recording(trip.run, [trip.frames], [trip.driver]), settings).known
         _WINDOWS[trip] = windows.with_columns(vehicle_id="driver")
-    return identify([as_recording("new", stretches)], pl.concat(_WINDOWS[trip] for trip in known), settings)
+    drivers = KnownDrivers.fit(pl.concat(_WINDOWS[trip] for trip in known), settings.adapt_fingerprints)
+    return identify([as_recording("new", stretches)], drivers, settings)
 
 
 def methods() -> dict[str, Callable[[list[Trip]], Namer]]:

@@ -48,7 +48,9 @@ def is_settling(stamp: Stamp, settle_s: float) -> bool:
     return any(0 <= time.time() - changed / 1e9 < settle_s for changed in stamp.changed_ns)
 
 
-def read_sources(home: Home, settings: Settings, stamps: Mapping[str, Stamp], spawns: bool = False) -> list[ParsedInput]:
+def read_sources(
+    home: Home, settings: Settings, stamps: Mapping[str, Stamp], spawns: bool = False
+) -> list[ParsedInput]:
     """These inputs in order of name. New ones are parsed now, and many of them in other processes if it `spawns`."""
     known = known_sources(home)
     inputs = with_digests(home, stamps, (source.input for source in known.values()))

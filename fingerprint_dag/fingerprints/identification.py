@@ -42,7 +42,7 @@ class KnownDrivers:
     matchers: dict[str, Matcher]  # by each set of signals that at least half of them have, the best first
 
     @classmethod
-    def fit(cls, known: pl.DataFrame, may_adapt: bool) -> "KnownDrivers":
+    def fit(cls, known: pl.DataFrame, may_adapt: bool = True) -> "KnownDrivers":
         """To the known drivers' WINDOWS."""
         drivers = dict(known.group_by("signals").agg(pl.col("driver").n_unique()).rows())
         shared = [name for name in SIGNAL_SETS if 2 * drivers.get(name, 0) >= max(drivers.values(), default=1)]
@@ -50,10 +50,8 @@ class KnownDrivers:
         return cls(known["driver"].unique().sort().to_list(), matchers)
 
 
-def identify(recordings: Iterable[Recording], known: "pl.DataFrame | KnownDrivers", settings: Settings) -> pl.DataFrame:
-    """The MATCHES of these recordings' vehicles among the known drivers, or those whose WINDOWS these are."""
-    if isinstance(known, pl.DataFrame):
-        known = KnownDrivers.fit(known, settings.adapt_fingerprints)
+def identify(recordings: Iterable[Recording], known: KnownDrivers, settings: Settings) -> pl.DataFrame:
+    """The MATCHES of these recordings' vehicles among the known drivers."""
     if not known.names:
         raise TooLittleDataError(NO_KNOWN_DRIVERS)
     shared = list(known.matchers)

@@ -163,13 +163,19 @@ class Results:
         return [partial(view, self.plan.settings, *pieces) for pieces in parts]
 
 
+def _trajectories(settings: Settings, piece: Piece) -> pl.DataFrame:
+    from fingerprint_dag.drivers.surroundings import trajectory_table
+
+    return trajectory_table(recording_in(piece), settings)
+
+
 def _sub_windows(settings: Settings, sub_window_features: Piece, trajectories: Piece, segments: Piece) -> pl.DataFrame:
     return sub_window_table(features_in(trajectories, segments, sub_window_features), settings.windows_per_segment)
 
 
 # The tables that are not stored as users get them: how each is made from its own part, and those of other assets.
 VIEWS: dict[str, list[Any]] = {
-    "trajectories": [lambda _, piece: recording_in(piece).table()],
+    "trajectories": [_trajectories],
     "segments": [lambda _, piece: piece.read("segments", [*SEGMENT_KEY, "partition"])],
     "segment_features": [lambda _, piece: segment_table(piece.read("segment_features"))],
     "sub_window_features": [_sub_windows, "trajectories", "segments"],

@@ -6,7 +6,7 @@ from fingerprint_dag.errors import TooLittleDataError
 from fingerprint_dag.fingerprints.adaptation import Adaptation, adapt, adapt_to, recognise_halves
 from fingerprint_dag.fingerprints.encoding import encode_recording
 from fingerprint_dag.fingerprints.halves import Halves, pair_halves
-from fingerprint_dag.fingerprints.identification import MATCHES, identify
+from fingerprint_dag.fingerprints.identification import MATCHES, KnownDrivers, identify
 from fingerprint_dag.fingerprints.matching import Matcher
 from fingerprint_dag.fingerprints.tables import WINDOWS, vector_column, vectors
 from fingerprint_dag.fingerprints.trips import Trips
@@ -25,7 +25,9 @@ def known():
 
 
 def test_known_drivers_are_named_and_a_stranger_is_not(known):
-    found = identify([recording(*(trip(name, 9) for name in [*KNOWN, "dee"]), trip("ada", 9, 5))], known, SETTINGS)
+    found = identify(
+        [recording(*(trip(name, 9) for name in [*KNOWN, "dee"]), trip("ada", 9, 5))], KnownDrivers.fit(known), SETTINGS
+    )
     assert found.schema == MATCHES
     assert found["driver"].to_list() == [*KNOWN, None, None]
     assert found["best_match"].is_null().to_list() == [False] * 4 + [True]
@@ -33,7 +35,7 @@ def test_known_drivers_are_named_and_a_stranger_is_not(known):
 
 
 def test_a_trip_with_no_gap_is_compared_on_speed_alone(known):
-    found = identify([recording(trip("ada", 9).drop("gap"))], known, SETTINGS)
+    found = identify([recording(trip("ada", 9).drop("gap"))], KnownDrivers.fit(known), SETTINGS)
     assert found.select("signals", "best_match").row(0) == ("speed alone", "ada")
 
 
@@ -41,13 +43,17 @@ def test_one_driver_without_a_gap_does_not_cost_the_others_theirs(known):
     leader = known.filter(driver="cyd", signals="speed alone").with_columns(
         driver=pl.lit("lead"), recording=pl.lit("x")
     )
-    found = identify([recording(trip("bob", 9))], pl.concat([known, leader]), SETTINGS).row(0, named=True)
+    found = identify([recording(trip("bob", 9))], KnownDrivers.fit(pl.concat([known, leader])), SETTINGS).row(
+        0, named=True
+    )
     assert (found["signals"], found["driver"]) == ("gap", "bob")
     assert "Not compared with lead" in found["note"]
 
 
 def test_one_known_trip_is_enough_and_the_answer_says_that_it_is_rough(known):
-    found = identify([recording(trip("ada", 9), trip("dee", 9))], known.filter(vehicle_id="1"), SETTINGS)
+    found = identify(
+        [recording(trip("ada", 9), trip("dee", 9))], KnownDrivers.fit(known.filter(vehicle_id="1")), SETTINGS
+    )
     assert found["none_probability"][0] < found["none_probability"][1]
     assert found["driver"][1] is None
     assert "rough" in found["note"][0]
@@ -55,9 +61,9 @@ def test_one_known_trip_is_enough_and_the_answer_says_that_it_is_rough(known):
 
 def test_no_known_driver_and_too_little_driving_are_said(known):
     with pytest.raises(TooLittleDataError, match="No driver is known"):
-        identify([recording(trip("ada", 0, 20))], WINDOWS.to_frame(), SETTINGS)
+        identify([recording(trip("ada", 0, 20))], KnownDrivers.fit(WINDOWS.to_frame()), SETTINGS)
     with pytest.raises(TooLittleDataError, match=r"too little driving.* 6 s"):
-        identify([recording(trip("ada", 0, 6))], known, SETTINGS)
+        identify([recording(trip("ada", 0, 6))], KnownDrivers.fit(known), SETTINGS)
 
 
 @pytest.mark.parametrize("between", [0.05, 0.09])

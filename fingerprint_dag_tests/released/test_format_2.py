@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from fingerprint_dag import api
 from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.store.home import FORMAT, Home
-from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.results import Results, observations_in
 from fingerprint_dag.tracking.tracker import Tracker
 from fingerprint_dag_tests.homes import fingerprint, table, table_names
 from fingerprint_dag_tests.released import unpack
@@ -52,8 +52,9 @@ def test_its_report_explanations_comparisons_and_known_drivers_stand(released, h
 def test_its_exported_model_and_its_champion_score_as_they_did(released, home, folder):
     model = api.load_model(folder and released / folder, home=home.root)
     before = pl.read_parquet(released / "expected" / "drivers.parquet")
-    stored = (model.profiler.measure(recording) for recording in Results.published(home).recordings())
-    again = pl.concat(model.profiler.drivers(each.observations, each.verdicts) for each in stored)
+    results, profiler = Results.published(home), model.profiler
+    stored = zip(results.all_pieces("observations"), results.features(), strict=True)
+    again = pl.concat(profiler.drivers(observations_in(piece), profiler.verdicts(each)) for piece, each in stored)
     assert_frame_equal(again.select(before.columns), before, abs_tol=1e-4)
     both = before.join(model.profile(home.landing), "vehicle_id", suffix="_now")  # logs are now cleaned otherwise
     assert both.height == before.height

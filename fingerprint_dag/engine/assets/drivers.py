@@ -16,6 +16,7 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.settings.profiles import ProfileSettings
 from fingerprint_dag.sources.files import TRUTH_FILE
+from fingerprint_dag.sources.formats.cleaned import SURROUNDINGS
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import path_of
 from fingerprint_dag.store.pieces import Piece
@@ -39,7 +40,7 @@ def observations(trajectories: Piece, settings: ObservationSettings) -> Contents
     """What each driver did, and in what traffic."""
     from fingerprint_dag.drivers.observation.observe import OBSERVED_COLUMNS, observe
 
-    recording = recording_in(trajectories, [*OBSERVED_COLUMNS, *PLACE])
+    recording = recording_in(trajectories, [*OBSERVED_COLUMNS, *PLACE, *SURROUNDINGS])
     tables = {name: table for name, table in vars(observe(recording, settings)).items() if name != "info"}
     counts = {name: table.height for name, table in tables.items()}
     return Contents(tables, facts={"info": recording.info.model_dump(mode="json")}, counts=counts)
