@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import dagster as dg
 import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
@@ -13,6 +14,7 @@ from typer.testing import CliRunner
 
 from benchmarks.export import write_export
 from fingerprint_dag.cli import app
+from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.results import Results
@@ -61,6 +63,15 @@ def fingerprint(home, *arguments, status=0):
 
 def table(home, name):
     return Results.with_table(home, name).table(name)
+
+
+def shown_rows(home, asset):
+    """The number of rows that Dagster shows: for a partitioned asset, summed over each partition's last event."""
+    with open_instance(home) as instance:
+        records = instance.fetch_materializations(dg.AssetKey(asset), limit=1000).records
+    last = {record.partition_key: record.asset_materialization.metadata for record in reversed(records)}
+    name = "dagster/row_count" if None in last else "dagster/partition_row_count"
+    return sum(metadata[name].value for metadata in last.values()) if last else None
 
 
 def table_names(home):

@@ -14,7 +14,7 @@ from fingerprint_dag.scoring.model import Model
 from fingerprint_dag.settings.loading import build_settings, read_settings_file
 from fingerprint_dag.sources.inputs import PathLike, Source
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.known_drivers import known_windows
+from fingerprint_dag.store.known_drivers import known_drivers
 from fingerprint_dag.store.results import Results
 from fingerprint_dag.study.comparison import compare as comparisons
 from fingerprint_dag.tracking import model
@@ -59,7 +59,9 @@ def identify(source: Source, home: PathLike | None = None, **settings: Unpack[Se
     """
     found = Home.find(home)
     chosen = build_settings(read_settings_file(found.settings_file) | settings)
-    return identification.identify(recordings_of(source, chosen), known_windows(found), chosen)
+    return identification.identify(
+        recordings_of(source, chosen), known_drivers(found, chosen.adapt_fingerprints), chosen
+    )
 
 
 def compare(

@@ -18,7 +18,7 @@ from fingerprint_dag.pipeline.repository import home_definitions
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.results import Results
 from fingerprint_dag.store.status import status
-from fingerprint_dag_tests.homes import fingerprint, quick_home, replace_function, table, write_recording
+from fingerprint_dag_tests.homes import fingerprint, quick_home, replace_function, shown_rows, table, write_recording
 
 ROOT = Path(__file__).parents[2]
 TO_LABELS = ["source_files", "trajectories", "segments", "sub_window_features", "segment_features", "labels"]
@@ -42,15 +42,6 @@ def materialize(home, *assets, partition=None, tags=ALL_PARTITIONS, **settings):
             run_config={"resources": {"settings": {"config": settings}}},
             **({"partition_key": partition} if partition else {"tags": tags}),
         )
-
-
-def shown_rows(home, asset):
-    """The number of rows that Dagster shows: for a partitioned asset, summed over each partition's last event."""
-    with open_instance(home) as instance:
-        records = instance.fetch_materializations(dg.AssetKey(asset), limit=1000).records
-    last = {record.partition_key: record.asset_materialization.metadata for record in reversed(records)}
-    name = "dagster/row_count" if None in last else "dagster/partition_row_count"
-    return sum(metadata[name].value for metadata in last.values()) if last else None
 
 
 def test_the_definitions_load_and_every_asset_is_described_and_versioned(home):

@@ -9,11 +9,13 @@ from contextlib import suppress
 import dagster as dg
 import psutil
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from fingerprint_dag.engine.graph import Graph
 from fingerprint_dag.pipeline.instance import open_instance
-from fingerprint_dag.store.manifest import latest_publication
+from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.status import status
 from fingerprint_dag.tracking.registry import current_champion
 from fingerprint_dag.tracking.tracker import Tracker
 from fingerprint_dag_tests.browser import browser  # noqa: F401
@@ -22,6 +24,7 @@ from fingerprint_dag_tests.homes import (
     fingerprint,
     free_port,
     quick_home,
+    shown_rows,
     table,
     wait_for,
     write_recording,
@@ -36,7 +39,6 @@ class Lab:
         ports = f"dagster_port = {free_port()}\nmlflow_port = {free_port()}\n"
         self.home = quick_home(folder / "home", f"{ports}settle_s = 5\n")
         self.dagster = f"http://127.0.0.1:{self.home.settings().dagster_port}"
-        self.mlflow = f"http://127.0.0.1:{self.home.settings().mlflow_port}"
         self.instance = open_instance(self.home)
         self.assets = list(Graph.load(self.home, self.home.settings()))
         self.output = folder / "output"
@@ -57,6 +59,13 @@ class Lab:
             return done and all(run.is_success for run in runs) and runs
 
         return wait_for(finished, 400)
+
+    def ticks(self):
+        [state] = [each for each in self.instance.all_instigator_state() if each.name == "landing_sensor"]
+        return len(self.instance.get_ticks(state.instigator_origin_id, state.selector_id))
+
+    def status_of(self, run):
+        return self.instance.get_run_by_id(run.run_id).status.name
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +116,7 @@ def test_a_dropped_file_is_read_once_it_is_whole_and_ends_as_a_champion(lab, tmp
             file.write(content[file.tell() :])
 
     assert len(lab.materialized_after(copy_slowly, lab.assets)) == 1
-    assert latest_publication(lab.home).plan.sources[0].input.stamp.sizes == [len(content)]
+    assert Results.published(lab.home).plan.sources[0].input.stamp.sizes == [len(content)]
     assert str(current_champion(Tracker(lab.home, None)).version) == "1"
     assert set(table(lab.home, "drivers")["vehicle_id"]) == set(table(lab.home, "trajectories")["vehicle_id"])
     assert "Nothing has changed" in fingerprint(lab.home, "run")
@@ -122,7 +131,7 @@ def test_everything_is_materialized_from_the_jobs_page(lab, page):
 def test_everything_is_materialized_from_the_asset_graph(lab, page):
     runs = lab.materialized_after(lambda: launch_all(page, f"{lab.dagster}/asset-groups"), lab.assets)
     assert not [run for run in runs if "dagster/sensor_name" in run.tags]
-    assert latest_publication(lab.home).complete
+    assert not any(status(lab.home).values())
 
 
 def test_one_partition_of_segments_is_materialized_alone(lab, page):
@@ -135,24 +144,76 @@ def test_one_partition_of_segments_is_materialized_alone(lab, page):
     assert (run.asset_selection, run.tags["dagster/partition"]) == ({dg.AssetKey("segments")}, "3")
 
 
-def test_a_partial_run_with_other_settings_shows_what_is_out_of_date_and_the_sensor_leaves_it(lab, page):
-    def ticks():
-        [state] = [each for each in lab.instance.all_instigator_state() if each.name == "landing_sensor"]
-        return len(lab.instance.get_ticks(state.instigator_origin_id, state.selector_id))
+def configure(page, **settings):
+    """Type the settings into the launchpad, and launch."""
+    page.locator(".CodeMirror").first.click()
+    page.keyboard.press("ControlOrMeta+A")
+    page.keyboard.insert_text(yaml.safe_dump({"resources": {"settings": {"config": settings}}}))
+    page.get_by_role("button", name=re.compile("^(Launch|Materialize)")).last.click()
 
-    fingerprint(lab.home, "run", "--until", "segments", "--set", "step_frames=100")
-    runs, seen = lab.instance.get_runs_count(), ticks()
-    page.goto(f"{lab.dagster}/assets/drivers")
-    expect(page.get_by_text("Out of date: a later run").first).to_be_visible(timeout=PATIENCE_MS)
-    wait_for(lambda: ticks() > seen + 1)
+
+def materialize_alone(lab, page, asset):
+    page.goto(f"{lab.dagster}/assets/{asset}")
+    page.get_by_role("button", name="Materialize").first.click()
+
+
+def test_the_launchpad_with_no_partition_makes_all_with_its_setting_and_the_sensor_never_undoes_that(lab, page):
+    def launch():
+        page.goto(f"{lab.dagster}/locations/fingerprint_dag.definitions/jobs/profile_drivers/playground")
+        configure(page, step_frames=100)
+
+    before = table(lab.home, "segments").height
+    assert len(lab.materialized_after(launch, lab.assets)) == 1
+    segments = table(lab.home, "segments")
+    assert segments.height < before
+    assert shown_rows(lab.home, "segments") == segments.height
+
+    assert len(lab.materialized_after(lambda: materialize_alone(lab, page, "events"), ["events"])) == 1
+    runs, seen = lab.instance.get_runs_count(), lab.ticks()
+    wait_for(lambda: lab.ticks() > seen + 2)
     assert lab.instance.get_runs_count() == runs
+    assert table(lab.home, "segments").equals(segments)
+
+
+@pytest.mark.parametrize("started_by", ["the launchpad", "the command line"])
+def test_long_training_is_one_run_that_terminate_stops(lab, page, started_by):
+    before, metrics, process = set(lab.instance.get_run_ids()), table(lab.home, "metrics"), None
+    if started_by == "the launchpad":
+        page.goto(f"{lab.dagster}/assets/metrics")
+        page.get_by_role("button", name="Materialize").first.click(modifiers=["Shift"])
+        configure(page, train_steps=1_000_000)
+    else:
+        command = [EXECUTABLE, "run", "--until", "metrics", "--set", "train_steps=1000000", "--home", lab.home.root]
+        process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+    tracker = Tracker(lab.home, None)
+    wait_for(lambda: any(tracker.run_ids({"mlflow.runName": name}, "RUNNING") for name in ("lstm", "transformer")))
+    [run] = [run for run in lab.instance.get_runs() if run.run_id not in before]
+    page.goto(f"{lab.dagster}/runs/{run.run_id}")
+    page.get_by_role("button", name="Terminate").click()
+    page.get_by_role("button", name="Terminate 1 run").click()
+    wait_for(lambda: lab.status_of(run) == "CANCELED" and not lab.home.busy(), 120)
+    assert process is None or process.wait(60) == 130
+    assert set(lab.instance.get_run_ids()) == {*before, run.run_id}
+    assert table(lab.home, "metrics").equals(metrics)
+
+
+def test_a_typo_in_the_settings_is_said_in_the_terminal_and_in_dagster_until_it_is_put_right(lab, page):
+    settings = lab.home.settings_file.read_text()
+    for text, said, shown in (
+        (f"{settings}sede = 1", "Did you mean seed?", "Failed"),
+        (settings, "load again", "Loaded"),
+    ):
+        lab.home.settings_file.write_text(text)
+        wait_for(lambda said=said: said in lab.output.read_text())
+        page.goto(f"{lab.dagster}/deployment/locations")
+        expect(page.get_by_text(shown, exact=True).first).to_be_visible(timeout=PATIENCE_MS)
 
 
 def test_runs_are_compared_in_mlflow(lab, page):
-    page.goto(f"{lab.mlflow}/#/experiments/{Tracker(lab.home, None).experiment_id}/runs")
+    page.goto(re.search(r"MLflow +(http\S+)", lab.output.read_text())[1])
     for name in ("transformer", "boosting"):
         row = page.get_by_role("row").filter(has=page.get_by_role("link", name=name, exact=True))
-        row.get_by_role("checkbox", name="toggle row selection").click()
+        row.first.get_by_role("checkbox", name="toggle row selection").click()
     page.get_by_role("button", name="Compare").click()
     expect(page.get_by_text("Comparing 2 Runs").first).to_be_visible(timeout=PATIENCE_MS)
 
