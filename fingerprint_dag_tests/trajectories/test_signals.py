@@ -52,6 +52,7 @@ LOGS = {
     "a dead speedometer": (SLOW.with_columns(speed=0.0), ALL),
     "a slow speedometer beside good fixes": (held(SLOW, ["speed"], 5, repeated=False), ALL),
     "a spike in the speed": (during(SLOW, 30, 31, speed=pl.col("speed") + 5), ["speed"]),
+    "fixes stamped as they arrive": (FAST.with_columns(pl.col("time") + np.abs(NOISE[0]).clip(0, 2) / 60), GPS),
     "wild fixes": (during(SLOW, 30, 33, latitude=31), GPS),
     "fixes that shift for good": (during(SLOW, 30, 999, latitude=pl.col("latitude") + 0.001), GPS),
     "noisy fixes beside a good speed": (shifted(SLOW, 8), ALL),
@@ -74,6 +75,12 @@ def test_the_drive_is_one_track_with_one_hard_braking(name):
     assert event["peak"] == pytest.approx(BRAKING_MPS2, rel=0.15)
 
 
+@pytest.mark.parametrize(("column", "size"), [("speed", 0.5), ("speed", 2), ("accel", 1), ("accel", 3)])
+def test_noise_is_neither_a_glitch_nor_braking(column, size):
+    _, observed, counts = seen(FAST.with_columns(pl.col(column) + size * NOISE[0]), *{"speed", column})
+    assert (observed.events["start_frame"].to_list(), counts["speed_spikes"]) == ([pytest.approx(600, abs=10)], 0)
+
+
 def test_a_sensors_own_rate_says_which_features_it_has():
     recording, _, _ = seen(held(FAST, ["speed"], 1), "speed")
     assert (recording.info.rate_hz, features(recording)["accel_var"].count()) == (1, 0)
@@ -87,6 +94,12 @@ def test_a_spike_as_the_logger_starts_is_no_speed():
 def test_a_speed_that_jumps_for_good_ends_the_track_and_is_no_braking():
     recording, observed, counts = seen(during(FAST, 0, 30, speed=pl.col("speed") + 20), "speed")
     assert (counts["jumps"], recording.frames["track"].n_unique(), observed.events.height) == (1, 2, 1)
+
+
+def test_a_speed_that_is_repeated_after_a_pause_is_stale():
+    table = during(held(FAST, ["speed"], 1), 50, 68, speed=SLOW["speed"][50])
+    recording, observed, _ = seen(table.filter(~pl.col("time").is_between(51, 65)), "speed")
+    assert (recording.frames["track"].n_unique(), observed.events.height) == (2, 0)
 
 
 def test_an_accelerometer_shows_a_jab_at_the_brake_that_the_speed_is_too_slow_for():

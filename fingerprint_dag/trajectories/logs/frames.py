@@ -35,6 +35,7 @@ from fingerprint_dag.trajectories.merging.consistency import agree_roughly
 from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
 from fingerprint_dag.trajectories.quality import Tally
 from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
 from fingerprint_dag.trajectories.tracks.jumps import TELEPORT_M, tally_jumps
 from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S
 from fingerprint_dag.trajectories.tracks.steps import JUMP_M
@@ -135,7 +136,8 @@ class _Log:
         self._row_s = median(np.diff(time)) if len(time) > 1 else 1 / FRAME_RATE_HZ
         if self._row_s > SLOWEST_PERIOD_S:
             require_rate(round(self._row_s, 3))
-        if "position" in cells and "speed" in cells and np.nanmean(cells["speed"]) < 0:  # it drives down the axis
+        # A speed may follow the axis that the vehicle drives down. No reading at all is -1.
+        if conventions.signed and "speed" in cells and (cells["speed"] < -DIP_MPS).sum() > (cells["speed"] > 0).sum():
             cells |= {name: -cells[name] for name in ("speed", "accel") if name in cells}
         max_speed_mps = settings.max_speed_mps or conventions.max_speed_mps
         places = _places(cells)

@@ -22,6 +22,7 @@ ON_TIME_S = 0.0011  # times written to the millisecond lie this close to the mom
 _BEND_M = 2.0
 _STRAY_START_S = 5.0
 _PASSES = 4
+_FEWEST_FOR_NOISE = 10
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ class Signal:
         margin = np.minimum(time - holds.spread(since), holds.spread(until) - time)
         kept = is_new | (holds.spread(steady) & (margin > 0.9 * period_s))
         kept[-1] = True
+        # A logger that comes back from a pause repeats its last value until the sensor answers again.
+        pauses = np.cumsum(np.diff(time, prepend=time[0]) > DROP_OUT_S)
+        kept &= (pauses == holds.spread(pauses[holds.starts])) | (cells == 0)
         if period_s > 1.5 * row_s:  # after a pause in the rows, a value is older than the first row that shows it
             late = is_new & (np.diff(time, prepend=-np.inf) > period_s)
             time = np.where(late, np.minimum(time, holds.spread(until) - period_s), time)
@@ -65,6 +69,11 @@ class Signal:
 
     def __len__(self) -> int:
         return len(self.time)
+
+    def noise(self, above: float = -np.inf) -> float:
+        """The standard deviation of white noise that is as rough as the readings above this value."""
+        rough = np.abs(np.diff(self.values, 2))[self.values[1:-1] > above]
+        return median(rough) / 1.65 if len(rough) >= _FEWEST_FOR_NOISE else 0.0
 
     def only(self, kept: Flags) -> "Signal":
         return Signal(self.time[kept], self.values[kept], self.rows[kept], self.period_s)
@@ -125,10 +134,10 @@ class Signal:
         jumps[odd.rows - 1] = np.where(np.abs(odd.excess) > tolerance + _BEND_M * seconds**2, odd.excess, 0)
         return jumps
 
-    def sudden_changes(self, rate: float, tolerance: float) -> NDArray:
-        """Each step, or 0 unless it is more than this rate allows in the time since the reading before."""
+    def sudden_changes(self, rate: float, tolerance: float, least_s: float = 0) -> NDArray:
+        """Each step, or 0 unless it is more than this rate allows in the time since the last reading, or `least_s`."""
         steps = np.diff(self.values)
-        return steps * (np.abs(steps) > rate * np.diff(self.time) + tolerance)
+        return steps * (np.abs(steps) > rate * np.maximum(np.diff(self.time), least_s) + tolerance)
 
 
 def median(values: NDArray) -> float:

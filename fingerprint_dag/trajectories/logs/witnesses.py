@@ -1,6 +1,7 @@
 """How a vehicle moved, from its speedometer, its fixes and its accelerometer. Each is checked against the others."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,12 +32,13 @@ from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
 from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
 from fingerprint_dag.trajectories.tracks.jumps import PLACE_JUMP_M
-from fingerprint_dag.trajectories.tracks.travel import distance_driven
+from fingerprint_dag.trajectories.tracks.travel import SHORTEST_LOOK_FRAMES, distance_driven
 
 SPEED_RESOLUTION_MPS = 1.1  # whole metres a second are the coarsest that loggers write
 # A glitch goes both ways, and no ordinary car gains speed as fast as this. One reading alone is suspect at half of it.
 _FASTEST_RISE_MPS2 = 6.0
 _SPEED_TOLERANCE_MPS = 1.0
+_BRIEF_GLITCH_S = 5.0
 _LONGEST_GLITCH_S = 60.0
 # A speed that stands still is overruled by fixes that differ from it by this much, for this long.
 _STUCK_MPS = 3.0
@@ -53,8 +55,11 @@ _SPEED_NOISE_MPS = 0.5
 _SHORTEST_WINDOW_S = 0.9
 _LONGEST_WINDOW_S = 5.0
 
-_VIBRATION_S = 0.5  # an accelerometer's mean over this long is the vehicle's own motion
-_BIAS_S = 30.0  # and over this long it is the speedometer's; the rest is tilt and the road's slope
+# An accelerometer's mean over half a second is the vehicle's own motion. One that shakes needs longer, up to a point.
+_VIBRATION_S = 0.5
+_VIBRATION_MPS2 = 0.4
+_LONGEST_VIBRATION_S = 2.0
+_BIAS_S = 30.0  # its mean over this long is the speedometer's; the rest is tilt and the road's slope
 _SHORTEST_STANDSTILL_S = 2.0  # of an accelerometer's value. A live one always jitters.
 _LEAST_CORRELATION = 0.3  # low, since speedometers lag by up to 2 s
 _TELLING_ACCEL_MPS2 = 0.3
@@ -80,7 +85,9 @@ class Fixes:
 
         read = _without_frozen(Signal.of(time, cells, resolution=0))
         # Fixes that are only shifted for a while still show the speed.
-        places, jumps = read.without_glitches(too_fast, _LONGEST_GLITCH_S)[0].without_glitches(jumps_of, _COMPARED_S)
+        places, jumps = read.without_glitches(too_fast, _LONGEST_GLITCH_S)[0].without_glitches(
+            jumps_of, _BRIEF_GLITCH_S
+        )
         if jumps.any():
             places = places.only(~places.stray_ends(jumps != 0))
             jumps = jumps_of(places)
@@ -91,11 +98,6 @@ class Fixes:
         """A running median of three, which removes a fix that came late and leaves any braking as it is."""
         speeds = np.pad(np.abs(self.velocity.values) / scale, 1, "edge")
         return self.velocity.with_values(np.sort([speeds[:-2], speeds[1:-1], speeds[2:]], axis=0)[1])
-
-    @property
-    def window_s(self) -> float:
-        """The variance of a Savitzky-Golay second derivative is 720 σ² Δt / T⁵."""
-        return float((720 * self.places.period_s * (self.noise_m / _ACCEL_NOISE_MPS2) ** 2) ** (1 / 5))
 
 
 def _without_frozen(places: Signal) -> Signal:
@@ -110,16 +112,11 @@ def _without_frozen(places: Signal) -> Signal:
 
 def _velocity(places: Signal, jumps: Flags) -> tuple[Signal, float]:
     """At the middle of each step that was driven, over as long a chord as the noise asks for; and that noise."""
-    seconds, steps = np.diff(places.time), np.diff(places.values)
-    driven = ~jumps & (seconds <= DROP_OUT_S)
+    driven = ~jumps & (np.diff(places.time) <= DROP_OUT_S)
     if driven.sum() < 3:
         return places.only(np.zeros(len(places), dtype=bool)), 0.0
-    # White noise has √20 times its size in the third difference. A standing receiver hides its own.
-    rates = (steps / seconds)[driven]
-    rough = np.abs(np.diff(rates, 2))
-    moving = np.abs(rates[1:-1]) > TELLING_SPEED_MPS
-    noise_m = median(rough[moving] if moving.any() else rough) * places.period_s / np.sqrt(20)
-    half_s = max(places.period_s, min(np.sqrt(2) * noise_m / _SPEED_NOISE_MPS, _LONGEST_WINDOW_S)) / 2
+    noise_m = _wander_m(places)
+    half_s = max(places.period_s, min(_chord_s(noise_m), _LONGEST_WINDOW_S)) / 2
     pieces, step = Runs.starting(np.append(True, ~driven)), np.flatnonzero(driven)
     time = np.r_[places.time[step[0]], (places.time[step] + places.time[step + 1]) / 2, places.time[step[-1] + 1]]
     step = np.r_[step[0], step, step[-1]]
@@ -127,20 +124,42 @@ def _velocity(places: Signal, jumps: Flags) -> tuple[Signal, float]:
     first = np.maximum(time - half_s, places.time[pieces.starts[piece]])
     last = np.minimum(time + half_s, places.time[pieces.ends[piece]])
     chord = np.interp(last, places.time, places.values) - np.interp(first, places.time, places.values)
-    return Signal(time, chord / (last - first), places.rows[step], places.period_s), float(noise_m)
+    return Signal(time, chord / (last - first), places.rows[step], places.period_s), noise_m
+
+
+def _wander_m(places: Signal) -> float:
+    """The noise of fixes a second apart, which has √20 times its size in the third difference.
+
+    A fast receiver's errors hardly change from one fix to the next, and a standing one hides its own.
+    """
+    every = max(round(1 / places.period_s), 1)
+    rates = np.diff(places.values[::every]) / np.diff(places.time[::every])
+    rough, moving = np.abs(np.diff(rates, 2)), np.abs(rates[1:-1]) > TELLING_SPEED_MPS
+    if not len(rough):
+        return 0.0
+    return median(rough[moving] if moving.any() else rough) * every * places.period_s / 20**0.5
+
+
+def _chord_s(noise_m: float) -> float:
+    return 2**0.5 * noise_m / _SPEED_NOISE_MPS
 
 
 def without_speed_glitches(speed: Signal, longest_s: float = _LONGEST_GLITCH_S) -> Signal:
-    speed, _ = speed.without_glitches(
-        lambda one: one.sudden_changes(_FASTEST_RISE_MPS2, _SPEED_TOLERANCE_MPS), longest_s
-    )
-    return speed.without_glitches(lambda one: one.sudden_changes(_FASTEST_RISE_MPS2 / 2, _SPEED_TOLERANCE_MPS), 0)[0]
+    """The longer a glitch lasts, the larger its jumps must be. Noise is none: it stays under 4 deviations of a step."""
+    tolerance = max(_SPEED_TOLERANCE_MPS, 6 * speed.noise(TELLING_SPEED_MPS))
+    for rate, least_s, lasts_s in (
+        (_FASTEST_RISE_MPS2, 1, longest_s),
+        (_FASTEST_RISE_MPS2, 0, min(longest_s, _BRIEF_GLITCH_S)),
+        (_FASTEST_RISE_MPS2 / 2, 0, 0),
+    ):
+        jumps_of = partial(Signal.sudden_changes, rate=rate, tolerance=tolerance, least_s=least_s)
+        speed, _ = speed.without_glitches(jumps_of, lasts_s)
+    return speed
 
 
 def speed_jumps(speed: Signal, max_accel_mps2: float) -> Flags:
     """The steps that no vehicle makes. A speedometer may catch up on a second's change at once."""
-    allowed = max_accel_mps2 * np.maximum(np.diff(speed.time), 1) + _SPEED_TOLERANCE_MPS
-    return np.abs(np.diff(speed.values)) > allowed
+    return speed.sudden_changes(max_accel_mps2, _SPEED_TOLERANCE_MPS, least_s=1) != 0
 
 
 def speedometer(time: Floats, cells: Floats, max_speed_mps: float, tally: Tally) -> Signal:
@@ -165,7 +184,7 @@ class Speed:
     ) -> "Speed":
         ratio, steady = _covered_over_driven(fixes, read) if fixes else (None, False)
         if ratio is None or not agree(ratio):
-            if read.values.any() and not conventions.speed_unit_stated:
+            if not conventions.speed_unit_stated and (read.values > TELLING_SPEED_MPS).any():
                 raise unconfirmed_speeds(ratio)
             if ratio is not None and steady:
                 raise contradicted_speeds(ratio, conventions)
@@ -196,30 +215,26 @@ class Speed:
         """The frames' acceleration, whether that is sharp enough to show braking, and which frames the fixes gave."""
         distance, track = distance_driven(speed, tracks), tracks.numbers()
 
-        def derived(window_s: float, period_s: float) -> tuple[Floats, Flags]:
+        def derived(window_s: float, period_s: float, chord_s: float = 0) -> tuple[Floats, Flags]:
+            # Interpolating between readings, or taking a chord, has smoothed as much as a window half as long again.
+            smoothed_s = 1.5 * max(period_s, chord_s)
             wanted_s = min(max(window_s, _SHORTEST_WINDOW_S), _LONGEST_WINDOW_S)
-            # Interpolating between a slow sensor's readings has smoothed as much as a window of 1.5 periods.
-            frames = max(round(np.sqrt(max(wanted_s**2 - (1.5 * period_s) ** 2, 0)) * FRAME_RATE_HZ) // 2 * 2 + 1, 3)
-            sharp = window_s <= _LONGEST_WINDOW_S and period_s <= SLOWEST_PERIOD_S
+            frames = max(round(max(wanted_s**2 - smoothed_s**2, 0) ** 0.5 * FRAME_RATE_HZ) // 2 * 2 + 1, 3)
+            sharp = max(window_s, smoothed_s) <= _LONGEST_WINDOW_S and period_s <= SLOWEST_PERIOD_S
             accel = smooth(distance, track, frames, 2) * FRAME_RATE_HZ**2
-            return accel, tracks.spread((tracks.lengths >= frames) & sharp)
+            return accel, tracks.spread((tracks.lengths >= max(frames, SHORTEST_LOOK_FRAMES)) & sharp)
 
-        accel, sharp = derived(self._window_s, self.measured.period_s)
+        # A Savitzky-Golay second derivative has a variance of 17 σ² Δt / T³ from noise in the speed.
+        period_s, noise = self.measured.period_s, self.measured.noise(TELLING_SPEED_MPS) / _ACCEL_NOISE_MPS2
+        accel, sharp = derived((17 * min(period_s, DROP_OUT_S) * noise**2) ** (1 / 3), period_s)
         if self.fixes is None:
             return accel, sharp, np.zeros(len(time), dtype=bool)
+        # From noise in the place, it is 720 σ² Δt / T⁵.
+        period_s, noise = self.fixes.places.period_s, self.fixes.noise_m / _ACCEL_NOISE_MPS2
+        window_s = (720 * max(period_s, 1) * noise**2) ** (1 / 5)
+        fixed_accel, fixed_sharp = derived(window_s, period_s, _chord_s(self.fixes.noise_m))
         by_fixes = np.isnan(self.measured.at(time, _HOLE_S))
-        fixed_accel, fixed_sharp = derived(self.fixes.window_s, self.fixes.places.period_s)
         return np.where(by_fixes, fixed_accel, accel), np.where(by_fixes, fixed_sharp, sharp), by_fixes
-
-    @property
-    def _window_s(self) -> float:
-        """As `Fixes.window_s`, for noise in the speed: 17 σ² Δt / T³."""
-        values = self.measured.values
-        rough = np.abs(np.diff(values, 2))[values[1:-1] > TELLING_SPEED_MPS]
-        if not len(rough):
-            return 0
-        noise = median(rough) / 1.65  # what that median is for white noise of size 1
-        return float((17 * self.measured.period_s * (noise / _ACCEL_NOISE_MPS2) ** 2) ** (1 / 3))
 
 
 def _covered_over_driven(fixes: Fixes, speed: Signal) -> tuple[float | None, bool]:
@@ -257,7 +272,9 @@ def accelerometer(time: Floats, cells: Floats, max_accel_mps2: float) -> Signal:
     read = Signal.of(time, np.where(np.abs(cells) <= max_accel_mps2 * (1 + ROUNDING), cells, np.nan), resolution=0)
     holds = Runs.starting(changes(read.values))
     read = read.only(holds.spread(read.time[holds.ends] - read.time[holds.starts] < _SHORTEST_STANDSTILL_S))
-    return read.with_values(moving_mean(read.time, read.values, _VIBRATION_S))
+    width_s = max(_VIBRATION_S, min(read.period_s, 1) * (read.noise() / _VIBRATION_MPS2) ** 2)
+    read = read.with_values(moving_mean(read.time, read.values, width_s))
+    return read.only(np.full(len(read), width_s <= _LONGEST_VIBRATION_S))
 
 
 def fused_acceleration(sensor: Signal, time: Floats, derived: Floats, tally: Tally) -> Floats | None:

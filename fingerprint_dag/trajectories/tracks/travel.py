@@ -8,6 +8,7 @@ from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
 
 Column = NDArray[np.float64]
+SHORTEST_LOOK_FRAMES = 10  # a shorter look at a vehicle says nothing about how its speed changes
 # Where one signal was computed from the other, as in NGSIM, they are about as rough, and position is kept.
 _CLEARLY_SMOOTHER = 0.5
 

@@ -12,11 +12,10 @@ from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
 from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
-from fingerprint_dag.trajectories.tracks.travel import Column, distance_driven, smoothed_motion
+from fingerprint_dag.trajectories.tracks.travel import SHORTEST_LOOK_FRAMES, Column, distance_driven, smoothed_motion
 from fingerprint_dag.trajectories.traffic.traffic import surrounding_traffic
 
 MOVING_MPS = 1.0  # below this, a time gap means nothing
-SHORTEST_LOOK_FRAMES = 10  # a shorter look at a vehicle says nothing about how its speed changes
 # A gap may close faster than the follower drives by this much, through noise. Beyond it, no leader is being followed.
 CLOSING_MARGIN_MPS = 3.0
 _RADAR_FRAMES = 7
