@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.drivers.reference.population import SCORE, fit_reference
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.settings import Settings
 from fingerprint_dag_tests.scenes import load_all, saved
@@ -140,3 +141,20 @@ def test_a_vehicle_whose_log_is_unusable_stops_no_other():
     ((recording, quality),) = load_all(table, column_map=column_map, map_speed_unit="m/s")
     assert recording.frames["vehicle_id"].unique().to_list() == ["1"]
     assert "too coarse" in quality.filter(measure="dropped_unusable")["note"].item()
+
+
+@pytest.mark.parametrize("parked_s", [(120, 0), (0, 120), (600, 600)])
+def test_parking_changes_no_trips_score(parked_s):
+    def trip(pace, before_s=0, after_s=0):
+        speed = np.r_[
+            np.zeros(before_s), (12 + 4 * pace) * np.sin(np.arange(121) * np.pi / 120) ** pace, np.zeros(after_s)
+        ]
+        table = pl.DataFrame({"time": np.arange(len(speed)) - before_s + 600, "speed": speed, "gap": 4 + pace * speed})
+        ((recording, _),) = load_all(table, column_map={name: name for name in table.columns}, map_speed_unit="m/s")
+        return observe(recording, Settings())
+
+    reference = fit_reference([trip(pace) for pace in np.linspace(0.7, 1.5, 12)], Settings())
+    plain, parked = (reference.describe(each).row(0, named=True) for each in (trip(1), trip(1, *parked_s)))
+    assert parked[SCORE] == pytest.approx(plain[SCORE], abs=1)
+    # One second at each parked end stays, which shows the car at rest.
+    assert parked["duration_s"] == pytest.approx(plain["duration_s"] + np.count_nonzero(parked_s))

@@ -77,13 +77,14 @@ def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.Data
 
 def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> pl.DataFrame:
     """The studied vehicles' spells beyond a threshold. `severity` is how many times over it the worst frame was."""
-    braking, shortest = -pl.col("event_accel_mps2"), settings.shortest_event_s
+    braking = -pl.col("event_accel_mps2")
+    shortest, shortest_tailgating = pl.lit(settings.shortest_event_s), pl.lit(settings.shortest_tailgating_s)
     time_gap, ttc, drac = pl.col("time_gap_s"), pl.col("ttc_s"), pl.col("drac_mps2")
     # A radar loses its leader as one of the two swerves, so an approach that ends then may have gone on.
     cut_short = (pl.col("spell") != pl.col("spell").shift(-1)).fill_null(True) & info.own_sensors
     approach = pl.when(cut_short).then(0).otherwise(shortest)
     rules = [  # kind, measure, severity, what it cannot outlast, what excuses it, shortest duration
-        ("tailgating", time_gap, settings.tailgating_s / time_gap, "spell", "cut_off", settings.shortest_tailgating_s),
+        ("tailgating", time_gap, settings.tailgating_s / time_gap, "spell", "cut_off", shortest_tailgating),
         ("low_ttc", ttc, settings.low_ttc_s / ttc, "spell", "provoked", approach),
         ("high_drac", drac, drac / settings.high_drac_mps2, "spell", "provoked", approach),
         ("hard_braking", braking, braking / settings.hard_braking_mps2, "track", "provoked", shortest),
@@ -91,7 +92,7 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
     beyond = pl.concat(
         context.lazy()
         .with_row_index("row")
-        .with_columns(shortest=seconds)
+        .with_columns(shortest=lasts)
         .filter("studied", severity > 1)
         .select(
             *("row", "vehicle_id", "frame", "position_m", "lane", "speed_mps", "leader_id", *PLACE),
@@ -102,7 +103,7 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
             forced=excuse,
             shortest=pl.col("shortest").cast(pl.Float64),
         )
-        for kind, measure, severity, within, excuse, seconds in rules
+        for kind, measure, severity, within, excuse, lasts in rules
     ).collect(engine=ENGINE)
     kind, within = pl.col("kind"), pl.col("within")
     starts = (pl.col("row").diff() != 1) | (kind != kind.shift()) | (within != within.shift())
