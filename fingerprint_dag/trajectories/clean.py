@@ -44,27 +44,11 @@ from fingerprint_dag.trajectories.tracks.selection import selection_tests
 from fingerprint_dag.trajectories.traffic.completeness import with_completeness
 from fingerprint_dag.trajectories.traffic.leaders import derive_headways, without_false_leaders
 
-_QUANTITIES = {  # that the paper's features need
-    "position": "position_m",
-    "lateral": "lateral_m",
-    "speed": "speed_mps",
-    "accel": "accel_mps2",
-    "lane": "lane",
-    "length": "length_m",
-    "width": "width_m",
-    "spacing": "spacing_m",
-    "time_headway": "time_headway_s",
-}
-_PUBLIC_NAMES = _QUANTITIES | {
-    "gap": "gap_m",
-    "leader_speed": "leader_speed_mps",
-    "ramp": "on_ramp",
-    "x": "x_m",
-    "y": "y_m",
-    "speed_limit": "speed_limit_mps",
-    "lateral_accel": "lateral_accel_mps2",
-}
-_IN_DEGREES = {"yaw_rate": "yaw_rate_dps", "steering": "steering_deg"}
+_OF_FEATURES = (  # the columns that the paper's features need
+    *("position_m", "lateral_m", "speed_mps", "accel_mps2", "lane"),
+    *("length_m", "width_m", "spacing_m", "time_headway_s"),
+)
+_IN_DEGREES = {"yaw_rate_radps": "yaw_rate_dps", "steering_rad": "steering_deg"}
 _COLUMNS = FRAMES | OPTIONAL_FRAMES
 _NULLS = {name: pl.Series(name, [None], dtype) for name, dtype in FRAMES.items()}
 
@@ -144,7 +128,7 @@ class _Cleaning:
         self.rows = merge_rows(self.rows, self._may_be_mixed, tally)
         self.rows = with_degrees_found(self.rows, plan.conventions, tally)
         self._vehicle_count = len(Runs.of(self.rows["vehicle"]))
-        self._in_plane = "latitude" in self.rows or ("x" in self.rows and "y" in self.rows)
+        self._in_plane = "latitude" in self.rows or ("x_m" in self.rows and "y_m" in self.rows)
         self._check("Samples")
 
     def follow_sensors(self) -> None:
@@ -159,20 +143,20 @@ class _Cleaning:
             return
         self._check("Tracks")
         self.rows, tracks = with_steady_facts(self.rows), Runs.of(self.rows["track"])
-        if not by_satellite and ("position" in self.rows or "x" in self.rows):
+        if not by_satellite and ("position_m" in self.rows or "x_m" in self.rows):
             self._place(conventions, tracks, is_traffic=False, by_satellite=False)
         self._count_splits(tracks)
         self.rows = with_series(self.rows, pl.Series("complete", np.zeros(self.rows.height, dtype=bool)))
-        if not {"leader", "spacing", "time_headway", "leader_speed"}.isdisjoint(self.rows.columns):
+        if not {"leader", "spacing_m", "time_headway_s", "leader_speed_mps"}.isdisjoint(self.rows.columns):
             self.rows = derive_headways(self.rows, tracks, self.tally)
-        if "distance" in self.rows:  # only now, since distances that two vehicles have driven give no spacing
+        if "distance_m" in self.rows:  # only now, since distances that two vehicles have driven give no spacing
             self.rows = along_own_path(self.rows)
         self._finish(tracks)
 
     def follow_tracking(self) -> None:
         """For vehicles that a camera or a simulator saw on one road."""
         settings, tally = self._settings, self.tally
-        by_satellite = self._plan.conventions.satellite_fixes or ("latitude" in self.rows and "x" not in self.rows)
+        by_satellite = self._plan.conventions.satellite_fixes or ("latitude" in self.rows and "x_m" not in self.rows)
         conventions = self._make_tracks()
         if not self.rows.height:
             return
@@ -213,8 +197,8 @@ class _Cleaning:
             before = len(Runs.of(self.rows["vehicle"]))
             self.rows = resample(self.rows, sampling, tally)
             tally.leave_out("too_brief", before - len(Runs.of(self.rows["vehicle"])))
-        if "range_rate" in self.rows and "speed" in self.rows and "leader_speed" not in self.rows:
-            self.rows = self.rows.with_columns(leader_speed=pl.col("speed").abs() + pl.col("range_rate"))
+        if "range_rate_mps" in self.rows and "speed_mps" in self.rows and "leader_speed_mps" not in self.rows:
+            self.rows = self.rows.with_columns(leader_speed_mps=pl.col("speed_mps").abs() + pl.col("range_rate_mps"))
         return conventions
 
     def _name_ramps(self) -> None:
@@ -226,12 +210,12 @@ class _Cleaning:
     def _place(self, conventions: Conventions, tracks: Runs, is_traffic: bool, by_satellite: bool) -> None:
         """Each vehicle's position along the way that it drives."""
         self.rows = in_plane(self.rows, tracks)
-        self.rows = number_lanes(by_vehicles(self.rows, course) if "x" in self.rows else self.rows)
+        self.rows = number_lanes(by_vehicles(self.rows, course) if "x_m" in self.rows else self.rows)
         # A satellite fix wanders by a lane's width, so one car's own trace does not say where in the lane it is.
-        if "x" in self.rows and by_satellite and not is_traffic:
+        if "x_m" in self.rows and by_satellite and not is_traffic:
             self.tally.add("no_single_road", 1)
             self.rows = along_own_path(self.rows)
-        elif "x" in self.rows:
+        elif "x_m" in self.rows:
             self.rows = along_road(self.rows, tracks, is_traffic, self.tally)
         self.rows = orient(self.rows, tracks, conventions)
 
@@ -284,9 +268,9 @@ class _Cleaning:
     def _public(self) -> pl.DataFrame:
         """The rows as FRAMES, put together by column: a query would cost a short trip more than its cleaning."""
         rows = self.rows
-        absent = [public for name, public in _QUANTITIES.items() if name not in rows or not rows[name].count()]
+        absent = [name for name in _OF_FEATURES if name not in rows or not rows[name].count()]
         self.tally.add("columns_absent", len(absent), f"Neither reported nor derivable: {', '.join(absent)}.")
-        columns = {_PUBLIC_NAMES.get(column.name, column.name): column for column in rows}
+        columns = rows.to_dict()
         columns |= {public: rows[name].degrees() for name, public in _IN_DEGREES.items() if name in rows}
         columns["vehicle_id"] = self.names[rows["vehicle"]]
         if "leader" in rows:
@@ -294,9 +278,11 @@ class _Cleaning:
         columns.setdefault("direction", pl.Series(np.ones(rows.height, dtype=np.int8)))
         if not self._in_plane:  # side streets were found in a plane that the source does not have
             columns = {name: column for name, column in columns.items() if name not in PLACE}
-        if "heading" in rows and (self._in_plane or "x" not in rows):
-            columns["heading_deg"] = pl.Series((90 - np.degrees(rows["heading"].to_numpy())) % 360, nan_to_null=True)
-        among_traffic = rows["complete"] & columns.get("on_road", "position" in rows)
+        if "heading_rad" in rows and (self._in_plane or "x_m" not in rows):
+            columns["heading_deg"] = pl.Series(
+                (90 - np.degrees(rows["heading_rad"].to_numpy())) % 360, nan_to_null=True
+            )
+        among_traffic = rows["complete"] & columns.get("on_road", "position_m" in rows)
         if "class" in rows:
             among_traffic &= rows["class"].ne_missing(CLASS_CODES["other"])
             code = pl.when(pl.col("class") <= len(CLASS_CODES)).then(pl.col("class").cast(pl.UInt8) - 1)
@@ -318,7 +304,9 @@ class _Cleaning:
 
     def _note_motion(self, derived: Collection[str], **facts: object) -> None:
         road = self._own_road() if self.rows.height else None
-        self._note(speed_derived="speed" in derived, acceleration_derived="accel" in derived, own_road=road, **facts)
+        self._note(
+            speed_derived="speed_mps" in derived, acceleration_derived="accel_mps2" in derived, own_road=road, **facts
+        )
 
     def _own_road(self) -> str | None:
         plan = self._plan
@@ -329,4 +317,6 @@ class _Cleaning:
         # With no clock the name is the file's, which the same rows in a table or a request do not share.
         extent = f"{self._vehicle_count} vehicles in {self.rows.height} rows to frame {self.rows['frame'].max()!s}"
         # Trips are often of one length, which does not put them on one road.
-        return f"{extent} over {self.rows['speed'].sum() / FRAME_RATE_HZ:.0f} m" if plan.conventions.trip else extent
+        return (
+            f"{extent} over {self.rows['speed_mps'].sum() / FRAME_RATE_HZ:.0f} m" if plan.conventions.trip else extent
+        )

@@ -58,6 +58,11 @@ class Tally:
         return pl.DataFrame(rows, QUALITY, orient="row")
 
 
+def quantity(column: str) -> str:
+    """What measures and notes call a column: its name without the unit."""
+    return column.rpartition("_")[0]
+
+
 def file_quality(file: SourceFile) -> pl.DataFrame:
     """A file's rows of the table. Its `rows_kept` are the rows handed on to its recordings."""
     report = file.report

@@ -1,6 +1,6 @@
 """What the table holds between the stages of cleaning. After the last, it becomes `schema.FRAMES`.
 
-`sources.parts` says what the columns mean. One that may be null may also be absent, and then takes no memory or time.
+They are the columns of `sources.parts`, under their public names. One that may be null may also be absent.
 Checking costs more than cleaning a short trip, so it is done only with FINGERPRINT_CHECK_STAGES set, as tests do.
 """
 
@@ -14,41 +14,41 @@ class _Rows(dy.Schema):
     vehicle = dy.Integer(primary_key=True, min=0)  # a row of the table of ids
     frame = dy.Integer(primary_key=True)
 
-    position = dy.Float(nullable=True)
-    lateral = dy.Float(nullable=True)
-    x = dy.Float(nullable=True)
-    y = dy.Float(nullable=True)
+    position_m = dy.Float(nullable=True)
+    lateral_m = dy.Float(nullable=True)
+    x_m = dy.Float(nullable=True)
+    y_m = dy.Float(nullable=True)
     latitude = dy.Float(nullable=True)
     longitude = dy.Float(nullable=True)
-    heading = dy.Float(nullable=True)
+    heading_rad = dy.Float(nullable=True)
 
-    speed = dy.Float(nullable=True)
-    accel = dy.Float(nullable=True)
-    lateral_accel = dy.Float(nullable=True)
-    yaw_rate = dy.Float(nullable=True)
-    steering = dy.Float(nullable=True)
+    speed_mps = dy.Float(nullable=True)
+    accel_mps2 = dy.Float(nullable=True)
+    lateral_accel_mps2 = dy.Float(nullable=True)
+    yaw_rate_radps = dy.Float(nullable=True)
+    steering_rad = dy.Float(nullable=True)
     pedal = dy.Float(nullable=True)
     brake = dy.Float(nullable=True)
 
     lane = dy.Integer(nullable=True)
     lanelet = dy.Integer(nullable=True)
     edge = dy.Any()  # its name, and from `Tracks` on its number
-    edge_position = dy.Float(nullable=True)
-    speed_limit = dy.Float(nullable=True)
+    edge_position_m = dy.Float(nullable=True)
+    speed_limit_mps = dy.Float(nullable=True)
     junction = dy.Bool(nullable=True)
-    ramp = dy.Bool(nullable=True)
+    on_ramp = dy.Bool(nullable=True)
     changes_lane = dy.Bool(nullable=True)
 
     leader = dy.Integer(nullable=True, min=-1)  # as `vehicle`; -1 says that there is none
-    spacing = dy.Float(nullable=True)
-    gap = dy.Float(nullable=True)
-    time_headway = dy.Float(nullable=True)
-    leader_speed = dy.Float(nullable=True)
-    range_rate = dy.Float(nullable=True)
+    spacing_m = dy.Float(nullable=True)
+    gap_m = dy.Float(nullable=True)
+    time_headway_s = dy.Float(nullable=True)
+    leader_speed_mps = dy.Float(nullable=True)
+    range_rate_mps = dy.Float(nullable=True)
 
     vehicle_class = dy.Integer(nullable=True, alias="class")
-    length = dy.Float(nullable=True)
-    width = dy.Float(nullable=True)
+    length_m = dy.Float(nullable=True)
+    width_m = dy.Float(nullable=True)
 
     @dy.rule()
     def in_order(cls) -> pl.Expr:
@@ -64,8 +64,8 @@ class Tracks(_Rows):
     """From `tracks` or `logs`: one row for each tenth of a second, with no jump and no impossible value."""
 
     track = dy.UInt32()
-    on_road = dy.Bool(nullable=True)  # on the main road, along which `position` runs
-    distance = dy.Float(nullable=True, min=0)  # driven on this trip, where satellites give the place
+    on_road = dy.Bool(nullable=True)  # on the main road, along which `position_m` runs
+    distance_m = dy.Float(nullable=True, min=0)  # driven on this trip, where satellites give the place
 
     @dy.rule()
     def unbroken(cls) -> pl.Expr:
@@ -74,18 +74,18 @@ class Tracks(_Rows):
 
 
 class Traffic(Tracks):
-    """From `road` and `traffic`: `position` rises as the vehicle drives, and leaders and lane changes are settled."""
+    """From `road` and `traffic`: `position_m` rises as the vehicle drives, and leaders and lane changes are settled."""
 
     direction = dy.Int8(nullable=True, is_in=[-1, 1])
-    speed = dy.Float(nullable=True, min=0)
+    speed_mps = dy.Float(nullable=True, min=0)
     sidestep = dy.Bool(nullable=True)  # a lane's width in one frame
     edge_lane = dy.Integer(nullable=True)  # counted on the edge, while `lane` is counted along the road
     lane_change = dy.Bool(nullable=True)
     complete = dy.Bool()  # every vehicle around it is in the data
     leader = dy.Integer(nullable=True, min=0)
-    spacing = dy.Float(nullable=True, min_exclusive=0)
-    gap = dy.Float(nullable=True, min_exclusive=0)
-    leader_speed = dy.Float(nullable=True, min=0)
+    spacing_m = dy.Float(nullable=True, min_exclusive=0)
+    gap_m = dy.Float(nullable=True, min_exclusive=0)
+    leader_speed_mps = dy.Float(nullable=True, min=0)
 
 
 _STAGES = {stage.__name__: stage for stage in (Samples, Tracks, Traffic)}

@@ -37,7 +37,7 @@ def test_a_step_that_leaves_an_undeclared_column_is_caught(monkeypatch):
     [
         ({"frame": pl.Series([4, 5, 7])}, "unbroken"),
         ({"frame": pl.Series([6, 5, 4])}, "in_order"),
-        ({"speed": float("nan")}, "nan"),
+        ({"speed_mps": float("nan")}, "nan"),
     ],
 )
 def test_rows_that_break_a_rule_are_caught(change, rule):

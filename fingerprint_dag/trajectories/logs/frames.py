@@ -33,7 +33,7 @@ from fingerprint_dag.trajectories.logs.witnesses import (
 )
 from fingerprint_dag.trajectories.merging.consistency import agree_roughly
 from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import Tally, quantity
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
 from fingerprint_dag.trajectories.tracks.jumps import TELEPORT_M, tally_jumps
@@ -41,12 +41,12 @@ from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S
 from fingerprint_dag.trajectories.tracks.steps import JUMP_M
 from fingerprint_dag.trajectories.tracks.travel import distance_driven
 
-_MOTION = ("speed", "accel", "position", "x", "y", "latitude", "longitude", "heading")
-_DISTANCES = ("gap", "spacing", "time_headway", "lateral")  # these jump, as from one leader to the next
-_LEADER_SPEEDS = ("leader_speed", "range_rate")
-_SMOOTH = ("lateral_accel", "yaw_rate", "steering", "pedal")
-_DOUBLE = ("position", "distance", "x", "y", "latitude", "longitude")
-_ON_ONE_ROAD = {"position", "x", "edge", "lane"}
+_MOTION = ("speed_mps", "accel_mps2", "position_m", "x_m", "y_m", "latitude", "longitude", "heading_rad")
+_DISTANCES = ("gap_m", "spacing_m", "time_headway_s", "lateral_m")  # these jump, as from one leader to the next
+_LEADER_SPEEDS = ("leader_speed_mps", "range_rate_mps")
+_SMOOTH = ("lateral_accel_mps2", "yaw_rate_radps", "steering_rad", "pedal")
+_DOUBLE = ("position_m", "distance_m", "x_m", "y_m", "latitude", "longitude")
+_ON_ONE_ROAD = {"position_m", "x_m", "edge", "lane"}
 _DISTANCE_RESOLUTION_M = 1.0
 _CLOSING_FRAMES = 20
 _TELLING_CLOSING_M = 2.0
@@ -59,16 +59,16 @@ def are_logs(rows: pl.DataFrame, conventions: Conventions, settings: CleaningSet
     if conventions.trip or conventions.format != "mapped":
         return conventions.trip
     columns = set(rows.columns)
-    needs_places = settings.traffic == "complete" or ("leader" in columns and not columns & {"gap", "spacing"})
+    needs_places = settings.traffic == "complete" or ("leader" in columns and not columns & {"gap_m", "spacing_m"})
     return not columns & _ON_ONE_ROAD and not (needs_places and "latitude" in columns)
 
 
 @dataclass(frozen=True)
 class Logs:
-    rows: pl.DataFrame  # TRACKS, with a vehicle for each trip
+    rows: pl.DataFrame  # as `stages.Tracks`, with a vehicle for each trip
     names: pl.Series  # of the vehicles. The second trip of `12` is `12#2`.
     rate_hz: float  # of the best witness of the motion
-    derived: set[str]  # of `speed` and `accel`, those that no sensor gave for most frames
+    derived: set[str]  # of `speed_mps` and `accel_mps2`, those that no sensor gave for most frames
     later_trips: int
 
 
@@ -108,7 +108,7 @@ def frames_of_logs(
     if len(parts) > 1:
         frames = pl.concat(parts, how="diagonal", rechunk=True).sort("vehicle", maintain_order=True)
         frames = frames.with_columns(track=pl.struct("vehicle", "track").rle_id())
-    derived = {name for name in ("speed", "accel") if 2 * sum(name in own for _, own in logs) > len(logs)}
+    derived = {name for name in ("speed_mps", "accel_mps2") if 2 * sum(name in own for _, own in logs) > len(logs)}
     rate_hz = round(1 / median(np.array([period_s for period_s, _ in logs])), 3)
     tally.add("trips_after_a_stop", len(later), "A long stop ends a trip. The later ones are named like trip#2.")
     return Logs(frames, pl.concat([names, pl.Series(later)]) if later else names, rate_hz, derived, len(later))
@@ -137,12 +137,16 @@ class _Log:
         if self._row_s > SLOWEST_PERIOD_S:
             require_rate(round(self._row_s, 3))
         # A speed may follow the axis that the vehicle drives down. No reading at all is -1.
-        if conventions.signed and "speed" in cells and (cells["speed"] < -DIP_MPS).sum() > (cells["speed"] > 0).sum():
-            cells |= {name: -cells[name] for name in ("speed", "accel") if name in cells}
+        if (
+            conventions.signed
+            and "speed_mps" in cells
+            and (cells["speed_mps"] < -DIP_MPS).sum() > (cells["speed_mps"] > 0).sum()
+        ):
+            cells |= {name: -cells[name] for name in ("speed_mps", "accel_mps2") if name in cells}
         max_speed_mps = settings.max_speed_mps or conventions.max_speed_mps
         places = _places(cells)
         self._fixes = None if places is None else Fixes.of(time, places, max_speed_mps, tally)
-        read = speedometer(time, cells.get("speed", np.full(len(time), np.nan)), max_speed_mps, tally)
+        read = speedometer(time, cells.get("speed_mps", np.full(len(time), np.nan)), max_speed_mps, tally)
         speed = Speed.of(read, self._fixes, conventions, settings.max_accel_mps2, tally)
         if len(speed.readings) < 2:
             self._leave_out("no_position_or_speed" if len(time) > 1 else "too_brief")
@@ -154,7 +158,7 @@ class _Log:
             return
         self._time = self.driving.frame / FRAME_RATE_HZ
         columns = self._motion(speed, readings)
-        columns |= self._place(columns["speed"]) | self._surroundings(columns["speed"])
+        columns |= self._place(columns["speed_mps"]) | self._surroundings(columns["speed_mps"])
         self.frames = [
             pl.Series("frame", self.driving.frame.astype(np.int32)),
             *(
@@ -182,21 +186,21 @@ class _Log:
         time, values = self._time, np.interp(self._time, readings.time, readings.values)
         accel, sharp, by_fixes = speed.motion(time, self.driving.tracks, values)
         self.period_s, sensed = readings.period_s, np.zeros(len(time), dtype=bool)
-        if "accel" in self._cells:
-            sensor = accelerometer(self._row_time, self._cells["accel"], self._settings.max_accel_mps2)
+        if "accel_mps2" in self._cells:
+            sensor = accelerometer(self._row_time, self._cells["accel_mps2"], self._settings.max_accel_mps2)
             if (fused := fused_acceleration(sensor, time, accel, self._tally)) is not None:
                 sensed = ~np.isnan(fused)
                 accel = np.where(sensed, fused, accel)
                 self.period_s = min(self.period_s, sensor.period_s) if sensed.mean() > 0.5 else self.period_s
-        for name, title, derived in (("speed", "Speed", by_fixes), ("accel", "Acceleration", sharp & ~sensed)):
+        for name, title, derived in (("speed_mps", "Speed", by_fixes), ("accel_mps2", "Acceleration", sharp & ~sensed)):
             if mostly := derived.mean() > 0.5:
                 self.derived.add(name)
             note = f"{title} is not reported, and was derived from the motion." if mostly else None
-            self._tally.add(f"{name}_derived_rows", np.count_nonzero(derived), note)
+            self._tally.add(f"{quantity(name)}_derived_rows", np.count_nonzero(derived), note)
         unknown = ~(sharp | sensed)
         note = "The sensors are too slow or too noisy to show acceleration, so hard braking is not measured."
         self._tally.add("accel_unmeasured_rows", np.count_nonzero(unknown), note if unknown.mean() > 0.5 else None)
-        return {"speed": values, "accel": np.where(unknown, np.nan, accel)}
+        return {"speed_mps": values, "accel_mps2": np.where(unknown, np.nan, accel)}
 
     def _place(self, speed: Floats) -> Columns:
         if self._fixes is None:
@@ -208,8 +212,8 @@ class _Log:
         jumps |= (np.diff(places.time) > DROP_OUT_S) & ~standing
         point = places.at(time, PARKED_S, jumps)
         if not np.iscomplexobj(places.values):
-            return {"position": point}
-        columns = {"x": point.real, "y": np.where(np.isnan(point), np.nan, point.imag)}
+            return {"position_m": point}
+        columns = {"x_m": point.real, "y_m": np.where(np.isnan(point), np.nan, point.imag)}
         if "latitude" not in cells:
             return columns
         longitude = np.unwrap(cells["longitude"][places.rows], period=360)
@@ -218,9 +222,9 @@ class _Log:
         columns["longitude"] = longitude - 360 * np.round(longitude / 360)
         velocity = self._fixes.velocity.at(time, DROP_OUT_S)
         course = tracks.filled(np.angle(velocity), (speed > TELLING_SPEED_MPS) & ~np.isnan(velocity))
-        columns["heading"] = np.where(np.isnan(point), np.nan, course)
+        columns["heading_rad"] = np.where(np.isnan(point), np.nan, course)
         distance, trips = distance_driven(speed, tracks), Runs.starting(changes(tracks.spread(self.driving.trip)))
-        return columns | {"distance": distance - trips.spread(distance[trips.starts])}
+        return columns | {"distance_m": distance - trips.spread(distance[trips.starts])}
 
     def _surroundings(self, speed: Floats) -> Columns:
         """The other measured columns, each from its own readings."""
@@ -231,19 +235,19 @@ class _Log:
             elif name in _SMOOTH:
                 signal = Signal.of(self._row_time, cells, resolution=np.inf)
                 columns[name] = signal.at(self._time, _reach_s(signal))
-            elif name == "heading":
+            elif name == "heading_rad":
                 signal = Signal.of(self._row_time, np.exp(1j * cells), resolution=np.inf)
                 columns[name] = np.angle(signal.at(self._time, _reach_s(signal)))
-        if "range_rate" in columns:
-            columns.setdefault("leader_speed", speed + columns.pop("range_rate"))
+        if "range_rate_mps" in columns:
+            columns.setdefault("leader_speed_mps", speed + columns.pop("range_rate_mps"))
         if (
-            "leader_speed" in columns
-            and "gap" in columns
-            and _contradicts(columns["leader_speed"] - speed, columns["gap"])
+            "leader_speed_mps" in columns
+            and "gap_m" in columns
+            and _contradicts(columns["leader_speed_mps"] - speed, columns["gap_m"])
         ):
             note = "The leader's speed does not follow the gap, and is not used. A relative speed is a range_rate."
             self._tally.add("leader_speed_contradicted", 1, note)
-            del columns["leader_speed"]
+            del columns["leader_speed_mps"]
         return columns
 
     def _ranged(self, name: str, cells: Floats) -> Floats:
@@ -256,13 +260,17 @@ class _Log:
             read = Signal.of(self._row_time, cells, _DISTANCE_RESOLUTION_M)
             signal, sizes = read.without_glitches(lambda one: one.jumps_from_trend(JUMP_M), LONGEST_BRIDGE_S)
             jumps = sizes != 0
-            if name != "lateral":  # 0 says that there is no leader
+            if name != "lateral_m":  # 0 says that there is no leader
                 jumps |= changes(signal.values > 0)[1:]
-        if self._leaders is not None and name != "lateral":
+        if self._leaders is not None and name != "lateral_m":
             jumps |= changes(self._leaders[signal.rows])[1:]
-        self._tally.add(f"{name}_spikes", len(read) - len(signal))
+        self._tally.add(f"{quantity(name)}_spikes", len(read) - len(signal))
         if len(signal) > 1 and signal.period_s > SLOWEST_PERIOD_S:
-            self._tally.add(f"{name}_too_slow", 1, f"The {name} is updated too seldom to be followed, and is not used.")
+            self._tally.add(
+                f"{quantity(name)}_too_slow",
+                1,
+                f"The {quantity(name)} is updated too seldom to be followed, and is not used.",
+            )
             return np.full(len(self._time), np.nan)
         return signal.at(self._time, _reach_s(signal), jumps)
 
@@ -288,7 +296,7 @@ def _places(cells: Columns) -> NDArray | None:
         east, north = east_north(cells["latitude"], cells["longitude"])
         return east + 1j * north
     cells.pop("latitude", None)
-    return cells["x"] + 1j * cells["y"] if "x" in cells and "y" in cells else cells.get("position")
+    return cells["x_m"] + 1j * cells["y_m"] if "x_m" in cells and "y_m" in cells else cells.get("position_m")
 
 
 def _reach_s(signal: Signal) -> float:

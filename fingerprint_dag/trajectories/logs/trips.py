@@ -31,7 +31,7 @@ class Driving:
 
     @classmethod
     def of(cls, speed: Signal, jumps_s: Floats, row_time: Floats) -> "Driving":
-        """`speed` is a result of `with_standstills`. A track also ends at each of the moments `jumps_s`."""
+        """`speed_mps` is a result of `with_standstills`. A track also ends at each of the moments `jumps_s`."""
         time, moving = speed.time, _moving(speed)
         stopped = np.maximum.accumulate(np.where(moving, time, -np.inf))
         sets_off = np.minimum.accumulate(np.where(moving, time, np.inf)[::-1])[::-1]

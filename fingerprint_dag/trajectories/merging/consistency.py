@@ -45,7 +45,7 @@ def reconcile(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> tup
     rows = chain_links(_in_metres(rows), conventions.tick_s)
     stretches = Stretches(rows, conventions.tick_s)
     ratio = stretches.covered_over_driven()
-    if not conventions.speed_unit_stated and "speed" in rows and (ratio is None or not agree(ratio)):
+    if not conventions.speed_unit_stated and "speed_mps" in rows and (ratio is None or not agree(ratio)):
         raise unconfirmed_speeds(ratio)
     if ratio is not None and _disagree(ratio, conventions):
         conventions = _with_evident_rate(conventions, ratio, tally)
@@ -62,7 +62,7 @@ def reconcile(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> tup
                 f"its acceleration {cause}, and no position says which is right. {_remedy(conventions)}"
             )
         tally.add("accel_contradicted", 1, f"Acceleration {cause}, so it is not used. Check its unit and sign.")
-        rows = rows.drop("accel")
+        rows = rows.drop("accel_mps2")
     return reconcile_headways(rows, conventions, ratio is not None, tally), conventions
 
 
@@ -112,11 +112,11 @@ def with_degrees_found(rows: pl.DataFrame, conventions: Conventions, tally: Tall
         return rows
     if "latitude" in rows or "longitude" in rows:
         rows = rows.drop("latitude", "longitude", strict=False)
-    if "x" not in rows or "y" not in rows:
+    if "x_m" not in rows or "y_m" not in rows:
         return rows
     ratio = Stretches(rows, conventions.tick_s).covered_over_driven()
-    orders = [order for order in (("y", "x"), ("x", "y")) if _are_degrees(*rows.select(order))]
-    if orders and "speed" not in rows.columns and 0 < _extent(rows["x"]) + _extent(rows["y"]) < _DEGREES_EXTENT:
+    orders = [order for order in (("y_m", "x_m"), ("x_m", "y_m")) if _are_degrees(*rows.select(order))]
+    if orders and "speed_mps" not in rows.columns and 0 < _extent(rows["x_m"]) + _extent(rows["y_m"]) < _DEGREES_EXTENT:
         raise BadContentError("its x and y barely change, as if they were degrees. Map them as longitude and latitude.")
     if not orders or ratio is None or ratio > 0.001:
         return rows
@@ -139,10 +139,10 @@ def _extent(values: pl.Series) -> float:
 
 
 def _in_metres(rows: pl.DataFrame) -> pl.DataFrame:
-    if "latitude" not in rows or "x" in rows:
+    if "latitude" not in rows or "x_m" in rows:
         return rows
     east, north = east_north(rows["latitude"].to_numpy(), rows["longitude"].to_numpy())
-    return rows.with_columns(x=pl.Series(east, nan_to_null=True), y=pl.Series(north, nan_to_null=True))
+    return rows.with_columns(x_m=pl.Series(east, nan_to_null=True), y_m=pl.Series(north, nan_to_null=True))
 
 
 def _with_evident_rate(conventions: Conventions, ratio: float, tally: Tally) -> Conventions:

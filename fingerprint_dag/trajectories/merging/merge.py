@@ -16,19 +16,28 @@ MAX_CONTRADICTION_SHARE = 0.01
 _ROUNDING = 0.02
 _RELATIVE_ROUNDING = 1e-5
 _DEGREES_ROUNDING = 2e-6  # six decimals
+_UNITS = {
+    **dict.fromkeys(("position", "lateral", "x", "y", "edge_position", "length", "width", "spacing", "gap"), "m"),
+    **dict.fromkeys(("speed", "leader_speed", "range_rate", "speed_limit"), "mps"),
+    **dict.fromkeys(("accel", "lateral_accel"), "mps2"),
+    **{"time_headway": "s", "heading": "rad", "steering": "rad", "yaw_rate": "radps"},
+}
+_PUBLIC_NAMES = {name: f"{name}_{unit}" for name, unit in _UNITS.items()} | {"ramp": "on_ramp"}
 _KEY = ("vehicle", "frame")
 _ANOTHER_PLACE_M = 5
 _MIXED_FRAMES = 10
 
 
 def stack(parts: Sequence[pl.DataFrame], frame_shifts: Sequence[int]) -> pl.DataFrame:
-    """All parts as one table, without the columns that are empty throughout."""
+    """All parts as one table, with the public names of its columns, and without those that are empty throughout."""
     shifted = (
         part.with_columns(pl.col("frame") + shift) if shift else part
         for part, shift in zip(parts, frame_shifts, strict=True)
     )
     rows = pl.concat(shifted, how="diagonal_relaxed")
-    return pl.DataFrame([column for column in rows if column.null_count() < rows.height]).rechunk()
+    return pl.DataFrame(
+        [each.alias(_PUBLIC_NAMES.get(each.name, each.name)) for each in rows if each.count()]
+    ).rechunk()
 
 
 def encode_ids(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
@@ -106,9 +115,9 @@ def _slots(vehicle: NDArray[np.integer], frame: NDArray[np.integer]) -> tuple[ND
 
 
 def _refuse_mixed(versions: pl.DataFrame) -> None:
-    if "position" in versions.columns:
-        apart = versions.group_by(_KEY).agg(pl.col("position").max() - pl.col("position").min() > _ANOTHER_PLACE_M)
-        if (frames := int(apart["position"].sum())) >= _MIXED_FRAMES:
+    if "position_m" in versions.columns:
+        apart = versions.group_by(_KEY).agg(pl.col("position_m").max() - pl.col("position_m").min() > _ANOTHER_PLACE_M)
+        if (frames := int(apart["position_m"].sum())) >= _MIXED_FRAMES:
             raise BadContentError(
                 f"one id is in two places at once on {frames:,} frames, so several recordings are mixed. "
                 "Export it again with both Frame_ID and a whole Global_Time, or with one period in each file."

@@ -10,7 +10,7 @@ from fingerprint_dag.trajectories.tracks.sampling import Sampling
 
 _LONGEST_PAUSE_S = 120
 _FASTEST_MPS = 50
-_SAME = {"length": 0.05, "width": 0.05, "class": 0}
+_SAME = {"length_m": 0.05, "width_m": 0.05, "class": 0}
 
 
 def separate_reused_ids(
@@ -22,7 +22,7 @@ def separate_reused_ids(
     returns = np.flatnonzero(~is_first & (pause > 1.5 * sampling.step))
     before, after = rows[returns - 1], rows[returns]
     is_other = pl.Series(pause[returns] * sampling.tick_s > _LONGEST_PAUSE_S)
-    allowed = _SAME | {"position": pl.Series(pause[returns] * sampling.tick_s * _FASTEST_MPS)}
+    allowed = _SAME | {"position_m": pl.Series(pause[returns] * sampling.tick_s * _FASTEST_MPS)}
     for name in allowed.keys() & rows.columns:
         is_other |= ((before[name] - after[name]).abs() > allowed[name]).fill_null(False)
     others = returns[is_other.to_numpy()]

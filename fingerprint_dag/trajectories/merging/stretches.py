@@ -30,26 +30,26 @@ class Stretches:
 
     def covered_over_driven(self) -> float | None:
         """The road covered by the positions over that which the speeds imply, or None with too little motion."""
-        axes = [name for name in ("position", "lateral", "x", "y") if name in self._rows.columns]
-        if "speed" not in self._rows.columns or not ("position" in axes or {"x", "y"} <= set(axes)):
+        axes = [name for name in ("position_m", "lateral_m", "x_m", "y_m") if name in self._rows.columns]
+        if "speed_mps" not in self._rows.columns or not ("position_m" in axes or {"x_m", "y_m"} <= set(axes)):
             return None
         covered = np.linalg.norm([self._change(axis) for axis in axes], axis=0)
-        driven = np.abs(self._integral("speed"))
+        driven = np.abs(self._integral("speed_mps"))
         moving = np.maximum(covered, driven) > TELLING_SPEED_MPS * self._seconds
         return _median(covered[moving] / np.maximum(driven[moving], 1e-3))
 
     def reported_over_actual_speed_change(self) -> float | None:
         """The change of speed that the accelerations imply over that of the speeds, or None with too little change."""
-        if not {"speed", "accel"} <= set(self._rows.columns):
+        if not {"speed_mps", "accel_mps2"} <= set(self._rows.columns):
             return None
-        actual, reported = self._change("speed"), self._integral("accel")
+        actual, reported = self._change("speed_mps"), self._integral("accel_mps2")
         # Noise in the speeds alone would make every stretch with a large change look like a contradiction.
-        halves = self._values("speed")[:, self._places.shape[1] // 2] - self._values("speed")[:, 0]
+        halves = self._values("speed_mps")[:, self._places.shape[1] // 2] - self._values("speed_mps")[:, 0]
         steady = (np.abs(actual) > _TELLING_SPEED_CHANGE_MPS) & (np.abs(2 * halves - actual) < np.abs(actual) / 4)
         return _median(reported[steady] / actual[steady])
 
     def median_speed(self) -> float | None:
-        return _median(np.abs(self._values("speed")[:, 0])) if "speed" in self._rows.columns else None
+        return _median(np.abs(self._values("speed_mps")[:, 0])) if "speed_mps" in self._rows.columns else None
 
     def _values(self, name: str) -> NDArray[np.float64]:
         return self._rows[name].gather(self._places.ravel()).cast(pl.Float64).to_numpy().reshape(self._places.shape)

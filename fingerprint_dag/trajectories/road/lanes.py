@@ -61,7 +61,7 @@ def _without_flicker(
 
 
 def _with_evident_ramps(rows: pl.DataFrame, starts_track: NDArray[np.bool_]) -> pl.DataFrame:
-    """With `ramp` from a lanelet whose lane nearly all leave sideways, and up to one whose lane they enter so."""
+    """With `on_ramp` from a lanelet whose lane nearly all leave sideways, and up to one whose lane they enter so."""
     changed = rows["lane_change"].fill_null(False).to_numpy()
     starts_stay = starts_track | changed
     if "junction" in rows:
@@ -90,7 +90,7 @@ def _with_evident_ramps(rows: pl.DataFrame, starts_track: NDArray[np.bool_]) -> 
 
 
 def with_named_ramps(rows: pl.DataFrame, names: Sequence[str]) -> tuple[pl.DataFrame, tuple[int, ...]]:
-    """With `ramp` true on the named edges and lanes of edges, and the other names that are lane numbers."""
+    """With `on_ramp` true on the named edges and lanes of edges, and the other names that are lane numbers."""
     edges = set()
     if names and "edge" in rows:
         edges = set(rows["edge"].unique())
@@ -103,7 +103,7 @@ def with_named_ramps(rows: pl.DataFrame, names: Sequence[str]) -> tuple[pl.DataF
 
 def _with_ramps(rows: pl.DataFrame, more: pl.Expr) -> pl.DataFrame:
     return rows.with_columns(
-        ramp=more.fill_null(False) | (pl.col("ramp").fill_null(False) if "ramp" in rows else False)
+        on_ramp=more.fill_null(False) | (pl.col("on_ramp").fill_null(False) if "on_ramp" in rows else False)
     )
 
 

@@ -13,14 +13,16 @@ _PLACED_SHARE = 0.9
 
 
 def chain_links(rows: pl.DataFrame, tick_s: float) -> pl.DataFrame:
-    """With `position` and `on_road`, if the rows have `edge_position` and no other place.
+    """With `position_m` and `on_road`, if the rows have `edge_position_m` and no other place.
 
     Each vehicle's position goes on by the distance that it drives, whichever route it takes.
     """
-    if {"position", "x"} & set(rows.columns) or not {"edge", "edge_position"} <= set(rows.columns):
+    if {"position_m", "x_m"} & set(rows.columns) or not {"edge", "edge_position_m"} <= set(rows.columns):
         return rows
-    known = (rows["edge"].is_not_null() & rows["edge_position"].is_not_null()).arg_true()
-    places = rows.select(pl.selectors.by_name("vehicle", "frame", "edge", "edge_position", "speed", require_all=False))
+    known = (rows["edge"].is_not_null() & rows["edge_position_m"].is_not_null()).arg_true()
+    places = rows.select(
+        pl.selectors.by_name("vehicle", "frame", "edge", "edge_position_m", "speed_mps", require_all=False)
+    )
     places = _with_crossings(places[known].with_columns(pl.col("edge").rank("dense")), tick_s)
     places = _on_carriageways(places.join(_roads(places), "edge", "left", maintain_order="left"))
     return rows.with_columns(column.clear(rows.height).scatter(known, column) for column in places)
@@ -28,22 +30,22 @@ def chain_links(rows: pl.DataFrame, tick_s: float) -> pl.DataFrame:
 
 def _with_crossings(places: pl.DataFrame, tick_s: float) -> pl.DataFrame:
     """Where a vehicle enters a link, with the `previous` one and the `offset` from its start to that of this one."""
-    edge, moved, seconds = pl.col("edge"), pl.col("edge_position").diff(), pl.col("frame").diff() * tick_s
+    edge, moved, seconds = pl.col("edge"), pl.col("edge_position_m").diff(), pl.col("frame").diff() * tick_s
     same_vehicle = pl.col("vehicle").diff() == 0
     places = places.with_columns(
         previous=pl.when(same_vehicle, edge != edge.shift()).then(edge.shift()),
         rate=pl.when(same_vehicle, edge == edge.shift()).then(moved / seconds),
     )
     speed = pl.mean_horizontal(pl.col("rate").forward_fill(), pl.col("rate").backward_fill()).over("vehicle")
-    if "speed" in places:
-        speed = ((pl.col("speed") + pl.col("speed").shift()) / 2).fill_null(speed)
+    if "speed_mps" in places:
+        speed = ((pl.col("speed_mps") + pl.col("speed_mps").shift()) / 2).fill_null(speed)
     places = places.with_columns(offset=pl.when(pl.col("previous").is_not_null()).then(speed * seconds - moved))
     return places.with_columns(pl.col("offset").median().over("previous", "edge"))
 
 
 def _roads(places: pl.DataFrame) -> pl.DataFrame:
     """For each link, its `road` and its `start` along that. Where links fork or join, a road follows most vehicles."""
-    place = pl.col("edge_position")
+    place = pl.col("edge_position_m")
     extents = places.group_by("edge").agg(first=place.min(), last=place.max())
     joints = (
         places.drop_nulls("offset")
@@ -71,10 +73,12 @@ def _roads(places: pl.DataFrame) -> pl.DataFrame:
 
 
 def _on_carriageways(places: pl.DataFrame) -> pl.DataFrame:
-    """`position` and `on_road`. The position of the vehicles of the second road falls, which is direction -1."""
-    driven, along, way = pl.col("driven"), pl.col("start") + pl.col("edge_position"), pl.col("way")
+    """`position_m` and `on_road`. The position of the vehicles of the second road falls, which is direction -1."""
+    driven, along, way = pl.col("driven"), pl.col("start") + pl.col("edge_position_m"), pl.col("way")
     places = places.with_columns(
-        driven=pl.col("edge_position") + pl.col("offset").fill_null(0).cum_sum().over("vehicle"), way=0, own_road=False
+        driven=pl.col("edge_position_m") + pl.col("offset").fill_null(0).cum_sum().over("vehicle"),
+        way=0,
+        own_road=False,
     )
     for direction in (1, -1):
         on_busiest = ((pl.col("road") == pl.col("road").filter(way == 0).mode().min()) & (way == 0)).fill_null(False)
@@ -83,8 +87,8 @@ def _on_carriageways(places: pl.DataFrame) -> pl.DataFrame:
             own_road=pl.col("own_road") | pl.col("on_busiest"),
         )
     shift = pl.when("own_road").then(along - driven).quantile(0.5, "lower").over("vehicle")
-    places = places.with_columns(position=driven + shift.fill_null(0))
-    in_place = pl.col("own_road") & ((pl.col("position") - along).abs() < _SAME_PLACE_M)
+    places = places.with_columns(position_m=driven + shift.fill_null(0))
+    in_place = pl.col("own_road") & ((pl.col("position_m") - along).abs() < _SAME_PLACE_M)
     return places.select(
-        pl.col("position") * way.replace(0, 1), on_road=in_place & (in_place.mean().over("edge") >= _PLACED_SHARE)
+        pl.col("position_m") * way.replace(0, 1), on_road=in_place & (in_place.mean().over("edge") >= _PLACED_SHARE)
     )

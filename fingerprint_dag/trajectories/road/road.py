@@ -34,22 +34,24 @@ Ways = NDArray[np.int8]
 
 
 def along_own_path(rows: pl.DataFrame) -> pl.DataFrame:
-    """Rows that have their `course`, with no road: `position` is the distance that each vehicle has driven."""
-    return rows.with_columns(position="distance", lateral=pl.lit(None, pl.Float32), on_road=False).drop("distance")
+    """Rows that have their `course`, with no road: `position_m` is the distance that each vehicle has driven."""
+    return rows.with_columns(position_m="distance_m", lateral_m=pl.lit(None, pl.Float32), on_road=False).drop(
+        "distance_m"
+    )
 
 
 def along_road(rows: pl.DataFrame, tracks: Runs, is_traffic: bool, tally: Tally) -> pl.DataFrame:
-    """Rows that have their `course`, with `position`, `lateral` and `on_road`.
+    """Rows that have their `course`, with `position_m`, `lateral_m` and `on_road`.
 
-    Off the main road, as on a side street, `position` goes on by the distance driven and `lateral` is null.
+    Off the main road, as on a side street, `position_m` goes on by the distance driven and `lateral_m` is null.
     `is_traffic` is false for trips and platoons, which show a road only if they never leave it.
     """
     survey = rows.filter(_some_tracks(tracks)) if rows.height > _SURVEY_ROWS else rows
-    road = _Road().surveyed(survey) if "position" in rows else _main_road(survey, is_traffic)
+    road = _Road().surveyed(survey) if "position_m" in rows else _main_road(survey, is_traffic)
     if road is None:
         tally.add("no_single_road", 1, _NO_ROAD if is_traffic else None)
         return along_own_path(rows)
-    rows = by_vehicles(rows, road.places).drop("distance")
+    rows = by_vehicles(rows, road.places).drop("distance_m")
     tally.add("rows_off_main_road", rows.height - rows["on_road"].sum())
     return rows
 
@@ -62,7 +64,7 @@ def _some_tracks(tracks: Runs) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True)
 class _Road:
-    line: Legendre | None = None  # None where the source's own `position` and `lateral` follow the road
+    line: Legendre | None = None  # None where the source's own `position_m` and `lateral_m` follow the road
     turn: complex = 1  # from the source's axes to those of the line
     sides: tuple[float, ...] = (-np.inf, np.nan, np.inf)  # the least, middle and greatest lateral place of its traffic
 
@@ -73,19 +75,19 @@ class _Road:
         return replace(self, sides=tuple(np.quantile(driving, [0.001, 0.5, 0.999]))) if len(driving) else self
 
     def places(self, rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
-        (along, aside, heading), distance = self._located(rows), rows["distance"].to_numpy()
+        (along, aside, heading), distance = self._located(rows), rows["distance_m"].to_numpy()
         way = _longest_stretches(self._ways(heading, aside), aside, distance, tracks)
         nearest = tracks.filled(np.arange(rows.height, dtype=float), way != 0)
         joins = ~np.isnan(nearest)
         junction, position = nearest[joins].astype(np.intp), distance.copy()
         position[joins] = along[junction] + way[junction] * (distance[joins] - distance[junction])
         lateral = np.where(way != 0, aside, np.nan).astype(np.float32)
-        return pl.DataFrame({"position": position, "lateral": lateral, "on_road": way != 0}, nan_to_null=True)
+        return pl.DataFrame({"position_m": position, "lateral_m": lateral, "on_road": way != 0}, nan_to_null=True)
 
     def _located(self, rows: pl.DataFrame) -> tuple[Vector, Vector, Points]:
         """Each row's place along and across the road, and its heading from the road's."""
         if self.line is None:
-            return rows["position"].to_numpy(), rows["lateral"].to_numpy(), headings(rows)
+            return rows["position_m"].to_numpy(), rows["lateral_m"].to_numpy(), headings(rows)
         along, aside, tangent = straightened(points(rows) * self.turn, self.line)
         return along, aside, headings(rows) * self.turn * tangent.conj()
 
@@ -102,7 +104,7 @@ class _Road:
 def _main_road(rows: pl.DataFrame, is_traffic: bool) -> _Road | None:
     """The road that most of the driving follows, if there is one."""
     tracks, heading = Runs.of(rows["track"]), headings(rows)
-    driven = np.abs(np.diff(rows["distance"].to_numpy(), prepend=0))
+    driven = np.abs(np.diff(rows["distance_m"].to_numpy(), prepend=0))
     driven[tracks.starts] = 0
     turn = _mean_heading(heading, driven).conjugate()
     point, stay = points(rows) * turn, changes(rows["track"].to_numpy())

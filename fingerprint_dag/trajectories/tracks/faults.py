@@ -12,7 +12,7 @@ _IMPOSSIBLE_JERK_MPS3 = 15.0
 
 
 def count_faults(rows: pl.DataFrame, tracks: Runs, id_count: int, tally: Tally) -> None:
-    accel = rows["accel"].to_numpy()
+    accel = rows["accel_mps2"].to_numpy()
     size = np.abs(accel)
     # Only where nothing exceeds the limit is a value at the limit a clipped one.
     at_limit = np.count_nonzero(size > _NGSIM_CLIP_MPS2 - 0.005)
@@ -21,10 +21,10 @@ def count_faults(rows: pl.DataFrame, tracks: Runs, id_count: int, tally: Tally) 
     jerky = np.abs(np.diff(accel)) > _IMPOSSIBLE_JERK_MPS3 / FRAME_RATE_HZ
     jerky[tracks.starts[1:] - 1] = False
     tally.add("impossible_jerk_rows", np.count_nonzero(jerky))
-    if "length" not in rows or "spacing" not in rows:
+    if "length_m" not in rows or "spacing_m" not in rows:
         return
     lengths = np.full(id_count + 1, np.nan, dtype=np.float32)
-    lengths[rows["vehicle"].to_numpy()[tracks.starts]] = rows["length"].gather(tracks.starts).to_numpy()
-    spacing = rows["spacing"].fill_null(np.inf).to_numpy()
+    lengths[rows["vehicle"].to_numpy()[tracks.starts]] = rows["length_m"].gather(tracks.starts).to_numpy()
+    spacing = rows["spacing_m"].fill_null(np.inf).to_numpy()
     leader = rows["leader"].fill_null(id_count).to_numpy()
     tally.add("overlapping_rows", np.count_nonzero(spacing < lengths[leader]))

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import Tally, quantity
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S, Sampling
 from fingerprint_dag.trajectories.tracks.steps import UNDONE_SHARE, OddSteps, odd_steps
@@ -25,17 +25,17 @@ def without_jumps(rows: pl.DataFrame, sampling: Sampling, exact: bool, tally: Ta
     bad, lasting = np.zeros(rows.height, dtype=bool), np.zeros(rows.height, dtype=bool)
     places = _places(rows)
     for name, values in places.items():
-        restarts = starts | changes(rows["edge"].fill_null(-1).to_numpy()) if name == "edge_position" else starts
+        restarts = starts | changes(rows["edge"].fill_null(-1).to_numpy()) if name == "edge_position_m" else starts
         series = _Series(values, rows["frame"].to_numpy(), restarts, sampling)
         teleport = sampling.tolerance(TELEPORT_M)
         odd = series.odd_steps(TELEPORT_M if exact else PLACE_JUMP_M)
         unexplained = series.mark_bad_cells(odd, bad, teleport)
         breaks = np.abs(odd.excess) > teleport
-        if name != "lateral" and "speed" not in rows:  # nothing else says how the vehicle moved
+        if name != "lateral_m" and "speed_mps" not in rows:  # nothing else says how the vehicle moved
             breaks |= _along(odd) > odd.limit
         lasting[series.rows(odd.rows[unexplained & breaks])] = True
-    if "speed" in rows:
-        series = _Series(rows["speed"].to_numpy(), rows["frame"].to_numpy(), starts, sampling)
+    if "speed_mps" in rows:
+        series = _Series(rows["speed_mps"].to_numpy(), rows["frame"].to_numpy(), starts, sampling)
         odd = series.odd_steps(_TRACKED_SPEED_JUMP_MPS if places else _SPEED_JUMP_MPS)
         lasting[series.rows(odd.rows[series.mark_bad_cells(odd, bad, 0)])] = True
     tally_jumps(int(lasting.sum()), tally)
@@ -51,11 +51,11 @@ def tally_jumps(count: int, tally: Tally) -> None:
 
 
 def _places(rows: pl.DataFrame) -> dict[str, NDArray]:
-    places = {name: rows[name].to_numpy() for name in ("position", "lateral", "edge_position") if name in rows}
+    places = {name: rows[name].to_numpy() for name in ("position_m", "lateral_m", "edge_position_m") if name in rows}
     if "edge" not in rows:
-        places.pop("edge_position", None)
-    if "x" in rows and "y" in rows:
-        places["point"] = rows["x"].to_numpy() + 1j * rows["y"].to_numpy()
+        places.pop("edge_position_m", None)
+    if "x_m" in rows and "y_m" in rows:
+        places["point"] = rows["x_m"].to_numpy() + 1j * rows["y_m"].to_numpy()
     return places
 
 
@@ -68,15 +68,15 @@ def _along(odd: OddSteps) -> NDArray[np.floating]:
 
 def _without_sensor_spikes(rows: pl.DataFrame, starts: NDArray, sampling: Sampling, tally: Tally) -> pl.DataFrame:
     """With the readings of a distance sensor blanked where they leave and come straight back."""
-    tolerances = {"gap": PLACE_JUMP_M, "leader_speed": _SPEED_JUMP_MPS} | (
-        {} if _places(rows) else {"spacing": PLACE_JUMP_M}
+    tolerances = {"gap_m": PLACE_JUMP_M, "leader_speed_mps": _SPEED_JUMP_MPS} | (
+        {} if _places(rows) else {"spacing_m": PLACE_JUMP_M}
     )
     for name in sorted(tolerances.keys() & rows.columns):
         restarts = starts | changes(rows["leader"].fill_null(-1).to_numpy()) if "leader" in rows else starts
         series = _Series(rows[name].to_numpy(), rows["frame"].to_numpy(), restarts, sampling)
         spikes = np.zeros(rows.height, dtype=bool)
         series.mark_bad_cells(series.odd_steps(tolerances[name]), spikes, np.inf)
-        tally.add(f"{name}_spikes", np.count_nonzero(spikes))
+        tally.add(f"{quantity(name)}_spikes", np.count_nonzero(spikes))
         rows = rows.with_columns(rows[name].set(pl.Series(spikes), None))
     return rows
 

@@ -15,9 +15,9 @@ from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
 
 # In frames. Times written to the millisecond lie this close to the frame they mean.
 _ON_TIME = 0.011
-_OF_MOTION = ("position", "lateral", "x", "y", "latitude", "longitude", "speed", "accel")
-_DISTANCES = ("spacing", "gap")
-_OF_THE_LEADER = (*_DISTANCES, "time_headway", "leader_speed")
+_OF_MOTION = ("position_m", "lateral_m", "x_m", "y_m", "latitude", "longitude", "speed_mps", "accel_mps2")
+_DISTANCES = ("spacing_m", "gap_m")
+_OF_THE_LEADER = (*_DISTANCES, "time_headway_s", "leader_speed_mps")
 
 Rows = NDArray[np.integer]
 
@@ -115,16 +115,16 @@ def _interpolated(rows: pl.DataFrame, frames: _Frames, spans: Runs, sampling: Sa
             odd = odd_steps(rows[name].to_numpy(), rows["frame"].to_numpy(), spans, sampling.tolerance(JUMP_M))
             one_leader &= pl.Series(~np.isin(frames.before + 1, odd.rows))
     values = {}
-    for name in {*_OF_MOTION, *_OF_THE_LEADER, "edge_position"} & {*rows.columns}:
+    for name in {*_OF_MOTION, *_OF_THE_LEADER, "edge_position_m"} & {*rows.columns}:
         low, high = before[name], after[name]
         values[name] = (low + weight * (high - low)).cast(low.dtype)
         if name in _OF_THE_LEADER:
-            is_smooth = _alike(low, high) if name == "time_headway" else (low >= 0) & (high >= 0)
+            is_smooth = _alike(low, high) if name == "time_headway_s" else (low >= 0) & (high >= 0)
             values[name] = values[name].zip_with((one_leader & is_smooth).fill_null(False), nearest[name])
-    if {"edge", "edge_position", "speed"} <= {*rows.columns}:  # across two edges, it goes on from the nearest row
+    if {"edge", "edge_position_m", "speed_mps"} <= {*rows.columns}:  # across two edges, it goes on from the nearest row
         seconds = (weight - (weight >= 0.5)) * (after["frame"] - before["frame"]) * sampling.tick_s
-        onward = nearest["edge_position"] + nearest["speed"] * seconds
-        values["edge_position"] = values["edge_position"].zip_with(before["edge"].eq_missing(after["edge"]), onward)
+        onward = nearest["edge_position_m"] + nearest["speed_mps"] * seconds
+        values["edge_position_m"] = values["edge_position_m"].zip_with(before["edge"].eq_missing(after["edge"]), onward)
     return values
 
 
@@ -144,7 +144,7 @@ def _one_leader(before: pl.DataFrame, after: pl.DataFrame) -> pl.Series:
 
 def _filled(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     """With each short drop-out of one sensor interpolated."""
-    names = (*_OF_MOTION, *_DISTANCES, "leader_speed")
+    names = (*_OF_MOTION, *_DISTANCES, "leader_speed_mps")
     track, filled = rows["track"].to_numpy(), 0
     for name in [name for name in names if name in rows and rows[name].has_nulls()]:
         blank = rows[name].is_null().to_numpy()

@@ -10,8 +10,20 @@ from fingerprint_dag.trajectories.traffic.network import ahead_in_network
 from fingerprint_dag.trajectories.traffic.paths import Paths
 
 _COLUMNS = (
-    *("frame", "track", "direction", "position", "lateral", "speed", "lane", "x", "y", "heading", "on_road"),
-    *("edge", "edge_lane", "edge_position", "changes_lane"),
+    *(
+        "frame",
+        "track",
+        "direction",
+        "position_m",
+        "lateral_m",
+        "speed_mps",
+        "lane",
+        "x_m",
+        "y_m",
+        "heading_rad",
+        "on_road",
+    ),
+    *("edge", "edge_lane", "edge_position_m", "changes_lane"),
 )
 # A long recording is taken a period at a time, with a minute on either side to show routes and parked vehicles.
 _PERIOD_ROWS = 1_500_000
@@ -47,16 +59,16 @@ def vehicles_ahead(rows: pl.DataFrame, tracks: Runs, asked: Flags) -> tuple[NDAr
 
 
 def _ahead(rows: pl.DataFrame, asked: Flags, usable: Flags) -> tuple[Rows, Vector]:
-    if "edge_lane" in rows and "edge_position" in rows:
+    if "edge_lane" in rows and "edge_position_m" in rows:
         return ahead_in_network(rows, usable)
     in_lane = np.zeros(rows.height, dtype=bool)
     ahead, spacing = np.full(rows.height, -1), np.full(rows.height, np.nan)
-    if "lane" in rows and "position" in rows:
+    if "lane" in rows and "position_m" in rows:
         rows = _without_stray_lanes(rows)
-        known = pl.col("lane").is_not_null() & pl.col("position").is_not_null()
+        known = pl.col("lane").is_not_null() & pl.col("position_m").is_not_null()
         in_lane = rows.select(known & (pl.col("on_road") if "on_road" in rows else True)).to_series().to_numpy()
         ahead, spacing = _ahead_in_lane(rows, in_lane & usable)
-    if "x" in rows and not in_lane.all():
+    if "x_m" in rows and not in_lane.all():
         followers = np.flatnonzero(asked & usable)
         found, distance = Paths(rows).nearest_ahead(followers, usable)
         better = (found >= 0) & (~in_lane[followers] | ~in_lane[found]) & ~(spacing[followers] <= distance)
@@ -69,26 +81,26 @@ def _without_stray_lanes(rows: pl.DataFrame) -> pl.DataFrame:
     lane, track = pl.col("lane"), pl.col("track")
     before, after = (pl.when(track == track.shift(step)).then(lane.shift(step)) for step in (1, -1))
     is_stray = lane.ne_missing(before) & lane.ne_missing(after) & (before == after).fill_null(True)
-    if "lateral" in rows:  # a vehicle on the line does flicker between the two lanes
-        centre = pl.col("lateral").median().over("direction", "lane")
-        is_stray &= (((pl.col("lateral") - centre).abs() > _ON_LINE_M) | (pl.len().over("lane") == 1)).fill_null(True)
+    if "lateral_m" in rows:  # a vehicle on the line does flicker between the two lanes
+        centre = pl.col("lateral_m").median().over("direction", "lane")
+        is_stray &= (((pl.col("lateral_m") - centre).abs() > _ON_LINE_M) | (pl.len().over("lane") == 1)).fill_null(True)
     return rows.with_columns(lane=pl.when(is_stray).then(pl.coalesce(before, after, lane)).otherwise(lane))
 
 
 def _ahead_in_lane(rows: pl.DataFrame, usable: Flags) -> tuple[Rows, Vector]:
     lane = pl.col("lane").cast(pl.Int64) * 2 + (pl.col("direction") > 0)
     placed = (
-        rows.select("position", place=pl.col("frame").cast(pl.Int64) * (1 << 18) + lane)
+        rows.select("position_m", place=pl.col("frame").cast(pl.Int64) * (1 << 18) + lane)
         .with_row_index("row")
         .filter(usable)
-        .sort("place", "position", "row")
+        .sort("place", "position_m", "row")
     )
     order, shared = placed["row"].to_numpy(), ~changes(placed["place"].to_numpy())[1:]
     following = np.full(rows.height, -1)
     following[order[:-1][shared]] = order[1:][shared]
-    ahead, position = following.copy(), rows["position"].to_numpy()
-    if "lateral" in rows:
-        lateral, row = rows["lateral"].to_numpy(), np.flatnonzero(ahead >= 0)
+    ahead, position = following.copy(), rows["position_m"].to_numpy()
+    if "lateral_m" in rows:
+        lateral, row = rows["lateral_m"].to_numpy(), np.flatnonzero(ahead >= 0)
         while len(row):
             allowed = _OTHER_ROAD_M + _OTHER_ROAD_SHARE * (position[ahead[row]] - position[row])
             row = row[np.abs(lateral[ahead[row]] - lateral[row]) > allowed]
@@ -99,7 +111,7 @@ def _ahead_in_lane(rows: pl.DataFrame, usable: Flags) -> tuple[Rows, Vector]:
 
 def _parked(rows: pl.DataFrame, ahead: Rows, spacing: Vector) -> Flags:
     """The standstills that those behind drive past in the same lane, or approach well to one side."""
-    speed, track = rows["speed"].to_numpy(), rows["track"].to_numpy()
+    speed, track = rows["speed_mps"].to_numpy(), rows["track"].to_numpy()
     standing = speed < _STANDING_MPS
     follower = np.flatnonzero((ahead >= 0) & standing[ahead] & (speed > _PASSING_MPS) & (spacing < _PARKED_SEEN_M))
     follower = follower[np.maximum(follower, ahead[follower]) < rows.height - 1]
@@ -108,8 +120,8 @@ def _parked(rows: pl.DataFrame, ahead: Rows, spacing: Vector) -> Flags:
     stop = stops.holding(leader)
     passed = (ahead[leader + 1] == follower + 1) & (track[follower + 1] == track[follower])
     parked = np.bincount(stop, passed, len(stops)) > 0
-    if "lateral" in rows:
-        lateral = rows["lateral"].to_numpy()
+    if "lateral_m" in rows:
+        lateral = rows["lateral_m"].to_numpy()
         offset = lateral[leader] - lateral[follower]
         drift = (lateral[follower + 1] - lateral[follower]) * FRAME_RATE_HZ * spacing[follower] / speed[follower]
         aside = np.minimum(np.abs(offset), np.abs(offset - drift)) > _PARKED_ASIDE_M

@@ -48,7 +48,7 @@ def with_completeness(
     if present.count():
         tally.add("leaders_present_share", present.sum() / present.count())
     vehicles = rows["vehicle"].gather(tracks.starts).unique(maintain_order=True)
-    if "position" not in rows and "edge_position" not in rows:
+    if "position_m" not in rows and "edge_position_m" not in rows:
         return rows.with_columns(complete=False), False
     if settings.traffic != "auto" or conventions.whole_traffic is not None or len(vehicles) < 2:
         whole = bool(conventions.whole_traffic) if settings.traffic == "auto" else settings.traffic == "complete"
@@ -84,13 +84,13 @@ def _leaders_present(rows: pl.DataFrame, sample: pl.DataFrame, tracks: Runs) -> 
 
 def _someone_at_spacing(rows: pl.DataFrame, sample: pl.DataFrame, asked: pl.Series) -> pl.Series:
     """For each asked row with a reported spacing or gap, whether some vehicle is that far ahead."""
-    name = next((name for name in ("spacing", "gap") if name in rows and "position" in rows), None)
+    name = next((name for name in ("spacing_m", "gap_m") if name in rows and "position_m" in rows), None)
     if name is None or not (asked := asked & (sample[name] > 0).fill_null(False)).any():
         return pl.repeat(None, sample.height, dtype=pl.Boolean, eager=True)
-    low, high = (-_SPACING_TOLERANCE_M, _SPACING_TOLERANCE_M) if name == "spacing" else _LENGTHS_M
+    low, high = (-_SPACING_TOLERANCE_M, _SPACING_TOLERANCE_M) if name == "spacing_m" else _LENGTHS_M
     group = ["frame", "direction", *(["lane"] if "lane" in rows and not rows["lane"].has_nulls() else [])]
-    others = rows.select(*group, place=pl.col("position").cast(pl.Float64)).drop_nulls().sort("place")
-    wanted = sample.select(*group, place=pl.col("position").cast(pl.Float64) + pl.col(name) + low).with_row_index()
+    others = rows.select(*group, place=pl.col("position_m").cast(pl.Float64)).drop_nulls().sort("place")
+    wanted = sample.select(*group, place=pl.col("position_m").cast(pl.Float64) + pl.col(name) + low).with_row_index()
     found = (
         wanted.filter(asked)
         .drop_nulls()
@@ -142,7 +142,7 @@ def _among_dense_ids(ids: pl.Series) -> pl.Series:
 
 
 def _cells(rows: pl.DataFrame) -> list[pl.Expr]:
-    position = pl.col("position") if "position" in rows else pl.lit(0.0)
+    position = pl.col("position_m") if "position_m" in rows else pl.lit(0.0)
     position = pl.when("on_road").then(position) if "on_road" in rows else position
     return [
         pl.col("direction").cast(pl.Int64),

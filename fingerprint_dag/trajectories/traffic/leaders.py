@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.trajectories.merging.merge import NO_LEADER
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import Tally, quantity
 from fingerprint_dag.trajectories.runs import BLOCK_ROWS, Runs, row_keys
 from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
 from fingerprint_dag.trajectories.traffic.ahead import vehicles_ahead
@@ -15,8 +15,8 @@ from fingerprint_dag.trajectories.traffic.paths import Paths
 _STANDING_HEADWAY_S = 9999
 _SAME_SPACING_M = 1.0
 _SPACING_NOTE = "Spacing was derived from the leader's position."
-_TYPES = {"leader": pl.Int32, "spacing": pl.Float32, "time_headway": pl.Float32}
-_OF_THE_LEADER = ("leader", "spacing", "time_headway", "gap", "leader_speed")
+_TYPES = {"leader": pl.Int32, "spacing_m": pl.Float32, "time_headway_s": pl.Float32}
+_OF_THE_LEADER = ("leader", "spacing_m", "time_headway_s", "gap_m", "leader_speed_mps")
 
 
 def rows_of_leaders(followers: pl.DataFrame, rows: pl.DataFrame, tracks: Runs) -> NDArray[np.int32]:
@@ -35,7 +35,7 @@ def rows_of_leaders(followers: pl.DataFrame, rows: pl.DataFrame, tracks: Runs) -
 
 def without_false_leaders(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.DataFrame:
     """With all that is said of a leader blanked, where the places show crossing, oncoming or passing traffic."""
-    if "x" not in rows or "leader" not in rows:
+    if "x_m" not in rows or "leader" not in rows:
         return rows
     leaders, paths = rows_of_leaders(rows, rows, tracks), Paths(rows)
     roads = rows.select("on_road", "direction", edge="edge" if "edge" in rows else pl.lit(None, pl.Int32))
@@ -51,47 +51,49 @@ def without_false_leaders(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.
 
 
 def derive_headways(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.DataFrame:
-    """With `leader`, `spacing` and `time_headway`, each null where there is none. Reported values win."""
+    """With `leader`, `spacing_m` and `time_headway_s`, each null where there is none. Reported values win."""
     rows = rows.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in _TYPES.items() if name not in rows)
-    leader, spacing, headway = pl.col("leader"), pl.col("spacing"), pl.col("time_headway")
-    if rows["spacing"].has_nulls() and rows["leader"].count():
-        rows = _filled(rows, "spacing", pl.lit(_spacing(rows, tracks)), _SPACING_NOTE, tally)
+    leader, spacing, headway = pl.col("leader"), pl.col("spacing_m"), pl.col("time_headway_s")
+    if rows["spacing_m"].has_nulls() and rows["leader"].count():
+        rows = _filled(rows, "spacing_m", pl.lit(_spacing(rows, tracks)), _SPACING_NOTE, tally)
     if rows["leader"].has_nulls() and rows["complete"].any():
         rows = _with_derived_leaders(rows, tracks, tally)
-    if rows["time_headway"].has_nulls():
-        derived = pl.when(spacing > 0, pl.col("speed") > 0).then(spacing / pl.col("speed"))
-        rows = _filled(rows, "time_headway", derived, "Time headway was derived from spacing and speed.", tally)
+    if rows["time_headway_s"].has_nulls():
+        derived = pl.when(spacing > 0, pl.col("speed_mps") > 0).then(spacing / pl.col("speed_mps"))
+        rows = _filled(rows, "time_headway_s", derived, "Time headway was derived from spacing and speed.", tally)
     rows = rows.with_columns(
         pl.when(leader >= 0).then(leader),
         pl.when(spacing > 0).then(spacing),
         pl.when(headway > 0, headway < _STANDING_HEADWAY_S, (spacing > 0).fill_null(True)).then(headway),
     )
-    if "gap" in rows:
-        rows = rows.with_columns(pl.when(pl.col("gap") > 0).then("gap"))
-    if "leader_speed" in rows:
-        speed = pl.col("leader_speed")
-        seen = pl.any_horizontal(pl.col(name).is_not_null() for name in ("leader", "spacing", "gap") if name in rows)
+    if "gap_m" in rows:
+        rows = rows.with_columns(pl.when(pl.col("gap_m") > 0).then("gap_m"))
+    if "leader_speed_mps" in rows:
+        speed = pl.col("leader_speed_mps")
+        seen = pl.any_horizontal(
+            pl.col(name).is_not_null() for name in ("leader", "spacing_m", "gap_m") if name in rows
+        )
         rows = rows.with_columns(pl.when(seen, speed > -DIP_MPS).then(speed.clip(0)))
     return rows
 
 
 def _with_derived_leaders(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.DataFrame:
-    denied = [(pl.col(name) <= 0).fill_null(False) for name in ("spacing", "gap") if name in rows]
+    denied = [(pl.col(name) <= 0).fill_null(False) for name in ("spacing_m", "gap_m") if name in rows]
     asked = rows.select(pl.col("leader").is_null() & pl.col("complete") & ~pl.any_horizontal(denied)).to_series()
     if not asked.any():
         return rows
     ahead, spacing = vehicles_ahead(rows, tracks, asked.to_numpy())
     # A reported spacing says which vehicle the leader is not.
-    found = pl.Series((ahead >= 0) & ~(np.abs(spacing - rows["spacing"].to_numpy()) > _SAME_SPACING_M))
+    found = pl.Series((ahead >= 0) & ~(np.abs(spacing - rows["spacing_m"].to_numpy()) > _SAME_SPACING_M))
     note = "Leaders are not reported, and were derived from positions."
     tally.add("leader_derived_rows", found.sum(), note if 2 * asked.sum() > rows.height else None)
     rows = rows.with_columns(rows["leader"].fill_null(rows["vehicle"][np.maximum(ahead, 0)].set(~found, None)))
-    return _filled(rows, "spacing", pl.when(found).then(pl.Series(spacing, nan_to_null=True)), _SPACING_NOTE, tally)
+    return _filled(rows, "spacing_m", pl.when(found).then(pl.Series(spacing, nan_to_null=True)), _SPACING_NOTE, tally)
 
 
 def _filled(rows: pl.DataFrame, name: str, values: pl.Expr, note: str, tally: Tally) -> pl.DataFrame:
     filled = rows.with_columns(pl.col(name).fill_null(values.cast(pl.Float32)))
-    tally.add(f"{name}_derived_rows", rows[name].null_count() - filled[name].null_count(), note)
+    tally.add(f"{quantity(name)}_derived_rows", rows[name].null_count() - filled[name].null_count(), note)
     return filled
 
 
@@ -100,17 +102,17 @@ def _spacing(rows: pl.DataFrame, tracks: Runs) -> pl.Series:
     leaders = rows_of_leaders(rows, rows, tracks)
     known = rows.select(
         name if name in rows else pl.lit(None, pl.Float32).alias(name)
-        for name in ("vehicle", "position", "gap", "length")
+        for name in ("vehicle", "position_m", "gap_m", "length_m")
     )
     spacing = np.full(rows.height, np.nan, dtype=np.float32)
     for block in tracks.blocks():
         follower = block.start + np.flatnonzero(leaders[block] >= 0)
         leader = leaders[follower]
         own, other = known[follower], known[leader]
-        distance = (other["position"] - own["position"]).to_numpy(writable=True)
-        if "x" in rows and "on_road" in rows:
+        distance = (other["position_m"] - own["position_m"]).to_numpy(writable=True)
+        if "x_m" in rows and "on_road" in rows:
             off = ~(rows["on_road"][follower] & rows["on_road"][leader]).to_numpy()
             distance[off] = Paths(rows).arcs(follower[off], leader[off])[0]
-        measured = (own["gap"] + other["length"]).to_numpy()
+        measured = (own["gap_m"] + other["length_m"]).to_numpy()
         spacing[follower] = np.where(np.isnan(measured), distance, measured)
     return pl.Series(spacing, nan_to_null=True)

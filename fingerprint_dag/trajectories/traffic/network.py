@@ -15,7 +15,7 @@ Rows = NDArray[np.intp]
 
 def ahead_in_network(rows: pl.DataFrame, usable: NDArray[np.bool_]) -> tuple[Rows, NDArray[np.float64]]:
     """For each row, the row of the next vehicle in its lane or in the lanes that this leads to, or -1; and how far."""
-    edge, position = rows["edge"].fill_null(-1).to_numpy().astype(np.int64), rows["edge_position"].to_numpy()
+    edge, position = rows["edge"].fill_null(-1).to_numpy().astype(np.int64), rows["edge_position_m"].to_numpy()
     lane = (edge << 16) + rows["edge_lane"].fill_null(-1).to_numpy()
     lane = np.searchsorted(pl.Series(lane).unique().sort().to_numpy(), lane)
     moment = rows["frame"].to_numpy().astype(np.int64) * (lane.max() + 1)
@@ -49,22 +49,22 @@ class _Routes:
         starts_track = changes(rows["track"].to_numpy())
         self.visits = Runs.starting(starts_track | changes(edge))
         last, entry = self.visits.ends, (self.visits.ends + 1) % rows.height
-        position, speed = rows["edge_position"].to_numpy(), rows["speed"].to_numpy()
+        position, speed = rows["edge_position_m"].to_numpy(), rows["speed_mps"].to_numpy()
         straight_on = ~starts_track[entry] & ~rows["changes_lane"].fill_null(True).to_numpy()[entry]
         self._next_edge = np.where(starts_track[entry], -1, edge[entry])
         self._left = np.where(straight_on, lane[last], -1)
         self._entered = lane[entry]
         self._length = position[last] + speed[entry] / FRAME_RATE_HZ - position[entry]
-        crossings = {"link": (self._left << 32) + self._next_edge, "lane": self._entered, "length": self._length}
+        crossings = {"link": (self._left << 32) + self._next_edge, "lane": self._entered, "length_m": self._length}
         links = (
             pl.DataFrame(crossings, nan_to_null=True)
             .filter(straight_on)
             .group_by("link")
-            .agg(pl.col("lane").first(), pl.col("length").median(), is_certain=pl.col("lane").n_unique() == 1)
+            .agg(pl.col("lane").first(), pl.col("length_m").median(), is_certain=pl.col("lane").n_unique() == 1)
             .filter("is_certain")
             .sort("link")
         )
-        self._links = [links[name].to_numpy() for name in ("link", "lane", "length")]
+        self._links = [links[name].to_numpy() for name in ("link", "lane", "length_m")]
 
     def onward(self, lane: Rows, visit: Rows) -> tuple[Rows, NDArray[np.float64]]:
         """The lane that each leads to on the vehicle's next edge, and how much later it begins; NaN if none is known.

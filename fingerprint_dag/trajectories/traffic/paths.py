@@ -25,7 +25,7 @@ Vector = NDArray[np.float64]
 
 class Paths:
     def __init__(self, rows: pl.DataFrame) -> None:
-        self._rows = rows.select("frame", "x", "y", "heading", "lateral", "direction")
+        self._rows = rows.select("frame", "x_m", "y_m", "heading_rad", "lateral_m", "direction")
 
     def arcs(self, follower: Rows, leader: Rows) -> tuple[Vector, Vector, Vector]:
         """How far ahead each leader is, how far aside of the follower's arc, and how far turned from it."""
@@ -38,7 +38,7 @@ class Paths:
         ahead = np.where(np.isnan(turn), np.abs(straight), chord.real / np.sinc(turn / (2 * np.pi)))
         # On the main road, the lateral position is surer than two headings.
         beside = (
-            (before["lateral"] - behind["lateral"]).set(before["direction"] != behind["direction"], None).to_numpy()
+            (before["lateral_m"] - behind["lateral_m"]).set(before["direction"] != behind["direction"], None).to_numpy()
         )
         return ahead, np.abs(np.where(np.isnan(beside), chord.imag, beside)), np.abs(turn)
 
@@ -52,7 +52,7 @@ class Paths:
         from scipy.spatial import KDTree
 
         # Frames lie further apart than the reach, so that one tree holds them all.
-        places = self._rows.select("x", "y", pl.col("frame") * (2.0 * _REACH_M)).to_numpy(order="c")
+        places = self._rows.select("x_m", "y_m", pl.col("frame") * (2.0 * _REACH_M)).to_numpy(order="c")
         placed = np.isfinite(places).all(axis=1)
         others = np.flatnonzero(usable & placed)
         found, spacing = np.full(len(followers), -1), np.full(len(followers), np.nan)
@@ -70,7 +70,7 @@ class Paths:
 
     def _aside_of_main_road(self, follower: Rows, leader: Rows) -> Vector:
         """How far a leader that has turned off is from the line of a follower that has not; NaN for other pairs."""
-        on_road = self._rows["lateral"].is_not_null()
+        on_road = self._rows["lateral_m"].is_not_null()
         pairs = (on_road[follower] & ~on_road[leader]).to_numpy()
         behind, before = self._rows[follower[pairs]], self._rows[leader[pairs]]
         aside = np.full(len(follower), np.nan)
