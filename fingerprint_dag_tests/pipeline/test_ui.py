@@ -149,7 +149,7 @@ def configure(page, **settings):
     page.locator(".CodeMirror").first.click()
     page.keyboard.press("ControlOrMeta+A")
     page.keyboard.insert_text(yaml.safe_dump({"resources": {"settings": {"config": settings}}}))
-    page.get_by_role("button", name=re.compile("^(Launch|Materialize)")).last.click()
+    page.get_by_role("button", name=re.compile("Launch Run|Materialize")).last.click()
 
 
 def materialize_alone(lab, page, asset):
@@ -161,6 +161,7 @@ def test_the_launchpad_with_no_partition_makes_all_with_its_setting_and_the_sens
     def launch():
         page.goto(f"{lab.dagster}/locations/fingerprint_dag.definitions/jobs/profile_drivers/playground")
         configure(page, step_frames=100)
+        page.get_by_role("button", name="Confirm").click()
 
     before = table(lab.home, "segments").height
     assert len(lab.materialized_after(launch, lab.assets)) == 1
