@@ -12,7 +12,6 @@ METRES_PER_FOOT = 0.3048
 # A source's rate must reach these to show how acceleration varies, and how long a lane change lasts.
 ACCELERATION_RATE_HZ = 5
 LANE_CHANGE_RATE_HZ = 2
-RATE_STEPS_HZ = (LANE_CHANGE_RATE_HZ, ACCELERATION_RATE_HZ)  # all that `is_sampled_at` is asked
 SIMULATED_SITE = "simulated"
 # Frames are 32-bit, so a value that equals a limit in the file can land this share beyond it.
 ROUNDING = 1e-6
@@ -92,7 +91,7 @@ QUALITY = pl.Schema(
 )
 
 
-OWN_FACTS = {"name", "clock_s", "epoch_s", "own_road", "passages"}  # in which joined recordings may differ
+OWN_FACTS = {"name", "clock_s", "epoch_s", "own_road", "passages", "rate_hz"}  # in which joined recordings may differ
 
 
 class RecordingInfo(BaseModel, frozen=True):
@@ -113,7 +112,7 @@ class RecordingInfo(BaseModel, frozen=True):
     ramp_lanes: tuple[int, ...] = ()  # a move from or to one of these is forced by the road
     own_road: str | None = None  # where the site does not say which road this is, what tells it from others
     passages: tuple[int, ...] = ()  # of such a road: digests of its vehicles' driving, by which a model knows it again
-    # By vehicle, its own recording. Where there are any, OWN_FACTS and the exact rate are true only of those.
+    # By vehicle, its own recording. Where there are any, OWN_FACTS are true only of those.
     joined: dict[str, "RecordingInfo"] = {}
 
     @property
@@ -133,9 +132,9 @@ class RecordingInfo(BaseModel, frozen=True):
         epoch_ms = (self.of_vehicle("epoch_s", pl.Float64) * 1000).round().cast(pl.Int64)
         return (epoch_ms + pl.col(frame).cast(pl.Int64) * (1000 // FRAME_RATE_HZ)).cast(TIME).alias("time")
 
-    def is_sampled_at(self, rate_hz: float) -> bool:
-        """Whether the source has this rate or more, allowing for a logger that runs a little slow."""
-        return self.rate_hz >= 0.95 * rate_hz
+    def is_sampled_at(self, rate_hz: float) -> pl.Expr:
+        """Whether each row's source has this rate or more, allowing for a logger that runs a little slow."""
+        return self.of_vehicle("rate_hz", pl.Float64) >= 0.95 * rate_hz
 
     def keyed(self, table: pl.DataFrame) -> pl.DataFrame:
         """The table with `site` and `recording` in front."""

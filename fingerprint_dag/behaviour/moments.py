@@ -26,9 +26,9 @@ def window_moments(recording: Recording, windows: pl.DataFrame, settings: Settin
     step = max(BLOCK_ROWS // settings.sub_window_frames, 1)
     blocks = (windows.slice(start, step) for start in range(0, max(windows.height, 1), step))
     moments = pl.concat((_moments(recording, block["row"].to_numpy(), settings) for block in blocks), rechunk=True)
-    if recording.info.is_sampled_at(ACCELERATION_RATE_HZ):
-        return moments
-    return moments.with_columns(pl.lit(None, moments.schema[name]).alias(name) for name in _ACCEL_DETAIL)
+    firsts = recording.frames.select("vehicle_id")[windows["row"]]
+    is_fine = firsts.with_columns(is_fine=recording.info.is_sampled_at(ACCELERATION_RATE_HZ))["is_fine"]
+    return moments if is_fine.all() else moments.with_columns(pl.when(is_fine).then(name) for name in _ACCEL_DETAIL)
 
 
 def _moments(recording: Recording, rows: NDArray[np.integer], settings: Settings) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.ratings import print_ratings
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS, unmeasured_kinds, unmeasured_words
 from fingerprint_dag.pipeline.distributed.environment import uses_workers
 from fingerprint_dag.settings import result_values
 from fingerprint_dag.store.manifest import read_manifest
@@ -38,6 +39,7 @@ def print_summary(results: Results, elsewhere: bool) -> None:
     if "labels" in results.pieces:
         thresholds = [f"{name} {'none' if at is None else f'{at:.6g}'}" for name, at in results.rule().pooled.items()]
         say(f"\nLabel thresholds: {', '.join(thresholds)}")
+    _print_events(results)
     _print_models(results)
     print_ratings(results)
     _print_places(results, elsewhere)
@@ -85,6 +87,20 @@ def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int 
         reasons = pl.concat(parts).drop_nulls()
         for reason, vehicles in reasons.value_counts().sort("unscored_reason").iter_rows():
             yield f"  with no score: {reason}", None, vehicles
+
+
+def _print_events(results: Results) -> None:
+    if not {"events", "observations"} <= set(results.pieces):
+        return
+    rates = [kind.rate for kind in EVENT_KINDS]
+    unmeasured = unmeasured_kinds(
+        pl.concat(part.read("vehicles", rates) for part in results.all_pieces("observations"))
+    )
+    if len(unmeasured) == len(EVENT_KINDS):
+        say("\nSafety events: not measured")
+    else:
+        others = f" (not measured: {unmeasured_words(unmeasured)})" if unmeasured else ""
+        say(f"\nSafety events: {results.piece('events').facts['counts']['rows']:,}{others}")
 
 
 def _print_models(results: Results) -> None:

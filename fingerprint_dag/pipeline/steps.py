@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import dagster as dg
@@ -109,11 +110,8 @@ def materialize(context: dg.OpExecutionContext, name: str) -> Iterator[Any]:
 
 def make_needs(context: dg.OpExecutionContext, run: Run, needs: Sequence[str]) -> None:
     """A run may select any assets. What they need, and is not current, is made by the step that needs it."""
-    try:
+    with blaming_files(context, SOURCE_FILES):
         run.prepare()
-    except InputError as error:
-        _report_checks(context, SOURCE_FILES, [_warning(FILES_ARE_READABLE, str(error))])
-        raise
     for name in (behind := _unreported(context, run, run.graph.with_upstream(needs))):
         with run.home.lock(f"asset {name}"):  # on workers, several steps may need it
             if _unreported(context, run, [name]):
@@ -143,18 +141,29 @@ def _unreported(context: dg.OpExecutionContext, run: Run, names: Sequence[str]) 
 def _made(context: dg.OpExecutionContext, run: Run, name: str) -> dict[str | None, Metadata]:
     """Make the asset, and return its metadata by partition. If that fails, its checks say why."""
     try:
-        address = run.make(name)
-        if name == SOURCE_FILES and not has_own_tables(run.home, read_manifest(run.home)):
-            require_recordings(run.results)  # otherwise the files that were removed leave every table
-    except (CheckFailedError, InputError):
-        if not run.missing(name):
-            _report_checks(context, name, _outcomes(run, name))
+        with blaming_files(context, name):
+            address = run.make(name)
+            if name == SOURCE_FILES and not has_own_tables(run.home, read_manifest(run.home)):
+                require_recordings(run.results)  # otherwise the files that were removed leave every table
+    except CheckFailedError:
+        _report_checks(context, name, _outcomes(run, name))
         raise
     common: Metadata = {"data": "simulated" if run.plan.simulated else "real"}
     common |= {"MLflow run": dg.MetadataValue.url(address)} if address else {}
     if run.graph[name].partitioned:
         return {partition: common | own for partition, own in partition_metadata(run.results, name).items()}
     return {None: common | asset_metadata(run.results, name)}
+
+
+@contextmanager
+def blaming_files(context: dg.OpExecutionContext, asset: str) -> Iterator[None]:
+    """Where reading or cleaning refuses the inputs, their check gives the reason."""
+    try:
+        yield
+    except InputError as error:
+        if asset in (SOURCE_FILES, "trajectories"):
+            _report_checks(context, SOURCE_FILES, [_warning(FILES_ARE_READABLE, str(error))])
+        raise
 
 
 def _data_version(run: Run, name: str) -> str:

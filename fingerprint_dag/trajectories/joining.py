@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import polars as pl
 
-from fingerprint_dag.schema import OWN_FACTS, RATE_STEPS_HZ, Recording
+from fingerprint_dag.schema import OWN_FACTS, Recording
 
 MOST_FRAMES = 500_000  # of a joined table; with more, the cost of starting a query no longer counts
 
@@ -48,8 +48,7 @@ def _conditions(recording: Recording) -> object | None:
     if frames["leader_id"].count() or frames["lateral_m"].count() or frames["traffic_complete"].any():
         return None
     columns = frames.columns, recording.vehicles.columns, frames["position_m"].count() > 0
-    rates = [info.is_sampled_at(rate) for rate in RATE_STEPS_HZ]
-    return info.model_dump(exclude={*OWN_FACTS, "rate_hz"}), rates, columns
+    return info.model_dump(exclude=OWN_FACTS), columns
 
 
 def _joined(group: list[Recording]) -> Recording:

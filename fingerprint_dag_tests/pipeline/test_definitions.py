@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import dagster as dg
+import polars as pl
 import pytest
 from dagster_graphql.test.utils import define_out_of_process_context, execute_dagster_graphql
 
@@ -116,13 +117,18 @@ def test_a_misspelt_model_is_refused_before_anything_is_made(home):
     assert (history(home), list(home.pieces.root.glob("*"))) == (set(), [])
 
 
-def test_a_first_file_that_cannot_be_read_fails_its_check_with_the_reason(home):
-    (home.landing / "first.csv").write_text("Frame_ID,Local_Y,v_Vel,v_Acc,Lane_ID\n1,3,30,0,1\n")
-    assert "Vehicle_ID" in fingerprint(home, "run", status=1)
+@pytest.mark.parametrize("cause", ["Vehicle_ID", "contradict each other"])
+def test_files_that_stop_a_run_fail_their_check_with_the_reason(home, cause):
+    rows = pl.read_csv(home.landing / "first.csv")
+    if cause == "Vehicle_ID":
+        rows.drop(cause).write_csv(home.landing / "first.csv")
+    else:
+        rows.with_columns(pl.col("Local_Y") + 300).write_csv(home.landing / "second.csv")
+    assert cause in fingerprint(home, "run", status=1)
     with open_instance(home) as instance:
         key = dg.AssetCheckKey(dg.AssetKey("source_files"), "files_are_readable")
         [check] = instance.event_log_storage.get_asset_check_execution_history(key, 9)
-    assert "Vehicle_ID" in check.evaluation.metadata["reason"].value
+    assert cause in check.evaluation.metadata["reason"].value
 
 
 def test_dagster_keeps_the_newest_runs_and_those_that_hold_an_assets_last_record(home):

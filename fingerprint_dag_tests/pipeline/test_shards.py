@@ -111,6 +111,7 @@ def test_speed_logs_train_nothing_and_their_people_stay_out_of_dagster_and_mlflo
         file.unlink()
     output = fingerprint(home, "run")
     assert "No classifier was trained. The paper's label needs" in output
+    assert re.search(r"Safety events: \d+ \(not measured: .*tailgating", output, re.I)
     assert not {"training_set", "lstm", "metrics", "ratings"} & set(re.findall(r"Made (\w+)", output))
     logs = [file for folder in (home.dagster, home.mlflow) for file in Path(folder).rglob("*") if file.is_file()]
     assert [file for file in logs if b"zyxwv" in file.read_bytes()] == []

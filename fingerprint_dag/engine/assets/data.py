@@ -31,7 +31,7 @@ MOST_NAMED = 10
     code_version=str(READERS_VERSION),
     settings=[SourceSettings, "pool_simulated"],
     is_table=False,
-    warnings={FILES_ARE_READABLE: "Every file can be read. The others go through."},
+    warnings={FILES_ARE_READABLE: "Every file can be read, and none contradicts another."},
     also=lambda plan: [(each.input.name, each.piece, each.problem) for each in plan.sources],
 )
 def source_files(home: Home, plan: Plan) -> Contents:

@@ -64,7 +64,7 @@ def lane_changes(observations: list[Piece]) -> pl.DataFrame:
     return pl.concat(piece.read("lane_changes") for piece in observations)
 
 
-@stored_asset(group="drivers", code_version="3", is_table=False)
+@stored_asset(group="drivers", code_version="4", is_table=False)
 def driver_reference(observations: list[Piece], settings: ProfileSettings, folder: Path) -> Contents:
     """How drivers behave in given traffic: what traits are measured against."""
     from fingerprint_dag.drivers.reference.population import fit_reference
@@ -112,7 +112,7 @@ def driver_profiler(
     return Contents(facts={"f1": None if transformer.absence else transformer.facts["overall"]["f1"]})
 
 
-@stored_asset(group="drivers", code_version="3", per_shard=True, key=["vehicle_id"])
+@stored_asset(group="drivers", code_version="4", per_shard=True, key=["vehicle_id"])
 def drivers(
     trajectories: Piece,
     segments: Piece,
@@ -139,7 +139,7 @@ def _log_validation(piece: Piece, mlflow_run: "TrackedRun") -> None:
     mlflow_run.log(metrics=measures, artifacts=piece.folder / "validation.csv")
 
 
-@stored_asset(group="drivers", code_version="3", reads=_truth_files, log=_log_validation)
+@stored_asset(group="drivers", code_version="4", reads=_truth_files, log=_log_validation)
 def validation(
     trajectories: list[Piece],
     labels: pl.DataFrame,

@@ -20,7 +20,7 @@ from fingerprint_dag.tracking.studies import log_rating_agreement, log_rating_mo
 
 @stored_asset(
     group="study",
-    code_version="1",
+    code_version="2",
     reads=lambda home, plan: home.ratings_files(plan.settings),
     warnings={"ids_match": "Every row of ratings_file names a studied vehicle or driver."},
 )
@@ -33,7 +33,7 @@ def ratings(observations: list[Piece], settings: RatingSettings, home: Home) -> 
     return Contents({"ratings": table}, warnings={"ids_match": unmatched})
 
 
-@stored_asset(group="study", code_version="1", settings=["seed"], log=log_rating_agreement)
+@stored_asset(group="study", code_version="2", settings=["seed"], log=log_rating_agreement)
 def rating_agreement(
     ratings: pl.DataFrame, drivers: pl.DataFrame, labels: pl.DataFrame, settings: Settings
 ) -> pl.DataFrame:
@@ -43,7 +43,7 @@ def rating_agreement(
 
 @stored_asset(
     group="study",
-    code_version="1",
+    code_version="2",
     settings=["folds", "seed", "exclude_features"],
     warnings={"enough_rated": "The models could use every rated vehicle, and these were enough."},
     log=log_rating_models,

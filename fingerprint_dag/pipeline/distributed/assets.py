@@ -10,7 +10,14 @@ from fingerprint_dag.engine.declaration import StoredAsset
 from fingerprint_dag.engine.graph import Graph
 from fingerprint_dag.pipeline.distributed.run import SharedRun
 from fingerprint_dag.pipeline.session import RESOURCE, as_failure
-from fingerprint_dag.pipeline.steps import IO_MANAGER, asset_options, dagster_asset, make_needs, materialize
+from fingerprint_dag.pipeline.steps import (
+    IO_MANAGER,
+    asset_options,
+    blaming_files,
+    dagster_asset,
+    make_needs,
+    materialize,
+)
 from fingerprint_dag.store.status import SOURCE_FILES
 
 log = logging.getLogger(__name__)
@@ -86,7 +93,7 @@ def _fanned_out(
         required_resource_keys={RESOURCE},
     )
     def make_part(context: dg.OpExecutionContext) -> None:
-        with as_failure(context):
+        with as_failure(context), blaming_files(context, name):
             make(context.resources.settings, name, int(str(context.get_mapping_key())))
 
     @dg.op(name=f"finish_{name}", ins={"parts": dg.In(dg.Nothing)}, out=outputs, required_resource_keys={RESOURCE})
