@@ -35,6 +35,7 @@ from fingerprint_dag.report.validity import validity_blocks
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY, RecordingInfo
 from fingerprint_dag.sources.fetch import CREDIT, PORTAL_SITES
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
+from fingerprint_dag.sources.refusals import UNREADABLE
 from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 
 SCRIPTS = (
@@ -52,7 +53,8 @@ def write_report(data: ReportData, path: Path) -> None:
     events = _numbered(data.events, listed)
     trace = partial(trace_recording, listed=listed, events=events, settings=data.settings, step=thinning.step)
     recordings = list(map_ahead(trace, data.recordings(), RECORDINGS_AT_ONCE))
-    infos = [info for one in recordings for info in one.info.members]
+    unusable = set(data.quality.filter(measure=UNREADABLE)["site", "recording"].rows())
+    infos = [info for one in recordings for info in one.info.members if (info.site, info.name) not in unusable]
     similar = _similar(data, thinning.traced.arg_true().to_list())
     before = {
         "data": provenance_blocks(data, infos, [one.unselected for one in recordings]),
@@ -68,15 +70,16 @@ def write_report(data: ReportData, path: Path) -> None:
         "checks": validity_blocks(data),
         "models": agreement_blocks(data),
     }
+    content = payload(data, drivers, listed, events, similar, recordings)
     page = _render(
         "report.html",
         data,
         infos,
         recordings,
         before | after,
-        payload(data, drivers, listed, events, similar, recordings),
+        content,
         findings=findings(data, chain(*before.values()), chain(*after.values())),
-        has_road=drivers.select("site", "recording").is_duplicated().any(),
+        has_road=any(place["isRoad"] for place in content["places"]),
         events=event_count(data),
         has_people=data.people is not None and (data.people["trips"] > 1).any(),
         people=0 if data.people is None else data.people.height,

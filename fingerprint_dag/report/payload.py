@@ -51,7 +51,11 @@ def payload(
             traced.arg_true(), drivers.filter(traced).iter_rows(named=True), similar, strict=True
         )
     }
-    places = listed.select("site", "recording").unique(maintain_order=True).with_row_index("place")
+    # Trips that follow one another are no traffic, and have no diagram.
+    together = pl.col("first_frame").sort() <= pl.col("last_frame").sort_by("first_frame").shift()
+    places = (
+        drivers.group_by("site", "recording", maintain_order=True).agg(is_road=together.any()).with_row_index("place")
+    )
     numbers = {(info.site, info.name): number for number, one in enumerate(recordings) for info in one.info.members}
     facts = drivers.select(
         *DRIVER_COLUMNS,
@@ -60,7 +64,7 @@ def payload(
         unmeasured=pl.sum_horizontal(pl.col(kind.rate).is_null() * 2**bit for bit, kind in enumerate(EVENT_KINDS)),
     )
     located = (
-        listed.join(places, on=["site", "recording"], maintain_order="left")
+        listed.join(places.drop("is_road"), on=["site", "recording"], maintain_order="left")
         .join(pl.concat(one.drivers for one in recordings), on="row", how="left", maintain_order="left")
         .drop("site", "recording", "vehicle_id", "row")
         .hstack(facts)
@@ -73,8 +77,14 @@ def payload(
         "recordings": [{"simulated": one.info.simulated, "complete": one.info.complete_traffic} for one in recordings],
         "simulatedModel": bool(data.model and data.model.simulated),
         "places": [
-            {"name": place_name(site, name), "site": site, "recording": name, "traces": numbers.get((site, name))}
-            for _, site, name in places.rows()
+            {
+                "name": place_name(site, name),
+                "site": site,
+                "recording": name,
+                "isRoad": is_road,
+                "traces": numbers.get((site, name)),
+            }
+            for _, site, name, is_road in places.rows()
         ],
         "traits": _traits(data.drivers),
         "styles": _styles(data),

@@ -12,6 +12,7 @@ from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.left_out import left_out_block
 from fingerprint_dag.schema import FRAME_RATE_HZ, RecordingInfo
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
+from fingerprint_dag.sources.refusals import UNREADABLE
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
 
 MOST_PLACES = 2
@@ -21,8 +22,8 @@ RECORDINGS_HEAD = [
     *("Site", "Recording", "Kind", "Drivers", "Minutes"),
     *("Mean speed (m/s)", "Vehicles on the road", "Acceleration"),
 ]
-UNREADABLE = "It cannot be read, and is left out. The quality table says why."
-KEPT_UNREADABLE = "Some or all of it cannot be read, and the rows that were read are used. The quality table says why."
+LEFT_OUT = "It cannot be used, and is left out. The quality table says why."
+PARTLY_USED = "Some or all of it cannot be read, and the rows that were read are used. The quality table says why."
 FAULTS = {
     "accel_clipped_rows": "Rows with an acceleration at the limit where the source clips it",
     "impossible_jerk_rows": "Rows that change acceleration faster than a vehicle can, a sign of tracking noise",
@@ -94,6 +95,10 @@ def _rows(data: ReportData, recordings: Sequence[RecordingInfo]) -> Block | None
     dropped = dropped_rows(data.quality)
     if not (kept := total(data.quality, "rows_kept")):
         return None
+    # The rows of a trip that is left out reach no recording, and so none of its counts.
+    in_files = int(data.quality.drop_nulls("file").filter(measure="rows_read")["value"].sum())
+    if (unused := in_files - kept - sum(dropped.values())) > 0:
+        dropped = {"whole files or trips": unused} | dropped
     read = kept + sum(dropped.values())
     steps = [(f"{'Dropped' if count > 0 else 'Added'}: {why}", shown(-count, "+,")) for why, count in dropped.items()]
     table = Table(["Step", "Rows"], [("Read", shown(read)), *steps, ("Kept", shown(kept))], numeric=(1,))
@@ -115,8 +120,9 @@ def _findings(quality: pl.DataFrame) -> Block:
         return listing((place.removeprefix(f"{UNKNOWN_SITE} ") for place in found), MOST_PLACES)
 
     # Why a file is unreadable is said by quoting its cells, which may be anything that was dropped in the folder.
-    unreadable, has_rows = pl.col("measure") == "unreadable", (pl.col("measure") == "rows_read").any().over("file")
-    said = pl.when(~unreadable).then("note").when(has_rows).then(pl.lit(KEPT_UNREADABLE)).otherwise(pl.lit(UNREADABLE))
+    has_rows = (pl.col("measure") == "rows_read").any().over("file", "site", "recording")
+    instead = pl.when(has_rows).then(pl.lit(PARTLY_USED)).otherwise(pl.lit(LEFT_OUT))
+    said = pl.when(measure=UNREADABLE).then(instead).otherwise("note")
     rows = []
     for noted in quality.with_columns(note=said).drop_nulls("note").partition_by("measure", maintain_order=True):
         notes = list(findings(noted).items())

@@ -8,8 +8,9 @@ from fingerprint_dag.report import people, provenance
 from fingerprint_dag.report.motion import driver_figure
 from fingerprint_dag.report.page import write_driver_page, write_report
 from fingerprint_dag.report.thinning import MOST_TRACED, thin
-from fingerprint_dag.schema import QUALITY
-from fingerprint_dag_tests.report.pages import SETTINGS, Page
+from fingerprint_dag.schema import FRAMES, QUALITY, Recording, RecordingInfo
+from fingerprint_dag_tests.report.pages import SETTINGS, Page, changed, scored
+from fingerprint_dag_tests.report.trips import named_trips
 
 
 def test_joined_trips_give_the_page_that_they_give_one_by_one(trips, joined_trips, tmp_path):
@@ -48,6 +49,35 @@ def test_many_recordings_share_a_row_and_so_do_their_notes(joined_trips, monkeyp
         ("It is trip 002.", "trip 002"),
         ("9 more like the last.", "trip 003, trip 004 and 7 more"),
     ]
+
+
+def test_what_cannot_be_used_is_named_and_counted_but_never_quoted(joined_trips, tmp_path):
+    found = [
+        ("a.csv", None, None, "rows_read", 900, None),
+        ("a.csv", None, None, "unreadable", 1, "Left out: 'secret' is no time."),
+        ("b.csv", None, None, "unreadable", 1, "b.csv: 'secret' is no speed."),
+        (None, "unknown", "trip 000", "rows_read", 700, None),
+        (None, "unknown", "trip 000", "rows_kept", 700, None),
+        (None, "unknown", "spoilt", "unreadable", 1, "'secret' is no unit."),
+    ]
+    recordings = [
+        *joined_trips.recordings(),
+        Recording(RecordingInfo(site="unknown", name="spoilt"), FRAMES.to_frame()),
+    ]
+    quality = pl.DataFrame(found, QUALITY, orient="row")
+    write_report(dataclasses.replace(joined_trips, quality=quality, recordings=lambda: recordings), tmp_path / "page")
+    text = Page(tmp_path / "page").text
+    assert "secret" not in text
+    assert f"{provenance.PARTLY_USED} a.csv {provenance.LEFT_OUT} b.csv and spoilt" in text
+    assert "Read 900 Dropped: whole files or trips −200 Kept 700" in text
+    assert "Recordings 12" in text
+
+
+@pytest.mark.parametrize(("later", "has_road"), [(699, True), (700, False)])
+def test_only_vehicles_that_are_there_at_once_make_a_road(trips, later, has_road, tmp_path):
+    frame = pl.col("frame") + later * pl.col("vehicle_id").cast(pl.Int32)
+    write_report(scored(trips.reference, [changed(named_trips(["Ann"] * 2), frame)]), tmp_path / "page")
+    assert ("Where on the road?" in Page(tmp_path / "page").text) == has_road
 
 
 def test_trips_are_thinned_by_person_and_nobody_is_left_out():

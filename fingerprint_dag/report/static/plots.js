@@ -6,6 +6,7 @@ const BLUE = "#0072b2";
 const VERMILION = "#d55e00";
 const AXIS = {
   automargin: true,
+  exponentformat: "none", // or 44,602 s on a logger's clock would read 44.602k
   gridcolor: "#edf0f3",
   linecolor: "#b7c0c9",
   showline: true,

@@ -15,8 +15,7 @@ function extent(values) {
 function setUpRoad(content) {
   const menus = Object.fromEntries(["place", "direction", "lane", "time", "colour", "kind"].map((name) => [name, byId(`road-${name}`)]));
   offer(menus.kind, [["", "All"], ...content.kinds.map((kind) => [kind.name, capitalised(kind.label)])]);
-  // A recording of one vehicle has no traffic to show.
-  const roads = content.places.filter((place) => place.drivers.length > 1);
+  const roads = content.places.filter((place) => place.isRoad);
   let part;
 
   // What is not given is the busiest.

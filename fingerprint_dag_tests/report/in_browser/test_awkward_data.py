@@ -36,7 +36,7 @@ def test_the_page_shows_what_is_known_and_says_what_is_not(awkward_data, awkward
     assert 0.05 < 10**lowest <= 0.1
     assert min(gap for gap in line["y"] if gap > 0) == 0.1
 
-    expect(page.locator("#cautions-card")).to_contain_text("It cannot be read, and is left out.")
+    expect(page.locator("#cautions-card")).to_contain_text("It cannot be used, and is left out.")
     expect(page.locator("#cautions-card")).to_contain_text("passwords.csv")
     assert SECRET not in Page(awkward_report).source
     expect(page.locator("#findings")).to_contain_text("“ablation”")
