@@ -59,15 +59,15 @@ def _comparison(metrics: pl.DataFrame, pooled: pl.DataFrame, best: dict[str, Any
 def _comparison_table(pooled: pl.DataFrame) -> Block:
     rows = []
     for ours in pooled.iter_rows(named=True):
-        rows.append([ours["model"], "ours", *(shown(ours[name], ".3f") for name in MEASURES)])
+        rows.append([ours["model"], *(shown(ours[name], ".3f") for name in MEASURES)])
         if paper := PAPER_RESULTS.get(ours["model"]):
-            rows.append(["", "paper", *(shown(paper[name], ".2f") for name in MEASURES)])
+            rows.append([f"{ours['model']}, in the paper", *(shown(paper[name], ".2f") for name in MEASURES)])
     reading = (
         "The paper's figures are from its own NGSIM data, with no split by vehicle described, so they are a landmark "
         "and not a like-for-like test. Its forest sees single sub-windows, and it has no boosting. Ours are "
         "macro averages."
     )
-    table = Table(["Model", "From", *MEASURES.values()], rows, numeric=(2, 3, 4, 5))
+    table = Table(["Model", *MEASURES.values()], rows, numeric=(1, 2, 3, 4), stacks=True)
     return Block("model-table", "What are the exact figures?", reading, table=table)
 
 
@@ -111,7 +111,7 @@ def _calibration(predictions: pl.DataFrame | None, metrics: dict[str, Any]) -> B
     observed = {
         "type": "scatter",
         "mode": "lines+markers",
-        "name": f"{plain(metrics['model'])} (larger dots: more segments)",
+        "name": f"{plain(metrics['model'])}<br>(larger dots: more segments)",
         "x": bins["probability"].to_list(),
         "y": bins["aggressive"].to_list(),
         "text": bins["len"].to_list(),

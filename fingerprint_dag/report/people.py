@@ -74,7 +74,7 @@ def _accuracy(tests: pl.DataFrame | None) -> Block | None:
     line = {"type": "scatter", "x": tests["seconds"].to_list(), "hovertemplate": "%{y:.0%} from %{x} s"}
     ours = line | {"name": "fingerprint, with 95% interval", "mode": "lines+markers", "marker": marker(0, size=8)}
     context = {"name": "context alone", "mode": "lines+markers", "marker": marker(1, size=8)}
-    chance = {"name": "chance", "mode": "lines", "line": {"color": GREY, "dash": "dot"}}
+    chance = {"name": "chance", "mode": "lines+markers", "line": {"color": GREY, "dash": "dot"}}
     traces = [
         with_intervals(ours, "y", tests["accuracy"], tests["low"], tests["high"]),
         line | context | {"y": tests["context_accuracy"].to_list()},

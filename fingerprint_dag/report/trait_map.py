@@ -53,7 +53,7 @@ def trait_map(drivers: pl.DataFrame, reference: Reference) -> TraitMap:
     if stride > 1:
         reading += f" The map is thinned to one driver in {stride}."
     x, y = (axis(_component_title(number, way), zeroline=True) for number, way in enumerate(directions, 1))
-    return TraitMap(_table(places), Block("map", "Who resembles whom?", reading, figure(dots, x, y, 420)))
+    return TraitMap(_table(places), Block("map", "Who resembles whom?", reading, figure(dots, x, y, 520)))
 
 
 def _table(places: NDArray[np.float64]) -> pl.DataFrame:

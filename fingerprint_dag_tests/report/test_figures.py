@@ -66,7 +66,7 @@ def test_our_figures_stand_beside_the_papers(data):
     rows = named(agreement_blocks(data), "model-table").table.rows
     f1 = data.metrics.filter(model="transformer", fold="all")["f1"].item()
     assert (rows[-2][0], rows[-2][-1]) == ("transformer", f"{f1:.3f}")
-    assert rows[-1][1:] == ["paper", "0.97", "0.97", "0.96", "0.97"]
+    assert rows[-1] == ["transformer, in the paper", "0.97", "0.97", "0.96", "0.97"]
 
 
 def test_speed_bands_show_a_label_that_follows_the_traffic_and_a_score_that_does_not():

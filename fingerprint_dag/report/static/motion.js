@@ -44,7 +44,6 @@ function motionFigure(content, driver, samples, span) {
     const suffix = number ? number + 1 : "";
     const yaxis = `y${suffix}`;
     const events = driver.events.filter((event) => event.kind.name === panel.kind);
-    layout[`yaxis${suffix}`] = panel.yaxis;
     if (panel.threshold !== null) addShape(shapes.threshold, { yref: yaxis, y0: panel.threshold, y1: panel.threshold });
     for (const { span: [x0, x1] } of events) addShape(shapes.shade, { yref: `${yaxis} domain`, x0, x1 });
     // The line's points lie under an event's mark and win the hover, so they name the event too.
@@ -54,6 +53,9 @@ function motionFigure(content, driver, samples, span) {
     });
     const onAxis = (value) => Math.max(value, panel.floor ?? -Infinity);
     const values = own.map((i) => samples[panel.column][i]);
+    // A logarithmic axis always reaches from 0.5 to 2, or it might have a single tick.
+    const [least, most] = extent([0.5, 2, panel.threshold, ...values.map(onAxis)]);
+    layout[`yaxis${suffix}`] = { ...panel.yaxis, ...(panel.floor && { range: [least / 1.25, most * 1.25].map(Math.log10) }) };
     const hovertemplate = `%{text}${panel.title} %{customdata}${panel.column === "lane" ? "" : ` ${panel.unit}`} at %{x:.1f} s<extra></extra>`;
     const line = { ...panel.line, x, y: values.map(onAxis), customdata: values, text, hovertemplate, yaxis };
     const marks = [false, true].flatMap((forced) => {

@@ -1,4 +1,4 @@
-// The texts on the page that print over another, or that an edge cuts.
+// The texts on the page that print over another, that an edge cuts, or that are a short word on two lines.
 () => {
   const SLACK = 1; // pixels
   const lines = [];
@@ -18,7 +18,8 @@
     }
   }
   const named = ({ node, parent }) => `"${node.data.trim().slice(0, 40)}" in ${parent.closest(".card")?.id}`;
-  const faults = [];
+  const inParts = (line, at) => line.node === lines[at - 1]?.node && line.top > lines[at - 1].top && /^\w{1,12}$/.test(line.node.data);
+  const faults = lines.filter(inParts).map((line) => `${named(line)} is broken`);
   for (const line of lines) {
     const edges = [{ left: 0, right: document.documentElement.clientWidth, top: -Infinity, bottom: Infinity }];
     for (let box = line.parent; box !== document.body; box = box.parentElement) {

@@ -32,9 +32,11 @@ def test_the_page_shows_what_is_known_and_says_what_is_not(awkward_data, awkward
 
     line = trace(page, "motion", "Time gap")
     assert 0 in line["customdata"]
-    lowest, _ = page.evaluate("axis => byId('plot-motion').layout[axis].range", line["yaxis"].replace("y", "yaxis"))
+    lowest, highest = page.evaluate("axis => byId('plot-motion').layout[axis].range", line["yaxis"].replace("y", "yaxis"))
     assert 0.05 < 10**lowest <= 0.1
-    assert min(gap for gap in line["y"] if gap > 0) == 0.1
+    gaps = [gap for gap in line["y"] if gap > 0]
+    assert min(gaps) == 0.1
+    assert max(*gaps, 2) < 10**highest
 
     expect(page.locator("#cautions-card")).to_contain_text("It cannot be used, and is left out.")
     expect(page.locator("#cautions-card")).to_contain_text("passwords.csv")
