@@ -7,7 +7,7 @@ import polars as pl
 from fingerprint_dag.schema import FRAME_RATE_HZ
 
 MOST_SAMPLES = 1_500_000  # each takes about 6 bytes of the page
-MOST_TRACED = 15_000  # each has an explanation too
+MOST_TRACED = 12_500  # each has an explanation too, and a search for similar drivers
 STEPS = (1, 2, 5, 10)  # in frames; coarser than a second, a manoeuvre is lost
 HIGHEST_SCORES = 100
 

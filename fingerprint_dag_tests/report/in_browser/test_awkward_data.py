@@ -32,7 +32,9 @@ def test_the_page_shows_what_is_known_and_says_what_is_not(awkward_data, awkward
 
     line = trace(page, "motion", "Time gap")
     assert 0 in line["customdata"]
-    lowest, highest = page.evaluate("axis => byId('plot-motion').layout[axis].range", line["yaxis"].replace("y", "yaxis"))
+    lowest, highest = page.evaluate(
+        "axis => byId('plot-motion').layout[axis].range", line["yaxis"].replace("y", "yaxis")
+    )
     assert 0.05 < 10**lowest <= 0.1
     gaps = [gap for gap in line["y"] if gap > 0]
     assert min(gaps) == 0.1
