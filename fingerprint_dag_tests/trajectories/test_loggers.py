@@ -25,6 +25,7 @@ from fingerprint_dag_tests.trajectories.drives import (
     during,
     held,
     logged,
+    seen,
     stop_and_go,
 )
 
@@ -158,3 +159,58 @@ def test_parking_changes_no_trips_score(parked_s):
     assert parked[SCORE] == pytest.approx(plain[SCORE], abs=1)
     # One second at each parked end stays, which shows the car at rest.
     assert parked["duration_s"] == pytest.approx(plain["duration_s"] + np.count_nonzero(parked_s))
+
+
+def polled(shortest_s, longest_s, seed):
+    time = np.random.default_rng(seed).uniform(shortest_s, longest_s, int(SECONDS / shortest_s)).cumsum()
+    return np.append(0, time[time < SECONDS])
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("steps_s", [(0.05, 0.2), (0.1, 0.15), (0.3, 0.5)])
+def test_fixes_polled_unevenly_under_whole_seconds_feign_no_braking(steps_s, seed):
+    _, observed, _ = seen(drive(polled(*steps_s, seed)).with_columns(pl.col("time").floor()), *GPS)
+    measured = observed.vehicles["hard_braking_per_km"].item() is not None
+    assert (observed.events["start_frame"] / 10).to_list() == pytest.approx([BRAKING_S] * measured, abs=2)
+
+
+@pytest.mark.parametrize("steps_s", [(0.7, 0.8), (1, 1.1), (0.9, 1.3)])
+def test_a_logger_out_of_step_with_its_receiver_keeps_the_distance(steps_s):
+    time = polled(*steps_s, 0)
+    _, observed, _ = seen(drive(np.floor(time)).with_columns(time=time), *GPS)
+    (vehicle,) = observed.vehicles.to_dicts()
+    start_m, end_m = drive(np.array([vehicle["first_frame"], vehicle["last_frame"]]) / 10)["distance"]
+    assert vehicle["duration_s"] > SECONDS - 6
+    assert 1000 * vehicle["distance_km"] == pytest.approx(end_m - start_m, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rows_that_barely_outpace_a_speedometer_do_not_sharpen_a_braking(seed):
+    time = polled(0.7, 0.8, seed)
+    _, observed, _ = seen(drive(np.floor(time)).with_columns(time=time), "speed")
+    assert observed.events["peak"].to_list() == pytest.approx([BRAKING_MPS2], rel=0.15)
+
+
+def test_braking_is_not_measured_by_a_logger_that_skips_most_of_the_drive():
+    _, observed, _ = seen(logged(1).filter(pl.col("time") % 10 < 4), "speed")
+    assert observed.vehicles["hard_braking_per_km"].item() is None
+
+
+@pytest.mark.parametrize(("end_s", "tracks", "duration_s"), [(145, 2, SECONDS - 66), (np.inf, 1, 79)])
+def test_a_long_zero_for_no_reading_is_no_standstill(end_s, tracks, duration_s):
+    recording, observed, _ = seen(during(logged(1), 80, end_s, speed=0), "speed")
+    assert recording.frames["speed_mps"].min() > 5
+    assert recording.frames["track"].n_unique() == tracks
+    assert observed.vehicles["duration_s"].item() == pytest.approx(duration_s, abs=0.5)
+
+
+def test_signals_that_take_turns_in_one_column_are_refused_even_if_their_values_are_close():
+    table = logged(4).select("time", speed=pl.when(pl.int_range(pl.len()) % 2 == 0).then("speed").otherwise(18))
+    with pytest.raises(InputError, match="another signal"):
+        seen(table, "speed")
+
+
+def test_cars_whose_fixes_take_turns_are_not_read_as_one():
+    table = logged(3).with_columns(pl.col("latitude") + pl.int_range(pl.len()) % 3 / 100)
+    with pytest.raises(InputError, match="map `vehicle`"):
+        seen(table, *GPS)

@@ -45,7 +45,7 @@ def test_a_measured_leaders_speed_is_used_in_place_of_a_noisy_gaps_change():
 def test_measured_speed_is_used_where_the_position_is_noisier():
     time = times(60)
     table = pl.DataFrame({"time": time, "position": 20 * time + np.random.default_rng(0).normal(0, 1.5, 600)})
-    assert mark_frames(read(table)[0], SETTINGS)["accel_mps2"].std() > 1
+    assert mark_frames(read(table)[0], SETTINGS)["accel_mps2"].count() == 0
     assert_allclose(mark_frames(read(table.with_columns(speed=20.0))[0], SETTINGS)["accel_mps2"], 0, atol=1e-3)
 
 

@@ -71,7 +71,8 @@ class Quantities:
         if not self.speed_unit_stated and not found.keys() & PLACES:
             raise BadContentError(
                 f"nothing states the unit of its column {source.header('speed')[:40]!r}, and no positions confirm it. "
-                'Add map_speed_unit = "km/h" to the settings, or "m/s", "mph", "ft/s" or "knots".'
+                'Add map_speed_unit = "km/h" to settings.toml, above any [table], or "m/s", "mph", "ft/s" or "knots". '
+                "Or put the unit after the column's name, in brackets."
             )
 
     def batches(self, whole: bool) -> Iterator[pl.DataFrame]:

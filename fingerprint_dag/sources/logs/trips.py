@@ -22,6 +22,8 @@ _FEWEST_ROWS = 5
 _UNORDERED_SHARE = 0.1
 _ODD_EXTRAS = 1.03  # with more rows than this for each stamp, the rows come faster than the clock ticks
 _STEADY_STAMPS = 10  # a logger keeps its pace for so many stamps before a row and after it
+_MOST_TURNS = 8
+_SAMPLE_ROWS = 5_000
 _LONGEST_TRIP_S = 20 * DAY_S  # frames are milliseconds in 32 bits
 # Two vehicles differ by more than this in speed or in place; noise does not.
 _APART = {"speed": 0.5, "position": 2, "x": 2, "y": 2, "latitude": 2e-5, "longitude": 2e-5}
@@ -160,17 +162,31 @@ def _require_one_vehicle(rows: pl.DataFrame, rows_a_stamp: int) -> None:
 
 
 def _of_one_quantity(trip: Trip) -> Trip:
-    """Refuses a column in which each row holds another signal: it changes faster than any vehicle's speed can."""
+    """Refuses a log in which each row holds another signal or vehicle. Its speed shows that, or else its places."""
     if "speed" in trip.rows.columns:
         speed = trip.rows["speed"].to_numpy()
         speed, seconds = speed[speed > 0], trip.seconds[speed > 0]
         impossible = np.abs(np.diff(speed)) > 5 + 12 * np.diff(seconds)
-        if np.count_nonzero(impossible) > max(len(impossible) / 3, _FEWEST_ROWS):
-            raise BadContentError(
-                "its speed leaps from row to row, as if each row held another signal or vehicle. Export it with one "
-                "column for each signal, or keep only the rows of the speed; or map `vehicle`."
-            )
+        leaps = np.count_nonzero(impossible) > max(len(impossible) / 3, _FEWEST_ROWS)
+        mixed = ["speed"] if leaps or _takes_turns(speed, _APART["speed"]) else []
+    else:
+        places = (name for name in _APART if name in trip.rows.columns)
+        mixed = [name for name in places if _takes_turns(trip.rows[name].drop_nulls().to_numpy(), _APART[name])]
+    if mixed:
+        raise BadContentError(
+            f"its {mixed[0]} leaps from row to row, as if each row held another signal or vehicle. Export it with one "
+            "column for each signal, or keep only the rows of the speed; or map `vehicle`."
+        )
     return trip
+
+
+def _takes_turns(values: NDArray[np.floating], apart: float) -> bool:
+    """Whether a row is far less like the next than like one a few rows on, as when sources are polled in turn."""
+    if len(values) < 10 * _MOST_TURNS:
+        return False
+    sample = values[:_SAMPLE_ROWS]
+    to_next, *to_later = (np.abs(sample[lag:] - sample[:-lag]).mean() for lag in range(1, _MOST_TURNS))
+    return bool(to_next > 5 * max(min(to_later), apart))
 
 
 def follow_each_other(trips: Sequence[Trip]) -> bool:

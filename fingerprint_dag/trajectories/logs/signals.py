@@ -20,6 +20,8 @@ MISSED_UPDATE = 2.5  # periods between two readings, if one between them was mis
 ON_TIME_S = 0.0011  # times written to the millisecond lie this close to the moment that they mean
 # How far a trend bends within a step of one second: that of 0.4 g.
 _BEND_M = 2.0
+_HELD = 1.2  # rows to an update, from which on a sensor has a clock of its own
+_PROMPT_S = 0.15  # rows that are closer than this show an update when it happens
 _STRAY_START_S = 5.0
 _PASSES = 4
 _FEWEST_FOR_NOISE = 10
@@ -53,7 +55,7 @@ class Signal:
         passed = np.zeros(len(holds), dtype=bool)
         passed[1:-1] = clear[:-1] & clear[1:] & ((steps[:-1] * steps[1:].conj()).real > 0)
         passed &= until - since < DROP_OUT_S
-        period_s = max(median((until - since)[passed]), row_s) if passed.any() else row_s
+        period_s = _period_s((until - since)[passed], row_s)
         # A repeat is a reading too, if the sensor has had time to update and did not merely miss one update.
         steady = ~passed | (until - since > MISSED_UPDATE * period_s)
         margin = np.minimum(time - holds.spread(since), holds.spread(until) - time)
@@ -62,9 +64,12 @@ class Signal:
         # A logger that comes back from a pause repeats its last value until the sensor answers again.
         pauses = np.cumsum(np.diff(time, prepend=time[0]) > DROP_OUT_S)
         kept &= (pauses == holds.spread(pauses[holds.starts])) | (cells == 0)
-        if period_s > 1.5 * row_s:  # after a pause in the rows, a value is older than the first row that shows it
-            late = is_new & (np.diff(time, prepend=-np.inf) > period_s)
-            time = np.where(late, np.minimum(time, holds.spread(until) - period_s), time)
+        if period_s > _HELD * row_s:  # a value came at some time since the row before, and a period before the next
+            unseen_s = np.diff(time, prepend=-np.inf)[holds.starts]
+            earliest = since - np.where(unseen_s > _PROMPT_S, 0.99 * unseen_s, 0)
+            for _ in range(_PASSES):
+                since = np.clip(np.append(since[1:], np.inf) - period_s, earliest, since)
+            time = np.where(is_new, holds.spread(since), time)
         return cls(time[kept], cells[kept], rows[kept], period_s)
 
     def __len__(self) -> int:
@@ -138,6 +143,14 @@ class Signal:
         """Each step, or 0 unless it is more than this rate allows in the time since the last reading, or `least_s`."""
         steps = np.diff(self.values)
         return steps * (np.abs(steps) > rate * np.maximum(np.diff(self.time), least_s) + tolerance)
+
+
+def _period_s(holds_s: Floats, row_s: float) -> float:
+    """From how long values last. Slow rows round that to whole rows, and then only the mean shows a 1 Hz sensor."""
+    if not len(holds_s):
+        return row_s
+    usual_s = max(median(holds_s), row_s)
+    return usual_s if row_s < _PROMPT_S else max(usual_s, min(float(holds_s.mean()), 1.0))
 
 
 def median(values: NDArray) -> float:

@@ -47,6 +47,7 @@ _MANY = 0.05  # of the readings. So many bad ones are a finding.
 _HOLE_S = 2.5  # in the speedometer's readings, which the fixes then fill
 _COMPARED_S = 5.0
 _FEWEST_COMPARISONS = 5
+_FEWEST_FOR_SCALE = 100  # steps, among which one false jump weighs little
 _SCATTER = 0.25  # of a ratio's quartiles. A wrong unit gives a steady ratio, and a bad sensor does not.
 
 # Smoothing is as short as leaves this much noise: a fifth of hard braking. The longest still shows an emergency stop.
@@ -54,6 +55,10 @@ _ACCEL_NOISE_MPS2 = 0.6
 _SPEED_NOISE_MPS = 0.5
 _SHORTEST_WINDOW_S = 0.9
 _LONGEST_WINDOW_S = 5.0
+_SURGE_MPS2 = 2.0  # beyond the acceleration that lasts
+_LASTING_FRAMES = 101
+_RARE_SURGES = 0.001  # of the frames
+_WATCHED_S = 60.0
 
 # An accelerometer's mean over half a second is the vehicle's own motion. One that shakes needs longer, up to a point.
 _VIBRATION_S = 0.5
@@ -94,10 +99,24 @@ class Fixes:
         tally.add("position_spikes", len(read) - len(places))
         return cls(places, jumps, *_velocity(places, jumps != 0))
 
-    def speed(self, scale: float) -> Signal:
-        """A running median of three, which removes a fix that came late and leaves any braking as it is."""
-        speeds = np.pad(np.abs(self.velocity.values) / scale, 1, "edge")
-        return self.velocity.with_values(np.sort([speeds[:-2], speeds[1:-1], speeds[2:]], axis=0)[1])
+    def speed(self, scale: float | None) -> Signal:
+        """A running median of three, which removes a fix that came late and leaves any braking as it is.
+
+        `scale` is that of the fixes against a speedometer. With none, the speed is made to cover their road.
+        """
+        speeds = np.pad(np.abs(self.velocity.values), 1, "edge")
+        speed = self.velocity.with_values(np.sort([speeds[:-2], speeds[1:-1], speeds[2:]], axis=0)[1])
+        return speed.with_values(speed.values / (scale or self._driven_over_covered(speed)))
+
+    def _driven_over_covered(self, speed: Signal) -> float:
+        """A logger whose pace is not the receiver's skips or repeats fixes. Such steps are no speed, but are road."""
+        places, seconds = self.places, np.diff(self.places.time)
+        middle = places.time[:-1] + seconds / 2
+        pace, course = speed.at(middle, DROP_OUT_S), np.angle(self.velocity.at(middle, DROP_OUT_S))
+        driven, covered = pace * seconds, (np.diff(places.values) * np.exp(-1j * course)).real
+        telling = (pace > TELLING_SPEED_MPS) & (seconds <= _HOLE_S)
+        telling &= np.abs(covered - driven) < SLOWEST_PERIOD_S * pace
+        return driven[telling].sum() / covered[telling].sum() if telling.sum() >= _FEWEST_FOR_SCALE else 1.0
 
 
 def _without_frozen(places: Signal) -> Signal:
@@ -162,6 +181,15 @@ def speed_jumps(speed: Signal, max_accel_mps2: float) -> Flags:
     return speed.sudden_changes(max_accel_mps2, _SPEED_TOLERANCE_MPS, least_s=1) != 0
 
 
+def _without_false_zeros(speed: Signal, max_accel_mps2: float) -> Signal:
+    """A standstill that begins or ends with a jump is a logger's 0 for "no reading", however long it lasts."""
+    if not (jumps := speed_jumps(speed, max_accel_mps2)).any():
+        return speed
+    spells = Runs.starting(changes(speed.values == 0))
+    abrupt = spells.count(np.append(jumps, False) | np.append(False, jumps)) > 0
+    return speed.only(~spells.spread(abrupt) | (speed.values != 0))
+
+
 def speedometer(time: Floats, cells: Floats, max_speed_mps: float, tally: Tally) -> Signal:
     """The readings that are a speed at all."""
     too_fast = cells > max_speed_mps * (1 + ROUNDING)
@@ -196,8 +224,9 @@ class Speed:
         if fixes is None or len(fixes.velocity) < 2:
             fixes = by_fixes = None
         else:
-            by_fixes = fixes.speed(ratio or 1)
+            by_fixes = fixes.speed(ratio)
         measured = without_speed_glitches(read.only(~_stuck(read, by_fixes)) if by_fixes and len(read) > 1 else read)
+        measured = _without_false_zeros(measured, max_accel_mps2)
         if (jumps := speed_jumps(measured, max_accel_mps2)).any():
             measured = measured.only(~measured.stray_ends(jumps))
         note = "Many speeds jump, or stand still against the positions, and are not used."
@@ -214,6 +243,9 @@ class Speed:
     def motion(self, time: Floats, tracks: Runs, speed: Floats) -> tuple[Floats, Flags, Flags]:
         """The frames' acceleration, whether that is sharp enough to show braking, and which frames the fixes gave."""
         distance, track = distance_driven(speed, tracks), tracks.numbers()
+        # A logger that saves rows by skipping most of the drive would miss most brakings, whatever its usual step.
+        bridged = np.isnan(self.readings.at(time, MISSED_UPDATE * SLOWEST_PERIOD_S)) & (speed > TELLING_SPEED_MPS)
+        watched = moving_mean(time, bridged.astype(float), _WATCHED_S) < 0.5
 
         def derived(window_s: float, period_s: float, chord_s: float = 0) -> tuple[Floats, Flags]:
             # Interpolating between readings, or taking a chord, has smoothed as much as a window half as long again.
@@ -222,7 +254,7 @@ class Speed:
             frames = max(round(max(wanted_s**2 - smoothed_s**2, 0) ** 0.5 * FRAME_RATE_HZ) // 2 * 2 + 1, 3)
             sharp = max(window_s, smoothed_s) <= _LONGEST_WINDOW_S and period_s <= SLOWEST_PERIOD_S
             accel = smooth(distance, track, frames, 2) * FRAME_RATE_HZ**2
-            return accel, tracks.spread((tracks.lengths >= max(frames, SHORTEST_LOOK_FRAMES)) & sharp)
+            return accel, tracks.spread((tracks.lengths >= max(frames, SHORTEST_LOOK_FRAMES)) & sharp) & watched
 
         # A Savitzky-Golay second derivative has a variance of 17 σ² Δt / T³ from noise in the speed.
         period_s, noise = self.measured.period_s, self.measured.noise(TELLING_SPEED_MPS) / _ACCEL_NOISE_MPS2
@@ -232,8 +264,13 @@ class Speed:
         # From noise in the place, it is 720 σ² Δt / T⁵.
         period_s, noise = self.fixes.places.period_s, self.fixes.noise_m / _ACCEL_NOISE_MPS2
         window_s = (720 * max(period_s, 1) * noise**2) ** (1 / 5)
-        fixed_accel, fixed_sharp = derived(window_s, period_s, _chord_s(self.fixes.noise_m))
-        by_fixes = np.isnan(self.measured.at(time, _HOLE_S))
+        by_fixes, chord_s = np.isnan(self.measured.at(time, _HOLE_S)), _chord_s(self.fixes.noise_m)
+        fixed_accel, fixed_sharp = derived(window_s, period_s, chord_s)
+        # Mistimed fixes are no white noise. They feign as many brief surges as brakings, and surges are seldom real.
+        lasting = np.maximum(smooth(distance, track, _LASTING_FRAMES, 2), 0) * FRAME_RATE_HZ**2
+        while (fixed_accel - lasting > _SURGE_MPS2)[by_fixes & fixed_sharp].sum() > _RARE_SURGES * by_fixes.sum():
+            window_s = 1.2 * max(window_s, _SHORTEST_WINDOW_S)
+            fixed_accel, fixed_sharp = derived(window_s, period_s, chord_s)
         return np.where(by_fixes, fixed_accel, accel), np.where(by_fixes, fixed_sharp, sharp), by_fixes
 
 

@@ -108,7 +108,10 @@ def with_degrees_found(rows: pl.DataFrame, conventions: Conventions, tally: Tall
     """With `latitude` and `longitude` if the file gives degrees under any name, and with neither if it does not."""
     if "latitude" in rows and "longitude" in rows:
         if not _are_degrees(rows["latitude"], rows["longitude"]):
-            raise BadContentError("its latitudes and longitudes are not degrees. If they are metres, map x and y.")
+            raise BadContentError(
+                "its latitudes and longitudes are not degrees. If they are metres, map x and y. If they are minutes "
+                "or scaled, convert them to degrees, or name only the other columns in column_map."
+            )
         return rows
     if "latitude" in rows or "longitude" in rows:
         rows = rows.drop("latitude", "longitude", strict=False)
