@@ -28,7 +28,7 @@ def main() -> None:
         "--beside", type=Path, help="the `fingerprint` program of another release, to compare whole runs"
     )
     parser.add_argument("--data", type=Path, nargs="+", default=[], help="your own files, also for whole_runs")
-    parser.add_argument("--trips", type=int, nargs="+", default=[300, 3000], help="how many trip logs")
+    parser.add_argument("--trips", type=int, nargs="+", default=[1000, 3000, 30_000], help="how many trip logs")
     parser.add_argument("--repeats", type=int, default=3, help="the median of this many is shown")
     parser.add_argument("--folder", type=Path, help="keep the made-up inputs here, for the next time")
     arguments = parser.parse_args()

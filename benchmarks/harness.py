@@ -8,11 +8,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
+
+import psutil
 
 from benchmarks.export import write_export
 
@@ -28,16 +31,28 @@ class Cost:
 
 
 def process(*command: object) -> Cost:
-    """The wall time and peak resident memory of a command, which must succeed."""
+    """The wall time and peak resident memory of a command with the processes that it starts. It must succeed."""
     with tempfile.TemporaryFile("w+") as output:
         started = time.perf_counter()
         child = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds, child.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        with ThreadPoolExecutor(1) as pool:
+            together = pool.submit(_peak_of_family, psutil.Process(child.pid))
+            _, status, usage = os.wait4(child.pid, 0)
+            seconds, child.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
         if child.returncode:
             output.seek(0)
             raise SystemExit(f"{' '.join(map(str, command))} failed:\n{output.read()[-2000:]}")
-    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+    return Cost(seconds, max(together.result(), usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)) / 1e9)
+
+
+def _peak_of_family(parent: psutil.Process) -> int:
+    """Sampled twice a second, since the system gives only the peak of the largest."""
+    peak = 0
+    while parent.is_running():
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in (parent, *parent.children(recursive=True))))
+        time.sleep(0.5)
+    return peak
 
 
 def call(function: Callable[[], object]) -> Cost:

@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import FINGERPRINT, Bench, apart, process, show
+from benchmarks.harness import FINGERPRINT, Bench, Cost, apart, process, show
 from fingerprint_dag.fingerprints.pretraining.drivers import draw_drivers, drive
 from fingerprint_dag.fingerprints.pretraining.traffic import draw_traffic
 from fingerprint_dag.fingerprints.signals import RATE_HZ
 
 SECONDS = 60
 TRIPS_EACH = 10
+MOST_BESIDE = 1000  # trips; 0.2.0 takes 170 ms for each
 SETTINGS = """models = []
 name_pattern = "{driver}_{number}"
 column_map = { time = "time", speed = "speed", gap = "gap" }
@@ -22,10 +23,21 @@ map_speed_unit = "m/s"
 def trips(bench: Bench) -> None:
     """Trip logs of a minute, ten by each driver, with no classifier."""
     for count in bench.trip_counts:
-        folder, home = apart(write_trips, bench.empty("trips"), count), bench.empty("home")
-        (home / "settings.toml").write_text(SETTINGS)
-        cost = process(FINGERPRINT, "run", folder, "--home", home)
-        show(f"run, {count:,} trips", cost, f"{1000 * cost.seconds / count:.0f} ms a trip")
+        folder = apart(write_trips, bench.empty("trips"), count)
+        last = max(folder.iterdir())
+        last.rename(aside := bench.folder / last.name)
+
+        def first_run(program: Path, folder: Path = folder) -> Cost:
+            ((home := bench.empty("home")) / "settings.toml").write_text(SETTINGS)
+            return process(program, "run", folder, "--home", home)
+
+        theirs = bench.other_release and count <= MOST_BESIDE and first_run(bench.other_release)
+        cost, home = first_run(FINGERPRINT), bench.folder / "home"
+        show(f"run, {count:,} trips", cost, f"{1000 * cost.seconds / count:.1f} ms a trip")
+        if theirs:
+            show("  the other release", theirs, f"{theirs.seconds / cost.seconds:.2f} x ours")
+        aside.rename(last)
+        show("  run, with the last trip added", process(FINGERPRINT, "run", "--home", home))
         show("  run, with nothing changed", process(FINGERPRINT, "run", "--home", home))
         one = min(folder.iterdir())
         show(
