@@ -164,7 +164,7 @@ class Recording:
             drivers, "vehicle_id", "left", maintain_order="left"
         )
         # With these, the table can be read back as input.
-        source = {
+        source: dict[str, pl.Expr | bool] = {
             "rate_hz": self.info.of_vehicle("rate_hz", pl.Float64),
             "acceleration_derived": self.info.acceleration_derived,
             "simulated": self.info.simulated,

@@ -10,7 +10,6 @@ from typing import Any
 import polars as pl
 
 from fingerprint_dag.commands.console import say, show_table
-from fingerprint_dag.engine.planning import deciding_values
 from fingerprint_dag.engine.run import Run, require_recordings
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.exports import check_destination, check_unnamed, provenance, write_table
@@ -20,6 +19,7 @@ from fingerprint_dag.settings import result_values
 from fingerprint_dag.settings.loading import parse_assignments
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import digest
+from fingerprint_dag.store.plan import deciding_values
 from fingerprint_dag.store.results import Results, info_in
 from fingerprint_dag.study.experiment import BASELINE, FOLDER, Outcome, experiment_table, grid
 from fingerprint_dag.tracking.studies import log_experiment

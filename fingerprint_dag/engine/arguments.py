@@ -12,7 +12,7 @@ from fingerprint_dag.errors import UsageError
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.parsed import read_part
-from fingerprint_dag.store.pieces import Facts, Piece
+from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.results import Results, info_in, recording_in
 from fingerprint_dag.trajectories.joining import member_of
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
@@ -50,27 +50,6 @@ class Call(NamedTuple):
     number: int = 0  # among the shard's calls
 
 
-@dataclass(frozen=True)
-class RecordingPiece(Piece):
-    """One recording's rows, of a part that has several."""
-
-    recording: str = ""
-
-    @property
-    def facts(self) -> Facts:
-        facts = Piece(self.folder).facts
-        own = [info for info in facts.get("info", {}).get("joined", {}).values() if info["name"] == self.recording]
-        return facts | {"info": own[0]} if own else facts
-
-    def read(self, table: str, columns: list[str] | None = None, rows: pl.Expr | None = None) -> pl.DataFrame:
-        whole = Piece(self.folder)
-        if "recording" in (found := whole.read(table, rows=rows)):
-            found = found.filter(recording=self.recording)
-        elif "vehicle_id" in found and "info" in whole.facts:
-            found = found.filter(info_in(whole).of_vehicle("name", pl.String) == self.recording)
-        return found.select(columns or pl.all())
-
-
 def calls_of(asset: StoredAsset, shard: Results) -> Iterator[Call]:
     """One for each of the shard's parts, or for each of its recordings."""
     if not asset.per_recording:
@@ -106,7 +85,7 @@ def loader(results: Results, need: StoredAsset, annotation: Any, shard: Results 
     def load(call: Call) -> Any:
         part, recording = (call.number, None) if need.per_recording else (call.part, call.recording)
         if annotation is Piece:
-            return RecordingPiece(parts[part].folder, recording) if recording else parts[part]
+            return parts[part]
         if recording is None:
             return whole(part)
         return member_of(whole(part), recording) if annotation is Recording else whole(part).filter(recording=recording)

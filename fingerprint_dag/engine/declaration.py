@@ -100,12 +100,18 @@ class StoredAsset:
     def is_sharded(self) -> bool:
         return self.per_recording or self.per_shard
 
+    @property
+    def is_extension(self) -> bool:
+        return not self.function.__module__.startswith("fingerprint_dag.")
+
     @cached_property
     def setting_names(self) -> set[str]:
         declared, annotation = list(self.settings or []), self.arguments.get("settings")
         if annotation is not Settings and isinstance(annotation, type) and issubclass(annotation, Group):
             declared.append(annotation)
-        elif self.settings is None and "settings" in self.arguments:
+        elif self.settings is None and (
+            "settings" in self.arguments or (self.is_extension and "plan" in self.arguments)
+        ):
             return set(Settings.model_fields).difference(OperationSettings.model_fields)
         return {name for each in declared for name in ([each] if isinstance(each, str) else each.model_fields)}
 

@@ -15,7 +15,8 @@ from fingerprint_dag.errors import UsageError
 from fingerprint_dag.extensions import declared_in, import_extensions
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.pieces import digest
+from fingerprint_dag.store.manifest import Key
+from fingerprint_dag.store.pieces import Piece, digest
 from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.status import SOURCE_FILES, Reason, status
 
@@ -57,6 +58,16 @@ class Graph(Mapping[str, StoredAsset]):
     def tables(self) -> list[str]:
         return [name for name, asset in self.items() if asset.is_table]
 
+    @property
+    def may_join(self) -> bool:
+        """Whether trips may share a table. An extension that opens pieces expects each to hold one recording."""
+        return not any(
+            annotation in (Piece, list[Piece]) and name in self and self[name].per_shard
+            for asset in self.values()
+            if asset.is_extension and not asset.per_shard
+            for name, annotation in asset.arguments.items()
+        )
+
     def in_group(self, group: str) -> list[str]:
         return [name for name, asset in self._assets.items() if asset.group == group]
 
@@ -70,7 +81,7 @@ class Graph(Mapping[str, StoredAsset]):
     def status(self, home: Home, settings: Settings | None = None) -> dict[str, Reason | None]:
         return status(home, settings, {name: partial(asset.key_in, home) for name, asset in self.items()})
 
-    def piece_names(self, home: Home, plan: Plan) -> dict[str, list[str]]:
+    def piece_names(self, plan: Plan, keys: Mapping[str, Key]) -> dict[str, list[str]]:
         """Each asset's pieces: one, or one for each shard. With no recordings, only `source_files` has any."""
         names: dict[str, list[str]] = {}
         files = {file: [piece, plan.file_names[file]] for file, piece in plan.source_pieces.items()}
@@ -86,7 +97,7 @@ class Graph(Mapping[str, StoredAsset]):
             return names[need]
 
         for name, asset in self.items():
-            key = asset.key_in(home, plan)
+            key = keys[name]
             common = digest(key.code_version, key.settings, list(key.files.values()), key.also)
             shards = range(len(sources)) if asset.is_sharded else [None] * bool(sources or name == SOURCE_FILES)
             inputs = [{need: ingredient(need, shard) for need in self.needs[name]} for shard in shards]

@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 from fingerprint_dag.engine.processes import MANY, map_in_processes
 from fingerprint_dag.errors import InputError, RefusedContentError, SideFileError
-from fingerprint_dag.settings import Settings, result_values
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.files import Listing, shared_listing
 from fingerprint_dag.sources.refusals import require_tolerable
 from fingerprint_dag.store.home import Home
@@ -17,7 +17,7 @@ from fingerprint_dag.store.inputs import Input, Stamp, path_of, remembered, stam
 from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.parsed import parse, parsed_files, source_piece
 from fingerprint_dag.store.pieces import digest
-from fingerprint_dag.store.plan import ParsedInput, Plan, settings_digest
+from fingerprint_dag.store.plan import ParsedInput, Plan, deciding_values, settings_digest
 from fingerprint_dag.store.status import current_stamps
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan, SourceFile, plan_recordings
 
@@ -92,7 +92,7 @@ def _reading(file: Input, settings: Settings) -> str:
     return digest(VERSION, source_piece(file, settings))
 
 
-def make_plan(home: Home, settings: Settings, own: Settings, sources: list[ParsedInput]) -> Plan:
+def make_plan(home: Home, settings: Settings, own: Settings, sources: list[ParsedInput], may_join: bool) -> Plan:
     """Find the recordings in the sources. `own` is settings.toml alone."""
     files = parsed_files(home, sources)
     given = {source.input.name: source for source in sources if not source.input.name.startswith(f"landing{os.sep}")}
@@ -114,6 +114,7 @@ def make_plan(home: Home, settings: Settings, own: Settings, sources: list[Parse
         sources=sources,
         recordings=recordings,
         shard_starts=shard_starts(recordings, files),
+        may_join=may_join,
         simulated_left_out=len(found) - len(recordings),
     )
 
@@ -131,9 +132,3 @@ def shard_starts(recordings: Sequence[RecordingPlan], files: Sequence[SourceFile
             starts.append(index)
         follows_large = rows >= LARGE_ROWS
     return starts
-
-
-def deciding_values(settings: Settings) -> dict[str, object]:
-    """The settings that decide what is made, as opposed to where and when."""
-    values = result_values(settings) | settings.model_dump(include={"pool_simulated", "extensions"})
-    return {name: value for name, value in values.items() if name != "device"}

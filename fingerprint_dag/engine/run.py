@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
+from fingerprint_dag.engine import checks
 from fingerprint_dag.engine.arguments import Call, KeyedSettings, calls_of, loader
 from fingerprint_dag.engine.declaration import UNIQUE_KEYS, WAS_MADE, Contents, Made, StoredAsset
 from fingerprint_dag.engine.graph import Graph
@@ -50,7 +51,7 @@ class Run:
     mlflow_parent: str | None = None  # the MLflow run that this one's go under. They are kept or dropped together.
     variant: str | None = None  # its name among those
     results: Results = field(init=False)  # as they will be, once `prepare` has been called and they are made
-    _plan_piece: str = field(init=False, default="")
+    _publications: dict[str, Publication] = field(init=False, default_factory=dict)
     _tracking_error: TrackingError | None = None
     spawns: ClassVar[bool] = True  # it may start processes of its own
 
@@ -65,19 +66,26 @@ class Run:
 
     def prepare(self) -> Results:
         """Parse the new inputs and name every piece, unless that is done."""
-        if not self._plan_piece:
-            self._plan_piece, pieces = self._planned()
-            self.results = Results(self.home, read_plan(self.home.pieces[self._plan_piece]), pieces)
+        if not self._publications:
+            self._publications = {name: Publication(**each) for name, each in self._planned().items()}
+            plan = read_plan(self.home.pieces[self._publications[SOURCE_FILES].plan])
+            self.results = Results(
+                self.home, plan, {name: each.pieces[name] for name, each in self._publications.items()}
+            )
         return self.results
 
-    def _planned(self) -> tuple[str, dict[str, list[str]]]:
-        plan = make_plan(self.home, self.settings, self.own_settings, self._sources())
-        stored, pieces = store_plan(plan, self.home.pieces), self.graph.piece_names(self.home, plan)
+    def _planned(self) -> dict[str, Facts]:
+        """What the manifest is to say of each asset."""
+        home, graph = self.home, self.graph
+        plan = make_plan(home, self.settings, self.own_settings, self._sources(), graph.may_join)
+        keys = {name: asset.key_in(home, plan) for name, asset in graph.items()}
+        stored, pieces = store_plan(plan, home.pieces), graph.piece_names(plan, keys)
         names = {name for each in pieces.values() for name in each}
         # Kept for a while, published or not, so that going back to these settings redoes nothing.
         label = self.mlflow_parent or digest(sorted(names))
-        self.home.pieces.retain(label, {*names, *plan.source_pieces.values()}, self.settings.kept_runs)
-        return stored, pieces
+        home.pieces.retain(label, {*names, *plan.source_pieces.values()}, self.settings.kept_runs)
+        used = {name: {each: pieces[each] for each in graph.with_upstream([name])} for name in graph}
+        return {name: {"plan": stored, "key": keys[name].model_dump(), "pieces": used[name]} for name in graph}
 
     def _sources(self) -> list[ParsedInput]:
         return read_sources(self.home, self.settings, self.stamps, self.spawns)
@@ -106,7 +114,7 @@ class Run:
                         asset.log(piece, mlflow_run)
                     address = mlflow_run.address(self.settings)
         elif self.spawns and name == "trajectories" and sum(len(self.plan.shards[index]) for index in missing) >= MANY:
-            map_in_processes(partial(_clean_shard, self.home, self._plan_piece, names), missing)
+            map_in_processes(partial(_clean_shard, self.home, self._publications[name].plan, names), missing)
         else:
             list(map_ahead(lambda index: self.make_piece(asset, index), missing, RECORDINGS_AT_ONCE))
         pieces = [self.home.pieces[each] for each in names]
@@ -126,18 +134,12 @@ class Run:
         return self.results
 
     def publish(self, name: str) -> None:
-        publication = Publication(
-            plan=self._plan_piece,
-            key=self.graph[name].key_in(self.home, self.plan),
-            pieces={each: self.results.pieces[each] for each in self.graph.with_upstream([name])},
-            time=datetime.now(UTC),
-        )
+        publication = self._publications[name].model_copy(update={"time": datetime.now(UTC)})
         publish(self.home, name, publication, self.graph.tables)
 
     def is_published(self, name: str, manifest: Manifest) -> bool:
         """Whether the home holds the asset as this run would make it."""
-        held = manifest.assets[name].pieces if name in manifest.assets else {}
-        return held == {each: self.results.pieces[each] for each in self.graph.with_upstream([name])}
+        return name in manifest.assets and manifest.assets[name].pieces == self._publications[name].pieces
 
     @contextmanager
     def tracked(self, name: str, identity: str) -> Iterator["TrackedRun"]:
@@ -232,7 +234,7 @@ def _store(asset: StoredAsset, made: Made, folder: Path) -> Facts:
     if (table := tables.get(asset.name)) is not None:
         counts = {"rows": table.height} | counts
         if asset.key:
-            outcomes[UNIQUE_KEYS] = table.n_unique(list(asset.key)) == table.height
+            outcomes[UNIQUE_KEYS] = checks.unique(table, list(asset.key))
     if contents.preview is not None:
         tables["preview"] = contents.preview
     for name, table in tables.items():

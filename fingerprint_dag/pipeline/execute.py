@@ -15,9 +15,16 @@ from fingerprint_dag.pipeline.event_log import event_log_kept_open
 from fingerprint_dag.pipeline.instance import fail_dead_runs, open_instance
 from fingerprint_dag.pipeline.job import ALL_PARTITIONS, JOB_NAME
 from fingerprint_dag.pipeline.repository import local_definitions
-from fingerprint_dag.pipeline.session import COMMAND_LINE_TAG, ERROR_KIND, FINAL_TAG, RESOURCE, standing_settings
+from fingerprint_dag.pipeline.session import (
+    COMMAND_LINE_TAG,
+    ERROR_KIND,
+    FINAL_TAG,
+    KEPT_OUT,
+    RESOURCE,
+    standing_settings,
+)
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.store.home import HOME_VARIABLE
+from fingerprint_dag.store.home import HOME_VARIABLE, Home
 
 INTERRUPTS = (KeyboardInterrupt.__name__, dg.DagsterExecutionInterruptedError.__name__)
 
@@ -55,10 +62,12 @@ def execute(run: Run, overrides: Mapping[str, Any], assets: Sequence[str] | None
             raise UsageError(f"Dagster cannot load the extensions' assets: {error}") from None
     with unless_database_fails(run.home.dagster, "Dagster's history of runs"), instance_of(run.home) as instance:
         fail_dead_runs(instance, run.home)
-        _launch(job, instance, assets, overrides)
+        _launch(run.home, job, instance, assets, overrides)
 
 
-def _launch(job: Any, instance: dg.DagsterInstance, assets: Sequence[str] | None, overrides: Mapping[str, Any]) -> None:
+def _launch(
+    home: Home, job: Any, instance: dg.DagsterInstance, assets: Sequence[str] | None, overrides: Mapping[str, Any]
+) -> None:
     """A reconstructable job goes to workers. Ctrl-C is raised again once Dagster has noted it."""
     request: dict[str, Any] = {
         "instance": instance,
@@ -81,7 +90,7 @@ def _launch(job: Any, instance: dg.DagsterInstance, assets: Sequence[str] | None
         instance.add_run_tags(result.run_id, {FINAL_TAG: "true"})
         raise KeyboardInterrupt
     if not result.success:
-        failures = [_failure(event, result.run_id) for event in result.get_step_failure_events()]
+        failures = [_failure(home, event, result.run_id) for event in result.get_step_failure_events()]
         raise RunFailedError(failures or [StepFailure(None, _cause(errors[-1] if errors else None), None)])
 
 
@@ -89,8 +98,10 @@ def _cause(error: Any) -> str:
     return (error.cause or error).message.strip().removeprefix(f"{dg.Failure.__module__}.Failure: ") if error else ""
 
 
-def _failure(event: dg.DagsterEvent, run_id: str) -> StepFailure:
+def _failure(home: Home, event: dg.DagsterEvent, run_id: str) -> StepFailure:
     data, step = event.step_failure_data, str(event.step_key).partition(".")[0]
     if (meant := data.user_failure_data) and ERROR_KIND in meant.metadata:
-        return StepFailure(step, meant.description or "", str(meant.metadata[ERROR_KIND].value))
+        _, is_kept_out, file = (message := meant.description or "").partition(KEPT_OUT)
+        message = (home.root / file).read_text(encoding="utf-8") if is_kept_out else message
+        return StepFailure(step, message, str(meant.metadata[ERROR_KIND].value))
     return StepFailure(step, f"{step} failed: {_cause(data.error)}\nDagster's run {run_id[:8]} has the details.", None)

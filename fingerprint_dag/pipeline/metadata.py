@@ -9,6 +9,7 @@ import polars as pl
 import polars.selectors as cs
 
 from fingerprint_dag.behaviour.segments import PARTITIONS
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import Results
 
@@ -56,10 +57,15 @@ def partition_metadata(results: Results, name: str) -> dict[str, Metadata]:
     }
 
 
+def names_people(settings: Settings) -> bool:
+    """Then ids and files may be named after them, so Dagster's log gets no text from the data."""
+    return "driver" in settings.column_map or "{driver}" in (settings.name_pattern or "")
+
+
 def _table(table: pl.DataFrame, plan: Plan) -> dg.TableMetadataValue:
-    # Dagster's log keeps no place, and where drivers are named no text, since ids and files are named after them.
-    names_people = "driver" in plan.settings.column_map or "{driver}" in (plan.settings.name_pattern or "")
-    table = table.drop("latitude", "longitude", "driver", *([cs.string()] if names_people else []), strict=False)
+    table = table.drop(
+        "latitude", "longitude", "driver", *([cs.string()] if names_people(plan.settings) else []), strict=False
+    )
     # A table value, unlike Markdown, shows ids and file names as plain text. It takes only text and numbers.
     plain = table.select(~cs.nested()).with_columns(
         cs.float().cast(pl.Float64).fill_nan(None).round(4), (cs.temporal() | cs.decimal()).cast(pl.String)

@@ -6,19 +6,22 @@ import signal
 import types
 import typing
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Event, Thread
 from typing import Any
 
 import dagster as dg
+from sqlalchemy.exc import OperationalError
 
+from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError, InputError, UsageError, describe
 from fingerprint_dag.pipeline.job import ALL_PARTITIONS
+from fingerprint_dag.pipeline.metadata import names_people
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Stamp, stamp_of
-from fingerprint_dag.store.manifest import changing_manifest, clean_up
+from fingerprint_dag.store.manifest import changing_manifest, clean_up, read_manifest
 from fingerprint_dag.store.pieces import digest
 from fingerprint_dag.tracking.location import database_digest
 
@@ -30,16 +33,20 @@ UNATTENDED_TAG = "fingerprint/unattended"
 COMMAND_LINE_TAG = "fingerprint/command_line"
 FINAL_TAG = "fingerprint/final"  # the data was at fault or a person stopped it, so the sensor does not try again
 ERROR_KIND = "kind"
+KEPT_OUT = "The reason may name people, so it is in the home, in "
 LOOK_EVERY_S = 1  # for a Terminate
 
 
 def state_of(run: Run, stamps: Mapping[str, Stamp]) -> str:
-    """Changes with the inputs, the ratings, settings.toml and the code, and not with a run's own settings."""
-    ratings = map(stamp_of, run.home.ratings_files(run.own_settings))
-    files = [[each.sizes, each.changed_ns] for each in (*stamps.values(), *ratings)]
-    return digest(
-        list(stamps), files, run.own_settings.model_dump(), [each.code_version for each in run.graph.values()]
-    )
+    """Changes with any file that is read, settings.toml and the code, and not with a run's own settings."""
+    home, own, assets = run.home, run.own_settings, run.graph.values()
+    plan = (last := read_manifest(home).plan_of(home)) and last.model_copy(update={"settings": own})
+    others = [
+        *home.ratings_files(own),
+        *(file for each in assets if each.reads and plan for file in each.reads(home, plan)),
+    ]
+    files = [[each.sizes, each.changed_ns] for each in (*stamps.values(), *map(stamp_of, sorted(set(others))))]
+    return digest(list(stamps), files, own.model_dump(), standing_overrides(), [each.code_version for each in assets])
 
 
 @contextmanager
@@ -66,7 +73,7 @@ def holding_home(run: Run, instance: dg.DagsterInstance, dagster_run: dg.Dagster
                 )
                 if made >= set(run.graph):  # the others were an extension's, which has gone
                     manifest.assets = {name: each for name, each in manifest.assets.items() if name in run.graph}
-            clean_up(home)
+        clean_up(home)
         _drop_old_runs(instance, run.settings.kept_history)
 
 
@@ -85,9 +92,10 @@ def _heeding_terminate(instance: dg.DagsterInstance, dagster_run: dg.DagsterRun)
 
     def watch() -> None:
         while COMMAND_LINE_TAG in dagster_run.tags and not over.wait(LOOK_EVERY_S):
-            if (now := instance.get_run_by_id(dagster_run.run_id)) and now.status.name in ("CANCELING", "CANCELED"):
-                os.kill(os.getpid(), signal.SIGINT)
-                return
+            with suppress(OperationalError):  # as on a full disk, which the run itself reports
+                if (now := instance.get_run_by_id(dagster_run.run_id)) and now.status.name in ("CANCELING", "CANCELED"):
+                    os.kill(os.getpid(), signal.SIGINT)
+                    return
 
     (watcher := Thread(target=watch, daemon=True)).start()
     try:
@@ -129,7 +137,18 @@ def as_failure(context: dg.OpExecutionContext | None = None) -> Iterator[None]:
     except (FingerprintError, OSError) as error:
         if context and isinstance(error, InputError | UsageError):
             context.instance.add_run_tags(context.run.run_id, {FINAL_TAG: "true"})
-        raise dg.Failure(describe(error), metadata={ERROR_KIND: type(error).__name__}, allow_retries=False) from None
+        message = describe(error)
+        if context and isinstance(error, InputError):
+            message = loggable(message, context.resources.settings, "refusal")
+        raise dg.Failure(message, metadata={ERROR_KIND: type(error).__name__}, allow_retries=False) from None
+
+
+def loggable(text: str, run: Run, topic: str) -> str:
+    """A message about the inputs, for Dagster's log. Where it may name people, it goes into a file of the home's."""
+    if not names_people(run.settings):
+        return text
+    replace_text(run.home.root / (file := f"logs/{topic}.txt"), text)
+    return f"{KEPT_OUT}{file}"
 
 
 def settings_resource(provide: Callable[[dg.InitResourceContext], Any]) -> dg.ResourceDefinition:

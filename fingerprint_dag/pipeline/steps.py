@@ -10,12 +10,12 @@ import polars as pl
 
 from fingerprint_dag.behaviour.segments import PARTITIONS
 from fingerprint_dag.engine.assets.data import FILES_ARE_READABLE
-from fingerprint_dag.engine.declaration import StoredAsset
+from fingerprint_dag.engine.declaration import WAS_MADE, StoredAsset
 from fingerprint_dag.engine.graph import Graph
 from fingerprint_dag.engine.run import CheckFailedError, Run, require_recordings
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.pipeline.metadata import Metadata, asset_metadata, partition_metadata
-from fingerprint_dag.pipeline.session import RESOURCE, as_failure
+from fingerprint_dag.pipeline.session import RESOURCE, as_failure, loggable
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.pieces import digest
@@ -41,7 +41,7 @@ class HomeIOManager(dg.IOManager):
 
     def load_input(self, context: dg.InputContext) -> pl.DataFrame | list[Any]:
         run, name, step = self.run, context.asset_key.path[-1], dg.OpExecutionContext.get()
-        with as_failure(step):
+        with as_failure():
             make_needs(step, run, [name])
             if not run.graph[name].is_table:
                 return run.results.all_pieces(name)
@@ -110,7 +110,7 @@ def materialize(context: dg.OpExecutionContext, name: str) -> Iterator[Any]:
 
 def make_needs(context: dg.OpExecutionContext, run: Run, needs: Sequence[str]) -> None:
     """A run may select any assets. What they need, and is not current, is made by the step that needs it."""
-    with blaming_files(context, SOURCE_FILES):
+    with blaming_files(context, run, SOURCE_FILES):
         run.prepare()
     for name in (behind := _unreported(context, run, run.graph.with_upstream(needs))):
         with run.home.lock(f"asset {name}"):  # on workers, several steps may need it
@@ -141,7 +141,7 @@ def _unreported(context: dg.OpExecutionContext, run: Run, names: Sequence[str]) 
 def _made(context: dg.OpExecutionContext, run: Run, name: str) -> dict[str | None, Metadata]:
     """Make the asset, and return its metadata by partition. If that fails, its checks say why."""
     try:
-        with blaming_files(context, name):
+        with blaming_files(context, run, name):
             address = run.make(name)
             if name == SOURCE_FILES and not has_own_tables(run.home, read_manifest(run.home)):
                 require_recordings(run.results)  # otherwise the files that were removed leave every table
@@ -156,13 +156,13 @@ def _made(context: dg.OpExecutionContext, run: Run, name: str) -> dict[str | Non
 
 
 @contextmanager
-def blaming_files(context: dg.OpExecutionContext, asset: str) -> Iterator[None]:
+def blaming_files(context: dg.OpExecutionContext, run: Run, asset: str) -> Iterator[None]:
     """Where reading or cleaning refuses the inputs, their check gives the reason."""
     try:
         yield
     except InputError as error:
         if asset in (SOURCE_FILES, "trajectories"):
-            _report_checks(context, SOURCE_FILES, [_warning(FILES_ARE_READABLE, str(error))])
+            _report_checks(context, SOURCE_FILES, [_warning(run, FILES_ARE_READABLE, str(error))])
         raise
 
 
@@ -191,9 +191,10 @@ def _outcomes(run: Run, name: str) -> Iterator[dict[str, Any]]:
     for check in asset.checks:
         yield {"check_name": check, "passed": all(each["checks"].get(check, True) for each in facts)}
     for check in asset.warnings:
-        yield _warning(check, next(filter(None, (each["warnings"].get(check) for each in facts)), None))
+        yield _warning(run, check, next(filter(None, (each["warnings"].get(check) for each in facts)), None))
 
 
-def _warning(check: str, reason: str | None) -> dict[str, Any]:
+def _warning(run: Run, check: str, reason: str | None) -> dict[str, Any]:
+    reason = reason and (reason if check == WAS_MADE else loggable(reason, run, check))
     outcome = {"check_name": check, "passed": not reason, "severity": dg.AssetCheckSeverity.WARN}
     return outcome | ({"description": reason, "metadata": {"reason": reason}} if reason else {})

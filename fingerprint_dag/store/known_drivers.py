@@ -13,8 +13,8 @@ from fingerprint_dag.fingerprints.identification import KnownDrivers
 from fingerprint_dag.fingerprints.matching import Gallery, Matcher
 from fingerprint_dag.fingerprints.weights import weights_digest
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.pieces import Piece
+from fingerprint_dag.store.results import Results
 
 WINDOWS, FITTED = "fingerprint_windows", "known_drivers"
 FILE = "known.json"
@@ -27,16 +27,19 @@ def known_in(pieces: list[Piece]) -> pl.DataFrame:
 
 def known_drivers(home: Home, may_adapt: bool) -> KnownDrivers:
     """As the last run fitted them, or else fitted now."""
-    assets = read_manifest(home).assets
-    names = assets[WINDOWS].pieces[WINDOWS] if WINDOWS in assets else []
-    if not names:
-        raise FingerprintError(f"No driver is known. {home.root} has no results yet. Make them with `fingerprint run`.")
-    pieces = [part for name in names for part in home.pieces[name].parts]
+    try:
+        results = Results.published(home, WINDOWS)
+        pieces = results.all_pieces(WINDOWS)
+    except FingerprintError as error:
+        raise type(error)(f"No driver is known. {error}") from error
     if any(piece.facts["encoder"] != weights_digest() for piece in pieces):
         raise FingerprintError("The known drivers' fingerprints are out of date. Renew them with `fingerprint run`.")
-    fitted = assets.get(FITTED)
-    if fitted and fitted.pieces[WINDOWS] == names and fitted.key.settings["adapt_fingerprints"] == may_adapt:
-        return _loaded(home.pieces[fitted.pieces[FITTED][0]])
+    if (
+        FITTED in results.pieces
+        and (fitted := results.piece(FITTED)).is_whole()
+        and fitted.facts["may_adapt"] == may_adapt
+    ):
+        return _loaded(fitted)
     return KnownDrivers.fit(known_in(pieces), may_adapt)
 
 
@@ -46,9 +49,8 @@ def save_known(known: KnownDrivers, folder: Path) -> None:
 
 def _loaded(piece: Piece) -> KnownDrivers:
     def matcher(names: list[str], gallery: dict[str, Any], weights: list[float], calibration_trips: int) -> Matcher:
-        arrays = {name: np.array(value) for name, value in gallery.items() if isinstance(value, list)}
+        arrays: dict[str, Any] = {name: np.array(value) for name, value in gallery.items() if isinstance(value, list)}
         return Matcher(names, Gallery(**gallery | arrays), np.array(weights), calibration_trips)
 
-    piece.require_whole()
     saved = json.loads((piece.folder / FILE).read_bytes())
     return KnownDrivers(saved["names"], {signals: matcher(**each) for signals, each in saved["matchers"].items()})

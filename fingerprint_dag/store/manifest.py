@@ -41,11 +41,12 @@ class Manifest(BaseModel):
     plans: dict[str, Plan] = {}  # those that an earlier format kept here
 
     def plan_of(self, home: Home, asset: str | None = None) -> Plan | None:
-        """The plan that the asset was made from, or the newest."""
+        """The plan that the asset was made from, or the newest. None also if it is damaged."""
         publication = self.assets.get(asset) if asset else next(reversed(self.assets.values()), None)
         if publication is None:
             return None
-        return self.plans.get(publication.plan) or read_plan(home.pieces[publication.plan])
+        piece = home.pieces[publication.plan]
+        return self.plans.get(publication.plan) or (read_plan(piece) if piece.is_whole() else None)
 
 
 def read_manifest(home: Home) -> Manifest:

@@ -8,6 +8,7 @@ import yaml
 
 from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.schema import with_all_columns
+from fingerprint_dag.settings.operation import OperationSettings
 
 _MODELS = ["logistic", "forest", "boosting", "lstm", "transformer"]
 # Each table of format 1, and the stages whose pieces held it.
@@ -27,7 +28,10 @@ def upgraded_manifest(stored: dict[str, Any]) -> dict[str, Any]:
     assets: dict[str, Any] = {}
     for number, run in reversed(list(enumerate(runs))):
         pieces: dict[str, Any] = {"source_files": []} | (run["pieces"] or dict.fromkeys(run["tables"], ()))
-        publication = {"plan": str(number), "key": {"code_version": "", "settings": {}}, "pieces": pieces}
+        # Format 1 had other defaults, and a run's own settings are no change.
+        own = run["plan"]["settings"] if "publications" in stored and not run["plan"]["one_off"] else {}
+        settings = {name: value for name, value in own.items() if name not in OperationSettings.model_fields}
+        publication = {"plan": str(number), "key": {"code_version": "", "settings": settings}, "pieces": pieces}
         assets = {name: each for name, each in assets.items() if name not in pieces} | dict.fromkeys(
             pieces, publication
         )

@@ -40,7 +40,7 @@ class Piece:
         try:
             return dict(json.loads((self.folder / FACTS_FILE).read_bytes()))
         except (FileNotFoundError, ValueError):
-            raise self._damaged() from None
+            raise self.damaged() from None
 
     @property
     def absence(self) -> str | None:
@@ -69,7 +69,7 @@ class Piece:
         except (FileNotFoundError, pl.exceptions.ComputeError):
             if file.exists():
                 (self.folder / FACTS_FILE).unlink(missing_ok=True)  # so that the next run makes it again
-            raise self._damaged() from None
+            raise self.damaged() from None
 
     def has_table(self, table: str) -> bool:
         return (self.folder / f"{table}.parquet").exists()
@@ -81,11 +81,7 @@ class Piece:
         except (FingerprintError, FileNotFoundError):
             return False
 
-    def require_whole(self) -> None:
-        if not self.is_whole():
-            raise self._damaged()
-
-    def _damaged(self) -> FingerprintError:
+    def damaged(self) -> FingerprintError:
         return FingerprintError(f"{self.folder} is missing or damaged. `fingerprint run` makes it again.")
 
 

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator
 
-from fingerprint_dag.errors import unless_damaged
-from fingerprint_dag.settings import Settings
+from fingerprint_dag.settings import Settings, result_values
 from fingerprint_dag.store.inputs import SAMPLE_NAME, Input
 from fingerprint_dag.store.pieces import Piece, Pieces, digest
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
@@ -32,6 +31,7 @@ class Plan(BaseModel, frozen=True):
     sources: list[ParsedInput]
     recordings: list[RecordingPlan]
     shard_starts: list[int] = []  # the first of `recordings` in each shard
+    may_join: bool = True  # small recordings may share a table
     simulated_left_out: int = 0
 
     @cached_property
@@ -71,6 +71,12 @@ class Plan(BaseModel, frozen=True):
         return {source.digest: source.input.name for source in self.sources if source.digest}
 
 
+def deciding_values(settings: Settings) -> dict[str, object]:
+    """The settings that decide what is made, as opposed to where and when."""
+    values = result_values(settings) | settings.model_dump(include={"pool_simulated", "extensions"})
+    return {name: value for name, value in values.items() if name != "device"}
+
+
 def settings_digest(settings: Settings) -> str:
     return digest(settings.model_dump(exclude_defaults=True))  # so that a release may add a setting
 
@@ -84,6 +90,4 @@ def store_plan(plan: Plan, pieces: Pieces) -> str:
 
 @lru_cache(maxsize=4)  # that of 30,000 trips takes most of a second
 def read_plan(piece: Piece) -> Plan:
-    piece.require_whole()
-    with unless_damaged(piece.folder, "Delete it and run `fingerprint run`."):
-        return Plan.model_validate_json((piece.folder / "plan.json").read_bytes())
+    return Plan.model_validate_json((piece.folder / "plan.json").read_bytes())

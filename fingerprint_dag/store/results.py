@@ -102,8 +102,8 @@ class Results:
             own = manifest.assets[name].pieces
             if all(pieces.get(each, names) == names for each, names in own.items()):
                 pieces |= own
-        plan = manifest.plan_of(home, first)
-        assert plan is not None
+        if (plan := manifest.plan_of(home, first)) is None:
+            raise home.pieces[manifest.assets[first].plan].damaged()
         return cls(home, plan, pieces, asset, manifest.assets[first].time)
 
     @classmethod

@@ -12,7 +12,7 @@ from fingerprint_dag.sources.files import content_digest
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import SAMPLE_NAME, Stamp, list_inputs, name_of, path_of, stamp_of, with_digests
 from fingerprint_dag.store.manifest import Key, Manifest, read_manifest
-from fingerprint_dag.store.plan import Plan, settings_digest
+from fingerprint_dag.store.plan import Plan, deciding_values, settings_digest
 
 SOURCE_FILES = "source_files"
 
@@ -34,18 +34,15 @@ def status(
 
     @cache
     def own_reason(name: str) -> Reason | None:
-        publication = manifest.assets[name]
-        try:
-            plan = manifest.plan_of(home, name)
-        except FingerprintError:
-            plan = None
+        publication, plan = manifest.assets[name], manifest.plan_of(home, name)
         if not (plan and all(map(home.pieces.has, publication.pieces[name]))):
             return Reason(f"the stored files of {name} are damaged")
         wanted = settings or (plan.settings if plan.home_settings == settings_digest(own) else own)
         if name == SOURCE_FILES and (change := _changed_inputs(home, manifest, plan, wanted)):
             return Reason(change)
         if keys and name in keys:
-            return _difference(name, publication.key, keys[name](plan.model_copy(update={"settings": wanted})))
+            changes = {"settings": wanted, "one_off": deciding_values(wanted) != deciding_values(own)}
+            return _difference(name, publication.key, keys[name](plan.model_copy(update=changes)))
         values = wanted.model_dump(mode="json", include=set(publication.key.settings))
         files = file_digests(home, (home.root / file for file in publication.key.files))
         return _difference(
@@ -99,7 +96,9 @@ def current_stamps(home: Home, manifest: Manifest, settings: Settings) -> dict[s
 
 
 def has_own_tables(home: Home, manifest: Manifest) -> bool:
-    return bool((plan := manifest.plan_of(home, "trajectories")) and not plan.uses_sample)
+    return "trajectories" in manifest.assets and not (
+        (plan := manifest.plan_of(home, "trajectories")) and plan.uses_sample
+    )
 
 
 def file_digests(home: Home, files: Iterable[Path]) -> dict[str, str | None]:

@@ -1,5 +1,6 @@
 """MLflow runs that are written as their work goes on, once for each piece."""
 
+import logging
 import math
 import os
 import time
@@ -27,6 +28,8 @@ PIECE_TAG = "fingerprint.piece"
 ASSET_TAG = "fingerprint.asset"  # on the runs that `kept_history` counts
 PARENT_TAG = "mlflow.parentRunId"
 FLUSH_EVERY_S = 2
+
+logging.getLogger("mlflow.store.db.utils").disabled = True  # it prints the traceback of an error that it then raises
 
 
 class Tracker:

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from fingerprint_dag.pipeline import checks
+from fingerprint_dag.engine import checks
 from fingerprint_dag_tests.homes import fingerprint, quick_home, table, write_recording
 
 

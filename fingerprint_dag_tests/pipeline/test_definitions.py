@@ -225,7 +225,7 @@ def test_an_extension_that_reads_a_setting_is_made_again_when_that_changes(home,
         assert made.table("limit")["limit"].to_list() == [seconds]
 
 
-@pytest.mark.parametrize(("options", "argument"), [("settings=['seed']", "settings"), ("", "plan")])
+@pytest.mark.parametrize(("options", "argument"), [("settings=['seed']", "settings"), ("settings=['seed']", "plan")])
 def test_an_asset_that_reads_a_setting_outside_its_key_fails_alone(home, options, argument):
     reads = {"settings": "settings", "plan": "plan.settings"}[argument]
     (home.root / "mine.py").write_text(READER.format(options=options, argument=argument, reads=reads))

@@ -71,6 +71,8 @@ def test_pieces_that_a_power_cut_emptied_are_made_again_and_the_good_report_stay
     results, page = Results.published(trained), trained.report.read_bytes()
     for asset, file in (("report", "report.html"), ("labels", "labels.parquet"), ("observations", "facts.json")):
         (results.piece(asset).folder / file).write_bytes(bytes(len(page) if asset == "report" else 0))
+    for plan in trained.pieces.root.glob("plan-*/plan.json"):
+        plan.write_bytes(b"")
     assert "damaged" in fingerprint(trained, "export", "labels", tmp_path / "labels.csv", status=1)
     assert trained.report.read_bytes() == page
     fingerprint(trained, "report")

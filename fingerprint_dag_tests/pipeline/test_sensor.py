@@ -145,6 +145,13 @@ def test_a_typo_fails_the_tick_with_its_cause(trained, decide, line, cause):
         decide()
 
 
+def test_another_file_that_an_asset_reads_starts_a_run(trained, decide):
+    assert decide().skip_message == "Nothing has changed."
+    (trained.root / "experiments").mkdir()
+    (trained.root / "experiments" / "trial.parquet").write_text("new")
+    assert isinstance(decide(), dg.RunRequest)
+
+
 def test_an_upgrade_that_changes_an_asset_starts_a_run(decide, monkeypatch):
     assert decide().skip_message == "Nothing has changed."
     monkeypatch.setitem(vars(behaviour.labels), "code_version", "newer")

@@ -23,14 +23,14 @@ from fingerprint_dag.schema import Recording
 from fingerprint_dag.store.pieces import Piece
 
 @stored_asset(per_recording=True)
-def frame_counts(trajectories: Recording, segments: pl.DataFrame, observations: Piece):
-    counts = {"frames": trajectories.frames.height, "samples": observations.read("vehicles").height}
+def frame_counts(trajectories: Recording, segments: pl.DataFrame):
+    counts = {"frames": trajectories.frames.height, "vehicles": trajectories.vehicles.height}
     return pl.DataFrame([counts | {"name": trajectories.info.name, "of_segments": segments["recording"].max()}])
 
 @stored_asset(per_recording=True)
-def twice(frame_counts: pl.DataFrame, trajectories: Piece):
-    assert trajectories.facts["info"]["name"] == frame_counts["name"].item()
-    return frame_counts.select("name", seen=pl.col("frames") + trajectories.read("frames").height)
+def twice(frame_counts: pl.DataFrame, trajectories: FORM):
+    rows = trajectories.facts["counts"]["rows"] if isinstance(trajectories, Piece) else trajectories.height
+    return frame_counts.select("name", seen=pl.col("frames") + rows)
 """
 
 
@@ -77,13 +77,14 @@ def test_one_new_trip_redoes_its_shard_and_parses_no_other_file(home, monkeypatc
         assert len(set(before[asset]) - set(after[asset])) == 1
 
 
-def test_a_users_asset_is_called_once_for_each_recording(home):
-    (home.root / "mine.py").write_text(EXTENSION)
+@pytest.mark.parametrize("form", ["pl.DataFrame", "Piece"])
+def test_a_users_asset_is_called_once_for_each_recording(home, form):
+    (home.root / "mine.py").write_text(EXTENSION.replace("FORM", form))
     home.settings_file.write_text('extensions = ["mine.py"]\n' + home.settings_file.read_text())
     results = made(home, "twice")
     frames = results.table("trajectories").group_by(name="recording", maintain_order=True).agg(seen=2 * pl.len())
     assert results.table("twice").rows() == frames.rows()
-    assert results.table("frame_counts").filter(pl.col("name") == pl.col("of_segments"), samples=1).height == 24
+    assert results.table("frame_counts").filter(pl.col("name") == pl.col("of_segments"), vehicles=1).height == 24
 
 
 def test_unusable_trips_and_side_files_stop_no_other_and_one_run_names_them_all(tmp_path):
@@ -109,7 +110,11 @@ def test_speed_logs_train_nothing_and_their_people_stay_out_of_dagster_and_mlflo
     for file in list(home.landing.iterdir()):
         pl.read_csv(file).gather_every(5).write_csv(file.with_name(file.name.replace("p", "zyxwv")))
         file.unlink()
+    (home.landing / "zyxwv0_99.csv").write_text("time,speed (m/s)\n0,fast\n1,slow\n")
     output = fingerprint(home, "run")
+    assert "zyxwv0_99" in (home.root / "logs" / "files_are_readable.txt").read_text()
+    shutil.copy(home.landing / "zyxwv0_0.csv", home.landing / "zyxwv1_98.csv")
+    assert "zyxwv1_98" in fingerprint(home, "run", status=1)
     assert "No classifier was trained. The paper's label needs" in output
     assert re.search(r"Safety events: \d+ \(not measured: .*tailgating", output, re.I)
     assert not {"training_set", "lstm", "metrics", "ratings"} & set(re.findall(r"Made (\w+)", output))

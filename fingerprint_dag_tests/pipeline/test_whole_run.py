@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import subprocess
 import sys
 
@@ -108,7 +109,7 @@ def test_each_model_has_a_run_with_its_folds_nested(trained_once):
     assert len(client.get_metric_history(runs["transformer"].info.run_id, "loss")) > 1
     assert not list(trained_once.mlflow.rglob("*.html"))  # the report names people, and is large
     [version] = client.search_model_versions()
-    assert f"real data (ngsim). Vehicles: {table(trained_once, 'drivers').height}." in version.description
+    assert f"real data (NGSIM). Vehicles: {table(trained_once, 'drivers').height}." in version.description
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -193,6 +194,14 @@ def test_a_one_off_baseline_setting_retrains_no_network_and_promotes_nothing(tra
     assert (after.plan.one_off, after.piece("champion").facts["champion"]) == (True, "1")
 
 
+def test_one_off_settings_promote_their_model_once_they_are_the_homes_own(trained):
+    assert "version 2, not promoted" in fingerprint(trained, "run", "--set", "score_interval=0.8")
+    trained.settings_file.write_text(trained.settings_file.read_text() + "score_interval = 0.8\nmodels = []\n")
+    assert "models" in status(trained)["drivers"].text
+    trained.settings_file.write_text(trained.settings_file.read_text().replace("models = []", ""))
+    assert "version 2, promoted" in fingerprint(trained, "run")
+
+
 def test_stopping_early_destroys_nothing_and_says_what_is_out_of_date(trained, tmp_path):
     drivers, export = table(trained, "drivers"), ["export", "drivers", tmp_path / "drivers.csv"]
     fingerprint(trained, "run", "--until", "labels")
@@ -201,6 +210,7 @@ def test_stopping_early_destroys_nothing_and_says_what_is_out_of_date(trained, t
     assert "out of date" in fingerprint(trained, *export)
     assert "out of date" in fingerprint(trained, "report")
     assert "out of date" not in fingerprint(trained, "export", "events", tmp_path / "events.csv")
+    os.environ["COLUMNS"] = "200"
     lines = {line.split()[0]: line for line in fingerprint(trained, "status").splitlines() if line.strip()}
     assert "current" in lines["labels"]
     assert "accel_var_percentile = 60.0" in lines["labels"]

@@ -127,20 +127,20 @@ def _stacked(classifiers: dict[str, Piece], table: str, schema: pl.Schema) -> pl
     return pl.concat([piece.read(table) for piece in classifiers.values() if not piece.absence] or [schema.to_frame()])
 
 
-@stored_asset(group="evaluation", code_version="1")
+@stored_asset(group="evaluation", code_version="1", settings=["models"])
 def predictions(classifiers: dict[str, Piece]) -> pl.DataFrame:
     """One row is one model's probability for a segment that it was not trained on."""
     return _stacked(classifiers, "predictions", PREDICTIONS)
 
 
-@stored_asset(group="evaluation", code_version="1")
+@stored_asset(group="evaluation", code_version="1", settings=["models"])
 def metrics(classifiers: dict[str, Piece]) -> Contents:
     """One row is one model's agreement with the rule in one fold, or in all."""
     table = _stacked(classifiers, "metrics", METRICS)
     return Contents({"metrics": table}, preview=table.filter(fold="all"))
 
 
-@stored_asset(group="evaluation", code_version="1")
+@stored_asset(group="evaluation", code_version="1", settings=["models"])
 def early_calls(classifiers: dict[str, Piece]) -> Contents:
     """One row is a network's agreement with the rule from a segment's start."""
     table = _stacked(classifiers, "early_calls", EARLY)

@@ -70,6 +70,7 @@ def _require_a_usable_recording(shards: list[Piece]) -> None:
     per_shard=True,
     checks={**KEY_CHECK, "unbroken_tracks": "A track is one vehicle's consecutive frames."},
     warnings={"trips_are_usable": "Every trip can be cleaned. The others go through."},
+    also=lambda plan: plan.may_join,
     verify=_require_a_usable_recording,
 )
 def trajectories(source_files: RawShard, settings: CleaningSettings, plan: Plan) -> Iterator[Contents]:
@@ -100,7 +101,7 @@ def trajectories(source_files: RawShard, settings: CleaningSettings, plan: Plan)
         if refusals:
             raise joined(refusals)
 
-    for recording in join_recordings(cleaned()):
+    for recording in join_recordings(cleaned()) if plan.may_join else cleaned():
         members = recording.info.members
         quality = pl.concat((findings.pop((each.site, each.name)) for each in members), rechunk=True)
         tracks, unusable = track_ends(recording.frames), quality.filter(measure=UNREADABLE)

@@ -80,7 +80,7 @@ def profiles(observations: Piece, driver_reference: Piece) -> pl.DataFrame:
     return reference_in(driver_reference).describe(observations_in(observations))
 
 
-@stored_asset(group="drivers", code_version="3", is_table=False)
+@stored_asset(group="drivers", code_version="3", settings=["models"], is_table=False)
 def driver_profiler(
     trajectories: list[Piece],
     labels: Piece,

@@ -71,7 +71,7 @@ def identification(fingerprint_windows: list[Piece], settings: Settings) -> Cont
 def known_drivers(fingerprint_windows: list[Piece], settings: Settings, folder: Path) -> Contents:
     """Each known driver's fingerprint, and the calibration, with which `fingerprint identify` names a new trip."""
     save_known(known := KnownDrivers.fit(known_in(fingerprint_windows), settings.adapt_fingerprints), folder)
-    return Contents(counts={"rows": len(known.names)})
+    return Contents(facts={"may_adapt": settings.adapt_fingerprints}, counts={"rows": len(known.names)})
 
 
 @stored_asset(group="fingerprints", code_version="1")

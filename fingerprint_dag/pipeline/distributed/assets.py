@@ -93,7 +93,7 @@ def _fanned_out(
         required_resource_keys={RESOURCE},
     )
     def make_part(context: dg.OpExecutionContext) -> None:
-        with as_failure(context), blaming_files(context, name):
+        with as_failure(context), blaming_files(context, context.resources.settings, name):
             make(context.resources.settings, name, int(str(context.get_mapping_key())))
 
     @dg.op(name=f"finish_{name}", ins={"parts": dg.In(dg.Nothing)}, out=outputs, required_resource_keys={RESOURCE})

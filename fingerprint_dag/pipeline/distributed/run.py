@@ -15,6 +15,7 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Stamp
 from fingerprint_dag.store.parsed import source_piece
+from fingerprint_dag.store.pieces import Facts
 from fingerprint_dag.store.plan import ParsedInput
 
 BATCH_BYTES = 4_000_000  # of files that one step parses; it costs as much to start one as to parse that
@@ -65,9 +66,8 @@ class SharedRun(Run):
         rest = {name: self.stamps[name] for name in set(self.stamps).difference(*self.batches)}
         return sorted([*new, *read_sources(self.home, self.settings, rest)], key=lambda each: each.input.name)
 
-    def _planned(self) -> tuple[str, dict[str, list[str]]]:
-        stored, pieces = self.folder.once("plan", super()._planned)
-        return stored, pieces
+    def _planned(self) -> dict[str, Facts]:
+        return dict(self.folder.once("plan", super()._planned))
 
     def publish(self, name: str) -> None:
         with self.home.lock("publish"):
