@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from fingerprint_dag.errors import InputError, TooLittleDataError
 from fingerprint_dag.fingerprints.encoding import FINE_HOP_S, encode_windows
@@ -14,6 +15,7 @@ from fingerprint_dag.fingerprints.tables import fingerprint_table, vectors
 from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.threads import side_by_side
 
 # One row is a vehicle. With too little driving, the answers are null and `note` says so.
 MATCHES = pl.Schema(
@@ -46,8 +48,9 @@ class KnownDrivers:
         """To the known drivers' WINDOWS."""
         drivers = dict(known.group_by("signals").agg(pl.col("driver").n_unique()).rows())
         shared = [name for name in SIGNAL_SETS if 2 * drivers.get(name, 0) >= max(drivers.values(), default=1)]
-        matchers = {name: Matcher.fit(Trips.of(known.filter(signals=name)), may_adapt) for name in shared}
-        return cls(known["driver"].unique().sort().to_list(), matchers)
+        with threadpool_limits(1):
+            matchers = side_by_side(lambda name: Matcher.fit(Trips.of(known.filter(signals=name)), may_adapt), shared)
+        return cls(known["driver"].unique().sort().to_list(), dict(zip(shared, matchers, strict=True)))
 
 
 def identify(recordings: Iterable[Recording], known: KnownDrivers, settings: Settings) -> pl.DataFrame:

@@ -115,11 +115,13 @@ def _calibrate(trips: Trips, adapted: bool) -> NDArray[np.float64]:
         surprise = (weights - USUAL_WEIGHTS) / PRIOR_DEVIATIONS
         total, slope = surprise @ surprise / 2, surprise / PRIOR_DEVIATIONS
         for terms, answer, even_odds, counted in cases:
-            logits = terms @ weights
+            flat = terms.reshape(-1, len(weights))  # one matrix product, where each stretch would get its own
+            logits = (flat @ weights).reshape(len(terms), -1)
             logits[:, -1] += even_odds
-            chances = _softmax(logits)
-            total -= counted @ np.log(chances[:, answer] + 1e-300)
-            slope = slope + counted @ (np.einsum("sa,saw->sw", chances, terms) - terms[:, answer])
+            errors = _softmax(logits)
+            total -= counted @ np.log(errors[:, answer] + 1e-300)
+            errors[:, answer] -= 1
+            slope = slope + (errors * counted[:, None]).ravel() @ flat
         return total, slope
 
     return minimize(cost, USUAL_WEIGHTS, jac=True, method="L-BFGS-B").x

@@ -29,7 +29,7 @@ def parse(home: Home, file: Input, settings: Settings, listing: Listing = compan
     if not file.digests:
         raise InputError(f"{path} cannot be opened. Check that it exists and may be read.")
     piece = source_piece(file, settings)
-    home.pieces.make(piece, lambda folder: _fill(folder, path, file, settings, listing))
+    home.pieces.make(piece, lambda folder: _fill(folder, path, file, settings, listing), locks=False)
     return ParsedInput(input=file, piece=piece, digest=file.digests[0])
 
 

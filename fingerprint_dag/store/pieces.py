@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -95,22 +95,28 @@ class Pieces:
     def has(self, name: str) -> bool:
         return self[name].is_whole()
 
-    def make(self, name: str, fill: Callable[[Path], Facts], again: bool = False) -> None:
-        """Have `fill` write the piece into an empty folder, unless it exists. A second maker waits for the first."""
+    def make(self, name: str, fill: Callable[[Path], Facts], again: bool = False, locks: bool = True) -> None:
+        """Have `fill` write the piece into an empty folder, unless it exists.
+
+        A second maker waits for the first. Where the lock would cost more than that saves, both may do the work.
+        """
         if not again and self.has(name):
             return
-        with FileLock(self.root / f"{name}.lock"):
-            if not again and self.has(name):
+        with FileLock(self.root / f"{name}.lock") if locks else nullcontext():
+            if locks and not again and self.has(name):
                 return
-            attempt = attempt_path(self.root / name)
-            attempt.mkdir()
+            (attempt := attempt_path(self.root / name)).mkdir(parents=True)
             try:
                 facts = fill(attempt)
-                files = [file for file in attempt.rglob("*") if file.is_file()]
+                files = (Path(folder, file) for folder, _, names in os.walk(attempt) for file in names)
                 marks = {str(file.relative_to(attempt)): _mark(file) for file in files}
                 (attempt / FACTS_FILE).write_text(json.dumps(facts | {"marks": marks}))
-                _remove(self.root / name)
+                if again or not self.has(name):
+                    _remove(self.root / name)
                 attempt.rename(self.root / name)
+            except OSError:
+                if again or not self.has(name):  # otherwise the other maker was first
+                    raise
             finally:
                 shutil.rmtree(attempt, ignore_errors=True)
 

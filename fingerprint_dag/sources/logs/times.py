@@ -87,11 +87,9 @@ def read_times(cells: pl.Series, days: pl.Series | None, header: str, settings: 
 
 def _are_hhmmss(numbers: Seconds) -> bool:
     """Whether 59 is followed by 100, as NMEA writes the time of day."""
-    if (
-        (numbers % 100 >= 60).any()
-        or (numbers % 10_000 >= 6_000).any()
-        or not 0 <= numbers.min() < numbers.max() < 240_000
-    ):
+    if not 0 <= numbers.min() < numbers.max() < 240_000 or numbers.max() < 100:
+        return False
+    if (numbers % 100 >= 60).any() or (numbers % 10_000 >= 6_000).any():
         return False
     numbers = np.unique(numbers)
     steps = (_hhmmss_seconds(np.roll(numbers, -1)) - _hhmmss_seconds(numbers)) % DAY_S
