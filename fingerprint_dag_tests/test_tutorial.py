@@ -13,7 +13,7 @@ import pytest
 
 from fingerprint_dag import api
 from fingerprint_dag.api import results, sources, training
-from fingerprint_dag.tracking import model
+from fingerprint_dag.scoring import model
 from fingerprint_dag_tests.homes import quick_home
 
 DOCS = Path(__file__).parent.parent / "docs"

@@ -31,7 +31,7 @@ def with_coverage(
             for criterion, count in by_recording.get((info.site, name), {}).items():
                 note = f"The label's criterion {criterion} cannot be applied to some segments, and never marks those."
                 counts.append((name, f"segments_without_{criterion}", count, note if count else None))
-            derived.append(info.acceleration_derived)
+        derived += [info.acceleration_derived] * longest["recording"].n_unique()
         rows = quality.vstack(pl.DataFrame([(None, info.site, *one) for one in counts], QUALITY, orient="row"))
         tables.append(rows.sort(pl.col("recording").cast(pl.Enum(names)), maintain_order=True))
     overall = []

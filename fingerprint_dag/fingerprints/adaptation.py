@@ -88,13 +88,13 @@ def whitening(trips: Trips) -> Matrix:
     It turns nothing, and leaves the total variance within drivers as it was.
     """
     residuals = trips.rows - trips.means()[trips.driver]
-    shared = group_means(residuals, trips.trip)[trips.trip]
-    variances, axes = np.linalg.eigh(residuals.T @ residuals + TRIP_WEIGHT * shared.T @ shared)
+    scatter, shared = residuals.T @ residuals, group_means(residuals, trips.runs.numbers())
+    variances, axes = np.linalg.eigh(scatter + TRIP_WEIGHT * (shared.T * trips.runs.lengths) @ shared)
     if variances.sum() < 1e-9:
         return np.eye(len(axes))
     shrunk = (1 - SHRINKAGE) * variances + SHRINKAGE * variances.mean()
     matrix = (axes / np.sqrt(shrunk)) @ axes.T
-    return matrix * np.linalg.norm(residuals) / np.linalg.norm(residuals @ matrix)
+    return matrix * np.sqrt(np.trace(scatter) / np.trace(matrix @ scatter @ matrix))
 
 
 def _rivals_beaten(known: Trips, held_out: Trips, matrix: Matrix | None) -> NDArray:

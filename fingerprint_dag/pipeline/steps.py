@@ -26,8 +26,8 @@ warnings.filterwarnings("ignore", "Parameter `(backfill_policy|data_version)`", 
 IO_MANAGER = "home_io_manager"
 VEHICLE_PARTITIONS = dg.StaticPartitionsDefinition([str(partition) for partition in range(PARTITIONS)])
 VERSION_TAG = "dagster/data_version"
-# Training comes last, and first the model that `drivers` waits for.
-PRIORITIES = {"training_set": -1, "transformer": -1, "classifiers": -2, "cross_site": -2}
+# Profiles come first. Training comes last, and first the model that `drivers` waits for.
+PRIORITIES = {"drivers": 1, "training_set": -1, "transformer": -1, "classifiers": -2, "cross_site": -2}
 
 
 class HomeIOManager(dg.IOManager):

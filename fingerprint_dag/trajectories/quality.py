@@ -63,15 +63,18 @@ def quantity(column: str) -> str:
     return column.rpartition("_")[0]
 
 
-def file_quality(file: SourceFile) -> pl.DataFrame:
-    """A file's rows of the table. Its `rows_kept` are the rows handed on to its recordings."""
-    report = file.report
+def file_quality(*files: SourceFile) -> pl.DataFrame:
+    """These files' rows of the table. A file's `rows_kept` are the rows handed on to its recordings."""
     rows = [
-        ("rows_read", report.rows, None),
-        *((finding.measure, finding.value, finding.note) for finding in report.findings),
-        ("rows_kept", sum(part.rows for part in report.parts), None),
+        (file.name, None, None, *row)
+        for file in files
+        for row in (
+            ("rows_read", file.report.rows, None),
+            *((finding.measure, finding.value, finding.note) for finding in file.report.findings),
+            ("rows_kept", sum(part.rows for part in file.report.parts), None),
+        )
     ]
-    return pl.DataFrame([(file.name, None, None, *row) for row in rows], QUALITY, orient="row")
+    return pl.DataFrame(rows, QUALITY, orient="row")
 
 
 def without_folders(quality: pl.DataFrame, files: Iterable[str]) -> pl.DataFrame:

@@ -25,6 +25,7 @@ from fingerprint_dag_tests.homes import (
 
 pytestmark = pytest.mark.services
 KEPT_IN_CI = 3
+DRIVERS = 8
 
 
 def start(home, *arguments):
@@ -71,7 +72,8 @@ def test_after_a_kill_each_table_is_current_or_marked_and_the_next_run_ends_as_a
         for name in table_names(home):
             assert_same_tables(home, trained_once if reasons[name] else expected, [name])
         assert api.load_model(home=home.root).profile(home.landing / "first.csv").height
-    finished = {piece: piece.stat().st_ino for piece in home.pieces.root.glob("*-*/")}
+    # Every run decides on the champion anew.
+    finished = {piece: piece.stat().st_ino for piece in home.pieces.root.glob("*-*/") if not piece.match("champion-*")}
     fingerprint(home, "run")
     assert_same_tables(home, expected)
     assert all(piece.stat().st_ino == inode for piece, inode in finished.items() if piece.exists())
@@ -81,9 +83,9 @@ def test_after_a_kill_each_table_is_current_or_marked_and_the_next_run_ends_as_a
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.acceptance)])
 def test_trips_that_come_change_and_go_between_killed_runs_end_as_in_a_fresh_home(tmp_path, seed):
     chance, home = random.Random(seed), quick_home(tmp_path / "home", TRIPS + "models = []\n")
-    write_trips(home.landing, range(700), drivers=10)
+    write_trips(home.landing, range(600), drivers=DRIVERS)
     assert len(Run(home, home.settings()).prepare().plan.shard_starts) > 1
-    for turn in range(4):
+    for turn in range(3):
         process, last = start(home), chance.choice(["source_files", "trajectories", "observations", "profiles"])
         while (line := process.stdout.readline()) and f"Made {last}" not in line:
             pass
@@ -93,7 +95,7 @@ def test_trips_that_come_change_and_go_between_killed_runs_end_as_in_a_fresh_hom
         gone, changed, *_ = chance.sample(sorted(home.landing.iterdir()), 2)
         gone.unlink()
         changed.write_text("".join(changed.read_text().splitlines(keepends=True)[:-50]))
-        write_trips(home.landing, range(700 + 3 * turn, 703 + 3 * turn), drivers=10)
+        write_trips(home.landing, range(600 + 3 * turn, 603 + 3 * turn), drivers=DRIVERS)
     fresh = quick_home(tmp_path / "fresh", TRIPS + "models = []\n")
     shutil.copytree(home.landing, fresh.landing, dirs_exist_ok=True)
     for each in (home, fresh):

@@ -37,7 +37,7 @@ PATIENCE_MS = 120_000
 class Lab:
     def __init__(self, folder):
         ports = f"dagster_port = {free_port()}\nmlflow_port = {free_port()}\n"
-        self.home = quick_home(folder / "home", f"{ports}settle_s = 5\n")
+        self.home = quick_home(folder / "home", f"{ports}settle_s = 5\nmodels = ['boosting', 'transformer']\n")
         self.dagster = f"http://127.0.0.1:{self.home.settings().dagster_port}"
         self.instance = open_instance(self.home)
         self.assets = list(Graph.load(self.home, self.home.settings()))
@@ -187,7 +187,7 @@ def test_long_training_is_one_run_that_terminate_stops(lab, page, started_by):
         command = [EXECUTABLE, "run", "--until", "metrics", "--set", "train_steps=1000000", "--home", lab.home.root]
         process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
     tracker = Tracker(lab.home, None)
-    wait_for(lambda: any(tracker.run_ids({"mlflow.runName": name}, "RUNNING") for name in ("lstm", "transformer")))
+    wait_for(lambda: tracker.run_ids({"mlflow.runName": "transformer"}, "RUNNING"))
     [run] = [run for run in lab.instance.get_runs() if run.run_id not in before]
     page.goto(f"{lab.dagster}/runs/{run.run_id}")
     page.get_by_role("button", name="Terminate").click()

@@ -47,7 +47,7 @@ def source_files(home: Home, plan: Plan) -> Contents:
         }
 
     refused = [{"file": each.input.name, "value": 1} | left_out(each) for each in plan.sources if each.problem]
-    findings = [*map(file_quality, parsed_files(home, plan.sources)), pl.DataFrame(refused, QUALITY)]
+    findings = [file_quality(*parsed_files(home, plan.sources)), pl.DataFrame(refused, QUALITY)]
     files = [(each.input.name, each.digest, each.problem) for each in plan.sources]
     return Contents(
         {"quality": pl.concat(findings, rechunk=True)},
