@@ -1,5 +1,6 @@
 """The runs of the command line. They start in this process, and show in the UI like any other."""
 
+import errno
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from uuid import uuid4
 import dagster as dg
 
 from fingerprint_dag.engine.run import Run
-from fingerprint_dag.errors import FingerprintError, UsageError, unless_database_fails
+from fingerprint_dag.errors import FingerprintError, UsageError, describe, unless_database_fails
 from fingerprint_dag.pipeline.distributed.environment import require_team, uses_workers
 from fingerprint_dag.pipeline.event_log import event_log_kept_open
 from fingerprint_dag.pipeline.instance import fail_dead_runs, open_instance
@@ -104,4 +105,6 @@ def _failure(home: Home, event: dg.DagsterEvent, run_id: str) -> StepFailure:
         _, is_kept_out, file = (message := meant.description or "").partition(KEPT_OUT)
         message = (home.root / file).read_text(encoding="utf-8") if is_kept_out else message
         return StepFailure(step, message, str(meant.metadata[ERROR_KIND].value))
+    if (full := os.strerror(errno.ENOSPC)) in _cause(data.error):  # Polars reports it as an error of its own
+        return StepFailure(step, describe(OSError(errno.ENOSPC, full)), None)
     return StepFailure(step, f"{step} failed: {_cause(data.error)}\nDagster's run {run_id[:8]} has the details.", None)

@@ -290,9 +290,12 @@ def test_a_shared_listing_sees_a_companion_that_lands_later(tmp_path):
     assert listing(tmp_path) == ["01_tracksMeta.csv"]
 
 
-def test_a_full_disk_leaves_each_table_current_or_marked_and_the_next_run_resumes(home, labelled_once, monkeypatch):
+@pytest.mark.parametrize("kind", [OSError, pl.exceptions.ComputeError])
+def test_a_full_disk_leaves_each_table_current_or_marked_and_the_next_run_resumes(
+    home, labelled_once, monkeypatch, kind
+):
     def full(**_):
-        raise OSError(errno.ENOSPC, "No space left on device")
+        raise kind("No space left on device (os error 28)")
 
     write_recording(home.landing / "second.csv", 1)
     with monkeypatch.context() as patch:
