@@ -123,6 +123,11 @@ class PartWriter:
         )
 
 
+def with_series(rows: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
+    """`with_columns` with no query, whose start costs a short trip as much as a whole step of its cleaning."""
+    return pl.DataFrame(list({column.name: column for column in (*rows.get_columns(), *columns)}.values()))
+
+
 def with_those_present(rows: pl.DataFrame, columns: Mapping[str, pl.Expr]) -> pl.DataFrame:
     """With new values for those of the columns that the rows have."""
     return rows.with_columns(**{name: values for name, values in columns.items() if name in rows.columns})

@@ -19,7 +19,7 @@ from fingerprint_dag.schema import (
 from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.sources.formats import ngsim
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
-from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError
+from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError, with_series
 from fingerprint_dag.sources.report import Conventions
 from fingerprint_dag.trajectories.logs.frames import are_logs, frames_of_logs
 from fingerprint_dag.trajectories.merging.consistency import reconcile, with_degrees_found
@@ -33,7 +33,7 @@ from fingerprint_dag.trajectories.restore import restore_frames
 from fingerprint_dag.trajectories.road.lanes import number_lanes, settle_lanes, with_named_ramps
 from fingerprint_dag.trajectories.road.plane import course, in_plane
 from fingerprint_dag.trajectories.road.road import along_own_path, along_road
-from fingerprint_dag.trajectories.runs import Runs, by_vehicles, changes, with_series
+from fingerprint_dag.trajectories.runs import Runs, by_vehicles, changes
 from fingerprint_dag.trajectories.tracks.bounds import with_motion, within_bounds
 from fingerprint_dag.trajectories.tracks.faults import count_faults
 from fingerprint_dag.trajectories.tracks.jumps import without_jumps

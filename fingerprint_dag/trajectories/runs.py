@@ -99,11 +99,6 @@ def take(rows: pl.DataFrame, wanted: pl.Series) -> pl.DataFrame:
     return pl.DataFrame(taken)
 
 
-def with_series(rows: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
-    """`with_columns` with no query, whose start costs a short trip as much as a whole step of its cleaning."""
-    return pl.DataFrame(list({column.name: column for column in (*rows.get_columns(), *columns)}.values()))
-
-
 def row_keys(vehicle: NDArray[np.integer], frame: NDArray[np.integer]) -> NDArray[np.int64]:
     """One integer that orders rows by vehicle, then by frame."""
     return (vehicle.astype(np.int64) << 32) + frame

@@ -16,7 +16,14 @@ from fingerprint_dag.sources.layout import Layout, MatchedTable, plain_name
 from fingerprint_dag.sources.logs.quantities import Quantities
 from fingerprint_dag.sources.logs.times import Origin, Times, read_times
 from fingerprint_dag.sources.logs.trips import Trip, follow_each_other, split_trips
-from fingerprint_dag.sources.parts import BadContentError, plain_ids, plain_names, require_few_parts, require_rate
+from fingerprint_dag.sources.parts import (
+    BadContentError,
+    plain_ids,
+    plain_names,
+    require_few_parts,
+    require_rate,
+    with_series,
+)
 from fingerprint_dag.sources.report import Conventions, Part
 
 PLAIN_NAMES = {
@@ -145,7 +152,7 @@ class _Reader:
             times = read_times(rows["time"], days, source.header("time"), source.settings)
         else:
             times = Times(rows["frame"].to_numpy() / source.settings.map_rate_hz)
-        rows = _with(rows, pl.Series("time", times.seconds, nan_to_null=True))
+        rows = with_series(rows, pl.Series("time", times.seconds, nan_to_null=True))
         if "vehicle" in rows.columns:
             return source.out.keyed(plain_ids(rows), "time", *["vehicle"] * (not self.layout.last_resort)), times
         return source.out.keyed(rows, "time"), times
@@ -180,12 +187,7 @@ def _grouped(rows: pl.DataFrame, keys: list[str]) -> Iterator[tuple[str, pl.Data
 
 
 def _with_time(trip: Trip, *others: pl.Series) -> pl.DataFrame:
-    return _with(trip.rows, pl.Series("time", np.ascontiguousarray(trip.seconds)), *others)
-
-
-def _with(rows: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
-    """As `with_columns`, without the cost of a query, which counts where there are thousands of small files."""
-    return pl.DataFrame(list((rows.to_dict() | {column.name: column for column in columns}).values()))
+    return with_series(trip.rows, pl.Series("time", np.ascontiguousarray(trip.seconds)), *others)
 
 
 def _note_unmapped_driver(source: MatchedTable) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.sources.parts import BadContentError
+from fingerprint_dag.sources.parts import BadContentError, with_series
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.runs import row_keys, take, with_series
+from fingerprint_dag.trajectories.runs import row_keys, take
 
 NO_LEADER = -1
 MAX_CONTRADICTION_SHARE = 0.01

@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.schema import VEHICLES
-from fingerprint_dag.sources.parts import ATTRIBUTE, plain_text
+from fingerprint_dag.sources.parts import ATTRIBUTE, plain_text, with_series
 from fingerprint_dag.trajectories.planning.naming import Origin
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
 from fingerprint_dag.trajectories.quality import Tally
-from fingerprint_dag.trajectories.runs import with_series
 
 # A value on this share of a vehicle's rows is the vehicle's, so that a stray cell changes nothing.
 _SETTLED_SHARE = 0.9
