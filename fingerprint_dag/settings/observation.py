@@ -26,12 +26,20 @@ class ObservationSettings(Group):
     """Needing to decelerate harder than this to avoid a crash is an event."""
     hard_braking_mps2: float = Field(3, gt=0)
     """Smoothed deceleration beyond this is hard braking."""
+    hard_acceleration_mps2: float = Field(3, gt=0)
+    """Smoothed acceleration beyond this is hard acceleration."""
+    hard_cornering_mps2: float = Field(4, gt=0)
+    """Sideways acceleration beyond this is hard cornering."""
+    speeding_mps: float = Field(2.78, gt=0)
+    """Driving this much over the limit (10 km/h), or with no limit over other drivers at that place, is speeding."""
     cut_in_s: float = Field(0.6, gt=0)
     """A lane change that leaves the new follower a time gap under this is a cut-in."""
     shortest_event_s: float = Field(0.3, ge=0)
-    """Shorter spells of low time to collision, high needed deceleration or hard braking are not events."""
+    """Shorter spells of low time to collision, high needed deceleration or a hard manoeuvre are not events."""
     shortest_tailgating_s: float = Field(2, ge=0)
     """Shorter spells of tailgating are not events."""
+    shortest_speeding_s: float = Field(5, ge=0)
+    """Shorter spells of speeding are not events."""
     shortest_exposure_s: float = Field(5, ge=0)
     """A vehicle that is seen for less than this has no event rates."""
     shortest_exposure_m: float = Field(50, gt=0)
