@@ -87,6 +87,20 @@ def status(home: HomeOption = None, settings: SetOption = None) -> None:
 
 
 @app.command()
+def erase(
+    driver: Annotated[str, typer.Argument(help="A driver from the people table.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Remove a person from all that the home holds, and keep them out of later runs."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.erase import erase
+
+        erase(*context, driver, None if yes else lambda question: typer.confirm(question, abort=True))
+
+
+@app.command()
 def export(
     table: Annotated[str, typer.Argument(help="A table, such as drivers; or `model`, for the champion.")],
     file: Annotated[

@@ -66,6 +66,12 @@ def check_destination(
         _check_record(file)
 
 
+def exported_files(folder: Path) -> list[Path]:
+    """The tables that we wrote into the folder, each with its record."""
+    tables = (record.with_suffix("") for record in sorted(folder.glob("*.*.json")))
+    return [file for table in tables if _was_exported(table) for file in (table, _record_of(table)) if file.exists()]
+
+
 def _check_record(file: Path) -> None:
     if (record := _record_of(file)).exists() and not _was_exported(file):
         raise UsageError(

@@ -6,14 +6,16 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
+from pathlib import PurePath
 
 from fingerprint_dag.engine.processes import MANY, map_in_processes
 from fingerprint_dag.errors import InputError, RefusedContentError, SideFileError
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.sources.erased import Erased, ErasedError
 from fingerprint_dag.sources.files import Listing, shared_listing
 from fingerprint_dag.sources.refusals import require_tolerable
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.inputs import Input, Stamp, path_of, remembered, stamp_of, with_digests
+from fingerprint_dag.store.inputs import Input, Stamp, keep_out, path_of, remembered, stamp_of, with_digests
 from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.parsed import parse, parsed_files, source_piece
 from fingerprint_dag.store.pieces import digest
@@ -64,37 +66,47 @@ def read_sources(
 
 
 def _sources(home: Home, settings: Settings, files: list[tuple[Input, ParsedInput | None]]) -> list[ParsedInput]:
-    listing = shared_listing()
-    return [_source(home, file, settings, last, listing) for file, last in files]
+    listing, erased = shared_listing(), home.erased()
+    return [_source(home, file, settings, erased, last, listing) for file, last in files]
 
 
-def _source(home: Home, file: Input, settings: Settings, last: ParsedInput | None, listing: Listing) -> ParsedInput:
+def _source(
+    home: Home, file: Input, settings: Settings, erased: Erased, last: ParsedInput | None, listing: Listing
+) -> ParsedInput:
     """One that cannot be read keeps the rows that it had in `last`."""
-    if last and last.refused and last.refused == _reading(file, settings):
+    if last and last.refused and last.refused == _reading(file, settings, erased):
         return last.model_copy(update={"input": file})
     try:
-        return parse(home, file, settings, listing)
+        return parse(home, file, settings, erased, listing)
     except InputError as error:
+        if isinstance(error, ErasedError) or erased.redact(stem := PurePath(file.name).stem) != stem:
+            return ParsedInput(input=file, is_erased=True)
         lasts = isinstance(error, RefusedContentError) and stamp_of(path_of(home, file.name), listing) == file.stamp
         rows = (
             {"piece": last.piece, "digest": last.digest} if last and last.piece and home.pieces.has(last.piece) else {}
         )
         return ParsedInput(
             input=file,
-            problem=str(error).replace(f"{home.root}{os.sep}", ""),  # so that it holds wherever the home is
+            problem=erased.redact(str(error).replace(f"{home.root}{os.sep}", "")),  # true wherever the home is
             is_side_file=isinstance(error, SideFileError) and not rows,
-            refused=_reading(file, settings) if lasts else None,
+            refused=_reading(file, settings, erased) if lasts else None,
             **rows,
         )
 
 
-def _reading(file: Input, settings: Settings) -> str:
-    return digest(VERSION, source_piece(file, settings))
+def _reading(file: Input, settings: Settings, erased: Erased) -> str:
+    return digest(VERSION, source_piece(file, settings, erased))
+
+
+def without_erased(home: Home, sources: list[ParsedInput]) -> list[ParsedInput]:
+    if theirs := [source.input for source in sources if source.is_erased]:
+        keep_out(home, theirs)
+    return [source for source in sources if not source.is_erased]
 
 
 def make_plan(home: Home, settings: Settings, own: Settings, sources: list[ParsedInput], may_join: bool) -> Plan:
     """Find the recordings in the sources. `own` is settings.toml alone."""
-    files = parsed_files(home, sources)
+    files = parsed_files(home, sources := without_erased(home, sources))
     given = {source.input.name: source for source in sources if not source.input.name.startswith(f"landing{os.sep}")}
     named = set(remembered(home))  # a file that was given by name is meant to be read
     errors = [

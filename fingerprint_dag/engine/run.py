@@ -64,9 +64,13 @@ class Run:
     def stamps(self) -> dict[str, Stamp]:
         return settled_stamps(self.home, self.settings, self.settings.settle_s if self.unattended else 0)
 
+    @property
+    def is_prepared(self) -> bool:
+        return bool(self._publications)
+
     def prepare(self) -> Results:
         """Parse the new inputs and name every piece, unless that is done."""
-        if not self._publications:
+        if not self.is_prepared:
             self._publications = {name: Publication(**each) for name, each in self._planned().items()}
             plan = read_plan(self.home.pieces[self._publications[SOURCE_FILES].plan])
             self.results = Results(

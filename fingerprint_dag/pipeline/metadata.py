@@ -57,14 +57,16 @@ def partition_metadata(results: Results, name: str) -> dict[str, Metadata]:
     }
 
 
-def names_people(settings: Settings) -> bool:
+def names_people(settings: Settings, plan: Plan | None) -> bool:
     """Then ids and files may be named after them, so Dagster's log gets no text from the data."""
-    return "driver" in settings.column_map or "{driver}" in (settings.name_pattern or "")
+    is_asked = "driver" in (*settings.column_map, *settings.attributes) or "{driver}" in (settings.name_pattern or "")
+    conventions = (each.conventions for each in (plan.recordings if plan else ()))
+    return is_asked or any(each.trip or each.cleaned or each.satellite_fixes for each in conventions)
 
 
 def _table(table: pl.DataFrame, plan: Plan) -> dg.TableMetadataValue:
     table = table.drop(
-        "latitude", "longitude", "driver", *([cs.string()] if names_people(plan.settings) else []), strict=False
+        "latitude", "longitude", "driver", *([cs.string()] if names_people(plan.settings, plan) else []), strict=False
     )
     # A table value, unlike Markdown, shows ids and file names as plain text. It takes only text and numbers.
     plain = table.select(~cs.nested()).with_columns(

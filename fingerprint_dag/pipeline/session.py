@@ -16,6 +16,7 @@ from sqlalchemy.exc import OperationalError
 from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError, InputError, UsageError, describe
+from fingerprint_dag.pipeline.history import drop_old_runs
 from fingerprint_dag.pipeline.job import ALL_PARTITIONS
 from fingerprint_dag.pipeline.metadata import names_people
 from fingerprint_dag.settings import Settings
@@ -74,15 +75,7 @@ def holding_home(run: Run, instance: dg.DagsterInstance, dagster_run: dg.Dagster
                 if made >= set(run.graph):  # the others were an extension's, which has gone
                     manifest.assets = {name: each for name, each in manifest.assets.items() if name in run.graph}
         clean_up(home)
-        _drop_old_runs(instance, run.settings.kept_history)
-
-
-def _drop_old_runs(instance: dg.DagsterInstance, kept: int) -> None:
-    """A run stays for as long as it holds an asset's last materialization."""
-    if old := instance.get_run_ids(dg.RunsFilter(tags={OURS_TAG: "true"}))[kept:]:
-        lasts = instance.get_latest_materialization_events(instance.get_asset_keys()).values()
-        for run_id in set(old).difference(event.run_id for event in lasts if event):
-            instance.delete_run(run_id)
+        drop_old_runs(instance, {OURS_TAG: "true"}, run.settings.kept_history)
 
 
 @contextmanager
@@ -145,9 +138,10 @@ def as_failure(context: dg.OpExecutionContext | None = None) -> Iterator[None]:
 
 def loggable(text: str, run: Run, topic: str) -> str:
     """A message about the inputs, for Dagster's log. Where it may name people, it goes into a file of the home's."""
-    if not names_people(run.settings):
+    plan = run.plan if run.is_prepared else read_manifest(run.home).plan_of(run.home)
+    if not names_people(run.settings, plan):
         return text
-    replace_text(run.home.root / (file := f"logs/{topic}.txt"), text)
+    replace_text(run.home.root / (file := f"logs/{topic}.txt"), run.home.erased().redact(text))
     return f"{KEPT_OUT}{file}"
 
 

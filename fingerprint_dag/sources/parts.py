@@ -17,6 +17,7 @@ repeated here, and an empty cell is null. Only the clock is repaired. A trip's r
 cut into trips where its clock restarts or it pauses for over `TRIP_PAUSE_S`.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import cast
 
@@ -25,6 +26,7 @@ import polars as pl
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import VEHICLE_CLASS
 from fingerprint_dag.sources import limits
+from fingerprint_dag.sources.erased import NOBODY, Erased, ErasedError
 from fingerprint_dag.sources.refusals import UNREADABLE, stand_alone
 from fingerprint_dag.sources.report import Finding, Part, SourceReport
 
@@ -33,6 +35,7 @@ Emit = Callable[[str, pl.DataFrame], None]
 # The `class` column holds NGSIM's codes.
 CLASS_CODES = {name: code for code, name in enumerate(VEHICLE_CLASS.categories, start=1)}
 ATTRIBUTE = "attribute:"
+OF_ERASED = "of_erased_people"
 # Travel surveys end a trip at a stop of two to five minutes. The longer spares level crossings and jams.
 TRIP_PAUSE_S = 300
 _LOOK_ALIKES = {"\u00a0": " ", "\u202f": " ", "\u200b": "", "\ufeff": "", "\0": ""}
@@ -49,15 +52,16 @@ class UnknownFormatError(BadContentError):
 class PartWriter:
     """Hands rows on, and keeps the counts that make the file's report."""
 
-    def __init__(self, emit: Emit) -> None:
-        self._emit = emit
+    def __init__(self, emit: Emit, erased: Erased = NOBODY) -> None:
+        self._emit, self._erased = emit, erased
+        self._erased_vehicles: dict[str, set[object]] = defaultdict(set)  # by part
         self._parts: dict[str, Part] = {}
         self._counts: dict[str, float] = {}
         self._notes: dict[str, str] = {}
         self._left_out: list[str] = []
 
     def write(self, part: Part, rows: pl.DataFrame) -> None:
-        if rows.is_empty():
+        if (rows := self._without_erased(part, rows)).is_empty():
             return
         first, last = cast(int, rows["frame"].min()), cast(int, rows["frame"].max())
         count, clock = rows.height, part.clock
@@ -76,6 +80,22 @@ class PartWriter:
         totals = {"rows": count, "first_frame": first, "last_frame": last, "clock": clock, "checksum": checksum}
         self._parts[part.name] = part.model_copy(update=totals)
         self._emit(part.name, rows)
+
+    def _without_erased(self, part: Part, rows: pl.DataFrame) -> pl.DataFrame:
+        """A vehicle's driver may be named only in its first row."""
+        if not self._erased.people or not (columns := {"driver", f"{ATTRIBUTE}driver"}.intersection(rows.columns)):
+            return rows
+        drivers, vehicles = plain_names(rows[max(columns)]).replace("", None), self._erased_vehicles[part.name]
+        theirs = drivers.is_in([name for name in drivers.unique() if name in self._erased])
+        vehicles.update(rows["vehicle"].filter(theirs).unique())
+        if not vehicles:
+            return rows
+        self.note_erased()
+        rows = rows.filter(~pl.coalesce(theirs, pl.col("vehicle").is_in(vehicles)))
+        return with_those_present(rows, {"leader": pl.when(~pl.col("leader").is_in(vehicles)).then("leader")})
+
+    def note_erased(self) -> None:
+        self.note(OF_ERASED, "Rows of people who were erased are left out. The file still holds them.")
 
     def count(self, measure: str, amount: float, note: str | None = None) -> None:
         if amount:
@@ -104,6 +124,8 @@ class PartWriter:
 
     def report(self) -> SourceReport:
         parts = sorted(self._parts.values(), key=lambda part: part.name)
+        if not parts and OF_ERASED in self._counts:
+            raise ErasedError
         if self._left_out and not stand_alone(parts):
             raise BadContentError("\n".join(self._left_out))
         if not parts:
@@ -118,7 +140,10 @@ class PartWriter:
                     Finding(measure=measure, value=count, note=self._notes.get(measure))
                     for measure, count in sorted(self._counts.items())
                 ),
-                *(Finding(measure=UNREADABLE, value=1, note=f"Left out: {cause}") for cause in self._left_out),
+                *(
+                    Finding(measure=UNREADABLE, value=1, note=self._erased.redact(f"Left out: {cause}"))
+                    for cause in self._left_out
+                ),
             ],
         )
 

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources.decoding.containers import file_member, memory_member, unpack
 from fingerprint_dag.sources.decoding.sniff import open_tables, text_columns
 from fingerprint_dag.sources.decoding.tables import frame_table
+from fingerprint_dag.sources.erased import NOBODY, Erased
 from fingerprint_dag.sources.files import Listing, companion_names
 from fingerprint_dag.sources.formats import (
     cleaned,
@@ -42,13 +43,24 @@ _DAMAGE = (
 
 
 def read_file(
-    file: Path | Upload, settings: SourceSettings, emit: Emit, listing: Listing = companion_names
+    file: Path | Upload,
+    settings: SourceSettings,
+    emit: Emit,
+    listing: Listing = companion_names,
+    erased: Erased = NOBODY,
+    driver_of: Callable[[str], str | None] = lambda inner_path: None,
 ) -> SourceReport:
-    """Stream a file, calling `emit(part, rows)` as often as needed."""
-    with _reading(file.name if isinstance(file, Upload) else str(file), emit) as out:
+    """Stream a file, calling `emit(part, rows)` as often as needed.
+
+    Erased people are left out, whether a cell names them or `driver_of` does by the path of an archive's member.
+    """
+    with _reading(file.name if isinstance(file, Upload) else str(file), emit, erased) as out:
         tables, side_files, has_bad_members = 0, [], False
         whole = memory_member(file.name, file.content) if isinstance(file, Upload) else file_member(file, listing)
         for member in unpack(whole):
+            if erased.people and driver_of(member.inner_path) in erased:
+                out.note_erased()
+                continue
             before = tables
             try:
                 for table, layout in open_tables(member, _layouts(settings), ngsim.HEADERLESS, out):
@@ -88,7 +100,7 @@ def _layouts(settings: SourceSettings) -> Sequence[Layout]:
 
 
 @contextmanager
-def _reading(name: str, emit: Emit) -> Iterator[PartWriter]:
+def _reading(name: str, emit: Emit, erased: Erased = NOBODY) -> Iterator[PartWriter]:
     """Turns whatever is wrong with the content into one message. A failure of `emit` is not the file's fault."""
     own_failures = []
 
@@ -100,7 +112,7 @@ def _reading(name: str, emit: Emit) -> Iterator[PartWriter]:
             raise
 
     try:
-        yield PartWriter(watched)
+        yield PartWriter(watched, erased)
     except UnknownFormatError as refusal:
         raise SideFileError(f"{name}: {refusal}") from None
     except BadContentError as refusal:

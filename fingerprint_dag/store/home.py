@@ -19,6 +19,7 @@ from fingerprint_dag.errors import FingerprintError, NewerFormatError, UsageErro
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.loading import build_settings, read_settings_file
 from fingerprint_dag.settings.study import RatingSettings
+from fingerprint_dag.sources.erased import NOBODY, Erased
 from fingerprint_dag.store.migration import upgrade_files
 from fingerprint_dag.store.pieces import Pieces
 
@@ -88,6 +89,14 @@ class Home:
     @property
     def settings_file(self) -> Path:
         return self.root / "settings.toml"
+
+    @property
+    def erased_file(self) -> Path:
+        return self.root / "erased.json"
+
+    def erased(self) -> Erased:
+        with unless_damaged(self.erased_file, "Restore it, or delete it and erase those people again."):
+            return Erased.model_validate_json(self.erased_file.read_bytes()) if self.erased_file.exists() else NOBODY
 
     @property
     def report(self) -> Path:

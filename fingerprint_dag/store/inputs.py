@@ -1,6 +1,7 @@
 """Which files a home is made from: those in `landing/`, and the paths it was told to remember."""
 
 import json
+import logging
 import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import InputError, UsageError, unless_damaged
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.sources.erased import Erased
 from fingerprint_dag.sources.files import (
     Listing,
     companion_names,
@@ -23,6 +25,8 @@ from fingerprint_dag.sources.files import (
 from fingerprint_dag.store.home import Home
 
 SAMPLE_NAME = "built-in sample (simulated)"
+
+log = logging.getLogger(__name__)
 
 
 class Stamp(BaseModel, frozen=True):
@@ -106,7 +110,30 @@ def list_inputs(home: Home, settings: Settings, paths: Sequence[str] | None = No
     files = find_inputs([home.landing, *roots] if home.landing.is_dir() else roots)
     ratings = {*home.ratings_files(settings), *home.ratings_files(home.settings())}
     listing = cache(companion_names)  # once for each folder, even one that files keep landing in
-    return {name_of(home, file): stamp_of(file, listing) for file in files if file not in ratings}
+    stamps = {name_of(home, file): stamp_of(file, listing) for file in files if file not in ratings}
+    if not (erased := home.erased()).files:
+        return stamps
+    return {name: stamp for name, stamp in stamps.items() if _file_digest(erased, name, stamp) not in erased.files}
+
+
+def keep_out(home: Home, files: Sequence[Input]) -> None:
+    """These hold only erased people. While they stay as they are, they are no inputs, and nothing names them."""
+    erased = home.erased()
+    digests = erased.files.union(_file_digest(erased, file.name, file.stamp) for file in files)
+    replace_text(home.erased_file, erased.model_copy(update={"files": digests}).model_dump_json())
+
+    def is_theirs(path: str) -> bool:
+        found = [(name_of(home, file), stamp_of(file)) for file in find_inputs([home.root / path])]
+        return bool(found) and all(_file_digest(erased, *each) in digests for each in found)
+
+    paths = remembered(home)
+    if theirs := list(filter(is_theirs, paths)):
+        log.warning("Given paths that hold only erased people are not remembered: %d.", len(theirs))
+        remember(home, set(paths).difference(theirs))
+
+
+def _file_digest(erased: Erased, name: str, stamp: Stamp) -> str:
+    return erased.digest(f"{name} {stamp.sizes} {stamp.changed_ns}")
 
 
 def with_digests(home: Home, stamps: Mapping[str, Stamp], known: Iterable[Input]) -> list[Input]:

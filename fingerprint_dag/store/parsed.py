@@ -8,32 +8,35 @@ import pyarrow as pa
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.reading import SourceSettings
-from fingerprint_dag.sources.files import Listing, companion_names
+from fingerprint_dag.sources.erased import Erased
+from fingerprint_dag.sources.files import Listing
 from fingerprint_dag.sources.report import SourceReport
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Input, path_of, stamp_of
 from fingerprint_dag.store.pieces import Facts, Piece, digest
 from fingerprint_dag.store.plan import ParsedInput
+from fingerprint_dag.trajectories.planning.naming import NamePattern, route_to
 from fingerprint_dag.trajectories.planning.recordings import SourceFile
 
 READERS_VERSION = 4  # raise it when a reader's rows change, so that files are parsed again
 
 
-def source_piece(file: Input, settings: Settings) -> str:
-    return f"source-{digest(READERS_VERSION, file.digests, SourceSettings.values_in(settings))}"
+def source_piece(file: Input, settings: Settings, erased: Erased) -> str:
+    whom = [sorted(erased.people), file.name] if erased.people else []  # its name may say whose the rows are
+    return f"source-{digest(READERS_VERSION, file.digests, SourceSettings.values_in(settings), *whom)}"
 
 
-def parse(home: Home, file: Input, settings: Settings, listing: Listing = companion_names) -> ParsedInput:
+def parse(home: Home, file: Input, settings: Settings, erased: Erased, listing: Listing) -> ParsedInput:
     """Make the file's piece, unless it exists."""
     path = path_of(home, file.name)
     if not file.digests:
         raise InputError(f"{path} cannot be opened. Check that it exists and may be read.")
-    piece = source_piece(file, settings)
-    home.pieces.make(piece, lambda folder: _fill(folder, path, file, settings, listing), locks=False)
+    piece = source_piece(file, settings, erased)
+    home.pieces.make(piece, lambda folder: _fill(folder, path, file, settings, erased, listing), locks=False)
     return ParsedInput(input=file, piece=piece, digest=file.digests[0])
 
 
-def _fill(folder: Path, path: Path, file: Input, settings: Settings, listing: Listing) -> Facts:
+def _fill(folder: Path, path: Path, file: Input, settings: Settings, erased: Erased, listing: Listing) -> Facts:
     from fingerprint_dag.sources.read import read_file
 
     def append(part: str, rows: pl.DataFrame) -> None:
@@ -41,7 +44,10 @@ def _fill(folder: Path, path: Path, file: Input, settings: Settings, listing: Li
         with _part_file(folder, part).open("ab") as stream:
             rows.write_ipc_stream(stream, compat_level=pl.CompatLevel.newest())
 
-    report = read_file(path, settings, append, listing)
+    def driver_of(inner_path: str) -> str | None:
+        return NamePattern(settings.name_pattern, []).facts(route_to(file.name) + route_to(inner_path)).get("driver")
+
+    report = read_file(path, settings, append, listing, erased, driver_of)
     if stamp_of(path, listing) != file.stamp:
         raise InputError(f"{path} changed while it was being read. Run again once it is complete.")
     return {"report": report.model_dump(mode="json")}

@@ -135,6 +135,11 @@ class Pieces:
             if _PIECE.fullmatch(path.name) and path.name not in kept:
                 _remove(path) if path.is_dir() else path.unlink(missing_ok=True)
 
+    def remove_all(self) -> None:
+        (self.root / ".retained.json").unlink(missing_ok=True)
+        self.keep_only(())
+        self.remove_attempts()
+
     def remove_attempts(self) -> None:
         """Free the disk of what killed runs left unfinished."""
         for path in list(self.root.glob(".*.tmp")):

@@ -20,6 +20,7 @@ class ParsedInput(BaseModel, frozen=True):
     digest: str | None = None  # of the file that the piece was read from
     problem: str | None = None
     is_side_file: bool = False  # the problem is only that it holds no trajectories
+    is_erased: bool = False  # it holds only erased people, and no plan lists it
     refused: str | None = None  # a digest of the reading that met the problem, if repeating it is no use
 
 

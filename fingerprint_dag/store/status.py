@@ -96,9 +96,8 @@ def current_stamps(home: Home, manifest: Manifest, settings: Settings) -> dict[s
 
 
 def has_own_tables(home: Home, manifest: Manifest) -> bool:
-    return "trajectories" in manifest.assets and not (
-        (plan := manifest.plan_of(home, "trajectories")) and plan.uses_sample
-    )
+    plan = manifest.plan_of(home, "trajectories")
+    return home.erased_file.exists() or ("trajectories" in manifest.assets and not (plan and plan.uses_sample))
 
 
 def file_digests(home: Home, files: Iterable[Path]) -> dict[str, str | None]:

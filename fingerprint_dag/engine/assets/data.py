@@ -32,6 +32,7 @@ MOST_NAMED = 10
     settings=[SourceSettings, "pool_simulated"],
     is_table=False,
     warnings={FILES_ARE_READABLE: "Every file can be read, and none contradicts another."},
+    reads=lambda home, plan: [home.erased_file],
     also=lambda plan: [(each.input.name, each.piece, each.problem) for each in plan.sources],
 )
 def source_files(home: Home, plan: Plan) -> Contents:

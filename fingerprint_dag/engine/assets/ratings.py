@@ -30,7 +30,7 @@ def ratings(observations: list[Piece], settings: RatingSettings, home: Home) -> 
     for file in home.ratings_files(settings):
         vehicles = pl.concat((piece.read("vehicles") for piece in observations), how="diagonal_relaxed")
         table, unmatched = match_ratings(read_ratings(file, settings), vehicles, file.name)
-    return Contents({"ratings": table}, warnings={"ids_match": unmatched})
+    return Contents({"ratings": table}, warnings={"ids_match": unmatched and home.erased().redact(unmatched)})
 
 
 @stored_asset(group="study", code_version="2", settings=["seed"], log=log_rating_agreement)

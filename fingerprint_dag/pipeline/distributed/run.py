@@ -44,9 +44,10 @@ class SharedRun(Run):
         def find() -> list[list[str]]:
             known = (each.input for each in known_sources(self.home).values())
             same = (file for file in known if file.stamp == self.stamps.get(file.name))
+            erased = self.home.erased()
             names = sorted(
                 set(self.stamps)
-                - {file.name for file in same if self.home.pieces.has(source_piece(file, self.settings))}
+                - {file.name for file in same if self.home.pieces.has(source_piece(file, self.settings, erased))}
             )
             ends = zip(names, accumulate(sum(self.stamps[name].sizes) for name in names), strict=True)
             return [[name for name, _ in batch] for _, batch in groupby(ends, lambda end: end[1] // BATCH_BYTES)]
