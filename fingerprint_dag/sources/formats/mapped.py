@@ -26,6 +26,7 @@ from fingerprint_dag.sources.parts import (
 )
 from fingerprint_dag.sources.report import Conventions, Part
 
+_SIMULATED_DRIVER = "simulated_driver"  # how the built-in fleet says that it is not real
 PLAIN_NAMES = {
     "time": ["time", "timestamp", "datetime", "time_utc", "utc", "t", "seconds"],
     "date": ["date"],
@@ -36,7 +37,7 @@ PLAIN_NAMES = {
     "accel": ["accel", "acceleration"],
     "recording": ["recording", "trip", "trip_id"],
     "vehicle": ["vehicle", "vehicle_id", "veh_id"],
-    "driver": ["driver", "driver_id"],
+    "driver": ["driver", "driver_id", _SIMULATED_DRIVER],
     **{name: [name] for name in ("speed_limit", "lateral_accel", "yaw_rate", "pedal", "brake", "steering")},
     **{name: [name] for name in ("leader", "gap", "spacing", "time_headway", "leader_speed", "range_rate")},
 }
@@ -85,6 +86,7 @@ class _Reader:
             tick_s=TICK_S if "time" in source.columns else 1 / settings.map_rate_hz,
             centred=settings.map_reference == "centre",
             signed=True,
+            simulated=_SIMULATED_DRIVER in source.table.columns,
             speed_unit_stated=quantities.speed_unit_stated,
         )
         table = source.part(settings.site or UNKNOWN_SITE, conventions)
