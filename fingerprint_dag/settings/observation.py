@@ -1,5 +1,7 @@
 """What counts as following, and as a safety event."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from fingerprint_dag.settings.group import Group, Window
@@ -46,3 +48,10 @@ class ObservationSettings(Group):
     """A vehicle that drives less than this has no event rates."""
     reaction_s: float = Field(3, ge=0, le=30)
     """For this long after a leader cuts in or brakes sharply, what the follower does counts as forced."""
+
+
+class ScorecardSettings(Group):
+    """What only the scorecard depends on."""
+
+    scorecard_period: Literal["week", "month"] = "week"
+    """How long a period of the scorecard is. A week starts on Monday."""

@@ -21,27 +21,42 @@ class EventKind:
     label: str
     measure: str  # what `peak` holds, in words
     unit: str
+    exposure: str = "distance_km"  # the column of `drivers` with the distance over which it could be seen
 
     @property
     def rate(self) -> str:
         """Its column of `drivers`, which is null where the data could not show this kind."""
         return f"{self.name}_per_km"
 
+    @property
+    def count(self) -> pl.Expr:
+        """The events behind that rate."""
+        return (pl.col(self.rate) * pl.col(self.exposure)).round().cast(pl.Int64)
 
+    @property
+    def total(self) -> str:
+        """The column of `people` and `scorecard` with their sum."""
+        return f"{self.name}_events"
+
+
+SPEEDING = EventKind("speeding", "speeding", "speed over the limit or others'", "m/s", "speeding_distance_km")
 EVENT_KINDS = (
     EventKind("tailgating", "tailgating", "time gap", "s"),
     EventKind("low_ttc", "low time to collision", "time to collision", "s"),
     EventKind("high_drac", "high deceleration needed to avoid a crash", "needed deceleration", "m/s²"),
     EventKind("hard_braking", "hard braking", "deceleration", "m/s²"),
     EventKind("cut_in", "cutting in", "time gap left to the follower", "s"),
+    EventKind("hard_acceleration", "hard acceleration", "acceleration", "m/s²"),
+    EventKind("hard_cornering", "hard cornering", "sideways acceleration", "m/s²"),
+    SPEEDING,
 )
 
 
 def unmeasured_kinds(drivers: pl.DataFrame | Mapping[str, Any]) -> list[EventKind]:
     """The kinds of event that could be measured for none of these rows of `drivers`, or not for this one row."""
     if isinstance(drivers, pl.DataFrame):
-        return [kind for kind in EVENT_KINDS if not drivers[kind.rate].count()]
-    return [kind for kind in EVENT_KINDS if drivers[kind.rate] is None]
+        return [kind for kind in EVENT_KINDS if kind.rate not in drivers or not drivers[kind.rate].count()]
+    return [kind for kind in EVENT_KINDS if drivers.get(kind.rate) is None]
 
 
 def unmeasured_words(kinds: Sequence[EventKind]) -> str:
@@ -77,17 +92,22 @@ def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.Data
 
 def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> pl.DataFrame:
     """The studied vehicles' spells beyond a threshold. `severity` is how many times over it the worst frame was."""
-    braking = -pl.col("event_accel_mps2")
+    accel, sideways = pl.col("event_accel_mps2"), pl.col("sideways_mps2").abs()
+    excess, never = pl.col("speed_mps") - pl.col("speed_limit_mps"), pl.lit(False)
     shortest, shortest_tailgating = pl.lit(settings.shortest_event_s), pl.lit(settings.shortest_tailgating_s)
     time_gap, ttc, drac = pl.col("time_gap_s"), pl.col("ttc_s"), pl.col("drac_mps2")
     # A radar loses its leader as one of the two swerves, so an approach that ends then may have gone on.
     cut_short = (pl.col("spell") != pl.col("spell").shift(-1)).fill_null(True) & info.own_sensors
     approach = pl.when(cut_short).then(0).otherwise(shortest)
+    rules: list[tuple[str, pl.Expr, pl.Expr, str, str | pl.Expr, pl.Expr]]
     rules = [  # kind, measure, severity, what it cannot outlast, what excuses it, shortest duration
         ("tailgating", time_gap, settings.tailgating_s / time_gap, "spell", "cut_off", shortest_tailgating),
         ("low_ttc", ttc, settings.low_ttc_s / ttc, "spell", "provoked", approach),
         ("high_drac", drac, drac / settings.high_drac_mps2, "spell", "provoked", approach),
-        ("hard_braking", braking, braking / settings.hard_braking_mps2, "track", "provoked", shortest),
+        ("hard_braking", -accel, -accel / settings.hard_braking_mps2, "track", "provoked", shortest),
+        ("hard_acceleration", accel, accel / settings.hard_acceleration_mps2, "track", never, shortest),
+        ("hard_cornering", sideways, sideways / settings.hard_cornering_mps2, "track", "provoked", shortest),
+        ("speeding", excess, excess / settings.speeding_mps, "track", never, pl.lit(settings.shortest_speeding_s)),
     ]
     beyond = pl.concat(
         context.lazy()

@@ -2,24 +2,30 @@
 
 import polars as pl
 
-from fingerprint_dag.drivers.observation.events import EVENT_KINDS
-from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ
+from fingerprint_dag.drivers.observation.cornering import STEERING_MPS
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS, SPEEDING
+from fingerprint_dag.schema import DAY_S, ENGINE, FRAME_RATE_HZ, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
 
+WESTMOST_ZONE_S = -10.5 * 3600  # the time of day gives a zone's offset only to within a day
 
-def exposure(studied: pl.LazyFrame) -> pl.DataFrame:
+
+def exposure(studied: pl.LazyFrame, info: RecordingInfo) -> pl.DataFrame:
     """What each vehicle's frames add up to. The `saw_` columns say which events they could have shown."""
     speed = pl.col("speed_mps").cast(pl.Float64)
+    limited, steered = pl.col("speed_limit_mps").is_not_null(), pl.col("sideways_mps2").count()
     return (
         studied.group_by("vehicle", maintain_order=True)
         .agg(
             pl.col("vehicle_id").first(),
             pl.col("vehicle_class").first().cast(pl.String),
+            pl.col("length_m").first().cast(pl.Float64),
             main_lane=pl.col("lane").drop_nulls().mode().min(),
             first_frame=pl.col("frame").first(),
             last_frame=pl.col("frame").last(),
             duration_s=pl.len() / FRAME_RATE_HZ,
             distance_km=pl.when(speed.count() > 0).then(speed.sum() / FRAME_RATE_HZ / 1000),
+            speeding_distance_km=pl.when(limited.any()).then((speed * limited).sum() / FRAME_RATE_HZ / 1000),
             following_s=pl.col("episode").count() / FRAME_RATE_HZ,
             mean_speed_mps=speed.mean(),
             traffic_speed_mps=pl.col("traffic_speed_mps").cast(pl.Float64).mean(),
@@ -27,10 +33,20 @@ def exposure(studied: pl.LazyFrame) -> pl.DataFrame:
             saw_leader=pl.col("gap_m").count() > 0,
             saw_lanes=pl.col("lane_change").count() > 0,
             saw_accel=2 * pl.col("event_accel_mps2").count() >= pl.len(),
+            saw_corners=2 * steered > (speed > STEERING_MPS).sum(),
         )
+        .with_columns(start_time=info.time_of("first_frame"), day=_local_day(info))
         .drop("vehicle")
         .collect(engine=ENGINE)
     )
+
+
+def _local_day(info: RecordingInfo) -> pl.Expr:
+    """The date on which each vehicle was first seen. With UTC times and no `time_zone`, it is UTC's."""
+    epoch_s, clock_s = (info.of_vehicle(fact, pl.Float64) for fact in ("epoch_s", "clock_s"))
+    offset_s = (clock_s - epoch_s - WESTMOST_ZONE_S) % DAY_S + WESTMOST_ZONE_S
+    seconds = pl.coalesce(epoch_s + offset_s, epoch_s) + pl.col("first_frame") / FRAME_RATE_HZ
+    return (seconds // DAY_S).cast(pl.Int32).cast(pl.Date)
 
 
 def with_rates(
@@ -52,23 +68,27 @@ def with_rates(
         *((pl.col("kind") == kind).sum().alias(f"{kind}_per_km") for kind in kinds),
         *(((pl.col("kind") == kind) * pl.col("duration_s")).sum().alias(f"{kind}_exposed_s") for kind in lasting),
     )
-    lanes, distance = pl.col("saw_lanes"), pl.col("distance_km")
+    lanes = pl.col("saw_lanes")
+    km = {kind.name: pl.col(kind.exposure) for kind in EVENT_KINDS} | {"lane_change": pl.col("distance_km")}
     # Where vehicles are missing, a lane change with no follower in the files may still have cut somebody off.
     unwitnessed = changes.filter(pl.col("follower_id").is_null(), ~pl.col("traffic_complete"))["vehicle_id"]
     visible = {
         **dict.fromkeys(kinds, pl.col("saw_leader")),
-        "hard_braking": pl.col("saw_accel"),
+        **dict.fromkeys(("hard_braking", "hard_acceleration"), pl.col("saw_accel")),
+        "hard_cornering": pl.col("saw_corners"),
+        "speeding": pl.col(SPEEDING.exposure).is_not_null(),
         "cut_in": lanes & ~pl.col("vehicle_id").is_in(unwitnessed.implode()),
         "lane_change": lanes,
     }
-    enough = (pl.col("duration_s") >= settings.shortest_exposure_s) & (distance >= settings.shortest_exposure_m / 1000)
+    lasts = pl.col("duration_s") >= settings.shortest_exposure_s
+    enough = {k: lasts & (km[k] >= settings.shortest_exposure_m / 1000) for k in kinds}
     return (
         vehicles.join(totals, on="vehicle_id", how="left", maintain_order="left")
         .with_columns(
-            *(pl.when(visible[k] & enough).then(pl.col(f"{k}_per_km").fill_null(0) / distance) for k in kinds),
+            *(pl.when(visible[k] & enough[k]).then(pl.col(f"{k}_per_km").fill_null(0) / km[k]) for k in kinds),
             *(pl.when(visible[k]).then(pl.col(f"{k}_exposed_s").fill_null(0)) for k in lasting),
         )
-        .drop("saw_leader", "saw_lanes", "saw_accel")
+        .drop("saw_leader", "saw_lanes", "saw_accel", "saw_corners")
     )
 
 
