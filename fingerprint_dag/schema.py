@@ -91,7 +91,8 @@ QUALITY = pl.Schema(
 )
 
 
-OWN_FACTS = {"name", "clock_s", "epoch_s", "own_road", "passages", "rate_hz"}  # in which joined recordings may differ
+# In which joined recordings may differ.
+OWN_FACTS = {"name", "clock_s", "epoch_s", "naive_s", "own_road", "passages", "rate_hz"}
 
 
 class RecordingInfo(BaseModel, frozen=True):
@@ -102,6 +103,7 @@ class RecordingInfo(BaseModel, frozen=True):
     simulated: bool = False
     clock_s: float | None = None  # local seconds after midnight at frame 0
     epoch_s: float | None = None  # the Unix time of frame 0
+    naive_s: float | None = None  # the same by the log's own clock, where it has dates of an unknown zone
     # Each vehicle logged itself. Its `accel_mps2` is then sharp enough for events, and null where it was not measured.
     own_sensors: bool = False
     complete_traffic: bool = True  # false where the files lack some vehicles; `traffic_complete` says where and when

@@ -65,9 +65,9 @@ def names_people(settings: Settings, plan: Plan | None) -> bool:
 
 
 def _table(table: pl.DataFrame, plan: Plan) -> dg.TableMetadataValue:
-    table = table.drop(
-        "latitude", "longitude", "driver", *([cs.string()] if names_people(plan.settings, plan) else []), strict=False
-    )
+    personal = cs.string() | cs.temporal() | cs.by_name("x_m", "y_m", require_all=False)
+    table = table.drop("latitude", "longitude", "driver", strict=False)
+    table = table.drop(personal) if names_people(plan.settings, plan) else table
     # A table value, unlike Markdown, shows ids and file names as plain text. It takes only text and numbers.
     plain = table.select(~cs.nested()).with_columns(
         cs.float().cast(pl.Float64).fill_nan(None).round(4), (cs.temporal() | cs.decimal()).cast(pl.String)

@@ -23,6 +23,8 @@ class OperationSettings(Group):
     """Dagster keeps this many of the home's runs, and its own MLflow store this many of each asset's and of models."""
     pool_simulated: bool = False
     """Allow simulated and real data in one set of tables, and a model from simulated data on real files."""
+    private_radius_m: float = Field(500, ge=0, le=50_000)
+    """The report shows no place within this distance of where a logged trip starts, ends or parks. 0 shows all."""
     mlflow_uri: str | None = Field(None, pattern=r"^https?://")
     """An MLflow server to use in place of the home's own database."""
     settle_s: float = Field(10, ge=0)

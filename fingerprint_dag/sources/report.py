@@ -16,6 +16,7 @@ class Conventions(BaseModel, frozen=True):
     clock_s: float | None = None  # local seconds after midnight at frame 0, where metadata gives it
     dated: bool = False  # its times are dates, which give `clock_s` once their zone is known
     epoch_s: float | None = None  # the Unix time of frame 0, where UTC is known
+    naive_s: float | None = None  # the same by its own clock, where it has dates of an unknown zone
     ramp_lanes: tuple[int, ...] = ()
     stand_in_site: bool = False  # the site is the format's default, and names no one road
     exact: bool = False  # a simulator's own output, with no flicker or jitter

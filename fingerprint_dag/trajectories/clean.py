@@ -110,6 +110,7 @@ class _Cleaning:
             simulated=plan.simulated,
             clock_s=plan.clock_s,
             epoch_s=plan.epoch_s,
+            naive_s=plan.conventions.naive_s,
             complete_traffic=False,
             max_speed_mps=settings.max_speed_mps or plan.conventions.max_speed_mps,
         )

@@ -167,6 +167,7 @@ class _Reader:
         if "time" in self.source.columns:
             rows = with_ticks(rows.hstack([seconds - origin.seconds]), self.source.out)
             clock = {"dated": origin.dated, "clock_s": origin.clock_s, "epoch_s": origin.epoch_s}
+            clock["naive_s"] = origin.seconds if origin.dated and origin.epoch_s is None else None
             part = part.model_copy(update={"conventions": part.conventions.model_copy(update=clock)})
         self.source.out.write(part, rows.drop("recording") if "recording" in rows.columns else rows)
 
