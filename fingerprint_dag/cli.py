@@ -67,6 +67,7 @@ def run(
         typer.Option(metavar="TABLE", help="Make only this, such as labels, and what it needs. Repeatable."),
     ] = None,
     forget: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Drop a path given earlier.")] = None,
+    fleet: Annotated[bool, typer.Option("--fleet", help="First put a simulated fleet's trips in landing/.")] = False,
     home: HomeOption = None,
     settings: SetOption = None,
 ) -> None:
@@ -74,7 +75,7 @@ def run(
     with _command(home, settings) as context:
         from fingerprint_dag.commands.run import run
 
-        run(*context, paths or [], forget or [], until or [])
+        run(*context, paths or [], forget or [], until or [], fleet)
 
 
 @app.command()
@@ -172,7 +173,7 @@ def serve(
 
 @app.command()
 def explain(
-    vehicle: Annotated[str, typer.Argument(help="A vehicle_id from the drivers table.")],
+    vehicle: Annotated[str, typer.Argument(help="A driver, or a vehicle_id from the drivers table.")],
     site: Annotated[str | None, typer.Option(help="Its site, where the id is not unique.")] = None,
     recording: Annotated[str | None, typer.Option(help="Its recording, where the id is not unique.")] = None,
     report: ReportOption = None,

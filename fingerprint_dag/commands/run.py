@@ -21,9 +21,16 @@ if TYPE_CHECKING:
 
 
 def run(
-    home: Home, overrides: Mapping[str, Any], add: Sequence[Path], forget: Sequence[Path], until: Sequence[str]
+    home: Home,
+    overrides: Mapping[str, Any],
+    add: Sequence[Path],
+    forget: Sequence[Path],
+    until: Sequence[str],
+    fleet: bool,
 ) -> None:
     elsewhere = home.root != Home.location()  # asked now, since running the job sets the variable
+    if fleet:
+        _land_simulated_fleet(home)
     try:
         changed = bring_up_to_date(home, overrides, until, add, forget)
     except NoInputsError as error:
@@ -34,6 +41,14 @@ def run(
     if not changed:
         say("Nothing has changed since the last run.")
     print_summary(Results.published(home), elsewhere)
+
+
+def _land_simulated_fleet(home: Home) -> None:
+    from fingerprint_dag.sources.sample.fleet import TRUTH_FILE, Fleet
+
+    folder = home.create().landing / "simulated_fleet"
+    if not (folder / TRUTH_FILE).exists():  # it is written last
+        Fleet().write(folder)
 
 
 def bring_up_to_date(
