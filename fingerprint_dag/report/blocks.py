@@ -11,9 +11,19 @@ UNKNOWN = "–"
 
 
 @dataclass(frozen=True)
+class Link:
+    """A cell that leads to a vehicle or a trip."""
+
+    text: str
+    site: str
+    recording: str
+    vehicle_id: str
+
+
+@dataclass(frozen=True)
 class Table:
     head: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str | Link]]
     numeric: Sequence[int] = ()  # the columns that are set flush right
     stacks: bool = False  # on a narrow screen, each row's first cell takes a line, and the others follow under it
 

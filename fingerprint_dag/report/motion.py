@@ -14,7 +14,7 @@ from fingerprint_dag.drivers.observation.observe import OBSERVED_COLUMNS, observ
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.plotting import BLUE, MUTED, axis, marker, plain
-from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
+from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.traffic.context import context_blocks
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 LONGEST_S = 10  # of a time gap or a time to collision, which far from danger grow without bound
 SHORTEST_S = 0.1  # a shorter one is drawn at this, since 0 is endlessly far down a logarithmic axis
-MOTION_COLUMNS = OBSERVED_COLUMNS  # all that the report reads of the frames: the motion must be that of the events
+MOTION_COLUMNS = [*OBSERVED_COLUMNS, *PLACE]  # all that the report reads of the frames
 PANEL_HEIGHT = 120
 TIME_TITLE = "Time in the recording (s)"
 SHADE = {"type": "rect", "layer": "below", "y0": 0, "y1": 1, "fillcolor": "#fbe9c6", "line": {"width": 0}}

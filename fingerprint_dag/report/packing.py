@@ -7,8 +7,17 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 MISSING = -(2**31)
+
+
+def columns_of(table: pl.DataFrame) -> dict[str, list[Any]]:
+    """JSON has no infinity, and digits that the page never shows are most of a number's size."""
+    numbers = cs.float().cast(pl.Float64)
+    # Cut off and not rounded: 66.4996 would become 66.5, and show as 67 beside an explanation that says 66.
+    shortened = (numbers * 1000).floor() / 1000
+    return table.with_columns(pl.when(numbers.is_finite()).then(shortened.round(3))).to_dict(as_series=False)
 
 
 def pack_json(value: Any) -> str:

@@ -20,16 +20,18 @@ from fingerprint_dag.report.attributions import attribution_block
 from fingerprint_dag.report.blocks import Block, without_holes
 from fingerprint_dag.report.comparisons import comparison_blocks
 from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.report.event_map import event_map
 from fingerprint_dag.report.experiments import experiment_blocks
 from fingerprint_dag.report.findings import event_count, findings, model_notice
 from fingerprint_dag.report.packing import pack_json
 from fingerprint_dag.report.payload import attribute_names, payload
 from fingerprint_dag.report.people import people_blocks
 from fingerprint_dag.report.population import population_blocks
+from fingerprint_dag.report.privacy import without_folders
 from fingerprint_dag.report.provenance import provenance_blocks
 from fingerprint_dag.report.ratings import rating_blocks
 from fingerprint_dag.report.thinning import thin
-from fingerprint_dag.report.traces import RecordingTraces, trace_recording
+from fingerprint_dag.report.traces import RecordingTraces, are_logs, trace_recording
 from fingerprint_dag.report.trait_map import trait_map
 from fingerprint_dag.report.validity import validity_blocks
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY, RecordingInfo
@@ -40,7 +42,7 @@ from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 
 SCRIPTS = (
     *("store.js", "elements.js", "plots.js", "selection.js", "paging.js", "table.js", "dots.js", "driver.js"),
-    *("events.js", "motion.js", "road.js", "diagram.js", "clusters.js", "main.js"),
+    *("events.js", "motion.js", "road.js", "diagram.js", "clusters.js", "event_map.js", "main.js"),
 )
 CREDITS = dict.fromkeys(PORTAL_SITES, CREDIT) | {
     "openacc": "Data: OpenACC, © European Union, Joint Research Centre, doi 10.2905/JRC.KMH3D00. Licence: CC BY 4.0."
@@ -48,10 +50,11 @@ CREDITS = dict.fromkeys(PORTAL_SITES, CREDIT) | {
 
 
 def write_report(data: ReportData, path: Path) -> None:
+    data = without_folders(data)
     drivers, thinning, mapped = data.drivers, thin(data.drivers), trait_map(data.drivers, data.reference)
     listed = _listed(drivers).with_columns(*mapped.places, traced=thinning.traced, in_diagram=thinning.in_diagram)
     events = _numbered(data.events, listed)
-    trace = partial(trace_recording, listed=listed, events=events, settings=data.settings, step=thinning.step)
+    trace = partial(trace_recording, data=data, listed=listed, events=events, step=thinning.step)
     recordings = list(map_ahead(trace, data.recordings(), RECORDINGS_AT_ONCE))
     unusable = set(data.quality.filter(measure=UNREADABLE)["site", "recording"].rows())
     infos = [info for one in recordings for info in one.info.members if (info.site, info.name) not in unusable]
@@ -71,6 +74,12 @@ def write_report(data: ReportData, path: Path) -> None:
         "models": agreement_blocks(data),
     }
     content = payload(data, drivers, listed, events, similar, recordings)
+    mapped_rows = pl.concat(one.drivers["row"] if one.paths else one.drivers["row"].clear() for one in recordings)
+    content["eventMap"] = event_map(
+        [one.paths for one in recordings if one.paths],
+        events.filter(pl.col("row").is_in(mapped_rows.implode())),
+        data.settings.private_radius_m,
+    )
     page = _render(
         "report.html",
         data,
@@ -80,6 +89,7 @@ def write_report(data: ReportData, path: Path) -> None:
         content,
         findings=findings(data, chain(*before.values()), chain(*after.values())),
         has_road=any(place["isRoad"] for place in content["places"]),
+        has_map=content["eventMap"] is not None,
         events=event_count(data),
         has_people=data.people is not None and (data.people["trips"] > 1).any(),
         people=0 if data.people is None else data.people.height,
@@ -91,7 +101,8 @@ def write_report(data: ReportData, path: Path) -> None:
 def write_driver_page(data: ReportData, driver: Mapping[str, Any], verdict: Verdict | None, path: Path) -> None:
     """One row of the drivers table, with every frame of its motion, and the network's attributions if there is one."""
     row = _listed(data.drivers).filter(**{name: driver[name] for name in VEHICLE_KEY})["row"].item()
-    (similar,) = _similar(data, [row])
+    data = without_folders(data)
+    driver, (similar,) = data.drivers.row(row, named=True), _similar(data, [row])
     drivers = data.drivers[[row, *similar]]
     listed = _listed(drivers).with_columns(traced=pl.col("row") == 0, in_diagram=False)
     place = driver["site"], driver["recording"]
@@ -99,7 +110,7 @@ def write_driver_page(data: ReportData, driver: Mapping[str, Any], verdict: Verd
         (one, info) for one in data.recordings() for info in one.info.members if (info.site, info.name) == place
     )
     events = _numbered(data.events, listed.head(1))
-    recordings = [trace_recording(recording, listed, events, data.settings, step=1)]
+    recordings = [trace_recording(recording, data, listed, events, step=1)]
     sub_window_s = data.settings.sub_window_frames / FRAME_RATE_HZ
     sections = {"verdict": [attribution_block(verdict, sub_window_s)] if verdict else []}
     content = payload(data, drivers, listed, events, [listed["row"].to_list()[1:]], recordings)
@@ -148,6 +159,7 @@ def _render(
     page = environment.get_template(template).render(
         data=data,
         recordings=infos,
+        logs=are_logs(recordings),
         traces=[one.packed for one in recordings],
         sections={name: without_holes(blocks) for name, blocks in sections.items()},
         content=pack_json(content | {"figures": figures}),

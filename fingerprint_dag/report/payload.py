@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
-import polars.selectors as cs
 
 from fingerprint_dag.drivers.explain import score_sentences
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
@@ -12,9 +11,10 @@ from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
 from fingerprint_dag.report import motion
 from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.report.packing import columns_of
 from fingerprint_dag.report.plotting import plain
 from fingerprint_dag.report.population import NO_STYLE, SCORE, style_markers, style_means
-from fingerprint_dag.report.traces import SCALES, RecordingTraces
+from fingerprint_dag.report.traces import SCALES, RecordingTraces, are_logs
 from fingerprint_dag.schema import FRAME_RATE_HZ
 
 PEER_SHARES = (0.05, 0.25, 0.75, 0.95)
@@ -43,7 +43,9 @@ def payload(
     `similar` has, for each traced one, the rows of those most like them.
     """
     traced, worst = listed["traced"], pl.concat(one.worst for one in recordings)
-    events = events.join(worst, on="number", how="left", maintain_order="left")
+    events = events.join(worst, on="number", how="left", maintain_order="left").with_columns(
+        pl.when(pl.col("row").is_in(pl.concat(one.on_road for one in recordings).implode())).then("position_m")
+    )
     own_events = events.filter(traced.gather(events["row"])).rows_by_key("row", named=True)
     details = {
         row: {"sentences": score_sentences(driver, own_events[row], data.reference), "similar": others}
@@ -72,16 +74,20 @@ def payload(
     kinds = {kind.name: number for number, kind in enumerate(EVENT_KINDS)}
     return {
         "frameRate": FRAME_RATE_HZ,
+        "noun": "trip" if are_logs(recordings) else "vehicle",
         "scales": SCALES,
         "interval": data.reference.interval,
-        "recordings": [{"simulated": one.info.simulated, "complete": one.info.complete_traffic} for one in recordings],
+        "recordings": [
+            {"simulated": one.info.simulated, "complete": one.info.complete_traffic, "isLog": one.is_log}
+            for one in recordings
+        ],
         "simulatedModel": bool(data.model and data.model.simulated),
         "places": [
             {
                 "name": place_name(site, name),
                 "site": site,
                 "recording": name,
-                "isRoad": is_road,
+                "isRoad": is_road and recordings[numbers[site, name]].is_one_road,
                 "traces": numbers.get((site, name)),
             }
             for _, site, name, is_road in places.rows()
@@ -95,10 +101,10 @@ def payload(
             "timeTitle": motion.TIME_TITLE,
             "shapes": motion.SHAPES,
         },
-        "drivers": _columns(located),
+        "drivers": columns_of(located),
         "attributes": drivers.select(attribute_names(drivers, recordings)).cast(pl.String).to_dict(as_series=False),
-        "events": _columns(events.select(*EVENT_COLUMNS, pl.col("kind").replace_strict(kinds, return_dtype=pl.Int8))),
-        "people": None if data.people is None else _columns(data.people.select(PEOPLE_COLUMNS)),
+        "events": columns_of(events.select(*EVENT_COLUMNS, pl.col("kind").replace_strict(kinds, return_dtype=pl.Int8))),
+        "people": None if data.people is None else columns_of(data.people.select(PEOPLE_COLUMNS)),
         "details": details,
         "firstDriver": _first_driver(located),
     }
@@ -135,11 +141,3 @@ def _traits(drivers: pl.DataFrame) -> list[dict[str, Any]]:
 def _styles(data: ReportData) -> dict[str, dict[str, Any]]:
     means = style_means(data.drivers)
     return {name: {"marker": look, "traits": means.get(name)} for name, look in style_markers(data.reference).items()}
-
-
-def _columns(table: pl.DataFrame) -> dict[str, list[Any]]:
-    """JSON has no infinity, and digits that the page never shows are most of a number's size."""
-    numbers = cs.float().cast(pl.Float64)
-    # Cut off and not rounded: 66.4996 would become 66.5, and show as 67 beside an explanation that says 66.
-    shortened = (numbers * 1000).floor() / 1000
-    return table.with_columns(pl.when(numbers.is_finite()).then(shortened.round(3))).to_dict(as_series=False)

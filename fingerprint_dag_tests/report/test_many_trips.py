@@ -73,10 +73,11 @@ def test_what_cannot_be_used_is_named_and_counted_but_never_quoted(joined_trips,
     assert "Recordings 12" in text
 
 
-@pytest.mark.parametrize(("later", "has_road"), [(699, True), (700, False)])
-def test_only_vehicles_that_are_there_at_once_make_a_road(trips, later, has_road, tmp_path):
+@pytest.mark.parametrize(("later", "logs", "has_road"), [(699, False, True), (700, False, False), (0, True, False)])
+def test_only_vehicles_that_are_there_at_once_make_a_road(trips, later, logs, has_road, tmp_path):
     frame = pl.col("frame") + later * pl.col("vehicle_id").cast(pl.Int32)
-    write_report(scored(trips.reference, [changed(named_trips(["Ann"] * 2), frame)]), tmp_path / "page")
+    recording = changed(named_trips(["Ann"] * 2), frame, own_sensors=logs)
+    write_report(scored(trips.reference, [recording]), tmp_path / "page")
     assert ("Where on the road?" in Page(tmp_path / "page").text) == has_road
 
 

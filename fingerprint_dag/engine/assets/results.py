@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 @stored_asset(
     group="results",
-    code_version="3",
+    code_version="4",
+    settings=["private_radius_m"],
     is_table=False,
     reads=lambda home, plan: experiment_files(home.root),
 )

@@ -9,6 +9,14 @@ function visitDriver(driver) {
   goTo("driver");
 }
 
+// The cells of blocks.Link.
+function setUpLinks(content) {
+  for (const button of document.querySelectorAll("[data-driver]")) {
+    const [site, recording, vehicle] = JSON.parse(button.dataset.driver);
+    button.onclick = () => visitDriver(driverNamed(content, { site, recording, vehicle }));
+  }
+}
+
 function setUpDriver(content) {
   followers.choice.push(() => {
     const { driver } = selection;
@@ -25,16 +33,16 @@ function setUpDriver(content) {
 
 function describeDriver(content, driver) {
   byId("driver-name").textContent = vehicleName(driver);
-  byId("driver-link")?.replaceChildren(vehicleName(driver).length <= LONGEST_LINK ? vehicleName(driver) : "One driver");
-  const person = driver.driver !== null && driver.driver !== driver.vehicle_id ? [["person", driver.driver]] : [];
+  byId("driver-link")?.replaceChildren(vehicleName(driver).length <= LONGEST_LINK ? vehicleName(driver) : `One ${driver.place.isLog ? "trip" : "driver"}`);
+  const person = namesAPerson(driver) ? [["person", driver.driver]] : [];
   const about = [...person, ...driver.attributes].map(([name, value]) => `${name}: ${value}`);
-  byId("driver-place").textContent = [placeName(driver.place), ...about].join(" · ");
+  byId("driver-place").textContent = [...(hasOwnName(driver) ? [placeName(driver.place)] : []), ...about].join(" · ");
   const scored = driver.aggressiveness_score !== null;
   const facts = [
     ["Score", scored ? shown(driver.aggressiveness_score) : "none"],
     scored && [`${shown(100 * content.interval)}% interval`, intervalText(driver)],
     scored && ["Style", styleLabel(content, driver)],
-    ["Seen for", `${shown(driver.duration_s, driver.duration_s < 10 ? 1 : 0)} s`],
+    ["Seen for", driver.duration_s >= 600 ? `${shown(driver.duration_s / 60)} min` : `${shown(driver.duration_s, driver.duration_s < 10 ? 1 : 0)} s`],
     ["Mean speed", driver.mean_speed_mps === null ? "unknown" : `${shown(driver.mean_speed_mps, 1)} m/s`],
     driver.aggressive_probability !== null && ["Probability (paper's rule)", shown(driver.aggressive_probability, 2)],
   ].filter(Boolean);
@@ -50,10 +58,11 @@ function describeDriver(content, driver) {
 
 // The page of a single driver has nowhere to lead.
 function similarDriver(driver, other) {
-  const where = other.place === driver.place ? "" : ` in ${placeName(other.place)}`;
+  const where = other.place !== driver.place && hasOwnName(other) ? ` in ${placeName(other.place)}` : "";
+  const who = namesAPerson(other) ? `, by ${other.driver}` : "";
   return [
     byId("drivers") ? element("button", { onclick: () => visitDriver(other) }, vehicleName(other)) : vehicleName(other),
-    `${where}: ${scoreText(other)}`,
+    `${where}${who}: ${scoreText(other)}`,
   ];
 }
 
@@ -80,7 +89,7 @@ function peersFigure(content, driver) {
     marker,
     hovertemplate: "%{x:+.2f} SD",
   });
-  const bands = [band("middle 90% of drivers", 0, 3, "#e6eaee"), band("middle 50%", 1, 2, "#c5ccd3")];
+  const bands = [band(`middle 90% of ${content.noun === "trip" ? "trips" : "drivers"}`, 0, 3, "#e6eaee"), band("middle 50%", 1, 2, "#c5ccd3")];
   const typical = content.styles[driver.style]?.traits;
   const allOthers = content.drivers.filter((other) => driver.driver !== null && other.driver === driver.driver && other !== driver);
   const stride = Math.ceil(allOthers.length / MOST_OTHER_TRIPS);

@@ -15,6 +15,7 @@ const shown = (value, digits = 0) => (value === null ? "–" : FORMATS[digits].f
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 // For a legend, whose lines must fit a phone.
 const wrapped = (text) => text.match(/\S.{0,27}(?=\s|$)|\S{28}/gsu).map(plain).join("<br>");
+const counted = (count, noun) => `${shown(count)} ${noun}${count === 1 ? "" : "s"}`;
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 
 // Fills a menu from [value, label] pairs, and hides it where there is nothing to choose.
@@ -34,10 +35,13 @@ function goTo(id) {
 const inOrder = (names) => [...new Set(names)].sort(new Intl.Collator("en", { numeric: true }).compare);
 
 const placeName = (place) => place.name + (place.simulated && place.site !== "simulated" ? " (simulated)" : "");
-const vehicleName = (driver) => `Vehicle ${driver.vehicle_id}`;
+const vehicleName = (driver) => `${driver.place.isLog ? "Trip" : "Vehicle"} ${driver.vehicle_id}`;
+// A trip that has a file to itself is named after it, and that need not be said twice.
+const hasOwnName = (driver) => !driver.place.isLog || !driver.vehicle_id.startsWith(driver.place.recording);
+const namesAPerson = (driver) => driver.driver !== null && driver.driver !== driver.vehicle_id;
 const scoreText = (driver) => (driver.aggressiveness_score === null ? "no score" : `score ${shown(driver.aggressiveness_score)}`);
 const intervalText = (driver) => (driver.score_low === null ? "–" : `${shown(driver.score_low)} to ${shown(driver.score_high)}`);
-const hoverText = (driver) => `${plain(vehicleName(driver))}, ${scoreText(driver)}<br>${plain(placeName(driver.place))}`;
+const hoverText = (driver) => `${plain(vehicleName(driver))}, ${scoreText(driver)}${hasOwnName(driver) ? `<br>${plain(placeName(driver.place))}` : ""}`;
 const peakText = ({ kind, peak }) => `${kind.measure} ${shown(peak, 2)} ${kind.unit}`;
 const unmeasuredKinds = (content, drivers) => content.kinds.filter((kind) => drivers.every((driver) => driver.unmeasured.includes(kind)));
 

@@ -30,9 +30,11 @@ async function start() {
 function setUpViews(content) {
   if (byId("drivers")) setUpTable(content);
   setUpDriver(content);
+  setUpLinks(content);
   setUpEvents(content);
   setUpMotion(content);
   if (byId("road")) setUpRoad(content);
+  if (byId("places")) setUpEventMap(content);
   for (const name in DOT_PLACES) if (content.figures[name]) setUpDots(content, name);
   if (byId("persons")) setUpPeople(content);
   // On a return, the browser scrolls to where the reader was. An entry that has been shown is known by its state.

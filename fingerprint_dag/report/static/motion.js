@@ -69,8 +69,8 @@ function motionFigure(content, driver, samples, span) {
   const lacks = (column) => !drawn.some((panel) => panel.column === column);
   const absent = [
     lacks("speed_mps") && "No speed is known.",
-    lacks("time_gap_s") && "No leader is known close ahead while moving.",
-    lacks("lane") && "The data gives no lane.",
+    lacks("time_gap_s") && !driver.place.isLog && "No leader is known close ahead while moving.",
+    lacks("lane") && !driver.place.isLog && "The data gives no lane.",
   ];
   return { data, layout, absent: absent.filter(Boolean).join(" ") };
 }

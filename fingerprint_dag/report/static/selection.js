@@ -31,17 +31,17 @@ function zoomTo(span, source) {
   for (const follow of followers.span) if (follow !== source) follow();
 }
 
+const driverNamed = (content, { site, recording, vehicle }) =>
+  content.drivers.find(({ vehicle_id, place }) => vehicle_id === vehicle && place.site === (site ?? place.site) && place.recording === (recording ?? place.recording));
+
 // Selects what the address names, or else the page's first driver. Returns whether the address named one.
 function followAddress(content, isReturn) {
   const asked = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  const driver = content.drivers.find(
-    ({ vehicle_id, place }) =>
-      vehicle_id === asked.vehicle && place.site === (asked.site ?? place.site) && place.recording === (asked.recording ?? place.recording),
-  );
+  const driver = driverNamed(content, asked);
   const event = driver?.events.find((each) => each.kind.name === asked.event && each.span[0] === Number(asked.at));
   byId("unknown-vehicle").hidden = Boolean(driver) || !("vehicle" in asked);
   select(driver ?? content.drivers[content.firstDriver], event, isReturn);
   return "vehicle" in asked;
 }
 
-const subjectOf = (driver) => `${vehicleName(driver)}, ${driver.place.name}`;
+const subjectOf = (driver) => vehicleName(driver) + (hasOwnName(driver) ? `, ${driver.place.name}` : "");

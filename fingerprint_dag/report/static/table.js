@@ -12,13 +12,13 @@ function driverColumns(content) {
   const noScore = (d) => element("span", { className: "reason" }, `No score: ${d.unscored_reason}`);
   const events = (d) => (d.unmeasured.length === content.kinds.length ? null : ownEvents(d).length);
   return [
-    buttonColumn("Vehicle", (d) => d.vehicle_id),
+    buttonColumn(capitalised(content.noun), (d) => d.vehicle_id),
     ...scoreColumns(content),
     { ...textColumn("Style", (d) => d.style), cell: (d) => (d.style === null ? noScore(d) : styleLabel(content, d)) },
-    ...ifAny((d) => d.place !== content.places[0], textColumn("Recording", (d) => placeName(d.place))),
-    ...ifAny((d) => d.driver !== null && d.driver !== d.vehicle_id, textColumn("Person", (d) => d.driver)),
+    ...ifAny((d) => d.place !== content.places[0] && hasOwnName(d), textColumn("Recording", (d) => placeName(d.place))),
+    ...ifAny(namesAPerson, textColumn("Person", (d) => d.driver)),
     { ...numberColumn("Events", events), cell: (d) => (events(d) === null ? "not measured" : shown(events(d))) },
-    numberColumn("Seen for (s)", (d) => d.duration_s),
+    content.noun === "trip" ? numberColumn("Minutes", (d) => d.duration_s / 60, 1) : numberColumn("Seen for (s)", (d) => d.duration_s),
     numberColumn("Mean speed (m/s)", (d) => d.mean_speed_mps, 1),
     ...ifAny((d) => d.aggressive_probability !== null, numberColumn("Probability", (d) => d.aggressive_probability, 2)),
   ];
@@ -28,7 +28,7 @@ function driverColumns(content) {
 function addMenus(content) {
   const attributes = Object.entries(content.attributes);
   const facts = [
-    ["place", "Recording", (d) => [placeName(d.place)]],
+    ["place", "Recording", (d) => [hasOwnName(d) && placeName(d.place)]],
     ["person", "Person", (d) => [d.driver]],
     ["style", "Style", (d) => [d.style ?? "no score"]],
     ["kind", "Event", (d) => ownEvents(d).map((event) => capitalised(event.kind.label))],
@@ -62,7 +62,7 @@ function searched(drivers, text) {
   const folded = (words) => words?.normalize().toLowerCase();
   const typed = folded(text.trim());
   if (!typed) return drivers;
-  const query = typed.replace(/^vehicle\s+/, "");
+  const query = typed.replace(/^(vehicle|trip)\s+/, "");
   const words = query.split(/[\s,]+/).filter(Boolean);
   const about = (d) => (d.about ??= folded([d.vehicle_id, d.driver, d.place.name, ...d.attributes.map(([, value]) => value)].join(" ")));
   const holdsWords = (ending) => {
@@ -93,7 +93,7 @@ function setUpTable(content) {
     narrow: (drivers) => filtered(searched(drivers, byId("search").value), menus),
     isChosen: (driver) => driver === selection.driver,
     onChoose: visitDriver,
-    none: "No driver matches.",
+    none: `No ${content.noun === "trip" ? "trip" : "driver"} matches.`,
   });
   byId("filters").oninput = table.filter;
   table.fill(content.drivers);

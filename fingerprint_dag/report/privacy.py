@@ -1,0 +1,114 @@
+"""What a page leaves out since it is sent on: the names of folders, and the places where people live and work."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.schema import Recording, RecordingInfo
+
+EARTH_RADIUS_M = 6_371_000
+DEGREE_M = EARTH_RADIUS_M * np.pi / 180
+SPHERE_ERROR = 1.01  # no length on this sphere is further than this from the ellipsoid's
+# The slashes of a run that is named by its date are no folders.
+FOLDERS = re.compile(r"^(?:.*/)?(?=[^/]* run \d+/\d+/\d+[^/]*$)|^.*/", re.S)
+
+
+def square_of(size_m: float) -> list[pl.Expr]:
+    """The `north` and `east` of the square that holds each `latitude` and `longitude`, on a sinusoidal grid."""
+    north = (pl.col("latitude") * DEGREE_M / size_m).floor()
+    east = (pl.col("longitude") * DEGREE_M / size_m * ((north + 0.5) * size_m / EARTH_RADIUS_M).cos()).floor()
+    return [north.cast(pl.Int32).alias("north"), east.cast(pl.Int32).alias("east")]
+
+
+def trip_ends(frames: pl.DataFrame) -> pl.DataFrame:
+    """The first and last fix of each track. Parking ends a track, so that is among them."""
+    track = pl.col("track")
+    fixes = frames.select("track", "latitude", "longitude").drop_nulls()
+    return fixes.filter(track.ne_missing(track.shift()) | track.ne_missing(track.shift(-1))).drop("track")
+
+
+@dataclass(frozen=True)
+class PrivacyZones:
+    """Circles that hide all within `radius_m` of these `ends`, from every trip that passes.
+
+    The centre of a circle can be worked out from the paths that stop at its edge. So each is drawn around the middle
+    of the grid's square that holds the end (spatial cloaking), and wide enough for any end in that square.
+    """
+
+    ends: pl.DataFrame
+    radius_m: float
+
+    def allow(self, places: pl.DataFrame, clearance_m: NDArray[np.float64] | float = 0) -> NDArray[np.bool_]:
+        """For each `latitude` and `longitude`, whether it lies this far outside every circle."""
+        if not self.radius_m:
+            return np.ones(places.height, bool)
+        distances, _ = self._centres.query(_in_space(places))
+        return np.asarray(distances > SPHERE_ERROR * (self.radius_m + self._square_m / np.sqrt(2) + clearance_m))
+
+    @property
+    def _square_m(self) -> float:
+        return self.radius_m / 2
+
+    @cached_property
+    def _centres(self) -> KDTree:
+        latitude = (pl.col("north") + 0.5) * self._square_m / DEGREE_M
+        longitude = (pl.col("east") + 0.5) * self._square_m / DEGREE_M / latitude.radians().cos()
+        squares = self.ends.select(square_of(self._square_m)).unique()
+        return KDTree(_in_space(squares.select(latitude=latitude, longitude=longitude)))
+
+
+def _in_space(places: pl.DataFrame) -> NDArray[np.float64]:
+    latitude, longitude = pl.col("latitude").radians(), pl.col("longitude").radians()
+    axes = {"x": latitude.cos() * longitude.cos(), "y": latitude.cos() * longitude.sin(), "z": latitude.sin()}
+    return places.select(**axes).to_numpy() * EARTH_RADIUS_M
+
+
+def without_folders(data: ReportData) -> ReportData:
+    """`anna/trip` and `bert/trip` become `trip (1)` and `trip (2)`, and so do the vehicles that are named after them.
+
+    Every table keeps its order.
+    """
+    names = _bare_names(pl.concat([data.drivers["recording"], data.quality["recording"]]).drop_nulls().unique())
+    if not names:
+        return data
+    ids = {
+        vehicle: names[name] + vehicle.removeprefix(name)
+        for name, vehicle in data.drivers["recording", "vehicle_id"].rows()
+        if name in names and vehicle.startswith(name)
+    }
+
+    def in_table(table: pl.DataFrame, ids: dict[str, str] = ids) -> pl.DataFrame:
+        named = cs.by_name("recording", require_all=False).replace(names)
+        return table.rechunk().with_columns(named, cs.ends_with("vehicle_id").replace(ids))
+
+    def in_info(info: RecordingInfo) -> RecordingInfo:
+        joined = {ids.get(vehicle, vehicle): in_info(own) for vehicle, own in info.joined.items()}
+        return info.model_copy(update={"name": names.get(info.name, info.name), "joined": joined})
+
+    def in_recording(one: Recording) -> Recording:
+        own = {vehicle: ids[vehicle] for vehicle in one.vehicles["vehicle_id"] if vehicle in ids}
+        return Recording(in_info(one.info), in_table(one.frames, own), in_table(one.vehicles, own))
+
+    tables = {name: in_table(table) for name, table in vars(data).items() if isinstance(table, pl.DataFrame)}
+    return replace(data, recordings=lambda: map(in_recording, data.recordings()), **tables)  # type: ignore[arg-type]
+
+
+def _bare_names(names: Iterable[str]) -> dict[str, str]:
+    """For each name that has folders, one without them that no other recording has."""
+    taken, numbers, renamed = set(names), Counter[str](), {}
+    for name in sorted(taken):
+        if (bare := FOLDERS.sub("", name, count=1)) != name:
+            numbers[bare] += 1
+            while (new := f"{bare} ({numbers[bare]})") in taken:
+                numbers[bare] += 1
+            renamed[name] = new
+    return renamed
