@@ -43,9 +43,9 @@ def exposure(studied: pl.LazyFrame, info: RecordingInfo) -> pl.DataFrame:
 
 def _local_day(info: RecordingInfo) -> pl.Expr:
     """The date on which each vehicle was first seen. With UTC times and no `time_zone`, it is UTC's."""
-    epoch_s, clock_s = (info.of_vehicle(fact, pl.Float64) for fact in ("epoch_s", "clock_s"))
+    epoch_s, clock_s, naive_s = (info.of_vehicle(fact, pl.Float64) for fact in ("epoch_s", "clock_s", "naive_s"))
     offset_s = (clock_s - epoch_s - WESTMOST_ZONE_S) % DAY_S + WESTMOST_ZONE_S
-    seconds = pl.coalesce(epoch_s + offset_s, epoch_s) + pl.col("first_frame") / FRAME_RATE_HZ
+    seconds = pl.coalesce(epoch_s + offset_s, epoch_s, naive_s) + pl.col("first_frame") / FRAME_RATE_HZ
     return (seconds // DAY_S).cast(pl.Int32).cast(pl.Date)
 
 
