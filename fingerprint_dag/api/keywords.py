@@ -35,7 +35,9 @@ class SettingKeywords(TypedDict, total=False):
     forest_tree_rows: int
     forest_trees: int
     hard_accel_mps2: float
+    hard_acceleration_mps2: float
     hard_braking_mps2: float
+    hard_cornering_mps2: float
     hide_share: float
     high_drac_mps2: float
     kept_history: int
@@ -71,6 +73,7 @@ class SettingKeywords(TypedDict, total=False):
     ngsim_units: Literal["auto", "feet", "metres"]
     paper_epochs: int
     pool_simulated: bool
+    private_radius_m: float
     ramp_lanes: list[str]
     rating_kind: Literal["auto", "classes", "numbers"]
     ratings_file: str | None
@@ -78,6 +81,7 @@ class SettingKeywords(TypedDict, total=False):
     recipe: Literal["default", "paper"]
     schedule_cron: str
     score_interval: float
+    scorecard_period: Literal["week", "month"]
     seed: int
     segment_frames: int
     settle_s: float
@@ -85,10 +89,12 @@ class SettingKeywords(TypedDict, total=False):
     shortest_event_s: float
     shortest_exposure_m: float
     shortest_exposure_s: float
+    shortest_speeding_s: float
     shortest_tailgating_s: float
     site: str | None
     sites: list[str]
     smoothing_frames: int
+    speeding_mps: float
     start_position_m: float | None
     start_time: str | None
     step_frames: int

@@ -21,6 +21,7 @@ def with_coverage(
     """The recordings' quality rows, with more. Each comes with those rows and with the `track_ends` that it studies."""
     unjudged = labels.group_by("site", "recording").agg(pl.col(each.name).null_count() for each in CRITERIA)
     by_recording = unjudged.rows_by_key(["site", "recording"], named=True, unique=True)
+    applies = any(labels[each.name].count() for each in CRITERIA)
     tables, derived = [], []
     for info, quality, tracks in recordings:
         longest = info.keyed(tracks).group_by("recording", "vehicle_id").agg(pl.max("frames"))
@@ -30,7 +31,7 @@ def with_coverage(
             counts.append((name, "vehicles_too_short", too_short[name], None))
             for criterion, count in by_recording.get((info.site, name), {}).items():
                 note = f"The label's criterion {criterion} cannot be applied to some segments, and never marks those."
-                counts.append((name, f"segments_without_{criterion}", count, note if count else None))
+                counts.append((name, f"segments_without_{criterion}", count, note if count and applies else None))
         derived += [info.acceleration_derived] * longest["recording"].n_unique()
         rows = quality.vstack(pl.DataFrame([(None, info.site, *one) for one in counts], QUALITY, orient="row"))
         tables.append(rows.sort(pl.col("recording").cast(pl.Enum(names)), maintain_order=True))

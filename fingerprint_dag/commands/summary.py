@@ -13,36 +13,75 @@ from fingerprint_dag.drivers.observation.events import EVENT_KINDS, unmeasured_k
 from fingerprint_dag.pipeline.distributed.environment import uses_workers
 from fingerprint_dag.settings import result_values
 from fingerprint_dag.store.manifest import read_manifest
-from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.plan import Plan
+from fingerprint_dag.store.results import Results, has_criteria
 from fingerprint_dag.tracking.location import REGISTERED_MODEL
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, lost_vehicles, total
 
-MOST_LINES = 20
+MOST_LINES, MOST_INPUTS, MOST_RANKED = 20, 5, 5
 
 log = logging.getLogger(__name__)
 
 
 def print_summary(results: Results, elsewhere: bool) -> None:
     """`elsewhere`: other commands will not find this home without --home."""
-    plan = results.plan
-    say(f"\nInputs{' (simulated data)' if plan.simulated else ''}")
-    problems = plan.problems
-    read = [source.input.name for source in plan.sources if not source.problem]
-    _print_some([*(f"{name} (unreadable)" for name in problems), *read])
-    if skipped := len(plan.sources) - len(read) - len(problems):
-        say(f"  and {skipped:,} with no trajectories, skipped")
     quality = results.table("quality")
+    _print_ranking(results)
+    _print_events(results)
+    print_ratings(results)
+    _print_inputs(results.plan)
     show_table("Rows kept at each step", ["step", "rows", "vehicles"], _funnel(results, quality))
     if not total(quality, "vehicles_studied") and total(quality, "vehicles_left_out"):
         say("\nNo vehicle is selected. Check vehicle_classes, sites, lanes, and the start_ and end_ settings.")
     print_findings(quality)
-    if "labels" in results.pieces:
-        thresholds = [f"{name} {'none' if at is None else f'{at:.6g}'}" for name, at in results.rule().pooled.items()]
-        say(f"\nLabel thresholds: {', '.join(thresholds)}")
-    _print_events(results)
-    _print_models(results)
-    print_ratings(results)
+    if "labels" in results.pieces and has_criteria(results.piece("labels")):
+        _print_label(results)
+        _print_models(results)
     _print_places(results, elsewhere)
+
+
+def _print_ranking(results: Results) -> None:
+    """Of people where the trips name them, and otherwise of vehicles."""
+    if "profiles" not in results.pieces:
+        return
+    columns = ["vehicle_id", "distance_km", "aggressiveness_score", "score_low", "score_high", "unscored_reason"]
+    rows = pl.concat(part.read("profiles", columns) for part in results.all_pieces("profiles"))
+    kind = " (simulated data)" if results.plan.simulated else ""
+    unit = "trip" if all(each.conventions.trip for each in results.plan.recordings) else "vehicle"
+    scored = rows["aggressiveness_score"].count()
+    say(f"\nScored {scored:,} of {rows.height:,} {unit}s, over {rows['distance_km'].sum():,.0f} km{kind}")
+    for reason, count in rows["unscored_reason"].drop_nulls().value_counts().sort("unscored_reason").iter_rows():
+        say(f"  {count:,} with no score: {reason}")
+    name, header = "vehicle_id", unit
+    if "people" in results.pieces and (people := results.table("people")).height:
+        rows, name, header = people, "driver", "driver"
+    ranked = rows.drop_nulls("aggressiveness_score").sort("score_low", descending=True, maintain_order=True)
+    cells = [
+        (who, round(km), round(score), f"{low:.0f} to {high:.0f}")
+        for who, km, score, low, high in ranked.head(MOST_RANKED).select(name, *columns[1:5]).iter_rows()
+    ]
+    if cells:
+        title = (
+            f"The most aggressive of {ranked.height:,}, by the interval's lower end. `fingerprint explain` says why."
+        )
+        show_table(title, [header, "km", "score of 100", "interval"], cells)
+
+
+def _print_inputs(plan: Plan) -> None:
+    problems = plan.problems
+    read = [source.input.name for source in plan.sources if not source.problem]
+    say("\nInputs")
+    _print_some([f"{name} (unreadable)" for name in problems])
+    _print_some(read, MOST_INPUTS)
+    if skipped := len(plan.sources) - len(read) - len(problems):
+        say(f"  and {skipped:,} with no trajectories, skipped")
+
+
+def _print_label(results: Results) -> None:
+    counts = results.piece("labels").facts["counts"]
+    say(f"\nThe paper's rule labels {counts['aggressive']:,} of {counts['rows']:,} segments aggressive.")
+    thresholds = [f"{name} {'none' if at is None else f'{at:.6g}'}" for name, at in results.rule().pooled.items()]
+    say(f"Label thresholds: {', '.join(thresholds)}")
 
 
 def print_findings(quality: pl.DataFrame) -> None:
@@ -57,11 +96,11 @@ def _places(places: list[str], note: str) -> str:
     return "" if all(place in note for place in places) else f" ({', '.join(places)})"
 
 
-def _print_some(lines: list[str]) -> None:
-    for line in lines[:MOST_LINES]:
+def _print_some(lines: list[str], most: int = MOST_LINES) -> None:
+    for line in lines[:most]:
         say(f"  {line}")
-    if len(lines) > MOST_LINES:
-        say(f"  and {len(lines) - MOST_LINES} more, in the quality table")
+    if len(lines) > most:
+        say(f"  and {len(lines) - most:,} more, in the quality table")
 
 
 def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int | None, int | None]]:
@@ -79,23 +118,13 @@ def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int 
         yield "  too short for a segment", None, -too_short
     if "segments" in results.pieces:
         yield "segments", count("segments", "rows"), count("segments", "vehicles")
-    if "labels" in results.pieces:
-        yield "  labelled aggressive by the rule", count("labels", "aggressive"), None
-    if "profiles" in results.pieces:
-        yield "driver profiles", None, count("profiles", "rows")
-        parts = (part.read("profiles", ["unscored_reason"]).to_series() for part in results.all_pieces("profiles"))
-        reasons = pl.concat(parts).drop_nulls()
-        for reason, vehicles in reasons.value_counts().sort("unscored_reason").iter_rows():
-            yield f"  with no score: {reason}", None, vehicles
 
 
 def _print_events(results: Results) -> None:
-    if not {"events", "observations"} <= set(results.pieces):
+    if not {"events", "profiles"} <= set(results.pieces):
         return
     rates = [kind.rate for kind in EVENT_KINDS]
-    unmeasured = unmeasured_kinds(
-        pl.concat(part.read("vehicles", rates) for part in results.all_pieces("observations"))
-    )
+    unmeasured = unmeasured_kinds(pl.concat(part.read("profiles", rates) for part in results.all_pieces("profiles")))
     if len(unmeasured) == len(EVENT_KINDS):
         say("\nSafety events: not measured")
     else:

@@ -7,7 +7,7 @@ from typing import Any, Self
 from fingerprint_dag.settings.behaviour import FeatureSettings, LabelSettings, SegmentSettings
 from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.settings.fingerprints import FingerprintSettings
-from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.settings.observation import ObservationSettings, ScorecardSettings
 from fingerprint_dag.settings.operation import ModelSettings, OperationSettings
 from fingerprint_dag.settings.profiles import ProfileSettings
 from fingerprint_dag.settings.reading import SourceSettings
@@ -19,6 +19,7 @@ class Settings(
     OperationSettings,
     RatingSettings,
     FingerprintSettings,
+    ScorecardSettings,
     ProfileSettings,
     ObservationSettings,
     BaselineSettings,

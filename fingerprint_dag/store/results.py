@@ -66,6 +66,11 @@ def rule_in(labels: Piece) -> LabelRule:
     return LabelRule(**labels.facts["rule"])
 
 
+def has_criteria(labels: Piece) -> bool:
+    """Whether the paper's label applies: false where there are segments, and it can judge none."""
+    return bool(labels.facts["counts"]["judged"]) or not labels.facts["counts"]["rows"]
+
+
 @lru_cache(maxsize=1)  # every shard asks for the same one
 def reference_in(driver_reference: Piece) -> "Reference":
     from fingerprint_dag.drivers.reference.population import Reference

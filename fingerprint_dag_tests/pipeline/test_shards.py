@@ -115,7 +115,7 @@ def test_speed_logs_train_nothing_and_their_people_stay_out_of_dagster_and_mlflo
     assert "zyxwv0_99" in (home.root / "logs" / "files_are_readable.txt").read_text()
     shutil.copy(home.landing / "zyxwv0_0.csv", home.landing / "zyxwv1_98.csv")
     assert "zyxwv1_98" in fingerprint(home, "run", status=1)
-    assert "No classifier was trained. The paper's label needs" in output
+    assert not re.search("label|classifier", output.partition("Scored")[2], re.I)
     assert re.search(r"Safety events: \d+ \(not measured: .*tailgating", output, re.I)
     assert not {"training_set", "lstm", "metrics", "ratings"} & set(re.findall(r"Made (\w+)", output))
     logs = [file for folder in (home.dagster, home.mlflow) for file in Path(folder).rglob("*") if file.is_file()]

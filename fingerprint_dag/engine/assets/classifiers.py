@@ -22,7 +22,7 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.training import BaselineSettings, FoldSettings, NetworkSettings
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.plan import Plan
-from fingerprint_dag.store.results import features_in, rule_in
+from fingerprint_dag.store.results import features_in, has_criteria, rule_in
 from fingerprint_dag.tracking.classifiers import fold_run, log_classifier, log_cross_site
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _training_set_asset(own: Sequence[Extension]) -> StoredAsset:
         """What the classifiers learn from: every sub-window once, and the segments that are made of them."""
         if not also:
             raise NotMadeError("The setting `models` names no classifier.")
-        if labels.facts["counts"]["rows"] and not labels.facts["counts"]["judged"]:
+        if not has_criteria(labels):
             raise NotMadeError("The paper's label needs a gap, lanes, or acceleration at 5 Hz, and this data has none.")
         features = list(map(features_in, trajectories, segments, sub_window_features, segment_features))
         dataset = build_dataset(features, settings, own)

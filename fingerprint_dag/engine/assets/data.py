@@ -119,7 +119,7 @@ def trajectories(source_files: RawShard, settings: CleaningSettings, plan: Plan)
         )
 
 
-@stored_asset(group="results", code_version="2")
+@stored_asset(group="results", code_version="3")
 def quality(
     source_files: Piece, trajectories: list[Piece], labels: pl.DataFrame, settings: SegmentSettings, plan: Plan
 ) -> Contents:
