@@ -11,6 +11,7 @@ import polars as pl
 
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.drivers.observation.observe import Observations, observe
+from fingerprint_dag.drivers.observation.speeding import Speeding
 from fingerprint_dag.drivers.people import people_table
 from fingerprint_dag.drivers.profiler import Profiler
 from fingerprint_dag.drivers.wording import listed
@@ -106,7 +107,9 @@ class Model:
         measured = map_ahead(first_step, recordings, RECORDINGS_AT_ONCE)
         parts = list(map_ahead(self._compare, measured, RECORDINGS_AT_ONCE))
         tables = {name: pl.concat((part[name] for part in parts), how="diagonal_relaxed") for name in parts[0]}
-        if (drivers := tables["drivers"]).is_empty():
+        speeding = Speeding.among([tables.pop("visits")], profiler.settings)
+        tables["events"] = speeding.in_events(tables["events"])
+        if (drivers := speeding.in_drivers(tables["drivers"])).is_empty():
             raise InputError("No vehicle in these rows is selected. Check the settings for site, time, lane and class.")
         kinds, derived = {True: "derived from positions", False: "reported"}, profiler.acceleration_derived
         unlike = [f"{one.site} {one.name}" for one in infos if one.acceleration_derived != derived]
@@ -174,7 +177,7 @@ class Model:
                 "`fingerprint run FILE`, or ask for it with --set pool_simulated=true."
             )
         features, observations = measure(recording, settings), observe(recording, settings)
-        tables = {"verdicts": profiler.verdicts(features), "events": observations.events}
+        tables = {"verdicts": profiler.verdicts(features), "events": observations.events, "visits": observations.visits}
         if with_fingerprints:
             tables["fingerprints"] = fingerprints(recording, settings, profiler.adaptation)
         if self.rating:
