@@ -2,71 +2,78 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from fingerprint_dag.drivers.reference.comparison import Estimate
-from fingerprint_dag.drivers.reference.expectation import Column
-from fingerprint_dag.drivers.reference.population import SCORE, Reference
-from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
+from fingerprint_dag.drivers.reference.comparison import Estimate, heterogeneity
+from fingerprint_dag.drivers.reference.population import SCORE, Reference, trait_columns
+from fingerprint_dag.drivers.reference.traits import TRAIT_ERRORS, TRAIT_NAMES
 from fingerprint_dag.fingerprints.tables import pool_fingerprints
 from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.stats.clusters import Codes
 
 LEAST_TRIP_ERROR = 1e-3  # as a variance, so that no trip has all the weight
 
 
 def people_table(drivers: pl.DataFrame, fingerprints: pl.DataFrame | None, reference: Reference) -> pl.DataFrame:
-    """Pool the trips of each `driver`. `reference` is the one that scored them; vehicles of nobody known are left out.
-
-    A `_spread` is the standard deviation between a person's trips, and needs two.
-    """
+    """Pool the trips of each `driver`. Vehicles of nobody known are left out."""
     trips = drivers.drop_nulls("driver").sort("driver", maintain_order=True)
-    seconds, score = pl.col("duration_s"), pl.col(SCORE)
-    people = trips.group_by("driver", maintain_order=True).agg(
-        pl.len().alias("trips"),
-        score.count().alias("scored_trips"),
-        pl.col("duration_s", "distance_km", "following_s").sum(),
-        pl.when(score.count() == 0).then(pl.col("unscored_reason").get(seconds.arg_max())),
-        score.std().alias("score_spread"),
-        *(
-            ((pl.col(name) * seconds).sum() / seconds.filter(pl.col(name).is_not_null()).sum()).fill_nan(None)
-            for name in TRAIT_NAMES
-        ),
-        pl.col(TRAIT_NAMES).std().name.suffix("_spread"),
-    )
-    scored = trips.with_columns(person=pl.col("driver").rle_id()).drop_nulls(SCORE)
-    shown = {name: people[name].is_not_null().to_numpy() for name in TRAIT_NAMES}
-    ceiling = reference.factor.ceiling(shown, people.height)
-    pooled = _pool(reference.aggressiveness(scored), scored["person"].to_numpy(), ceiling)
-    place = people.get_column_index("unscored_reason")
-    people = people[:, :place].hstack([*reference.percentiles(pooled), *people[:, place:]])
+    people = pool_trips(trips, ["driver"], reference)
     if fingerprints is None:
         return people
     learnt = trips.select(*VEHICLE_KEY, "driver").join(fingerprints, on=VEHICLE_KEY, maintain_order="left")
     return people.join(pool_fingerprints(learnt), on="driver", how="left", maintain_order="left")
 
 
-def _pool(trips: Estimate, person: NDArray[np.integer], ceiling: Column) -> Estimate:
-    """A random-effects meta-analysis of each person's trips.
+def pool_trips(drivers: pl.DataFrame, by: list[str], reference: Reference) -> pl.DataFrame:
+    """One row for each group of rows of `drivers`, in order of `by`. `reference` is the one that scored them.
 
-    More trips average out what a trip missed and how one day differs from another. They do not show what the traits
-    themselves miss of aggressiveness, so a person's certainty stays under the `ceiling`.
+    Each trait is pooled, and the score is made from those as a trip's is. Only the trips on the basis with most of
+    the group's time count. A `_spread` is the standard deviation between trips, and needs two.
     """
-    lasting = 1 / np.maximum(ceiling, 1e-9) - 1
-    measured = trips.level / trips.certainty  # without its shrinkage
-    error = np.maximum(1 / trips.certainty - 1 - lasting[person], LEAST_TRIP_ERROR)
-    weight = 1 / (error + _between_trips(measured, 1 / error, person))
-    precision, total = (np.bincount(person, part, len(ceiling)) for part in (weight, weight * measured))
-    precision = np.where(precision > 0, precision, np.nan)
-    certainty = 1 / (1 + lasting + 1 / precision)
-    return Estimate(certainty * total / precision, certainty)
+    seconds, score, basis = pl.col("duration_s"), pl.col(SCORE), pl.col("score_basis")
+    trips = (
+        drivers.sort(by, maintain_order=True)
+        .with_columns(group=pl.struct(by).rle_id())
+        .with_columns(basis_s=(seconds * basis.is_not_null()).sum().over("group", basis))
+        .with_columns(counted=basis.eq_missing(basis.get(pl.col("basis_s").arg_max()).over("group")))
+        .with_columns(pl.when("counted").then(pl.col(SCORE, "score_basis", "score_signals", *TRAIT_NAMES)))
+    )
+    signals = pl.col("score_signals").drop_nulls().unique().str.split(", ").explode().drop_nulls().unique()
+    groups = trips.group_by(by, maintain_order=True).agg(
+        pl.len().alias("trips"),
+        score.count().alias("scored_trips"),
+        pl.col("duration_s", "distance_km", "following_s").sum(),
+        basis.drop_nulls().first(),
+        signals.sort_by(signals != "speed", signals).str.join(", ").replace("", None),
+        pl.when(score.count() == 0).then(pl.col("unscored_reason").get(seconds.arg_max())),
+        score.std().alias("score_spread"),
+        pl.col(TRAIT_NAMES).std().name.suffix("_spread"),
+    )
+    group = trips["group"].to_numpy().astype(np.intp)
+    traits = {
+        name: _pool(Estimate(trips[name].to_numpy(), 1 - trips[error].to_numpy() ** 2), group, groups.height)
+        for name, error in zip(TRAIT_NAMES, TRAIT_ERRORS, strict=True)
+    }
+    pooled = np.full((2, groups.height), np.nan)
+    for name in groups["score_basis"].drop_nulls().unique():
+        own = groups["score_basis"].eq_missing(name).to_numpy()
+        pooled = np.where(own, reference.peers_of(name).aggressiveness(traits, groups.height), pooled)
+    scores, spreads = map(groups.get_column_index, ("score_basis", f"{TRAIT_NAMES[0]}_spread"))
+    return groups[:, :scores].hstack(
+        [
+            *reference.percentiles(Estimate(*pooled)),
+            *groups[:, scores:spreads],
+            *trait_columns(traits, groups.height),
+            *groups[:, spreads:],
+        ]
+    )
 
 
-def _between_trips(measured: Column, weight: Column, person: NDArray[np.integer]) -> float:
-    """DerSimonian and Laird's variance between one person's trips, beyond their errors, over all people."""
-    people, person = np.unique(person, return_inverse=True)
-    if len(people) == len(person):
-        return 0
-    sums = np.bincount(person, weight)
-    deviations = measured - (np.bincount(person, weight * measured) / sums)[person]
-    excess = weight @ deviations**2 - (len(person) - len(people))
-    return max(excess / (sums - np.bincount(person, weight**2) / sums).sum(), 0)
+def _pool(trips: Estimate, group: Codes, groups: int) -> Estimate:
+    """A random-effects meta-analysis (DerSimonian and Laird) of one trait, for trips that differ more than expected."""
+    seen = ~np.isnan(trips.level) & (trips.certainty > 0)
+    group, level, certainty = group[seen], trips.level[seen], trips.certainty[seen]
+    measured, error = level / certainty, np.maximum(1 / certainty - 1, LEAST_TRIP_ERROR)  # without its shrinkage
+    q, repeats, rise = heterogeneity(measured, error, group)
+    weight = 1 / (error + (max(q - repeats, 0) / rise if repeats else 0))
+    precision, total = (np.bincount(group, part, groups) for part in (weight, weight * measured))
+    return Estimate(np.where(precision > 0, total, np.nan) / (1 + precision), precision / (1 + precision))

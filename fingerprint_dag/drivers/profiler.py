@@ -19,7 +19,7 @@ from fingerprint_dag.models.loading import load_classifier
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import Settings, result_values
 
-FORMAT = 3
+FORMAT = 4
 CARD_FILE = "profiler.json"
 ADAPTATION_FILE = "adaptation.json"
 NO_VERDICTS = pl.DataFrame(

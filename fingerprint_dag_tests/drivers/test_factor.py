@@ -5,8 +5,10 @@ import pytest
 
 from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.factor import Factor
+from fingerprint_dag.drivers.reference.traits import TRAITS
 
 DRIVERS = 20_000
+NAMED = {trait.name: trait for trait in TRAITS}
 
 
 def drawn(loadings, shared_habit=0):
@@ -17,8 +19,8 @@ def drawn(loadings, shared_habit=0):
     for name, loading in loadings.items():
         personal = habit if shared_habit and name != "close_following" else random.normal(size=DRIVERS)
         level = loading * aggressiveness + np.sqrt(1 - loading**2) * personal
-        halves[name] = level[:, None] + random.normal(size=(DRIVERS, 2))
-        estimates[name] = Estimate(halves[name].mean(axis=1) * 2 / 3, np.full(DRIVERS, 2 / 3))
+        halves[NAMED[name]] = level[:, None] + random.normal(size=(DRIVERS, 2))
+        estimates[name] = Estimate(halves[NAMED[name]].mean(axis=1) * 2 / 3, np.full(DRIVERS, 2 / 3))
     return aggressiveness, halves, estimates
 
 

@@ -73,7 +73,9 @@ def swinging(period_s, duration=60):
 @pytest.fixture(scope="module")
 def any_noise(reference):
     """The reference, made to compare the acceleration of noise-free scenes too."""
-    return reference.model_copy(update={"scope": reference.scope.model_copy(update={"jitters": None})})
+    peers = reference.peers["traffic"]
+    peers = peers.model_copy(update={"scope": peers.scope.model_copy(update={"jitters": None})})
+    return reference.model_copy(update={"peers": {"traffic": peers}})
 
 
 def test_smooth_data_is_not_taken_for_gentle_driving_beside_noisy_data(reference, any_noise):

@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 from fingerprint_dag.drivers.explain import explain_score
 from fingerprint_dag.drivers.reference import migration
 from fingerprint_dag.drivers.reference.population import FILE, Reference, fit_reference
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.settings import Settings
 from fingerprint_dag_tests.released import unpack
 
@@ -41,7 +42,7 @@ def test_with_one_trait_gone_and_another_new_the_rest_still_score(reference, obs
 
 def test_a_renamed_condition_of_format_1_keeps_its_curve(released):
     before = json.loads((released / "model" / FILE).read_text())["models"]["close_following"]["expectation"]["curves"]
-    after = Reference.load(released / "model").models["close_following"].expectation.curves
+    after = Reference.load(released / "model").peers["traffic"].models["close_following"].expectation.curves
     (knots,) = (curve["knots"] for curve in before if curve["condition"] == "constrained_speed")
     assert [curve.knots for curve in after if curve.condition == "leader_speed"] == [knots]
 
@@ -73,7 +74,7 @@ def test_format_1_still_finds_planted_drivers_in_the_traffic_that_it_knows(relea
 def test_format_1_explains_its_own_rows_by_its_own_weights(released):
     (folder,) = released.glob("home/pieces/reference-*/reference")
     reference, events = Reference.load(folder), pl.read_parquet(released / "expected" / "events.parquet")
-    assert reference.weights == json.loads((folder / FILE).read_text())["weights"]
+    assert reference.weights == dict.fromkeys(TRAIT_NAMES, 0) | json.loads((folder / FILE).read_text())["weights"]
     for row in pl.read_parquet(released / "expected" / "drivers.parquet").iter_rows(named=True):
         assert 50 + sum(reference.contributions(row).values()) == pytest.approx(row[SCORE])
         assert explain_score(row, events, reference)[0].startswith(f"The score is {row[SCORE]:.0f} of 100")
@@ -83,4 +84,4 @@ def test_format_1_explains_its_own_rows_by_its_own_weights(released):
 def test_format_1_knows_stopping_traffic_only_if_it_saw_much_of_it(knots, streets, released):
     saved = json.loads((released / "model" / FILE).read_text())
     saved["models"]["close_following"]["expectation"]["curves"][1]["knots"] = knots
-    assert migration.upgraded(saved)["scope"]["interrupted_flow"] is streets
+    assert migration.upgraded(saved)["peers"]["traffic"]["scope"]["interrupted_flow"] is streets

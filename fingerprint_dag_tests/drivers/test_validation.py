@@ -9,6 +9,7 @@ from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.drivers.validation.figures import correlation, mean
 from fingerprint_dag.drivers.validation.halves import rival_pairs, split_tracks
 from fingerprint_dag.drivers.validation.validate import halve, validate
@@ -65,7 +66,7 @@ def test_the_score_finds_planted_aggressiveness_better_than_the_label(sample, re
 @pytest.mark.parametrize("duration", [10, 40])
 def test_too_little_data_gives_nulls_with_reasons(duration, reference):
     figures = figures_of(pair(10 * seconds(duration), 20), reference)
-    assert len(figures) == 22
+    assert len(figures) == 12 + len(TRAIT_NAMES)
     assert all(figure["value"] is None and "needs" in figure["note"].lower() for figure in figures.values())
 
 

@@ -14,7 +14,7 @@ CROSSING_M = 1.5  # a sideways sweep this wide is a lane change, whether or not 
 _KEPT = (
     *("vehicle", "track", "episode", "lane", "position_m", "lateral_m", "speed_mps", "accel_mps2"),
     *("lateral_speed_mps", "gap_m", "closing_mps", "leader_accel_mps2", "traffic_speed_mps", "density_per_km"),
-    "provoked",
+    *("provoked", "sideways_mps2", "speed_limit_mps"),
 )
 
 

@@ -5,6 +5,7 @@ import statistics
 from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
@@ -12,6 +13,7 @@ from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.expectation import Column, Conditions, Expectation
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, Trait
+from fingerprint_dag.stats.clusters import Codes
 
 MOST_FITTED_SAMPLES = 150_000
 RELIABILITY_BOUNDS = (0.01, 0.95)
@@ -21,6 +23,8 @@ FARTHEST_LEVEL = 4
 # halves of a short track share the drift and cannot measure it, so it is set for intervals to hold in simulation.
 DRIFT_S = 20
 LEAST_NOISE = 0.02  # of the variance of a half
+LEAST_PERSONAL = 0.02  # of the variance between trips
+PRIOR_COUNT = 5  # a trait's `usual_spread` counts as much as this many people, or repeated trips
 
 
 class Estimate(NamedTuple):
@@ -31,16 +35,17 @@ class Estimate(NamedTuple):
 
 
 class TraitModel(BaseModel, frozen=True):
-    """A random-intercept model: a driver's mean residual is their lasting level, plus slow drift, plus quick noise."""
+    """A random-intercept model: a trip's mean residual is the person's level, plus the trip's own, drift and noise."""
 
     expectation: Expectation
     driver_variance: float
     sample_variance: float  # divided by the number of samples, the quick noise in a driver's mean
+    trip_variance: float = 0  # between one person's trips, however long
     reliability: float  # the correlation between halves of a track, less one standard error
 
     @classmethod
     def fit(cls, trait: Trait, evidence: Evidence, usable: NDArray[np.bool_]) -> tuple[Self, Column] | None:
-        """The model, and each vehicle's unshrunk level in the two halves of its evidence (NaN with too little)."""
+        """The model, and each person's unshrunk level in two halves of their evidence (NaN with too little)."""
         values, conditions = evidence.of(trait, usable, trait.conditions)
         vehicle, weight = conditions["vehicle"], conditions["weight"]
         samples, counts = (np.bincount(vehicle, part, evidence.vehicles) for part in (None, weight))
@@ -52,7 +57,9 @@ class TraitModel(BaseModel, frozen=True):
         expectation = Expectation.fit(values[kept], thinned, trait.conditions)
         residuals = _residuals(trait, expectation, values, conditions)
         # The mean over drivers is 0, where the fit has made it so over samples.
-        centre = np.average(_means(vehicle, residuals, weight, len(counts))[counts > 0], weights=_trust(counts))
+        means, person = _means(vehicle, residuals, weight, len(counts))[counts > 0], evidence.person[counts > 0]
+        trust = _trust(counts)
+        centre = np.average(means, weights=trust / np.maximum(np.bincount(person, trust), 1)[person])
         expectation = expectation.model_copy(update={"intercept": expectation.intercept + centre})
         residuals = _residuals(trait, expectation, values, conditions)
 
@@ -70,20 +77,30 @@ class TraitModel(BaseModel, frozen=True):
         lasting = reliability / (1 + trait.drift * (np.expm1(-half_s / DRIFT_S) * DRIFT_S / half_s) ** 2)
         noise = max(1 - lasting * (1 + trait.drift * _drift(half_s)), LEAST_NOISE)
         variance = max(variance, 1e-12)
+        lasting, noise = lasting * variance, noise * variance * half_count
+        errors = (noise / counts[counts > 0]) + lasting * trait.drift * _drift(samples[counts > 0] * SAMPLE_S)
+        personal, of_trip, scale = _nested_variances(means - centre, errors, person, lasting, trait.usual_spread)
         model = cls(
             expectation=expectation,
-            driver_variance=lasting * variance,
-            sample_variance=noise * variance * half_count,
+            driver_variance=personal,
+            trip_variance=of_trip,
+            sample_variance=noise * scale,
             reliability=reliability,
         )
-        return model, halves / np.sqrt(model.driver_variance)
+        # One who drove again is halved by trips, so that one day's traffic cannot make two traits agree.
+        trips = pl.Series(evidence.person).to_frame("person").select(pl.int_range(pl.len()).over("person"))[:, 0]
+        people, half = evidence.person.max() + 1, 2 * person + trips.to_numpy()[counts > 0] % 2
+        by_trips = _means(half, means - centre, 1 / (errors + of_trip), 2 * people).reshape(-1, 2) / np.sqrt(personal)
+        once = np.bincount(evidence.person)[evidence.person] == 1
+        by_trips[evidence.person[once]] = halves[once] / np.sqrt(personal + of_trip)
+        return model, np.where(np.isnan(by_trips).any(axis=1, keepdims=True), np.nan, by_trips)
 
     def estimate(self, trait: Trait, evidence: Evidence, usable: NDArray[np.bool_]) -> Estimate:
         values, conditions = evidence.of(trait, usable, {curve.condition for curve in self.expectation.curves})
         vehicle, weight = conditions["vehicle"], conditions["weight"]
         samples, counts = (np.bincount(vehicle, part, evidence.vehicles) for part in (None, weight))
         means = _means(vehicle, _residuals(trait, self.expectation, values, conditions), weight, evidence.vehicles)
-        drift = trait.drift * _drift(np.maximum(samples, 1) * SAMPLE_S)
+        drift = trait.drift * _drift(np.maximum(samples, 1) * SAMPLE_S) + self.trip_variance / self.driver_variance
         certainty = counts / (counts * (1 + drift) + self.sample_variance / self.driver_variance)
         level = certainty * means / np.sqrt(self.driver_variance)
         return Estimate(level.clip(-FARTHEST_LEVEL, FARTHEST_LEVEL), certainty)
@@ -95,6 +112,38 @@ def measure_reliability(halves: Column) -> float:
         return RELIABILITY_BOUNDS[0]
     correlation = statistics.correlation(*halves.T.tolist())
     return float(np.clip(correlation - (1 - correlation**2) / np.sqrt(len(halves) - 1), *RELIABILITY_BOUNDS))
+
+
+def heterogeneity(means: Column, errors: Column, person: Codes) -> tuple[float, int, float]:
+    """Of trips about their person's mean: Cochran's Q, its degrees of freedom, and its rise with a variance of 1."""
+    people, person = np.unique(person, return_inverse=True)
+    sums = np.bincount(person, 1 / errors)
+    deviations = means - _means(person, means, 1 / errors, len(people))[person]
+    rise = (sums - np.bincount(person, errors**-2) / sums).sum()
+    return (deviations**2 / errors).sum(), len(person) - len(people), rise
+
+
+def _nested_variances(
+    means: Column, errors: Column, person: Codes, lasting: float, usual_spread: float
+) -> tuple[float, float, float]:
+    """The variances between people and between one person's trips, by DerSimonian and Laird's method of moments.
+
+    Then a factor for the errors, under 1 where trips agree better than the halves of one let us expect.
+    """
+    q, repeats, rise = heterogeneity(means, errors, person)
+    personal, scale = lasting, min((q + PRIOR_COUNT) / (repeats + PRIOR_COUNT), 1)
+    of_trip = _blend(max(q - repeats, 0) / rise if repeats else 0, repeats, (usual_spread / 2) ** 2)
+    people, person = np.unique(person, return_inverse=True)
+    if repeats:
+        weight = 1 / (scale * errors + of_trip)
+        levels, error = _means(person, means, weight, len(people)), 1 / np.bincount(person, weight)
+        squares = levels**2 * len(people) / max(len(people) - 1, 1)
+        personal = max(np.average(squares - error, weights=(lasting + error) ** -2), LEAST_PERSONAL * lasting)
+    return _blend(personal, len(people), usual_spread**2) if usual_spread else personal, of_trip, scale
+
+
+def _blend(measured: float, count: int, prior: float) -> float:
+    return (count * measured + PRIOR_COUNT * prior) / (count + PRIOR_COUNT)
 
 
 def _residuals(trait: Trait, expectation: Expectation, values: Column, conditions: Conditions) -> Column:

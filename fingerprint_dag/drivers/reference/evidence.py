@@ -1,7 +1,7 @@
 """The samples of some recordings as plain arrays: each trait's values, and the conditions that they were seen in."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.observation.samples import SAMPLE_FRAMES
+from fingerprint_dag.drivers.reference.basis import Basis
 from fingerprint_dag.drivers.reference.expectation import Column, Conditions
 from fingerprint_dag.drivers.reference.roads import Roads, place, road_numbers
-from fingerprint_dag.drivers.reference.situations import accel, moving, with_situations
-from fingerprint_dag.drivers.reference.traits import CONDITIONS, TRAITS, Trait
+from fingerprint_dag.drivers.reference.situations import accel, moving
+from fingerprint_dag.drivers.reference.traits import Trait
 from fingerprint_dag.schema import ENGINE
+from fingerprint_dag.stats.clusters import Codes, person_codes
 from fingerprint_dag.trajectories.runs import Runs
 
 OF_THE_RECORDING = {
@@ -28,23 +30,30 @@ class Evidence:
     """Conditions and trait values, one of each a sample, with NaN for what is unknown."""
 
     columns: Conditions
-    vehicles: int
+    person: Codes  # of each vehicle, whether or not it has samples here
+
+    @property
+    def vehicles(self) -> int:
+        return len(self.person)
 
     @classmethod
-    def gather(cls, observations: Sequence[Observations], roads: Roads, free_speed_mps: float) -> Self:
-        quantities = CONDITIONS | {trait.name: trait.value for trait in TRAITS}
-        quantities |= {f"{trait.name}_weight": trait.weight for trait in TRAITS if trait.weight is not None}
-        total = sum(one.samples.height for one in observations)
+    def gather(cls, basis: Basis, observations: Sequence[Observations], roads: Roads, free_speed_mps: float) -> Self:
+        """Of the vehicles that the basis applies to."""
+        quantities = {**basis.conditions, **{each.name: each.value for each in basis.traits if each.value is not None}}
+        quantities |= {f"{trait.name}_weight": trait.weight for trait in basis.traits if trait.weight is not None}
+        wanted = [basis.applies(one)[one.samples["vehicle"]] for one in observations]
+        total = sum(map(np.count_nonzero, wanted))
         columns = {name: np.empty(total, np.float32) for name in (*quantities, *OF_THE_RECORDING)}
         columns |= {name: np.empty(total, np.int32) for name in ("road", "line", "moment", "vehicle")}
         done = first = 0
-        for one in observations:
+        for whole, kept in zip(observations, wanted, strict=True):
+            one = whole if kept.all() else replace(whole, samples=whole.samples.filter(kept))
             road = road_numbers(one, roads)
             for column in _of_own_recording(one):
                 columns[column.name][done : done + one.samples.height] = column.to_numpy()
             # A block of vehicles at a time, since the expressions take several times the memory of their results.
-            for block in Runs.of(one.samples["vehicle"]).blocks():
-                samples = with_situations(one.samples[block])
+            for block in Runs.of(one.samples["vehicle"]).blocks() if kept.any() else []:
+                samples = basis.prepared(one.samples[block])
                 samples = samples.hstack(place(samples, road[block], roads)).with_columns(free_speed_mps=free_speed_mps)
                 part = samples.lazy().select(
                     *(value.cast(pl.Float32).alias(name) for name, value in quantities.items()),
@@ -56,7 +65,7 @@ class Evidence:
                 for column in part.collect(engine=ENGINE):
                     columns[column.name][done + block.start : done + block.stop] = column.to_numpy()
             done, first = done + one.samples.height, first + one.vehicles.height
-        return cls(columns, first)
+        return cls(columns, person_codes(pl.concat(one.vehicles.select("driver") for one in observations)))
 
     def of(self, trait: Trait, wanted: NDArray[np.bool_], names: Iterable[str]) -> tuple[Column, Conditions]:
         """The trait's values in those of the wanted samples that show it, and the conditions of these names."""

@@ -4,16 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.expectation import Column
-from fingerprint_dag.drivers.reference.traits import TRAITS, Trait
+from fingerprint_dag.drivers.reference.traits import Trait
 
 LOADING_BOUNDS = (0.1, 0.95)
-# Traits also agree for mechanical reasons: a close follower must react harder. So intervals credit no trait with more.
-TRUSTED_LOADING = 0.8
 MISFIT = 0.05  # one factor explains a correlation between two traits only this well, however many drivers there are
 SWEEPS = 50
 NOISE_SHRINKAGE = 20  # as if this many more drivers had shown no correlation between the traits' errors
@@ -27,18 +24,18 @@ class Factor(BaseModel, frozen=True):
     error_correlations: dict[str, dict[str, float]] = {}  # one burst of speed shows in several traits
 
     @classmethod
-    def fit(cls, halves: Mapping[str, Column], estimates: Mapping[str, Estimate]) -> Self:
-        """`halves` has each scored trait's unshrunk levels in the two halves of each track."""
-        traits = [trait for trait in TRAITS if trait.name in halves]
+    def fit(cls, halves: Mapping[Trait, Column], estimates: Mapping[str, Estimate]) -> Self:
+        """`halves` has each scored trait's unshrunk levels in the two halves of each person's driving."""
+        traits = list(halves)
         if not traits:
             return cls()
         names = [trait.name for trait in traits]
-        first, second = np.transpose([halves[name] for name in names], (2, 1, 0))
+        first, second = np.transpose(list(halves.values()), (2, 1, 0))
         loadings, errors = _loadings(first, second, traits), _errors(first - second)
         typical = np.array([np.mean(own[own > 0]) for own in (estimates[name].certainty for name in names)])
         weights = _weights(loadings, typical, errors)
         return cls(
-            loadings=dict(zip(names, np.minimum(loadings, TRUSTED_LOADING), strict=True)),
+            loadings=dict(zip(names, np.minimum(loadings, [trait.trusted_loading for trait in traits]), strict=True)),
             weights=dict(zip(names, weights / weights.sum(), strict=True)),
             error_correlations={n: dict(zip(names, row, strict=True)) for n, row in zip(names, errors, strict=True)},
         )
@@ -56,11 +53,6 @@ class Factor(BaseModel, frozen=True):
         noise = weights * np.sqrt(certainty * (1 - certainty))
         slope = covariance / np.maximum(covariance**2 + personal + (noise @ errors * noise).sum(axis=1), 1e-300)
         return Estimate(slope * (levels @ weights), slope * covariance)
-
-    def ceiling(self, shown: Mapping[str, NDArray[np.bool_]], drivers: int) -> Column:
-        """The certainty that the traits which each driver has shown would give if they were measured without error."""
-        perfect = {name: Estimate(np.zeros(drivers), known.astype(float)) for name, known in shown.items()}
-        return self.posterior(perfect, drivers).certainty
 
 
 def _loadings(first: Column, second: Column, traits: Sequence[Trait]) -> Column:

@@ -1,12 +1,13 @@
-"""Bring a saved reference of format 1 up to date."""
+"""Bring a saved reference of an earlier format up to date."""
 
 from typing import Any
 
 import numpy as np
 
 from fingerprint_dag.drivers.reference import idm
+from fingerprint_dag.drivers.reference.basis import OWN_MOTION, TRAFFIC
 from fingerprint_dag.drivers.reference.expectation import KNOTS
-from fingerprint_dag.drivers.reference.factor import TRUSTED_LOADING
+from fingerprint_dag.drivers.reference.peers import Peers
 from fingerprint_dag.drivers.reference.roads import road_key
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
@@ -21,6 +22,15 @@ Saved = dict[str, Any]
 
 
 def upgraded(saved: Saved) -> Saved:
+    """Formats 1 and 2 knew only traffic, so logs get the built-in peers."""
+    if (number := saved.get("format", 1)) > 2:
+        return saved
+    saved = saved if number == 2 else _from_format_1(saved)
+    traffic = {TRAFFIC.name: {name: saved[name] for name in ("scope", "models", "factor")}} if saved["scope"] else {}
+    return saved | {"format": 3, "peers": traffic | {OWN_MOTION.name: Peers.built_in()}}
+
+
+def _from_format_1(saved: Saved) -> Saved:
     """It keeps its weights, so that the drivers tables made with it are explained as they were."""
     # Speed against others was a difference of fourth powers, so its curves say nothing about today's ratio.
     models = {name: _upgraded_model(model) for name, model in saved["models"].items() if name != "relative_speed"}
@@ -39,7 +49,7 @@ def upgraded(saved: Saved) -> Saved:
         "models": models,
         "factor": {
             "loadings": {
-                trait.name: min(trait.loading[0], TRUSTED_LOADING) for trait in TRAITS if trait.name in weights
+                trait.name: min(trait.loading[0], trait.trusted_loading) for trait in TRAITS if trait.name in weights
             },
             "weights": weights,
             "error_correlations": {one: {other: float(one == other) for other in weights} for one in weights},

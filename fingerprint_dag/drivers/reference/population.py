@@ -13,15 +13,16 @@ from scipy.special import ndtr, ndtri
 
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference import idm
-from fingerprint_dag.drivers.reference.comparison import Estimate, TraitModel
+from fingerprint_dag.drivers.reference.basis import BASES, OWN_MOTION, Basis
+from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.expectation import Column
-from fingerprint_dag.drivers.reference.factor import Factor
 from fingerprint_dag.drivers.reference.migration import upgraded
+from fingerprint_dag.drivers.reference.peers import Estimates, Peers
 from fingerprint_dag.drivers.reference.roads import Roads, road_numbers, survey
-from fingerprint_dag.drivers.reference.scope import Scope, Unscored, seen_briefly
+from fingerprint_dag.drivers.reference.scope import Unscored
 from fingerprint_dag.drivers.reference.styles import Style, assign_styles, find_styles
-from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_NAMES, TRAITS, Trait
+from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_ERRORS, TRAIT_NAMES
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.profiles import ProfileSettings
 from fingerprint_dag.trajectories.runs import Runs
@@ -29,30 +30,30 @@ from fingerprint_dag.trajectories.runs import Runs
 SCORE = "aggressiveness_score"
 FILE = "reference.json"
 POOLED_IDM_VEHICLES = 500
-LEAST_ACCELERATION_RELIABILITY = 0.15  # below this, a trait from acceleration is mostly tracking noise
-LEAST_CERTAINTY = 0.05  # from the defining traits; with less, a score would be near 50 whatever the driver did
+FEWEST_PEERS = 5  # the middle of fewer drivers is less sure than the built-in peers
+BUILT_IN = ", built-in reference"  # ends `score_basis` where the peers are not from the user's files
 
 
 class Reference(BaseModel, frozen=True):
-    format: Literal[2] = 2
+    format: Literal[3] = 3
     vehicles: int
     interval: float
-    scope: Scope | None = None  # None where there were too few drivers to learn anything from
     roads: Roads = {}
-    models: dict[str, TraitModel] = {}  # by trait; one that the data could not measure is absent
-    factor: Factor = Factor()
+    peers: dict[str, Peers] = {}  # by basis, first the one with most vehicles; absent with too few to learn from
     styles: list[Style] = []  # from the calmest to the most aggressive
     pooled_idm: list[float] = idm.TEXTBOOK.tolist()
 
     @property
     def weights(self) -> dict[str, float]:
-        """Each trait's share of the score."""
-        return {name: self.factor.weights.get(name, 0) for name in TRAIT_NAMES}
+        """Each trait's share of the score, on the basis that most vehicles have."""
+        weights = next((peers.factor.weights for peers in self.peers.values()), {})
+        return {name: weights.get(name, 0) for name in TRAIT_NAMES}
 
     @property
     def reliabilities(self) -> dict[str, float | None]:
-        """For each trait, how well the halves of a track agreed; None where it could not be measured."""
-        return {name: self.models[name].reliability if name in self.models else None for name in TRAIT_NAMES}
+        """For each trait on that basis, how well the halves of a track agreed; None where it could not be measured."""
+        models = next((peers.models for peers in self.peers.values()), {})
+        return {name: models[name].reliability if name in models else None for name in TRAIT_NAMES}
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -61,29 +62,45 @@ class Reference(BaseModel, frozen=True):
     @classmethod
     def load(cls, folder: Path) -> Self:
         """A trait that no longer exists is passed over, and one that the reference lacks stays unmeasured."""
-        saved = dict(json.loads((folder / FILE).read_bytes()))
-        return cls.model_validate(saved if saved.get("format", 1) > 1 else upgraded(saved))
+        return cls.model_validate(upgraded(dict(json.loads((folder / FILE).read_bytes()))))
 
     def score(self, observations: Observations) -> pl.DataFrame:
         """For each studied vehicle: its key, the score with its interval or why there is none, style and traits."""
         vehicles = observations.vehicles.height
-        estimates: dict[str, Estimate] = {}
-        reasons = np.full(vehicles, Unscored.FEW_DRIVERS.value)
-        if self.scope:
-            evidence = Evidence.gather([observations], self.roads, self.pooled_idm[0])
-            usable, reasons = self.scope.judge(evidence)
-            estimates = _estimates(self.models, evidence, usable, self.scope)
-        level, certainty = self.factor.posterior(estimates, vehicles)
-        defining = {trait.name: estimates[trait.name] for trait in TRAITS if trait.defining and trait.name in estimates}
-        grounds = self.factor.posterior(defining, vehicles).certainty
-        reasons = np.where((reasons == "") & (grounds < LEAST_CERTAINTY), Unscored.NO_EVIDENCE.value, reasons)
-        scored, unmeasured = reasons == "", np.full(vehicles, np.nan)
-        return observations.vehicles.select(VEHICLE_KEY).hstack(
+        table = self._rows(OWN_MOTION, {}, np.full(vehicles, Unscored.FEW_DRIVERS.value))
+        for basis in BASES.values():
+            wanted = pl.Series(basis.applies(observations)) & table[SCORE].is_null()
+            if basis.name in self.peers and wanted.any():
+                evidence = Evidence.gather(basis, [observations], self.roads, self.pooled_idm[0])
+                rows = self._rows(basis, *self.peers[basis.name].compare(basis, evidence))
+                if "speed_limit" in evidence.columns:
+                    unlimited = pl.Series(evidence.count(evidence.columns["speed_limit"] > 0) == 0)
+                    signals = pl.col("score_signals")
+                    rows = rows.with_columns(
+                        pl.when(unlimited).then(signals.str.replace("speed limit", "others' speed")).otherwise(signals)
+                    )
+                # A later basis that cannot score a vehicle either leaves it its first reason and traits.
+                wanted &= rows[SCORE].is_not_null() | (table["unscored_reason"] == Unscored.FEW_DRIVERS.value)
+                table = pl.DataFrame([new.zip_with(wanted, old) for new, old in zip(rows, table, strict=True)])
+        return observations.vehicles.select(VEHICLE_KEY).hstack(table)
+
+    def _rows(self, basis: Basis, estimates: Estimates, reasons: NDArray[np.str_]) -> pl.DataFrame:
+        rows, scored, peers = len(reasons), reasons == "", self.peers.get(basis.name)
+        shown = {name: ~np.isnan(estimate.level) for name, estimate in estimates.items()}
+        signals = np.full(rows, "speed", object)
+        for signal in sorted({trait.signal for trait in basis.traits} - {"speed"}):
+            names = [each.name for each in basis.traits if each.signal == signal and each.name in shown]
+            counted = [shown[name] for name in names if peers and peers.factor.weights.get(name)]
+            signals += np.where(np.any(counted, axis=0), f", {signal}", "")
+        level, certainty = peers.aggressiveness(estimates, rows) if peers else np.zeros((2, rows))
+        return pl.DataFrame(
             [
                 *self.percentiles(Estimate(np.where(scored, level, np.nan), certainty)),
+                _texts("score_basis", np.where(scored, basis.name + BUILT_IN * bool(peers and peers.credit), "")),
+                _texts("score_signals", np.where(scored, signals.astype(str), "")),
                 _texts("unscored_reason", reasons),
-                _texts("style", np.where(scored, assign_styles(self.styles, estimates, vehicles), "")),
-                *(_numbers(n, estimates[n].level if n in estimates else unmeasured) for n in TRAIT_NAMES),
+                _texts("style", np.where(scored, assign_styles(self.styles, estimates, rows), "")),
+                *trait_columns(estimates, rows),
             ]
         )
 
@@ -105,14 +122,14 @@ class Reference(BaseModel, frozen=True):
         ends = {SCORE: level, "score_low": level - margin, "score_high": level + margin}
         return [_numbers(name, 100 * ndtr(value)) for name, value in ends.items()]
 
-    def aggressiveness(self, scored: pl.DataFrame) -> Estimate:
-        """The reverse of `percentiles`."""
-        level, low, high = ndtri(scored.select(SCORE, "score_low", "score_high").to_numpy().T / 100)
-        return Estimate(level, 1 - ((high - low) / (2 * ndtri((1 + self.interval) / 2))) ** 2)
+    def peers_of(self, score_basis: str | None) -> Peers:
+        """Those who made a score. A table of an earlier release names no basis, and had only the first."""
+        return self.peers[(score_basis or next(iter(self.peers))).removesuffix(BUILT_IN)]
 
     def contributions(self, driver: Mapping[str, Any]) -> dict[str, float]:
-        """The points that each trait adds to a score of 50, given a scored row of the drivers table."""
-        parts = {name: weight * (driver.get(name) or 0) for name, weight in self.weights.items() if weight}
+        """The points that each trait adds to a score of 50, given a scored row of drivers or of pooled trips."""
+        weights = self.peers_of(driver.get("score_basis")).factor.weights
+        parts = {name: weight * (driver.get(name) or 0) for name, weight in weights.items() if weight}
         total = sum(parts.values())
         points = (driver[SCORE] - 50) / total if abs(total) > 1e-9 else 100 / np.sqrt(2 * np.pi)
         return {name: part * points for name, part in parts.items()}
@@ -121,50 +138,42 @@ class Reference(BaseModel, frozen=True):
 def fit_reference(observations: Sequence[Observations], settings: ProfileSettings) -> Reference:
     """Learn what drivers do in which conditions, and how far each trait can be trusted. No label is used.
 
-    With too few drivers, the reference scores nobody and says why.
+    Logs of too few drivers get the built-in peers. Other traffic with too few gets no score, and a reason.
     """
     observations = sorted(observations, key=lambda one: (one.info.site, one.info.members[0].name))
     vehicles = sum(one.vehicles.height for one in observations)
-    empty = Reference(vehicles=vehicles, interval=settings.score_interval)
+    found = {OWN_MOTION.name: Peers.built_in()}
     if vehicles < FEWEST_VEHICLES:
-        return empty
+        return Reference(vehicles=vehicles, interval=settings.score_interval, peers=found)
     roads, pooled_idm = survey(observations), _pooled_idm(observations, vehicles).tolist()
-    evidence = Evidence.gather(observations, roads, pooled_idm[0])
-    if np.count_nonzero(~seen_briefly(evidence)) < FEWEST_VEHICLES:
-        return empty
-    scope = Scope.fit(evidence)
-    usable, _ = scope.judge(evidence)
-    fits = {trait.name: fit for trait in TRAITS if (fit := TraitModel.fit(trait, evidence, usable))}
-    models = {name: model for name, (model, _) in fits.items()}
-    estimates = _estimates(models, evidence, usable, scope)
+    sizes, traits, left = {}, {}, np.ones(vehicles, bool)
+    for basis in BASES.values():
+        evidence = Evidence.gather(basis, observations, roads, pooled_idm[0])
+        peers = Peers.fit(basis, evidence)
+        if peers and (basis.name not in found or (peers.drivers or 0) >= FEWEST_PEERS):
+            found[basis.name] = peers
+        if basis.name in found:
+            estimates, reasons = found[basis.name].compare(basis, evidence)
+            own = left & np.concatenate([basis.applies(one) for one in observations])
+            sizes[basis.name], left = np.count_nonzero(own), left & (reasons != "")
+            for name, estimate in estimates.items():
+                traits[name] = Estimate(*np.where(own, estimate, traits.get(name, np.nan)))
     return Reference(
         vehicles=vehicles,
         interval=settings.score_interval,
-        scope=scope,
         roads=roads,
-        models=models,
-        factor=Factor.fit(
-            {trait.name: fits[trait.name][1] for trait in TRAITS if _is_scored(trait, models)}, estimates
-        ),
-        styles=find_styles(estimates, settings.max_styles),
+        peers={name: found[name] for name in sorted(sizes, key=lambda name: -sizes[name])},
+        styles=find_styles(traits, settings.max_styles),
         pooled_idm=pooled_idm,
     )
 
 
-def _is_scored(trait: Trait, models: Mapping[str, TraitModel]) -> bool:
-    least = LEAST_ACCELERATION_RELIABILITY if trait.from_acceleration else 0
-    return bool(trait.sign) and trait.name in models and models[trait.name].reliability >= least
-
-
-def _estimates(
-    models: Mapping[str, TraitModel], evidence: Evidence, usable: NDArray[np.bool_], scope: Scope
-) -> dict[str, Estimate]:
-    alike = usable & scope.measured_alike(evidence)
-    return {
-        trait.name: models[trait.name].estimate(trait, evidence, alike if trait.from_acceleration else usable)
-        for trait in TRAITS
-        if trait.name in models
-    }
+def trait_columns(estimates: Estimates, rows: int) -> list[pl.Series]:
+    """Every trait, and then every trait's error."""
+    unmeasured = Estimate(*np.full((2, rows), np.nan))
+    levels, certainties = zip(*(estimates.get(name, unmeasured) for name in TRAIT_NAMES), strict=True)
+    errors = np.where(np.isnan(levels), np.nan, np.sqrt(1 - np.array(certainties)))
+    return list(map(_numbers, [*TRAIT_NAMES, *TRAIT_ERRORS], [*levels, *errors]))
 
 
 def _pooled_idm(observations: Sequence[Observations], vehicles: int) -> Column:

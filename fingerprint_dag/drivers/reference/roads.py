@@ -35,7 +35,9 @@ def survey(observations: Sequence[Observations]) -> Roads:
     for one in observations:
         infos = recording_of_each(one)
         sizes = Counter(info.name for info in infos)
-        # With no site, a recording is a road of its own, so a trip is on none.
+        # With no site, a recording is a road of its own. A trip is on none, nor are logs that see no other traffic.
+        if one.info.own_sensors and not one.samples["gap_m"].count():
+            sizes.clear()
         counted = np.array([not info.own_road or sizes[info.name] >= FEWEST_VEHICLES for info in infos], bool)
         vehicles = (
             with_situations(one.samples if counted.all() else one.samples.filter(counted[one.samples["vehicle"]]))

@@ -28,7 +28,7 @@ class Unscored(StrEnum):
     FEW_DRIVERS = f"fewer than {FEWEST_VEHICLES} moving vehicles to compare with"
     STOPS = "traffic that stops, as at signals, which the model has not seen"
     SPEEDS = "traffic faster or slower than any that the model has seen"
-    NO_EVIDENCE = "too little seen of following, or of free driving on a road that the model knows"
+    NO_EVIDENCE = "too little seen of following, of free driving on a known road, or of a log's changes of speed"
 
 
 class Scope(BaseModel, frozen=True):
@@ -48,7 +48,8 @@ class Scope(BaseModel, frozen=True):
         jitters = _jitters(evidence)
         return cls(
             speeds=(ends.min(), ends.max()),
-            interrupted_flow=bool(interrupted >= min(FEWEST_VEHICLES, evidence.vehicles / 10)),
+            # A manoeuvre is compared with others of its kind, however long the waits between them.
+            interrupted_flow=not _in_traffic(evidence) or bool(interrupted >= min(FEWEST_VEHICLES, len(means) / 10)),
             jitters=(jitters.min(), jitters.max()),
         )
 
@@ -71,6 +72,10 @@ class Scope(BaseModel, frozen=True):
         return (jitters >= least / JITTER_FACTOR) & (jitters <= most * JITTER_FACTOR)
 
 
+def _in_traffic(evidence: Evidence) -> bool:
+    return "ambient_speed" in evidence.columns
+
+
 def _jitters(evidence: Evidence) -> NDArray:
     return np.fmax(evidence.columns["jitter"], NEGLIGIBLE_JITTER_MPS2)
 
@@ -81,5 +86,7 @@ def seen_briefly(evidence: Evidence) -> NDArray[np.bool_]:
 
 def _traffic_speeds(evidence: Evidence) -> NDArray:
     """On a known road, the speed that others set, so that one who speeds there is scored; else the vehicle's own."""
+    if not _in_traffic(evidence):
+        return evidence.columns["speed"]
     ambient = evidence.columns["ambient_speed"]
     return np.where(np.isnan(ambient) | (evidence.columns["road"] < 0), evidence.columns["speed"], ambient)

@@ -1,5 +1,7 @@
 """What a sample's surroundings say of it: whether the driver was stopping, held up or free to choose a speed."""
 
+from typing import Any
+
 import polars as pl
 
 from fingerprint_dag.schema import ENGINE
@@ -33,11 +35,16 @@ def with_situations(samples: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def centred(samples: int) -> dict[str, Any]:
+    """The arguments of a rolling window with this many samples on either side."""
+    return {"window_size": 2 * samples + 1, "min_samples": 1, "center": True}
+
+
 def _near(happens: pl.Expr, samples: int) -> pl.Expr:
     seen = happens.fill_null(False).cast(pl.UInt8)
-    return seen.rolling_max(2 * samples + 1, min_samples=1, center=True).over("vehicle") > 0
+    return seen.rolling_max(**centred(samples)).over("vehicle") > 0
 
 
 def _sustained(acceleration: pl.Expr) -> pl.Expr:
     """Over 2.5 s, because tracking noise outlasts the smoothing window."""
-    return acceleration.rolling_mean(5, min_samples=1, center=True).over("track")
+    return acceleration.rolling_mean(**centred(2)).over("track")

@@ -1,4 +1,4 @@
-"""The traits: what each measures in a sample, and the conditions under which drivers are compared."""
+"""The traits: what each measures in traffic, and the conditions under which drivers are compared."""
 
 from dataclasses import dataclass
 
@@ -33,15 +33,19 @@ class Trait:
     high: str  # what a driver with a high value does, compared with others
     low: str
     styles: tuple[str, str] | None  # the names of styles that are high and low in it; None if it shapes no style
-    value: pl.Expr  # of a sample; null where the sample is no evidence
-    conditions: tuple[str, ...]
+    value: pl.Expr | None = None  # of a sample in traffic; null where the sample is no evidence
+    conditions: tuple[str, ...] = ()
+    signal: str = "speed"  # its word in `score_signals`
     weight: pl.Expr | None = None  # of a sample, up to 1
     limit: float = float("inf")  # a sample counts as no further than this from what is expected
     within: str = "road"  # position is learnt for each "road", or for each "line" of it
     least: float = -float("inf")  # that can be expected
     drift: float = 0  # the variance of its slow drift within a driver, as a share of that between drivers
+    usual_spread: float = 0  # its standard deviation between drivers, where that is known before any are seen
     from_acceleration: bool = False  # such traits measure much the same motion, and the source's noise with it
     loading: tuple[float, float] = (0.3, 0.1)  # the prior mean and deviation of its correlation with aggressiveness
+    # Intervals credit it with no more: traits also agree for mechanical reasons, as a close follower brakes more.
+    trusted_loading: float = 0.8
     defining: bool = False  # a score needs evidence of one such trait
 
 
@@ -106,6 +110,7 @@ TRAITS = (
         closeness,
         # Not the closing speed: it is a consequence of the gap that the driver keeps.
         ("leader_speed", "ambient_speed", "leader_sustained", "leader_earlier", "road"),
+        signal="gap",
         weight=settled * in_lane * steady * rolling,
         limit=0.55,
         drift=0.5,
@@ -127,13 +132,22 @@ TRAITS = (
         "braking_intensity",
         "Braking intensity",
         1,
-        "brakes harder when nobody forces it",
+        "brakes harder",
         "brakes more gently",
         ("hard braker", "gentle braker"),
         pl.when(~halting & (sustained < 0) & ~pl.col("provoked")).then(-sustained.clip(-3)),
         _FOLLOWING,
         weight=under_way,
         from_acceleration=True,
+    ),
+    Trait(
+        "cornering",
+        "Cornering",
+        1,
+        "takes corners faster",
+        "takes corners more gently",
+        ("fast cornerer", "gentle cornerer"),
+        signal="turning",
     ),
     Trait(
         "relative_speed",
@@ -144,6 +158,7 @@ TRAITS = (
         ("fast mover", "slow mover"),
         pl.when(unhindered | flowing).then((speed / usual_speed).clip(1 / 3, 3).log()),
         ("usual_speed", "shared_lane", "position_m"),
+        signal="others' speed",
         weight=pl.when(unhindered).then(1).otherwise(((speed / open_speed) ** 8).clip(0.01, 1) * room_ahead),
         limit=0.5,
         drift=0.5,
@@ -159,6 +174,7 @@ TRAITS = (
         ("lane changer", "lane holder"),
         pl.when(moving).then("chosen_changes"),
         ("ambient_speed", "density", "position_m"),
+        signal="lanes",
         weight=under_way,
         least=0,
     ),
@@ -171,6 +187,7 @@ TRAITS = (
         ("tight merger", "roomy merger"),
         -pl.col("accepted_gap_s").clip(0.1, 5).log(),
         ("speed", "density"),
+        signal="gap",
     ),
     Trait(
         "unsteady_speed",
@@ -222,3 +239,4 @@ TRAITS = (
     ),
 )
 TRAIT_NAMES = [trait.name for trait in TRAITS]
+TRAIT_ERRORS = [f"{name}_error" for name in TRAIT_NAMES]  # the columns of their posterior standard deviations

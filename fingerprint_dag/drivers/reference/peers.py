@@ -1,0 +1,76 @@
+"""The drivers that one basis compares a vehicle with, and what it learnt of them."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from fingerprint_dag.drivers.reference.basis import Basis
+from fingerprint_dag.drivers.reference.comparison import Estimate, TraitModel
+from fingerprint_dag.drivers.reference.evidence import Evidence
+from fingerprint_dag.drivers.reference.factor import Factor
+from fingerprint_dag.drivers.reference.scope import Scope, Unscored, seen_briefly
+from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, Trait
+
+BUILT_IN_FILE = files(__package__) / "built_in_peers.json"  # `python -m benchmarks.own_motion --renew` fits it
+LEAST_ACCELERATION_RELIABILITY = 0.15  # below this, a trait from acceleration is mostly tracking noise
+LEAST_CERTAINTY = 0.05  # from the defining traits; with less, a score would be near 50 whatever the driver did
+
+Estimates = dict[str, Estimate]  # by trait
+
+
+class Peers(BaseModel, frozen=True):
+    scope: Scope
+    models: dict[str, TraitModel] = {}  # by trait; one that the data could not measure is absent
+    factor: Factor = Factor()
+    drivers: int | None = None  # people, and vehicles of nobody known; references of format 2 did not count them
+    credit: str | None = None  # where the built-in peers come from
+
+    @classmethod
+    def built_in(cls) -> Self:
+        """Ordinary drivers' own motion, for logs of too few drivers to be compared with each other."""
+        return cls.model_validate_json(BUILT_IN_FILE.read_bytes())
+
+    @classmethod
+    def fit(cls, basis: Basis, evidence: Evidence) -> Self | None:
+        seen = ~seen_briefly(evidence)
+        if np.count_nonzero(seen) < FEWEST_VEHICLES:
+            return None
+        scope = Scope.fit(evidence)
+        usable, _ = scope.judge(evidence)
+        fits = {trait: fit for trait in basis.traits if (fit := TraitModel.fit(trait, evidence, usable))}
+        models = {trait.name: model for trait, (model, _) in fits.items()}
+        halves = {trait: halves for trait, (model, halves) in fits.items() if _is_scored(trait, model)}
+        estimates = cls(scope=scope, models=models).estimates(basis, evidence, usable)
+        factor = Factor.fit(halves, estimates)
+        return cls(scope=scope, models=models, factor=factor, drivers=len(np.unique(evidence.person[seen])))
+
+    def compare(self, basis: Basis, evidence: Evidence) -> tuple[Estimates, NDArray[np.str_]]:
+        """Each vehicle's traits, and why it can have no score, or an empty text."""
+        usable, reasons = self.scope.judge(evidence)
+        estimates = self.estimates(basis, evidence, usable)
+        defining = {
+            each.name: estimates[each.name] for each in basis.traits if each.defining and each.name in estimates
+        }
+        grounds = self.factor.posterior(defining, evidence.vehicles).certainty
+        return estimates, np.where((reasons == "") & (grounds < LEAST_CERTAINTY), Unscored.NO_EVIDENCE.value, reasons)
+
+    def estimates(self, basis: Basis, evidence: Evidence, usable: NDArray[np.bool_]) -> Estimates:
+        alike = usable & self.scope.measured_alike(evidence)
+        return {
+            trait.name: self.models[trait.name].estimate(trait, evidence, alike if trait.from_acceleration else usable)
+            for trait in basis.traits
+            if trait.name in self.models
+        }
+
+    def aggressiveness(self, estimates: Mapping[str, Estimate], rows: int) -> Estimate:
+        """Less certain for the error in the mean and the spread of a few peers."""
+        level, certainty = self.factor.posterior(estimates, rows)
+        return Estimate(level, certainty - (certainty + level**2 / 2) / (self.drivers or np.inf))
+
+
+def _is_scored(trait: Trait, model: TraitModel) -> bool:
+    return bool(trait.sign) and model.reliability >= (LEAST_ACCELERATION_RELIABILITY if trait.from_acceleration else 0)
