@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from fingerprint_dag.drivers.observation.speeding import Speeding
 from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.exports import provenance
 from fingerprint_dag.fingerprints.adaptation import Adaptation
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from fingerprint_dag.tracking.tracker import TrackedRun
 
 
-@stored_asset(group="drivers", code_version="4", per_shard=True, is_table=False)
+@stored_asset(group="drivers", code_version="5", per_shard=True, is_table=False)
 def observations(trajectories: Piece, settings: ObservationSettings) -> Contents:
     """What each driver did, and in what traffic."""
     from fingerprint_dag.drivers.observation.observe import OBSERVED_COLUMNS, observe
@@ -46,10 +47,21 @@ def observations(trajectories: Piece, settings: ObservationSettings) -> Contents
     return Contents(tables, facts={"info": recording.info.model_dump(mode="json")}, counts=counts)
 
 
-@stored_asset(group="drivers", code_version="1")
-def events(observations: list[Piece]) -> pl.DataFrame:
+@stored_asset(group="drivers", code_version="1", is_table=False)
+def speeding(observations: list[Piece], settings: ObservationSettings) -> Contents:
+    """Where logs have no speed limit, who drove much faster than the others at the same place."""
+    found = Speeding.among((piece.read("visits") for piece in observations), settings)
+    return Contents(vars(found), counts={"events": found.events.height})
+
+
+def _speeding_in(piece: Piece) -> Speeding:
+    return Speeding(piece.read("events"), piece.read("totals"))
+
+
+@stored_asset(group="drivers", code_version="2")
+def events(observations: list[Piece], speeding: Piece) -> pl.DataFrame:
     """One row is a safety event, such as tailgating or hard braking."""
-    return pl.concat(piece.read("events") for piece in observations)
+    return _speeding_in(speeding).in_events(pl.concat(piece.read("events") for piece in observations))
 
 
 @stored_asset(group="drivers", code_version="1")
@@ -75,9 +87,9 @@ def driver_reference(observations: list[Piece], settings: ProfileSettings, folde
 
 
 @stored_asset(group="drivers", code_version="1", per_shard=True, key=["vehicle_id"])
-def profiles(observations: Piece, driver_reference: Piece) -> pl.DataFrame:
+def profiles(observations: Piece, driver_reference: Piece, speeding: Piece) -> pl.DataFrame:
     """One row is a vehicle's score, style and traits: the `drivers` table, without waiting for the transformer."""
-    return reference_in(driver_reference).describe(observations_in(observations))
+    return _speeding_in(speeding).in_drivers(reference_in(driver_reference).describe(observations_in(observations)))
 
 
 @stored_asset(group="drivers", code_version="3", settings=["models"], is_table=False)
