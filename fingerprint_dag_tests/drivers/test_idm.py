@@ -50,28 +50,28 @@ def test_a_simulated_car_stops_rather_than_roll_backwards():
 
 
 def test_known_parameters_are_recovered_from_noise_free_trajectories():
-    fitted, identified, error = idm.fit_drivers(episodes_of(KNOWN, waves), len(KNOWN), idm.TEXTBOOK)
-    assert identified.all()
-    assert_allclose(fitted, KNOWN, rtol=0.02)
-    assert error.max() < 0.02
+    fits = idm.fit_drivers(episodes_of(KNOWN, waves), len(KNOWN), idm.TEXTBOOK)
+    assert fits.identified.all()
+    assert_allclose(fits.parameters, KNOWN, rtol=0.02)
+    assert fits.gap_error_m.max() < 0.02
 
 
 def test_steady_following_identifies_no_acceleration_or_braking():
     balanced = (1.5 + 0.8 * 10) / np.sqrt(1 - (10 / 26) ** 4)
     episodes = episodes_of(KNOWN[:1], lambda t: (10 * t, 10 + 0 * t), speed=10, gap=balanced)
-    _, identified, error = idm.fit_drivers(episodes, 2, idm.TEXTBOOK)
-    assert not identified[0, [0, 2, 3, 4]].any()
-    assert not identified[1].any()
-    assert np.isnan(error[1])
+    fits = idm.fit_drivers(episodes, 2, idm.TEXTBOOK)
+    assert not fits.identified[0, [0, 2, 3, 4]].any()
+    assert not fits.identified[1].any()
+    assert np.isnan(fits.gap_error_m[1])
 
 
 def test_the_reported_error_of_real_drivers_is_that_of_a_fresh_simulation(us101):
     observations = observe(us101, Settings())
     episodes = idm.Episodes.of(observations.samples)
-    fitted, _, error = idm.fit_drivers(episodes, observations.vehicles.height, idm.fit_pooled(episodes))
-    reported = ~np.isnan(error)
+    fits = idm.fit_drivers(episodes, observations.vehicles.height, idm.fit_pooled(episodes))
+    reported = ~np.isnan(fits.gap_error_m)
     assert reported.sum() >= 400
-    assert_allclose(error[reported], idm.gap_errors(episodes, fitted)[reported], atol=0.05)
+    assert_allclose(fits.gap_error_m[reported], idm.gap_errors(episodes, fits.parameters)[reported], atol=0.05)
 
 
 def test_an_episode_starts_afresh_after_a_blank_position():

@@ -75,6 +75,39 @@ class Episodes:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
+@dataclass(frozen=True)
+class Fits:
+    """What each driver's episodes say of their log parameters, in Laplace's approximation."""
+
+    parameters: Array  # drawn towards the pooled ones
+    information: Array  # [driver, parameter, parameter]: the curvature of the likelihood, and 0 with no solution
+    gradient: Array  # of the log likelihood at `parameters`, which the prior's pull balances
+    gap_error_m: Array
+    top_speed_mps: Array
+
+    @property
+    def identified(self) -> NDArray[np.bool_]:
+        return are_identified(np.log(self.parameters), self.information)
+
+    def table(self) -> pl.DataFrame:
+        return pl.DataFrame(vars(self))
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> Self:
+        """The reverse of `table`."""
+        return cls(*(table[field.name].to_numpy() for field in fields(cls)))
+
+
+def are_identified(logs: Array, information: Array) -> NDArray[np.bool_]:
+    return (_variance_left(information) <= IDENTIFIED) & (logs > LOWEST + 1e-9) & (logs < HIGHEST - 1e-9)
+
+
+def _variance_left(information: Array) -> Array:
+    """The share of each parameter's variance between drivers that is left after this much evidence."""
+    covariance = np.linalg.inv(information + np.diag(PRIOR_SPREAD**-2))
+    return np.diagonal(covariance, axis1=1, axis2=2) / PRIOR_SPREAD**2
+
+
 def fit_pooled(episodes: Episodes) -> Array:
     """The typical driver: the mean of a hierarchical model, by the iterated two-stage method.
 
@@ -84,24 +117,27 @@ def fit_pooled(episodes: Episodes) -> Array:
     textbook = typical = np.log(TEXTBOOK)
     pull = 0.5 + TEXTBOOK_SHARE * len(present)
     for _ in range(POOLING_ROUNDS if len(present) else 0):
-        logs, remaining, _ = _fit(episodes, group, np.tile(typical, (len(present), 1)))
-        step = ((logs - typical).sum(axis=0) + pull * (textbook - typical)) / ((1 - remaining).sum(axis=0) + pull)
+        logs, information, _ = _fit(episodes, group, np.tile(typical, (len(present), 1)))
+        shown = (1 - _variance_left(information)).sum(axis=0)
+        step = ((logs - typical).sum(axis=0) + pull * (textbook - typical)) / (shown + pull)
         typical = np.clip(typical + step, LOWEST, HIGHEST)
     return np.exp(typical)
 
 
-def fit_drivers(episodes: Episodes, drivers: int, pooled: Array) -> tuple[Array, NDArray[np.bool_], Array]:
-    """Each driver's parameters, drawn towards the pooled ones; which the data identifies; and the gap error."""
-    parameters, identified = np.tile(pooled, (drivers, 1)), np.zeros((drivers, len(pooled)), bool)
-    errors = np.full(drivers, np.nan)
+def fit_drivers(episodes: Episodes, drivers: int, pooled: Array) -> Fits:
+    parameters, errors = np.tile(pooled, (drivers, 1)), np.full(drivers, np.nan)
+    information = np.zeros((drivers, len(pooled), len(pooled)))
     for block in Runs.starting(changes(episodes.driver)).blocks(BLOCK_SAMPLES) if len(episodes.driver) else []:
         some = episodes[block]
         present, group = np.unique(some.driver, return_inverse=True)
-        logs, remaining, position = _fit(some, group, np.log(parameters[present]))
+        logs, information[present], position = _fit(some, group, np.log(parameters[present]))
         parameters[present] = np.exp(logs)
-        identified[present] = (remaining <= IDENTIFIED) & (logs > LOWEST) & (logs < HIGHEST)
         errors[present] = _gap_errors(some, _where_solved(some, position, parameters), drivers)[present]
-    return parameters, identified & ~np.isnan(errors)[:, None], errors
+    unsolved = np.isnan(errors)
+    parameters[unsolved], information[unsolved] = pooled, 0
+    top_speed = np.zeros(drivers)
+    np.maximum.at(top_speed, episodes.driver[1:], np.diff(episodes.position) * ~episodes.given[1:] / SAMPLE_S)
+    return Fits(parameters, information, np.log(parameters / pooled) / PRIOR_SPREAD**2, errors, top_speed)
 
 
 def simulate(episodes: Episodes, parameters: Array) -> Array:
@@ -135,12 +171,13 @@ def _gap_errors(episodes: Episodes, position: Array, drivers: int) -> Array:
 
 
 def _fit(episodes: Episodes, group: NDArray[np.integer], prior: Array) -> tuple[Array, Array, Array]:
-    """Gauss-Newton on log parameters: them, the share of prior variance left in each, and the trajectories."""
-    logs, remaining, position = prior.copy(), np.empty_like(prior), episodes.position.copy()
+    """Gauss-Newton on log parameters: them, the information on them, and the trajectories."""
+    logs, position = prior.copy(), episodes.position.copy()
+    information = np.empty((*prior.shape, len(TEXTBOOK)))
     drivers, rows = np.arange(len(prior)), np.arange(len(group))  # those that have not settled
     for iteration in range(ITERATIONS):
         unsettled, groups = episodes[rows], Runs.starting(changes(group[rows]))
-        step, remaining[drivers], move = _step(
+        step, information[drivers], move = _step(
             unsettled, groups, position[rows], logs[drivers], prior[drivers], iteration
         )
         logs[drivers] += step
@@ -151,15 +188,15 @@ def _fit(episodes: Episodes, group: NDArray[np.integer], prior: Array) -> tuple[
             drivers, rows = drivers[moving], rows[groups.spread(moving)]
             if not len(drivers):
                 break
-    return logs, remaining, position
+    return logs, information, position
 
 
 def _step(
     episodes: Episodes, groups: Runs, position: Array, logs: Array, prior: Array, iteration: int
 ) -> tuple[Array, Array, Array]:
-    """The change in each driver's log parameters, the share of prior variance left, and the change in positions."""
+    """The change in each driver's log parameters, the information on them, and the change in positions."""
     starts, counts = groups.starts, groups.lengths
-    weight = 1 / (episodes.gap + 5)  # a metre matters more in a queue than at a distance
+    weight = 1 / (episodes.gap + 20)  # a metre matters more in a queue than at a distance
     solved = _linearise(episodes, position, np.exp(logs).T.repeat(counts, axis=1), iteration, slopes=True)
     error, slopes = (position + solved[0] - episodes.position) * weight, solved[1:] * weight
     noise = MEMORY_SAMPLES * np.add.reduceat(error**2, starts) / counts + 1e-9
@@ -175,7 +212,7 @@ def _step(
     step *= limit / np.maximum(np.abs(step).max(axis=1, keepdims=True), max(limit, 1e-12))
     step = np.clip(logs + step, LOWEST, HIGHEST) - logs
     move = solved[0] + np.einsum("in,in->n", solved[1:], step.T.repeat(counts, axis=1))
-    return step, np.diagonal(inverse, axis1=1, axis2=2) * pull, move
+    return step, curvature / noise[:, None, None], move
 
 
 def _keep_behind(episodes: Episodes, position: Array, move: Array) -> Array:

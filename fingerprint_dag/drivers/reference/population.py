@@ -104,12 +104,15 @@ class Reference(BaseModel, frozen=True):
             ]
         )
 
-    def describe(self, observations: Observations) -> pl.DataFrame:
+    def fit_following(self, observations: Observations) -> idm.Fits:
+        episodes = idm.Episodes.of(observations.samples)
+        return idm.fit_drivers(episodes, observations.vehicles.height, np.array(self.pooled_idm))
+
+    def describe(self, observations: Observations, fits: idm.Fits | None = None) -> pl.DataFrame:
         """The columns of `score`, then car-following parameters, the road, exposure and event rates."""
-        vehicles, episodes = observations.vehicles, idm.Episodes.of(observations.samples)
-        parameters, identified, error = idm.fit_drivers(episodes, vehicles.height, np.array(self.pooled_idm))
-        following = map(_numbers, idm.IDM_COLUMNS, np.where(identified, parameters, np.nan).T)
-        profiles = self.score(observations).hstack([*following, _numbers("idm_gap_error_m", error)])
+        vehicles, fits = observations.vehicles, fits or self.fit_following(observations)
+        following = map(_numbers, idm.IDM_COLUMNS, np.where(fits.identified, fits.parameters, np.nan).T)
+        profiles = self.score(observations).hstack([*following, _numbers("idm_gap_error_m", fits.gap_error_m)])
         road = road_numbers(observations, self.roads)[Runs.of(observations.samples["vehicle"]).starts]
         profiles = profiles.with_columns(reference_road=pl.Series(road).replace(-1, None))
         # A user's attribute may have the name of a column of ours, such as `style`.

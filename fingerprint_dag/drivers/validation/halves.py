@@ -52,7 +52,7 @@ def score_halves(
     early, late = (observe_marked(marked.with_columns(half.frames["studied"]), half.info, settings) for half in halves)
     first, second = (reference.score(half).hstack(_circumstances(half)) for half in (early, late))
     pooled = np.array(reference.pooled_idm)
-    own = idm.fit_drivers(idm.Episodes.of(early.samples), first.height, pooled)[0]
+    own = idm.fit_drivers(idm.Episodes.of(early.samples), first.height, pooled).parameters
     held_out = idm.Episodes.of(late.samples)
     errors = np.array([idm.gap_errors(held_out, values) for values in (own, np.tile(pooled, (first.height, 1)))])
     errors[:, np.isnan(errors).any(axis=0)] = np.nan  # the two are compared over the same drivers

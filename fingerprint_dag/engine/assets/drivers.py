@@ -76,7 +76,7 @@ def lane_changes(observations: list[Piece]) -> pl.DataFrame:
     return pl.concat(piece.read("lane_changes") for piece in observations)
 
 
-@stored_asset(group="drivers", code_version="4", is_table=False)
+@stored_asset(group="drivers", code_version="5", is_table=False)
 def driver_reference(observations: list[Piece], settings: ProfileSettings, folder: Path) -> Contents:
     """How drivers behave in given traffic: what traits are measured against."""
     from fingerprint_dag.drivers.reference.population import fit_reference
@@ -86,10 +86,13 @@ def driver_reference(observations: list[Piece], settings: ProfileSettings, folde
     return Contents(counts={"vehicles": reference.vehicles})
 
 
-@stored_asset(group="drivers", code_version="1", per_shard=True, key=["vehicle_id"])
-def profiles(observations: Piece, driver_reference: Piece, speeding: Piece) -> pl.DataFrame:
+@stored_asset(group="drivers", code_version="3", per_shard=True, key=["vehicle_id"])
+def profiles(observations: Piece, driver_reference: Piece, speeding: Piece) -> Contents:
     """One row is a vehicle's score, style and traits: the `drivers` table, without waiting for the transformer."""
-    return _speeding_in(speeding).in_drivers(reference_in(driver_reference).describe(observations_in(observations)))
+    reference, observed = reference_in(driver_reference), observations_in(observations)
+    fits = reference.fit_following(observed)
+    table = _speeding_in(speeding).in_drivers(reference.describe(observed, fits))
+    return Contents({"profiles": table, "following_fits": fits.table()})
 
 
 @stored_asset(group="drivers", code_version="3", settings=["models"], is_table=False)
