@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from fingerprint_dag.drivers.observation.rates import with_event_rates
 from fingerprint_dag.drivers.reference.comparison import Estimate, heterogeneity
 from fingerprint_dag.drivers.reference.population import SCORE, Reference, trait_columns
 from fingerprint_dag.drivers.reference.traits import TRAIT_ERRORS, TRAIT_NAMES
@@ -58,7 +59,7 @@ def pool_trips(drivers: pl.DataFrame, by: list[str], reference: Reference) -> pl
         own = groups["score_basis"].eq_missing(name).to_numpy()
         pooled = np.where(own, reference.peers_of(name).aggressiveness(traits, groups.height), pooled)
     scores, spreads = map(groups.get_column_index, ("score_basis", f"{TRAIT_NAMES[0]}_spread"))
-    return groups[:, :scores].hstack(
+    groups = groups[:, :scores].hstack(
         [
             *reference.percentiles(Estimate(*pooled)),
             *groups[:, scores:spreads],
@@ -66,6 +67,7 @@ def pool_trips(drivers: pl.DataFrame, by: list[str], reference: Reference) -> pl
             *groups[:, spreads:],
         ]
     )
+    return with_event_rates(groups, drivers, by, reference.interval)
 
 
 def _pool(trips: Estimate, group: Codes, groups: int) -> Estimate:

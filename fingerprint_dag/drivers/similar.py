@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, with_all_traits
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.fingerprints.tables import vectors
 from fingerprint_dag.schema import VEHICLE_KEY
@@ -14,7 +14,7 @@ from fingerprint_dag.schema import VEHICLE_KEY
 
 def trait_values(drivers: pl.DataFrame) -> NDArray[np.float64]:
     """A row for each driver and a column for each trait; an unknown trait is the average, 0."""
-    return drivers.select(TRAIT_NAMES).fill_null(0).to_numpy()
+    return with_all_traits(drivers).select(TRAIT_NAMES).fill_null(0).to_numpy()
 
 
 def fingerprint_vectors(drivers: pl.DataFrame) -> NDArray[np.float64]:

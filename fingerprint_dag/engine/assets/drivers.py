@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from fingerprint_dag.tracking.tracker import TrackedRun
 
 
-@stored_asset(group="drivers", code_version="5", per_shard=True, is_table=False)
+@stored_asset(group="drivers", code_version="6", per_shard=True, is_table=False)
 def observations(trajectories: Piece, settings: ObservationSettings) -> Contents:
     """What each driver did, and in what traffic."""
     from fingerprint_dag.drivers.observation.observe import OBSERVED_COLUMNS, observe
@@ -76,7 +76,7 @@ def lane_changes(observations: list[Piece]) -> pl.DataFrame:
     return pl.concat(piece.read("lane_changes") for piece in observations)
 
 
-@stored_asset(group="drivers", code_version="5", is_table=False)
+@stored_asset(group="drivers", code_version="6", is_table=False)
 def driver_reference(observations: list[Piece], settings: ProfileSettings, folder: Path) -> Contents:
     """How drivers behave in given traffic: what traits are measured against."""
     from fingerprint_dag.drivers.reference.population import fit_reference
@@ -95,7 +95,7 @@ def profiles(observations: Piece, driver_reference: Piece, speeding: Piece) -> C
     return Contents({"profiles": table, "following_fits": fits.table()})
 
 
-@stored_asset(group="drivers", code_version="3", settings=["models"], is_table=False)
+@stored_asset(group="drivers", code_version="4", settings=["models"], is_table=False)
 def driver_profiler(
     trajectories: list[Piece],
     labels: Piece,
@@ -154,7 +154,7 @@ def _log_validation(piece: Piece, mlflow_run: "TrackedRun") -> None:
     mlflow_run.log(metrics=measures, artifacts=piece.folder / "validation.csv")
 
 
-@stored_asset(group="drivers", code_version="4", reads=_truth_files, log=_log_validation)
+@stored_asset(group="drivers", code_version="5", reads=_truth_files, log=_log_validation)
 def validation(
     trajectories: list[Piece],
     labels: pl.DataFrame,
