@@ -7,10 +7,11 @@ from fingerprint_dag.schema import ACCELERATION_RATE_HZ, FRAME_RATE_HZ, Recordin
 STEERING_MPS = 3.0  # a slower vehicle cannot corner hard, and a receiver does not know which way it points
 TIGHTEST_RADIUS_M = 5.0  # about a car's turning circle
 LARGEST_BIAS_MPS2 = 1.5  # the accelerometers of the 100-Car study are off by up to 1.3
-# Running medians. The longer drops one wrong reading at 1 Hz, which real receivers give every few minutes in town.
-_VIBRATION_FRAMES = 5
+_VIBRATION_FRAMES = 7
+# A median this long drops one wrong reading at 1 Hz, which real receivers give every few minutes in town.
 _GLITCH_FRAMES = 21
-# The median change over that window. Real logs have 0.1 to 0.3, and fixes that scatter by 5 m feign events at 0.6.
+_GLITCH_MPS2 = 0.5
+# The usual change over that window. Real logs have 0.1 to 0.3, and fixes that scatter by 5 m feign events at 0.6.
 _ROUGHEST_MPS2 = 0.5
 
 _SPEED, _SENSED = pl.col("speed_mps"), pl.col("lateral_accel_mps2")
@@ -33,19 +34,28 @@ def with_sideways(context: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame:
 
 def _of_sensor(context: pl.DataFrame, column: str, values: pl.Expr, info: RecordingInfo) -> pl.Series:
     live = (pl.col(column).min() < pl.col(column).max()).over("vehicle_id")  # a logger may write 0 for no sensor
-    brief, long = (_lasting(values, frames) for frames in (_VIBRATION_FRAMES, _GLITCH_FRAMES))
-    quick = info.is_sampled_at(ACCELERATION_RATE_HZ)
-    return context.select(pl.when(live & quick).then(brief).when(live).then(long)).to_series()
+    rows = _filtered(context, pl.when(live).then(values))
+    return rows.select(pl.when(info.is_sampled_at(ACCELERATION_RATE_HZ)).then("mean").otherwise("checked")).to_series()
 
 
 def _of_heading(context: pl.DataFrame) -> pl.Series:
     """A log that is too slow or too noisy to show acceleration does not show this either."""
     turn = ((pl.col("heading_deg").diff() + 180) % 360 - 180).radians() * FRAME_RATE_HZ
     credible = pl.col("event_accel_mps2").is_not_null() & (turn.abs() < _SPEED / TIGHTEST_RADIUS_M)
-    rows = context.select("vehicle_id", values=_lasting(pl.when(credible).then(_SPEED * turn), _GLITCH_FRAMES))
-    roughness = pl.col("values").diff(_GLITCH_FRAMES).abs().median().over("vehicle_id")
-    return rows.select(pl.when(roughness < _ROUGHEST_MPS2).then("values")).to_series()
+    roughness = pl.col("median").diff(_GLITCH_FRAMES).abs().median().over("vehicle_id")
+    rows = _filtered(context, pl.when(credible).then(_SPEED * turn))
+    return rows.select(pl.when(roughness < _ROUGHEST_MPS2).then("checked")).to_series()
 
 
-def _lasting(values: pl.Expr, frames: int) -> pl.Expr:
-    return pl.when(_SPEED > STEERING_MPS).then(values).rolling_median(frames, center=True).over("track")
+def _filtered(context: pl.DataFrame, values: pl.Expr) -> pl.DataFrame:
+    """The running `mean` and `median`, and as `checked` the mean where it is near the median (a Hampel filter)."""
+    inside = pl.col("track") == pl.col("track").shift()  # no window reaches across a null, and so into another track
+    value, mean, median = pl.col("value"), pl.col("mean"), pl.col("median")
+    return (
+        context.select("vehicle_id", value=pl.when(inside, _SPEED > STEERING_MPS).then(values))
+        .with_columns(
+            mean=value.cast(pl.Float64).rolling_mean(_VIBRATION_FRAMES, center=True),
+            median=value.rolling_median(_GLITCH_FRAMES, center=True),
+        )
+        .with_columns(checked=pl.when((mean - median).abs() < _GLITCH_MPS2).then(mean).otherwise(median))
+    )
