@@ -9,10 +9,11 @@ import polars as pl
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_how_made
+from fingerprint_dag.drivers.observation.rates import period_of
 from fingerprint_dag.exports import check_destination, check_unnamed, provenance, write_table
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results
-from fingerprint_dag.study.comparison.compare import compare
+from fingerprint_dag.study.comparison.compare import RATIOS, compare
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -36,11 +37,14 @@ def compare_groups(
         check_destination(home, figure, FIGURE_SUFFIXES)
     results = Results.with_table(home, "drivers")
     note_how_made(results, "drivers", overrides)
-    table = compare(results.table("drivers"), by, baseline, pair, groups, measures)
+    drivers = results.table("drivers")
+    if "period" not in drivers and "start_date" in drivers:
+        drivers = drivers.with_columns(period_of(results.plan.settings))
+    table = compare(drivers, by, baseline, pair, groups, measures)
     title = f"By {by}{f', paired by {pair}' if pair else ''}{' (simulated data)' if results.plan.simulated else ''}"
     for group in table.partition_by("group", maintain_order=True):
         _show(group, title)
-    say("\nThe 95% intervals hold for all rows at once, and * marks those that exclude 0. d is Cohen's effect size.")
+    say("\nThe 95% intervals hold for all rows at once, and * marks those that exclude no difference. d is Cohen's d.")
     if out:
         record = provenance(results.plan, results.rule() if "labels" in results.pieces else None)
         write_table([table], out, {"table": "comparison", "by": by, "pair": pair, **record})
@@ -65,6 +69,11 @@ def _show(group: pl.DataFrame, title: str) -> None:
     ]
     header = ["measure", "difference", "low", "high", "d", first["unit"], ""]
     show_table(f"{title}: {first['group']} less {first['baseline']}", header, rows)
+    if ratios := group.drop_nulls("ratio_low").select("measure", *RATIOS).rows():
+        marked = [(*row, "*" if row[2] > 1 or (row[3] or 1) < 1 else "") for row in ratios]
+        show_table(
+            f"Events per km: {first['group']} over {first['baseline']}", ["measure", "ratio", "low", "high", ""], marked
+        )
     say(first["design"])
     if unknown := group.filter(pl.col("difference").is_null())["measure"].to_list():
         say(f"Not measured in both groups: {', '.join(unknown)}.")

@@ -10,19 +10,23 @@ import polars as pl
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_how_made
-from fingerprint_dag.drivers.explain import explain_score
+from fingerprint_dag.drivers.explain import explain_person, explain_score, worst_moments
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS, unmeasured_kinds, unmeasured_words
+from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.drivers.similar import similar_drivers, with_fingerprints
 from fingerprint_dag.drivers.verdict import explain_verdict
-from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.exports import check_destination
 from fingerprint_dag.extensions import import_extensions
-from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.migration import upgraded_drivers
 from fingerprint_dag.store.results import FEATURE_ASSETS, Results, features_in, info_in, profiler_in, recording_in
 from fingerprint_dag.trajectories.joining import member_of
 
 MOST_LISTED = 12
+WORST_MOMENTS = 5
+CAVEAT = "\nA score describes only the driving that was seen. It is no judgement of a person."
 
 
 def explain(
@@ -35,6 +39,15 @@ def explain(
     import_extensions(home.root, results.plan.settings.extensions)  # a classifier finds its own features there
     drivers, profiler = results.table("drivers"), profiler_in(results.piece("driver_profiler"))
     drivers = upgraded_drivers(drivers)
+    trips = drivers.filter(driver=vehicle)
+    # A person's name may also be the id of one of their trips.
+    if site is None and recording is None and trips.height > (vehicle in drivers["vehicle_id"]):
+        if report:
+            raise UsageError(
+                f"{vehicle} is a person, whose page is in `fingerprint report`. Leave out --report, or name one trip."
+            )
+        _explain_person(results, trips, profiler.reference)
+        return
     driver = _find(drivers, vehicle, site, recording)
     place, infos = (driver["site"], driver["recording"]), map(info_in, results.all_pieces("trajectories"))
     index, info = next(
@@ -46,7 +59,7 @@ def explain(
 
     simulated = " (simulated data)" if info.simulated else ""
     say(f"Vehicle {vehicle}, {driver['site']} {driver['recording']}{simulated}. Style: {driver['style'] or 'unknown'}.")
-    events = results.piece("observations", index).read("events").filter(recording=info.name)
+    events = results.table("events").filter(site=info.site, recording=info.name)
     for title, sentences in (
         ("The score", explain_score(driver, events, profiler.reference)),
         ("The transformer's verdict", verdict.sentences if verdict else ["No transformer was trained."]),
@@ -59,7 +72,7 @@ def explain(
     similar = similar.select(*VEHICLE_KEY, pl.col("aggressiveness_score").round().cast(int).alias("score"), "style")
     if similar.height:
         show_table("Similar drivers", similar.columns, similar.rows())
-    say("\nA score describes only the driving that was seen. It is no judgement of a person.")
+    say(CAVEAT)
     if report:
         from fingerprint_dag.report.data import ReportData
         from fingerprint_dag.report.page import write_driver_page
@@ -77,13 +90,54 @@ def explain(
         say(f"Wrote this driver's page to {report}.")
 
 
+def _explain_person(results: Results, trips: pl.DataFrame, reference: Reference) -> None:
+    name, people = trips["driver"][0], results.table("people")
+    person = people.row(by_predicate=pl.col("driver") == name, named=True)
+    say(f"Driver {name}{' (simulated data)' if results.plan.simulated else ''}.")
+    say("\n".join(["", "The score", *(f"  {sentence}" for sentence in explain_person(person, reference))]))
+
+    unmeasured = unmeasured_kinds(person)
+    if kinds := [kind for kind in EVENT_KINDS if kind not in unmeasured]:
+        ends = ("", "_low", "_high")
+        rates = [
+            (kind.label, person[kind.total], *(person[kind.rate + end] for end in ends), people[kind.rate].median())
+            for kind in kinds
+        ]
+        header = ["kind", "events", "per km", "low", "high", "median driver"]
+        show_table(f"Safety events, with {reference.interval:.0%} intervals", header, rates)
+        say("The less a person drove, the nearer their rate is drawn to everybody's.")
+    if unmeasured:
+        say(f"Not measured: {unmeasured_words(unmeasured)}.")
+
+    if "scorecard" in results.pieces:
+        score = pl.col("aggressiveness_score", "score_low", "score_high")
+        periods = results.table("scorecard").filter(driver=name).drop_nulls("period")
+        periods = periods.select("period", "trips", pl.col("distance_km").round().cast(int), score.round().cast(int))
+        if periods.height > 1:
+            header = ["from", "trips", "km", "score", "low", "high"]
+            show_table(f"By {results.plan.settings.scorecard_period}", header, periods.rows())
+
+    events = results.table("events").join(
+        trips.select(*VEHICLE_KEY, "driver", "first_frame"), VEHICLE_KEY, maintain_order="left"
+    )
+    by_name, moments = {kind.name: kind for kind in EVENT_KINDS}, []
+    for event in worst_moments(events, WORST_MOMENTS).iter_rows(named=True):
+        kind, seconds = by_name[event["kind"]], (event["start_frame"] - event["first_frame"]) // FRAME_RATE_HZ
+        after = f"{seconds // 60}:{seconds % 60:02}"
+        moments.append((kind.label, f"{event['peak']:.1f} {kind.unit}", event["vehicle_id"], after))
+    if moments:
+        show_table("Worst moments", ["kind", "peak", "trip", "minutes in"], moments)
+    say(CAVEAT)
+
+
 def _find(drivers: pl.DataFrame, vehicle: str, site: str | None, recording: str | None) -> dict[str, Any]:
     given = {name: value for name, value in (("site", site), ("recording", recording)) if value is not None}
     found = drivers.filter(vehicle_id=vehicle, **given)
     if found.is_empty():
-        some = ", ".join(drivers["vehicle_id"].head(5))
+        some = ", ".join([*drivers["driver"].drop_nulls().unique().sort().head(3), *drivers["vehicle_id"].head(5)])
         raise FingerprintError(
-            f"No profiled vehicle has the id {vehicle!r}{' there' if given else ''}. Some that do exist: {some}."
+            f"No profiled vehicle has the id {vehicle!r}{' there' if given else ', and no driver that name'}. "
+            f"Some that do exist: {some}."
         )
     if found.height > 1:
         choices = [

@@ -12,6 +12,10 @@ from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 
 NOTICEABLE_POINTS = 0.5
+# A trait is a reason where it is this many of its errors from typical. What is said of a person must be surer.
+TRIP_ERRORS = 1.0
+PERSON_ERRORS = 2.0
+SLIGHTEST_HABIT = 0.5  # in standard deviations. Who is typical is itself unsure by 0.3 in a fleet of ten.
 
 Row = Mapping[str, Any]
 
@@ -24,26 +28,63 @@ def explain_score(driver: Row, events: pl.DataFrame, reference: Reference) -> li
 
 def score_sentences(driver: Row, events: Sequence[Row], reference: Reference) -> list[str]:
     """The same from the driver's own events as plain rows, which is quick enough for every driver of a report."""
+    opening = _opening(driver, f"{driver['duration_s']:.0f} s of driving", reference)
+    return [opening, *_reasons(driver, reference, TRIP_ERRORS, 0), *_event_sentences(driver, events)]
+
+
+def explain_person(person: Row, reference: Reference) -> list[str]:
+    """`person` is a row of `people` or of `scorecard`."""
+    seen = f"{counted(person['scored_trips'], 'trip')} of {person['trips']:,}, {person['distance_km']:,.0f} km in all"
+    return [_opening(person, seen, reference), *person_reasons(person, reference)]
+
+
+def person_reasons(person: Row, reference: Reference) -> list[str]:
+    """The habits that stand behind the score, the weightiest first."""
+    return _reasons(person, reference, PERSON_ERRORS, SLIGHTEST_HABIT)
+
+
+def worst_moments(events: pl.DataFrame, most: int = 3) -> pl.DataFrame:
+    """Each `driver`'s own events, the most severe first: the worst of every kind comes before the second of any."""
+    own = events.filter(~pl.col("forced"), pl.col("driver").is_not_null())
+    return (
+        own.sort("severity", descending=True, maintain_order=True)
+        .sort("driver", pl.int_range(pl.len()).over("driver", "kind"), maintain_order=True)
+        .filter(pl.int_range(pl.len()).over("driver") < most)
+    )
+
+
+def _opening(driver: Row, seen: str, reference: Reference) -> str:
     if driver["aggressiveness_score"] is None:
-        return [f"There is no score: {driver['unscored_reason']}.", *_event_sentences(driver, events)]
-    sentences = [
+        return f"There is no score: {driver['unscored_reason']}."
+    signals = f" It rests on: {driver['score_signals']}." if driver.get("score_signals") else ""
+    return (
         f"The score is {driver['aggressiveness_score']:.0f} of 100 ({reference.interval:.0%} interval "
-        f"{driver['score_low']:.0f} to {driver['score_high']:.0f}), from {driver['duration_s']:.0f} s of driving. "
-        "A typical driver in the same conditions scores 50."
-    ]
-    points = reference.contributions(driver)
+        f"{driver['score_low']:.0f} to {driver['score_high']:.0f}), from {seen}. "
+        f"A typical driver in the same conditions scores 50.{signals}"
+    )
+
+
+def _reasons(driver: Row, reference: Reference, errors: float, slightest: float) -> list[str]:
+    if driver["aggressiveness_score"] is None:
+        return []
+    points, sentences, unclear = reference.contributions(driver), [], []
     noticeable = [trait for trait in TRAITS if abs(points.get(trait.name, 0)) >= NOTICEABLE_POINTS]
     for trait in sorted(noticeable, key=lambda trait: -abs(points[trait.name])):
+        if abs(driver[trait.name]) < max(errors * (driver.get(f"{trait.name}_error") or 0), slightest):
+            unclear.append(trait.label.lower())
+            continue
         size = max(round(abs(points[trait.name])), 1)
         sentences.append(
             f"{'Raises' if points[trait.name] > 0 else 'Lowers'} it by {counted(size, 'point')}: compared with others "
             f"in the same conditions, this driver {trait.high if driver[trait.name] > 0 else trait.low}."
         )
+    if unclear:
+        sentences.append(f"Not clearly unlike others in: {', '.join(unclear)}.")
     if not noticeable:
         sentences.append("No trait moves it noticeably: the driving was typical, or too little of it was seen.")
     if unseen := [trait.label.lower() for trait in TRAITS if trait.sign and driver.get(trait.name) is None]:
         sentences.append(f"No evidence on: {', '.join(unseen)}.")
-    return sentences + _event_sentences(driver, events)
+    return sentences
 
 
 def _event_sentences(driver: Row, events: Sequence[Row]) -> list[str]:

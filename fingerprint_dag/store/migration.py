@@ -57,10 +57,11 @@ def upgraded_moments(moments: pl.DataFrame) -> pl.DataFrame:
 
 
 def upgraded_drivers(drivers: pl.DataFrame) -> pl.DataFrame:
-    """With the columns that a driver's page needs, and format 1 lacked."""
-    return with_all_columns(
-        drivers, pl.Schema({"driver": pl.String, "unscored_reason": pl.String, "main_lane": pl.Int16})
-    )
+    """With the columns that a driver's page needs, and earlier formats lacked."""
+    from fingerprint_dag.drivers.observation.events import EVENT_KINDS
+
+    facts = {"driver": pl.String(), "unscored_reason": pl.String(), "main_lane": pl.Int16(), "start_date": pl.Date()}
+    return with_all_columns(drivers, pl.Schema(facts | {kind.rate: pl.Float64() for kind in EVENT_KINDS}))
 
 
 def upgrade_files(root: Path) -> None:

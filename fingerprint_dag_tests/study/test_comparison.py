@@ -205,3 +205,42 @@ def test_groups_sort_as_numbers_and_are_named_in_any_case():
 def test_a_comparison_that_cannot_be_made_says_why(arguments, error, message):
     with pytest.raises(error, match=message):
         compare(drivers(10, ["a", "b"] * 30, driver=range(60)), **arguments)
+
+
+def with_events(table, seed, ratio, rate=0.15):
+    """People's rates differ widely, trips are of very unequal length, and the group's rate is `ratio` times as high."""
+    random = np.random.default_rng(seed)
+    person = np.arange(table.height) if table["driver"].has_nulls() else table["driver"].cast(int).to_numpy()
+    km = random.lognormal(2, 0.8, table.height)
+    expected = rate * km * random.gamma(2, 0.5, table.height)[person] * np.where(table["side"], ratio, 1)
+    return table.with_columns(distance_km=km, hard_braking_per_km=random.poisson(expected) / km)
+
+
+def ratio_of(table, pair=None):
+    found = row(compare(table, "side", pair=pair, measures=["hard_braking_per_km"]), "hard_braking_per_km")
+    return found["rate_ratio"], found["ratio_low"], found["ratio_high"]
+
+
+def test_a_rate_ratio_weighs_by_distance_and_stays_within_pairs():
+    table = pl.DataFrame(
+        {"driver": list("aabbcc"), "side": [0, 1] * 3, "distance_km": [100.0, 10, 10, 100, 50, 50]}
+    ).with_columns(hard_braking_per_km=pl.Series([2.0, 1, 0.2, 0.1, 0.8, 0.4]))
+    assert ratio_of(table, "driver")[0] == pytest.approx(0.5)
+    assert ratio_of(table)[0] == pytest.approx((10 + 10 + 20) / (200 + 2 + 40))
+
+
+def test_a_group_with_no_event_gives_a_ratio_with_one_bound():
+    table = with_events(drivers(0, trips % 2), 0, ratio=0)
+    ratio, low, high = ratio_of(table)
+    assert ratio == low == 0 < high < 0.2
+    ratio, low, high = ratio_of(table.with_columns(side=1 - pl.col("side")))
+    assert (ratio, low > 5, high) == (None, True, None)
+    assert ratio_of(table.with_columns(hard_braking_per_km=0.0)) == (None, None, None)
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize("design", ["vehicles", "a small group", "four trips a person", "pairs"])
+def test_the_interval_of_a_rate_ratio_holds_the_true_one(design):
+    layout, pair = DESIGNS[design]
+    found = np.array([ratio_of(with_events(drivers(seed, **layout), seed, 0.6), pair) for seed in range(200)])
+    assert 0.92 <= np.mean((found[:, 1] < 0.6) & (found[:, 2] > 0.6)) <= 0.99

@@ -35,7 +35,7 @@ def exposure(studied: pl.LazyFrame, info: RecordingInfo) -> pl.DataFrame:
             saw_accel=2 * pl.col("event_accel_mps2").count() >= pl.len(),
             saw_corners=2 * steered > (speed > STEERING_MPS).sum(),
         )
-        .with_columns(start_time=info.time_of("first_frame"), day=_local_day(info))
+        .with_columns(start_time=info.time_of("first_frame"), start_date=_local_day(info))
         .drop("vehicle")
         .collect(engine=ENGINE)
     )

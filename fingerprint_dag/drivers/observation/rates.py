@@ -3,6 +3,7 @@
 import polars as pl
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
+from fingerprint_dag.settings.observation import ScorecardSettings
 from fingerprint_dag.stats.rates import shrunk_rates
 
 
@@ -18,3 +19,8 @@ def with_event_rates(groups: pl.DataFrame, drivers: pl.DataFrame, by: list[str],
         own = own.with_columns(pl.Series(*each) for each in zip(names, rates, strict=True))
         groups = groups.join(own, by, "left", nulls_equal=True, maintain_order="left")
     return groups
+
+
+def period_of(settings: ScorecardSettings) -> pl.Expr:
+    """For a row of `drivers`, the first day of the period in which it starts."""
+    return pl.col("start_date").dt.truncate({"week": "1w", "month": "1mo"}[settings.scorecard_period]).alias("period")

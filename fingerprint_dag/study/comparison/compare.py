@@ -7,12 +7,14 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS
 from fingerprint_dag.drivers.wording import listed
 from fingerprint_dag.errors import TooLittleDataError, UsageError
 from fingerprint_dag.stats.clusters import codes
 from fingerprint_dag.study.comparison.adjustment import ADJUSTED, adjustment_notes, road_levels
 from fingerprint_dag.study.comparison.design import Design, in_both
 from fingerprint_dag.study.comparison.estimate import Difference, estimate, simultaneous_alpha
+from fingerprint_dag.study.comparison.ratio import rate_ratio
 
 ALPHA = 0.05
 MOST_GROUPS = 50
@@ -25,6 +27,8 @@ COMPARISON = pl.Schema(
     | dict.fromkeys(("group_mean", "baseline_mean"), pl.Float64())
     | dict.fromkeys(("design", "note"), pl.String())
 )
+RATIOS = pl.Schema(dict.fromkeys(("rate_ratio", "ratio_low", "ratio_high"), pl.Float64()))
+EXPOSURES = {kind.rate: kind.exposure for kind in EVENT_KINDS} | {"lane_change_per_km": "distance_km"}
 
 
 def compare(
@@ -60,10 +64,23 @@ def compare(
         each = simultaneous_alpha([one for one in estimates.values() if one], alpha)
         shared = {"group": group, "baseline": reference, "unit": design.unit, "design": design.description}
         rows += [
-            {"measure": name, **shared, "note": one and notes.get(name), **_numbers(one, each)}
+            {
+                "measure": name,
+                **shared,
+                "note": one and notes.get(name),
+                **_numbers(one, each),
+                **_ratio(both, name, design, each),
+            }
             for name, one in estimates.items()
         ]
-    return pl.DataFrame(rows, COMPARISON).fill_nan(None)
+    return pl.DataFrame(rows, {**COMPARISON, **RATIOS}).fill_nan(None)
+
+
+def _ratio(rows: pl.DataFrame, measure: str, design: Design, alpha: float) -> dict[str, float | None]:
+    if EXPOSURES.get(measure, "") not in rows:
+        return {}
+    rates, distances = (rows[name].cast(pl.Float64).to_numpy() for name in (measure, EXPOSURES[measure]))
+    return ratio.columns(alpha) if (ratio := rate_ratio(rates, distances, design)) else {}
 
 
 def _numbers(one: Difference | None, alpha: float) -> dict[str, Any]:

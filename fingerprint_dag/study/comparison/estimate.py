@@ -54,7 +54,7 @@ def estimate(values: Values, whole: Design) -> Difference | None:
     design, values = whole.keeping(used), values[used]
     group = design.in_group.astype(np.intp)
     weights = equal_shares(codes(design.blocks if design.paired else design.clusters[design.unit], group))
-    sizes = _sums(design.blocks, group, weights)
+    sizes = sums_by_side(design.blocks, group, weights)
     importance = _importance(sizes, design.paired)
     shares = weights * (importance[:, None] / importance.sum() / sizes)[design.blocks, group]  # 1 in each group
     means = np.bincount(group, shares * values)
@@ -130,7 +130,7 @@ def _skewed_floor(values: Values, shares: Values, design: Design) -> float:
     return float(residuals @ residuals / max(len(residuals) - count(cells), 1) * (net @ net))
 
 
-def _sums(cells: Codes, group: Codes, values: Values) -> NDArray:
+def sums_by_side(cells: Codes, group: Codes, values: Values) -> NDArray:
     """[cells, 2]: the baseline's sum, and the group's."""
     return np.bincount(2 * cells + group, values, 2 * (cells.max() + 1)).reshape(-1, 2)
 
@@ -149,7 +149,7 @@ def _jackknife(values: Values, weights: Values, shares: Values, design: Design, 
         return importance * ((totals / np.maximum(sizes, 1e-9)) @ [-1, 1]), importance
 
     group, cells = design.in_group.astype(np.intp), codes(clusters, design.blocks)
-    sides = _sums(clusters, group, shares)
+    sides = sums_by_side(clusters, group, shares)
     leverage = sides.max(axis=1)
     lone = leverage > 1 - 1e-9  # it is a whole group, and is taken to vary as the other group's clusters do
     if np.count_nonzero(~lone) < 2:
@@ -157,9 +157,11 @@ def _jackknife(values: Values, weights: Values, shares: Values, design: Design, 
     leverage[lone] = 0
     first = np.unique(cells, return_index=True)[1]
     block, cluster = design.blocks[first], clusters[first]
-    sizes, totals = _sums(design.blocks, group, weights), _sums(design.blocks, group, weights * values)
+    sizes, totals = sums_by_side(design.blocks, group, weights), sums_by_side(design.blocks, group, weights * values)
     before = weighted(sizes, totals)
-    after = weighted(sizes[block] - _sums(cells, group, weights), totals[block] - _sums(cells, group, weights * values))
+    after = weighted(
+        sizes[block] - sums_by_side(cells, group, weights), totals[block] - sums_by_side(cells, group, weights * values)
+    )
     top, bottom = (old.sum() + np.bincount(cluster, new - old[block]) for old, new in zip(before, after, strict=True))
     change = np.where(lone, 0, top / np.where(lone, 1, bottom) - before[0].sum() / before[1].sum())
     change *= np.sqrt((1 - leverage) * (1 + lone.sum() / (leverage @ leverage)))
