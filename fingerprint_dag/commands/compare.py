@@ -44,7 +44,7 @@ def compare_groups(
     title = f"By {by}{f', paired by {pair}' if pair else ''}{' (simulated data)' if results.plan.simulated else ''}"
     for group in table.partition_by("group", maintain_order=True):
         _show(group, title)
-    say("\nThe 95% intervals hold for all rows at once, and * marks those that exclude no difference. d is Cohen's d.")
+    say("\nThe 95% intervals hold for all rows at once, and * marks those that show a difference. d is Cohen's d.")
     if out:
         record = provenance(results.plan, results.rule() if "labels" in results.pieces else None)
         write_table([table], out, {"table": "comparison", "by": by, "pair": pair, **record})
