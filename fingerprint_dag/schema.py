@@ -106,6 +106,7 @@ class RecordingInfo(BaseModel, frozen=True):
     naive_s: float | None = None  # the same by the log's own clock, where it has dates of an unknown zone
     # Each vehicle logged itself. Its `accel_mps2` is then sharp enough for events, and null where it was not measured.
     own_sensors: bool = False
+    satellite_fixes: bool = False  # tracked traffic whose places drift by a lane's width, each vehicle's in its own way
     complete_traffic: bool = True  # false where the files lack some vehicles; `traffic_complete` says where and when
     speed_derived: bool = False
     acceleration_derived: bool = False
@@ -171,6 +172,7 @@ class Recording:
             "acceleration_derived": self.info.acceleration_derived,
             "simulated": self.info.simulated,
             "own_sensors": self.info.own_sensors,
+            "satellite_fixes": self.info.satellite_fixes,
         }
         return self.info.keyed(rows.with_columns(**source).hstack(optional))
 

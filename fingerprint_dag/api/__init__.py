@@ -11,6 +11,7 @@ arguments are settings. Results are Polars tables, and what is found in the data
 
 from fingerprint_dag.api.results import compare, identify, load_model, plot_comparison, table
 from fingerprint_dag.api.sources import (
+    conflicts,
     events,
     features,
     findings,
@@ -35,6 +36,7 @@ __all__ = [
     "Model",
     "TrainingData",
     "compare",
+    "conflicts",
     "events",
     "features",
     "findings",

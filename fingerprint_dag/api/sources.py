@@ -9,16 +9,18 @@ from fingerprint_dag.api.arguments import Table, takes_settings
 from fingerprint_dag.api.keywords import SettingKeywords
 from fingerprint_dag.behaviour.labels import RULE_FEATURES, LabelRule
 from fingerprint_dag.behaviour.measure import measure, segment_table, sub_window_table
+from fingerprint_dag.conflicts.movements import why_no_plane
 from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.drivers.observation.speeding import Speeding
 from fingerprint_dag.drivers.surroundings import trajectory_table
 from fingerprint_dag.errors import InputError, UsageError
 from fingerprint_dag.fingerprints import encoding
-from fingerprint_dag.schema import SEGMENT_KEY, VEHICLES, Recording
+from fingerprint_dag.schema import QUALITY, SEGMENT_KEY, VEHICLES, Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.loading import build_settings
 from fingerprint_dag.sources.inputs import Source, paths_or_rows
 from fingerprint_dag.sources.parts import ATTRIBUTE
-from fingerprint_dag.trajectories.finding_warnings import recordings_of
+from fingerprint_dag.trajectories.finding_warnings import recordings_of, warn_of_findings
 from fingerprint_dag.trajectories.joining import join_recordings
 from fingerprint_dag.trajectories.load import load_recordings
 
@@ -81,12 +83,35 @@ def labels(segment_features: Table, **settings: Unpack[SettingKeywords]) -> pl.D
 
 @takes_settings
 def events(source: Source, **settings: Unpack[SettingKeywords]) -> pl.DataFrame:
-    """The `events` table: tailgating, near misses, hard braking and cut-ins.
+    """The `events` table: tailgating, near misses, hard manoeuvres, speeding and cut-ins.
 
     >>> "tailgating" in api.events(api.SAMPLE)["kind"]
     True
     """
-    return _table(source, settings, lambda recording, chosen: observe(recording, chosen).events)
+    chosen = build_settings(settings)
+    seen = (observe(each, chosen) for each in join_recordings(recordings_of(source, chosen)))
+    own, visits = zip(*((each.events, each.visits) for each in seen), strict=True)
+    return Speeding.among(visits, chosen).in_events(pl.concat(own))
+
+
+@takes_settings
+def conflicts(source: Source, **settings: Unpack[SettingKeywords]) -> pl.DataFrame:
+    """The `conflicts` table: close encounters of two road users. A warning says where none could be sought.
+
+    >>> "lane_change" in api.conflicts(api.SAMPLE)["kind"]
+    True
+    """
+    reasons = set()
+
+    def found(recording: Recording, chosen: Settings) -> pl.DataFrame:
+        reasons.add(why_no_plane(recording))
+        return observe(recording, chosen).conflicts
+
+    table = _table(source, settings, found)
+    warn_of_findings(
+        QUALITY.to_frame(), [f"No conflicts were sought where {why}." for why in sorted(filter(None, reasons))]
+    )
+    return table
 
 
 @takes_settings

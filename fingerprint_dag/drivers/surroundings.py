@@ -15,7 +15,7 @@ def trajectory_table(recording: Recording, settings: ObservationSettings) -> pl.
     moments = frames.filter("studied", "lane_change").select("vehicle_id", "frame")
     traffic, behind = [], []
     for block in context_blocks(recording, settings):
-        traffic.append(block.filter("studied").select("traffic_speed_mps", "density_per_km"))
+        traffic.append(block.filter("studied").select("traffic_speed_mps", "density_per_km", "leader_aside_m"))
         behind.append(followers(block, moments))
     lengths = frames.select(leader_id="vehicle_id", leader_length_m="length_m").unique("leader_id", keep="first")
     rows = recording.table().drop(SURROUNDINGS, strict=False).hstack(pl.concat(traffic))

@@ -36,6 +36,8 @@ class ObservationSettings(Group):
     """Driving this much over the limit (10 km/h), or with no limit over other drivers at that place, is speeding."""
     cut_in_s: float = Field(0.6, gt=0)
     """A lane change that leaves the new follower a time gap under this is a cut-in."""
+    conflict_pet_s: float = Field(2, gt=0, le=10)
+    """Two road users whose paths meet are in conflict if the post-encroachment time is under this."""
     shortest_event_s: float = Field(0.3, ge=0)
     """Shorter spells of low time to collision, high needed deceleration or a hard manoeuvre are not events."""
     shortest_tailgating_s: float = Field(2, ge=0)

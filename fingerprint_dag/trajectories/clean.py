@@ -11,7 +11,6 @@ from fingerprint_dag.schema import (
     FRAME_RATE_HZ,
     FRAMES,
     OPTIONAL_FRAMES,
-    PLACE,
     VEHICLE_CLASS,
     Recording,
     RecordingInfo,
@@ -100,7 +99,6 @@ class _Cleaning:
     rows: pl.DataFrame  # `stages` declares what it holds after each step
     names: pl.Series  # the ids that the numbers in `vehicle` and `leader` stand for
     _vehicle_count: int
-    _in_plane: bool  # the source gives points
 
     def __init__(self, plan: RecordingPlan, settings: CleaningSettings) -> None:
         self._plan, self._settings, self.tally = plan, settings, Tally()
@@ -129,7 +127,6 @@ class _Cleaning:
         self.rows = merge_rows(self.rows, self._may_be_mixed, tally)
         self.rows = with_degrees_found(self.rows, plan.conventions, tally)
         self._vehicle_count = len(Runs.of(self.rows["vehicle"]))
-        self._in_plane = "latitude" in self.rows or ("x_m" in self.rows and "y_m" in self.rows)
         self._check("Samples")
 
     def follow_sensors(self) -> None:
@@ -165,7 +162,7 @@ class _Cleaning:
         self.rows, tracks = with_steady_facts(self.rows), Runs.of(self.rows["track"])
         self._place(conventions, tracks, conventions.whole_traffic is not False, by_satellite)
         self.rows, derived = derive_motion(self.rows, tracks, settings.derivation_frames, tally)
-        self._note_motion(derived)
+        self._note_motion(derived, satellite_fixes=by_satellite and conventions.whole_traffic is False)
         if derived:
             self.rows = within_bounds(self.rows, conventions, settings, tally)
             frame_count = self.rows["frame"].to_numpy() - np.arange(self.rows.height, dtype=np.int32)
@@ -277,9 +274,7 @@ class _Cleaning:
         if "leader" in rows:
             columns["leader_id"] = self.names.gather(rows["leader"])
         columns.setdefault("direction", pl.Series(np.ones(rows.height, dtype=np.int8)))
-        if not self._in_plane:  # side streets were found in a plane that the source does not have
-            columns = {name: column for name, column in columns.items() if name not in PLACE}
-        if "heading_rad" in rows and (self._in_plane or "x_m" not in rows):
+        if "heading_rad" in rows:
             columns["heading_deg"] = pl.Series(
                 (90 - np.degrees(rows["heading_rad"].to_numpy())) % 360, nan_to_null=True
             )

@@ -26,8 +26,8 @@ def restore_frames(plan: RecordingPlan, rows: pl.DataFrame, tally: Tally) -> tup
         vehicle.ne_missing(vehicle.shift()) | (frame.diff() != 1) | pl.col("track").ne_missing(pl.col("track").shift())
     )
     schema = {**FRAMES, **{name: dtype for name, dtype in OPTIONAL_FRAMES.items() if name in ordered}}
-    if set(SURROUNDINGS) <= set(ordered.columns):
-        schema |= SURROUNDINGS
+    if set(SURROUNDINGS) - {"leader_aside_m"} <= set(ordered.columns):
+        schema |= {name: dtype for name, dtype in SURROUNDINGS.items() if name in ordered}
     if "leader_length_m" in ordered:
         is_absent = ~pl.col("leader_id").is_in(vehicle.unique().implode())
         gap = pl.when(is_absent).then(pl.col("spacing_m") - pl.col("leader_length_m"))
@@ -45,6 +45,7 @@ def restore_frames(plan: RecordingPlan, rows: pl.DataFrame, tally: Tally) -> tup
         clock_s=None if clock_s is None else round(clock_s - first["frame"] / FRAME_RATE_HZ, 6) % DAY_S,
         epoch_s=_epoch_s(first.get("time"), first["frame"]),
         own_sensors=bool(first.get("own_sensors")),
+        satellite_fixes=bool(first.get("satellite_fixes")),
         complete_traffic=False,
         acceleration_derived=bool(first.get("acceleration_derived")),
         rate_hz=first.get("rate_hz") or FRAME_RATE_HZ,

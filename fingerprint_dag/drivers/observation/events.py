@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from fingerprint_dag.conflicts.encounters import LEAST_TTC_S, TYRE_LIMIT_MPS2
 from fingerprint_dag.drivers.observation.manoeuvres import SIDEWAYS_MPS, frames_since
 from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, PLACE, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
@@ -13,6 +14,7 @@ from fingerprint_dag.settings.observation import ObservationSettings
 SHARP_SHARE = 2 / 3  # a leader that brakes at this share of the hard-braking threshold forces its follower to react
 NEAR_S = 3.0  # and does so only within this time gap
 CLOSING_MPS = 0.5  # the jitter of two standing vehicles closes a gap more slowly than this
+_IN_LINE = (pl.col("leader_aside_m") < 0).fill_null(True)
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ EVENT_KINDS = (
     EventKind("hard_acceleration", "hard acceleration", "acceleration", "m/s²"),
     EventKind("hard_cornering", "hard cornering", "sideways acceleration", "m/s²"),
     SPEEDING,
+    EventKind("conflict", "entering another's way", "time margin", "s"),
 )
 
 
@@ -66,10 +69,11 @@ def unmeasured_words(kinds: Sequence[EventKind]) -> str:
 def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
     """Add time to collision, the deceleration needed to avoid a crash, and whether someone else forced the moment.
 
-    A gap that is steady or opening has no time to collision and needs no deceleration. An overlap has neither.
+    A gap that is steady or opening has no time to collision and needs no deceleration. An overlap has neither,
+    and nor has a leader that is being passed, with room between the two across the road.
     """
     gap, track, leader = pl.col("gap_m"), pl.col("track"), pl.col("leader_id")
-    closing = pl.col("closing_mps") * (pl.col("closing_mps") > CLOSING_MPS)
+    closing = pl.when(_IN_LINE).then(pl.col("closing_mps") * (pl.col("closing_mps") > CLOSING_MPS))
     reaction = settings.reaction_s * FRAME_RATE_HZ
     nearer_leader = (
         (pl.col("spell") != pl.col("spell").shift())
@@ -91,11 +95,14 @@ def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.Data
 
 
 def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> pl.DataFrame:
-    """The studied vehicles' spells beyond a threshold. `severity` is how many times over it the worst frame was."""
+    """The studied vehicles' spells beyond a threshold. `severity` is how many times over it the worst frame was.
+
+    An approach that nobody could have stopped in, and in which the driver did not even brake, is a tracking `fault`.
+    """
     accel, sideways = pl.col("event_accel_mps2"), pl.col("sideways_mps2").abs()
     excess, never = pl.col("speed_mps") - pl.col("speed_limit_mps"), pl.lit(False)
     shortest, shortest_tailgating = pl.lit(settings.shortest_event_s), pl.lit(settings.shortest_tailgating_s)
-    time_gap, ttc, drac = pl.col("time_gap_s"), pl.col("ttc_s"), pl.col("drac_mps2")
+    time_gap, ttc, drac = pl.when(_IN_LINE).then("time_gap_s"), pl.col("ttc_s"), pl.col("drac_mps2")
     # A radar loses its leader as one of the two swerves, so an approach that ends then may have gone on.
     cut_short = (pl.col("spell") != pl.col("spell").shift(-1)).fill_null(True) & info.own_sensors
     approach = pl.when(cut_short).then(0).otherwise(shortest)
@@ -121,6 +128,8 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
             severity=severity.cast(pl.Float32),
             within=within,
             forced=excuse,
+            impossible=((ttc < LEAST_TTC_S) | (drac > TYRE_LIMIT_MPS2)) & (kind in ("low_ttc", "high_drac")),
+            brakes=-accel > settings.hard_braking_mps2,
             shortest=pl.col("shortest").cast(pl.Float64),
         )
         for kind, measure, severity, within, excuse, lasts in rules
@@ -135,6 +144,7 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
             pl.col("severity").max(),
             pl.col("peak").get(pl.col("severity").arg_max()),
             pl.col("forced").mean() >= 0.5,
+            fault=pl.col("impossible").any() & ~pl.col("brakes").any(),
             start_frame=pl.col("frame").first(),
             end_frame=pl.col("frame").last(),
             duration_s=pl.len() / FRAME_RATE_HZ,
@@ -145,9 +155,9 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
 
 
 def all_events(
-    lasting: pl.DataFrame, changes: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings
+    found: list[pl.DataFrame], changes: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings
 ) -> pl.DataFrame:
-    """The `events` table: the lasting events, and the lane changes that cut somebody off."""
+    """The `events` table: the events that were found, and the lane changes that cut somebody off."""
     cut_ins = changes.filter(pl.col("lag_time_gap_s") < settings.cut_in_s).select(
         "vehicle_id",
         pl.lit("cut_in").alias("kind"),
@@ -163,5 +173,6 @@ def all_events(
         pl.col("follower_id").alias("other_vehicle_id"),
         *PLACE,
     )
-    events = pl.concat([lasting.select(cut_ins.columns), cut_ins]).sort("vehicle_id", "start_frame", "kind")
+    events = pl.concat([*(each.select(cut_ins.columns) for each in found), cut_ins])
+    events = events.sort("vehicle_id", "start_frame", "kind", "other_vehicle_id")
     return events.select(pl.exclude(*PLACE), info.time_of("start_frame"), *PLACE)

@@ -53,6 +53,7 @@ def with_rates(
     vehicles: pl.DataFrame,
     events: pl.DataFrame,
     changes: pl.DataFrame,
+    saw_conflicts: bool,
     settings: ObservationSettings,
 ) -> pl.DataFrame:
     """Rates leave out what was forced. They are null where the data could not show the event, or is too short."""
@@ -63,7 +64,7 @@ def with_rates(
         ]
     ).filter(~pl.col("forced"))
     kinds = [*(kind.name for kind in EVENT_KINDS), "lane_change"]
-    lasting = [kind for kind in kinds if kind not in ("cut_in", "lane_change")]
+    lasting = [kind for kind in kinds if kind not in ("cut_in", "conflict", "lane_change")]
     totals = own.group_by("vehicle_id").agg(
         *((pl.col("kind") == kind).sum().alias(f"{kind}_per_km") for kind in kinds),
         *(((pl.col("kind") == kind) * pl.col("duration_s")).sum().alias(f"{kind}_exposed_s") for kind in lasting),
@@ -78,6 +79,7 @@ def with_rates(
         "hard_cornering": pl.col("saw_corners"),
         "speeding": pl.col(SPEEDING.exposure).is_not_null(),
         "cut_in": lanes & ~pl.col("vehicle_id").is_in(unwitnessed.implode()),
+        "conflict": pl.lit(saw_conflicts),
         "lane_change": lanes,
     }
     lasts = pl.col("duration_s") >= settings.shortest_exposure_s

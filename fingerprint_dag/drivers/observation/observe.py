@@ -5,7 +5,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fingerprint_dag.conflicts.movements import MOVEMENT_COLUMNS, why_no_plane
 from fingerprint_dag.drivers.observation.cornering import with_sideways
+from fingerprint_dag.drivers.observation.encounters import (
+    conflict_events,
+    find_encounters,
+    with_critical_gaps,
+    with_reactions_excused,
+)
 from fingerprint_dag.drivers.observation.events import all_events, lasting_events, mark_safety
 from fingerprint_dag.drivers.observation.exposure import exposure, with_facts, with_rates
 from fingerprint_dag.drivers.observation.manoeuvres import (
@@ -22,7 +29,7 @@ from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.traffic.context import context_blocks, frame_context
 
 # All that is read of the frames, beside the columns of PLACE that they have.
-OBSERVED_COLUMNS = [name for name in FRAMES if name not in ("width_m", "time_headway_s")]
+OBSERVED_COLUMNS = [name for name in FRAMES if name != "time_headway_s"]
 OBSERVED_COLUMNS += ["speed_limit_mps", "lateral_accel_mps2", "yaw_rate_dps"]  # where the source has them
 
 
@@ -34,6 +41,8 @@ class Observations:
     events: pl.DataFrame
     following_episodes: pl.DataFrame
     lane_changes: pl.DataFrame
+    conflicts: pl.DataFrame
+    faults: pl.DataFrame  # near misses that cannot have happened, and are in no other table
     vehicles: pl.DataFrame  # one row a studied vehicle: its key, who it is, exposure and event rates
     samples: pl.DataFrame  # motion and context twice a second; `vehicle` is a row of `vehicles`
     visits: pl.DataFrame  # how fast logs passed each place, for `Speeding`
@@ -41,7 +50,7 @@ class Observations:
 
 def observe(recording: Recording, settings: ObservationSettings) -> Observations:
     blocks = (_marked(block, recording.info, settings) for block in context_blocks(recording, settings))
-    return _observed(blocks, recording, settings)
+    return _observed(blocks, recording, settings, in_plane=not why_no_plane(recording))
 
 
 def mark_frames(recording: Recording, settings: ObservationSettings) -> pl.DataFrame:
@@ -50,8 +59,8 @@ def mark_frames(recording: Recording, settings: ObservationSettings) -> pl.DataF
 
 
 def observe_marked(context: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> Observations:
-    """`observe` for the result of `mark_frames`. It knows no drivers, files or attributes."""
-    return _observed([context], Recording(info, context), settings)
+    """`observe` for the result of `mark_frames`. It knows no drivers, files or attributes, and seeks no conflicts."""
+    return _observed([context], Recording(info, context), settings, in_plane=False)
 
 
 def _marked(context: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> pl.DataFrame:
@@ -59,12 +68,16 @@ def _marked(context: pl.DataFrame, info: RecordingInfo, settings: ObservationSet
     return mark_safety(mark_manoeuvres(context, settings), settings)
 
 
-def _observed(blocks: Iterable[pl.DataFrame], recording: Recording, settings: ObservationSettings) -> Observations:
+def _observed(
+    blocks: Iterable[pl.DataFrame], recording: Recording, settings: ObservationSettings, in_plane: bool
+) -> Observations:
     """Each block of marked frames is reduced to small tables, and what needs two vehicles is done on those."""
     info = recording.info
     moments = recording.frames.select("vehicle_id", "frame", "lane_change").filter("lane_change")
-    reduced, rows_before, vehicles_before = [], 0, 0
+    reduced, placed, rows_before, vehicles_before = [], [], 0, 0
     for block in blocks:
+        if in_plane:
+            placed.append(block.select(MOVEMENT_COLUMNS))
         studied = (
             block.lazy()
             .filter("studied")
@@ -77,14 +90,22 @@ def _observed(blocks: Iterable[pl.DataFrame], recording: Recording, settings: Ob
         rows_before, vehicles_before = rows_before + block.height, vehicles_before + seen.height
     seen, lasting, own, behind, episodes, samples, passed = map(pl.concat, zip(*reduced, strict=True))
     changes = with_followers(own, behind)
-    events = all_events(lasting, changes, info, settings)
+    met, passages = find_encounters(recording, placed, settings)
+    conflicts = met.remove("fault")
+    encroached = conflict_events(conflicts, seen["vehicle_id"], settings)
+    reactions = with_reactions_excused(lasting.remove("fault"), encroached, settings.reaction_s)
+    events = all_events([reactions, encroached], changes, info, settings)
+    rates = with_rates(seen, events, changes, in_plane and info.complete_traffic, settings)
+    faults = (each.filter("fault") for each in (met, lasting.rename({"start_frame": "frame"})))
     return Observations(
         info,
         events=info.keyed(events),
         following_episodes=info.keyed(episodes),
         lane_changes=info.keyed(changes.drop("traffic_complete", *PLACE)),
-        vehicles=info.keyed(with_facts(with_rates(seen, events, changes, settings), recording.vehicles)),
-        samples=with_chosen_changes(samples, changes, seen),
+        conflicts=info.keyed(conflicts.select(pl.exclude("on_ramp", "fault", *PLACE), info.time_of("frame"), *PLACE)),
+        faults=info.keyed(pl.concat(each["vehicle_id", "other_vehicle_id", "kind", "frame"] for each in faults)),
+        vehicles=info.keyed(with_facts(rates, recording.vehicles)),
+        samples=with_critical_gaps(with_chosen_changes(samples, changes, seen), passages, seen),
         visits=info.keyed(
             passed.join(recording.vehicles["vehicle_id", "driver"], "vehicle_id", "left", maintain_order="left")
         ),

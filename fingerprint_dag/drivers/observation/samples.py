@@ -38,15 +38,18 @@ def take_samples(studied: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
+def sample_rows(samples: pl.DataFrame, moments: pl.DataFrame) -> np.ndarray:
+    """For each `vehicle` and `frame` of the moments, the last sample up to it."""
+    sample_keys, keys = (row_keys(one["vehicle"].to_numpy(), one["frame"].to_numpy()) for one in (samples, moments))
+    return np.searchsorted(sample_keys, keys, side="right") - 1
+
+
 def with_chosen_changes(samples: pl.DataFrame, changes: pl.DataFrame, vehicles: pl.DataFrame) -> pl.DataFrame:
     """With the lane changes that no ramp forced. Each belongs to the last sample before it."""
     chosen = changes.filter(~pl.col("forced")).join(
         vehicles.select("vehicle_id").with_row_index("vehicle"), "vehicle_id"
     )
-    sample_keys, change_keys = (
-        row_keys(one["vehicle"].to_numpy(), one["frame"].to_numpy()) for one in (samples, chosen)
-    )
-    totals = chosen.group_by(row=pl.Series(np.searchsorted(sample_keys, change_keys, side="right") - 1)).agg(
+    totals = chosen.group_by(row=pl.Series(sample_rows(samples, chosen))).agg(
         count=pl.len(), gap=pl.min_horizontal("lead_time_gap_s", "lag_time_gap_s").min()
     )
     count, gap = np.zeros(samples.height, dtype=np.uint8), np.full(samples.height, np.nan, dtype=np.float32)

@@ -36,15 +36,17 @@ if TYPE_CHECKING:
     from fingerprint_dag.tracking.tracker import TrackedRun
 
 
-@stored_asset(group="drivers", code_version="6", per_shard=True, is_table=False)
+@stored_asset(group="drivers", code_version="7", per_shard=True, is_table=False)
 def observations(trajectories: Piece, settings: ObservationSettings) -> Contents:
     """What each driver did, and in what traffic."""
+    from fingerprint_dag.conflicts.movements import why_no_plane
     from fingerprint_dag.drivers.observation.observe import OBSERVED_COLUMNS, observe
 
     recording = recording_in(trajectories, [*OBSERVED_COLUMNS, *PLACE, *SURROUNDINGS])
     tables = {name: table for name, table in vars(observe(recording, settings)).items() if name != "info"}
     counts = {name: table.height for name, table in tables.items()}
-    return Contents(tables, facts={"info": recording.info.model_dump(mode="json")}, counts=counts)
+    facts = {"info": recording.info.model_dump(mode="json"), "no_plane": why_no_plane(recording)}
+    return Contents(tables, facts=facts, counts=counts)
 
 
 @stored_asset(group="drivers", code_version="1", is_table=False)

@@ -12,12 +12,12 @@ from fingerprint_dag.sources.report import Conventions
 
 # What the rows say of vehicles that may have none. The follower is given at lane changes.
 SURROUNDINGS = pl.Schema(
-    dict.fromkeys(("traffic_speed_mps", "density_per_km"), pl.Float32())
+    dict.fromkeys(("traffic_speed_mps", "density_per_km", "leader_aside_m"), pl.Float32())
     | {"follower_id": pl.String(), "lag_gap_m": pl.Float32(), "lag_time_gap_s": pl.Float32()}
 )
 _COLUMNS = {**FRAMES, **OPTIONAL_FRAMES, **SURROUNDINGS, "leader_length_m": pl.Float32()}
 _FLAGS = [name for name, dtype in FRAMES.items() if dtype == pl.Boolean]
-_FLAGS += ["simulated", "acceleration_derived", "speed_derived", "own_sensors", "ramp_lane"]
+_FLAGS += ["simulated", "acceleration_derived", "speed_derived", "own_sensors", "satellite_fixes", "ramp_lane"]
 _TYPES: dict[str, type[pl.DataType]] = {
     **{name: type(dtype) if dtype.is_numeric() else pl.String for name, dtype in _COLUMNS.items()},
     **dict.fromkeys(("site", "recording", "driver", "time", "own_road", *_FLAGS), pl.String),

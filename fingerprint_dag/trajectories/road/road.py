@@ -28,9 +28,15 @@ _WIDEST_SWERVE_M = 5  # more than one lane, and less than two
 # With this share of the driving along it, a road is all that there is. With less it takes several vehicles to find it.
 _ONLY_ROAD_SHARE = 0.98
 _MAIN_ROAD_SHARE = 0.5
+_ONE_ROAD_ROWS = 0.9  # the rest may be on ramps
 _NO_ROAD = "The traffic follows no single road, so there is no lateral position and no speed of the traffic."
 
 Ways = NDArray[np.int8]
+
+
+def is_one_road(frames: pl.DataFrame) -> bool:
+    """Whether `position_m` of these cleaned frames runs along one road, and not along the arms of a junction."""
+    return "x_m" not in frames or frames["lateral_m"].count() >= _ONE_ROAD_ROWS * frames["x_m"].count()
 
 
 def along_own_path(rows: pl.DataFrame) -> pl.DataFrame:

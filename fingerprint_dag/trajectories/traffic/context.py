@@ -13,11 +13,13 @@ from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
 from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
 from fingerprint_dag.trajectories.tracks.travel import SHORTEST_LOOK_FRAMES, Column, distance_driven, smoothed_motion
+from fingerprint_dag.trajectories.traffic.leaders import rows_of_leaders
 from fingerprint_dag.trajectories.traffic.traffic import surrounding_traffic
 
 MOVING_MPS = 1.0  # below this, a time gap means nothing
 # A gap may close faster than the follower drives by this much, through noise. Beyond it, no leader is being followed.
 CLOSING_MARGIN_MPS = 3.0
+ASSUMED_WIDTH_M = 1.8  # a car's, where the source gives none
 _RADAR_FRAMES = 7
 
 
@@ -27,7 +29,8 @@ def frame_context(recording: Recording, settings: ObservationSettings) -> pl.Dat
     `spell` numbers the stretches of a track behind one leader, or behind none. `gap_m` is bumper to bumper, and null
     where vehicles overlap, which is a tracking fault. `gap_m` and `leader_speed_mps` are given whether the source
     measures them or not. With no position in the source, `position_m` is the distance driven. Events are judged on
-    `event_accel_mps2`, which is as sharp as the source allows.
+    `event_accel_mps2`, which is as sharp as the source allows. `leader_aside_m` is the room across the road between the
+    vehicle and its leader: negative where they are in line, and null where that is unknown.
     """
     return pl.concat(context_blocks(recording, settings), rechunk=True)
 
@@ -37,7 +40,7 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
     frames, window = with_all_columns(recording.frames), settings.smoothing_frames
     frames = frames.with_columns(pl.col("traffic_complete").fill_null(recording.info.complete_traffic))
     vehicles = Runs.of(frames["vehicle_id"])
-    lengths = frames.select(leader_id="vehicle_id", leader_length="length_m")[vehicles.starts]
+    leaders = frames.select(leader_id="vehicle_id", leader_length="length_m")[vehicles.starts].with_row_index("leader")
     blocks = vehicles.blocks()
     motion = deque(_motion(frames[block], window, recording.info) for block in blocks)
     if "density_per_km" in frames:  # a restored table brings what was seen of the vehicles that it lacks
@@ -49,8 +52,10 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
         rows = with_place(frames[block]).with_columns(
             *motion.popleft(), *_single_precision({name: values[block] for name, values in traffic.items()})
         )
-        leader_length = rows.select("leader_id").join(lengths, "leader_id", "left", maintain_order="left")[:, 1]
-        gap = rows["gap_m"].fill_null(rows["spacing_m"] - leader_length.fill_null(settings.assumed_length_m))
+        named = rows.select("leader_id", "frame").join(leaders, "leader_id", "left", maintain_order="left")
+        gap = rows["gap_m"].fill_null(rows["spacing_m"] - named["leader_length"].fill_null(settings.assumed_length_m))
+        if "leader_aside_m" not in rows:
+            rows = rows.with_columns(leader_aside_m=_room_aside(frames, vehicles, block, named))
         spell = _spells(rows, gap, recording.info)
         ahead = _leader_motion(
             rows, gap.to_numpy(), spell, window, _radar_closing(frames[block], spell, recording.info)
@@ -63,6 +68,16 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
             time_gap_s=pl.when(pl.col("speed_mps") >= MOVING_MPS).then(pl.col("gap_m") / pl.col("speed_mps")),
             leader_speed_mps=pl.col("speed_mps") - pl.col("closing_mps"),
         )
+
+
+def _room_aside(frames: pl.DataFrame, vehicles: Runs, block: slice, named: pl.DataFrame) -> pl.Expr:
+    if not (named["leader"].count() and frames["lateral_m"].count()):
+        return pl.lit(None, pl.Float32)
+    numbered = pl.DataFrame({"vehicle": vehicles.numbers(), "frame": frames["frame"]})
+    found = rows_of_leaders(named.cast({"leader": pl.Int32}), numbered, Runs.of(frames["track"]))
+    sides = frames.select("lateral_m", pl.col("width_m").fill_null(ASSUMED_WIDTH_M))
+    own, ahead = sides[block], sides[pl.Series(found).replace(-1, None)]
+    return pl.lit((ahead["lateral_m"] - own["lateral_m"]).abs() - (ahead["width_m"] + own["width_m"]) / 2)
 
 
 def _single_precision(columns: Mapping[str, NDArray[np.floating]]) -> list[pl.Series]:

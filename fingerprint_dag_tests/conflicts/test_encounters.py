@@ -1,0 +1,159 @@
+"""Scenes whose times are known in closed form, and real traffic."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from fingerprint_dag import api
+from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.settings import Settings
+from fingerprint_dag_tests.conflicts.scenes import (
+    LENGTH_M,
+    TIME,
+    WIDTH_M,
+    as_ind,
+    cornering,
+    observed,
+    slowing,
+    straight,
+)
+from fingerprint_dag_tests.scenes import load_one
+
+pytestmark = pytest.mark.filterwarnings("ignore::fingerprint_dag.trajectories.finding_warnings.FindingWarning")
+placings = pytest.mark.parametrize("placing", [{}, {"turn_deg": 37}, {"turn_deg": 200, "mirrored": True}], ids=str)
+CLEAR_M = (LENGTH_M + WIDTH_M) / 2  # from the middle of a square crossing to the centre of a car that just touches it
+
+
+def exactly(seconds):
+    return pytest.approx(seconds, abs=0.002)
+
+
+def rows(seen, *columns):
+    return seen.conflicts.select("vehicle_id", "other_vehicle_id", "kind", *columns).rows()
+
+
+@placings
+def test_a_square_crossing_has_the_time_from_one_rear_to_the_other_front(placing):
+    seen = observed({"a": straight(12, 8), "b": straight(7j, 9.53)}, **placing)
+    pet = 1.53 - CLEAR_M / 12 - CLEAR_M / 7
+    assert rows(seen, "pet_s", "min_ttc_s", "frame") == [("b", "a", "crossing", exactly(pet), None, 91)]
+
+
+@placings
+@pytest.mark.parametrize("angle", np.radians([40, 135]))
+def test_an_oblique_crossing_has_the_least_time_on_any_spot(angle, placing):
+    seen = observed({"a": straight(10, 8), "b": straight(10 * np.exp(1j * angle), 9.7)}, **placing)
+    pet = 1.7 - (LENGTH_M + WIDTH_M * np.tan(angle / 2)) / 10
+    assert rows(seen, "pet_s") == [("b", "a", "crossing", exactly(pet))]
+
+
+@placings
+def test_a_driver_who_stops_short_has_a_time_to_collision_and_no_post_encroachment_time(placing):
+    # From 10 m/s at 4 m/s², ending 2 m short. Gap over speed is least at 4 m/s, 4 m short, while the other is across.
+    stopping = 1j * (slowing(10, 4, 8) - 12.5 - 2 - CLEAR_M)
+    seen = observed({"a": straight(10, 10.5), "b": stopping}, **placing)
+    assert rows(seen, "pet_s", "min_ttc_s", "encroacher_id") == [("b", "a", "crossing", None, exactly(1), "b")]
+
+
+@placings
+def test_closing_in_on_the_leader_is_rear_end(placing):
+    # Closing at 8 m/s, braking at 2 m/s², down to a gap of 1 m: the least time is the root of twice 1 m over 2 m/s².
+    follower = slowing(18, 2, 6, to=10) - 16 - 1 - LENGTH_M + 0j
+    seen = observed({"a": straight(10, 6), "b": follower}, **placing)
+    assert rows(seen, "min_ttc_s", "encroacher_id") == [("b", "a", "rear_end", exactly(1), None)]
+    assert "conflict" not in seen.events["kind"]
+
+
+@placings
+def test_a_cut_in_counts_for_the_one_who_changed_lane(placing):
+    aside = 3.5j * (1 + np.cos(np.pi * ((TIME - 8) / 4).clip(0, 1))) / 2
+    seen = observed({"a": straight(20, 8) + aside, "b": straight(20, 8.4 + LENGTH_M / 20)}, **placing)
+    assert rows(seen, "pet_s", "encroacher_id") == [("b", "a", "lane_change", pytest.approx(0.4, abs=0.01), "a")]
+    assert seen.events.filter(kind="conflict")["vehicle_id", "forced"].rows() == [("a", False), ("b", True)]
+    assert (seen.vehicles["conflict_per_km"] > 0).to_list() == [True, False]
+
+
+def test_a_swerve_at_a_neighbour_is_found_though_they_share_no_spot():
+    aside = 1j * (3.5 - 1.5 * np.exp(-(((TIME - 10) / 1.2) ** 2)))
+    seen = observed({"a": straight(20, 8) + aside, "b": straight(20, 8.1)})
+    assert rows(seen, "pet_s", "encroacher_id") == [("b", "a", "lane_change", None, "a")]
+
+
+@placings
+def test_a_turn_into_the_others_road_is_merging(placing):
+    seen = observed({"a": cornering(8 * (TIME - 8), 10), "b": 10 + 10j + straight(8j, 11.5)}, **placing)
+    assert rows(seen) == [("b", "a", "merging")]
+
+
+@placings
+@pytest.mark.parametrize("radius_m", [6, 40])
+def test_following_round_a_corner_and_meeting_in_it_are_no_conflicts(radius_m, placing):
+    cars = {name: cornering(7 * (TIME - start_s), radius_m) for name, start_s in (("a", 8), ("b", 9.4))}
+    oncoming = cornering(7 * (9 - TIME) + radius_m, radius_m + 3.2) - 3.2j
+    assert rows(observed(cars | {"c": oncoming}, **placing)) == []
+
+
+def test_a_pedestrian_is_a_party_but_has_no_profile():
+    seen = observed({"car": straight(10, 8), "walker": straight(1.5j, 10)})
+    pet = 2 - (LENGTH_M + 0.5) / 2 / 10 - (WIDTH_M + 0.5) / 2 / 1.5
+    assert rows(seen, "pet_s", "encroacher_id") == [("walker", "car", "crossing", exactly(pet), "car")]
+    assert seen.vehicles["vehicle_id"].to_list() == seen.events["vehicle_id"].to_list() == ["car"]
+
+
+@pytest.mark.parametrize("other", [straight(10j, 8.1), straight(18, 8)], ids=["across", "from behind"])
+def test_boxes_that_pass_through_each_other_are_a_fault_and_no_event(other):
+    seen = observed({"a": straight(10, 8), "b": other})
+    assert seen.faults.height > 0
+    assert rows(seen) == []
+    assert not {"conflict", "low_ttc", "high_drac"} & set(seen.events["kind"])
+
+
+def test_braking_for_one_who_pulls_out_is_forced():
+    seen = observed({"a": straight(3j, 10), "b": slowing(14, 5, 8, to=4) - 32 + 0j})
+    assert seen.events.filter(vehicle_id="b")["kind", "forced"].sort("kind").rows() == [
+        ("conflict", True),
+        ("hard_braking", True),
+    ]
+
+
+def test_one_vehicle_alone_has_none():
+    assert api.conflicts(as_ind({"a": straight(10, 8)})).is_empty()
+
+
+def test_with_no_plane_the_table_is_empty_and_a_warning_says_why():
+    log = pl.DataFrame({"id": 1, "t": TIME, "v": 10 + np.sin(TIME)})
+    mapped = {"column_map": {"vehicle": "id", "time": "t", "speed": "v"}, "map_speed_unit": "m/s"}
+    with pytest.warns(api.FindingWarning, match="No conflicts were sought where vehicles that log themselves"):
+        table = api.conflicts(log, **mapped)
+    assert table.is_empty()
+    assert table.schema == api.conflicts(as_ind({"a": straight(10, 8)})).schema
+
+
+@pytest.fixture
+def case(reference_data):
+    return lambda name: observe(load_one(reference_data.parent / "cases" / "traffic" / name)[0], Settings())
+
+
+def test_inds_near_misses_are_two_crossings(case):
+    assert rows(case("ind_near_miss"), "pet_s") == [
+        ("1", "0", "crossing", exactly(0.3)),
+        ("0", "2", "crossing", exactly(0.65)),
+    ]
+
+
+def test_a_car_that_is_passed_in_the_next_lane_causes_no_rear_end_event(case):
+    seen = case("ngsim_passing_in_next_lane.csv")
+    assert not {"low_ttc", "high_drac"} & set(seen.events["kind"])
+    assert "rear_end" not in seen.conflicts["kind"]
+
+
+def test_a_platoons_satellite_fixes_show_no_conflicts(case):
+    seen = case("openacc_highway_mixed.csv.gz")
+    assert (seen.conflicts.height, seen.vehicles["conflict_per_km"].count()) == (0, 0)
+
+
+def test_us101s_events_are_physically_possible_and_its_tailgating_is_found(us101_files):
+    events = api.events(us101_files)
+    assert events.filter(kind="high_drac")["peak"].max() < 15
+    assert events.filter(kind="low_ttc")["peak"].min() > 0.2
+    assert events.filter(kind="tailgating").height >= 90
