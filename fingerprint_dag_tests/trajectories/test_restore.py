@@ -16,6 +16,8 @@ from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests.scenes import TRUCK, US101_ORIGIN_MS, as_ngsim, as_sumo, scene
 
 RAW = pl.concat([as_ngsim(scene(), origin) for origin in (US101_ORIGIN_MS, US101_ORIGIN_MS + 863_100)])
+# The table lacks the road users that were not studied, and so some conflicts.
+NO_CONFLICT_RATE = pl.lit(None, pl.Float64).alias("conflict_per_km")
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +66,8 @@ def model(us101_files):
 def test_the_table_is_scored_as_its_source_is_whole_exported_or_by_the_vehicle(model, tmp_path):
     model, rows = model
     expected, table = model.profile(rows).drop("file"), api.read(rows)
-    assert expected["reference_road"].count() == expected.height
+    assert expected["reference_road"].count() == expected["conflict_per_km"].count() == expected.height
+    expected = expected.with_columns(NO_CONFLICT_RATE)
     write_table([table], tmp_path / "rows.csv", {})
     for source in (table, tmp_path / "rows.csv"):
         assert_frame_equal(model.profile(source).drop("file"), expected)
@@ -82,5 +85,6 @@ def test_the_table_keeps_attributes_ramps_derived_speeds_and_the_truck_behind():
         for given in ((raw, settings), (table, Settings()))
     )
     assert restored.lane_changes.select("forced", "follower_id").rows() == [(True, str(TRUCK))]
-    for name in ("vehicles", "lane_changes", "following_episodes", "events"):
+    assert_frame_equal(restored.vehicles, direct.vehicles.with_columns(NO_CONFLICT_RATE))
+    for name in ("lane_changes", "following_episodes", "events"):
         assert_frame_equal(getattr(restored, name), getattr(direct, name))
