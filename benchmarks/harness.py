@@ -90,6 +90,7 @@ class Bench:
     other_release: Path | None = None
     own_files: Sequence[Path] = ()
     trip_counts: Sequence[int] = ()
+    fleet_trips: int = 3000
 
     def export(self, name: str, **options: Any) -> Path:
         if not (path := self.folder / name).exists():

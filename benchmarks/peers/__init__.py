@@ -1,1 +1,1 @@
-"""Other ways from a portal export to labels, to time the product against. They share no code with it."""
+"""Other ways to the same tables, to time the product against. They share no code with it."""

@@ -1,6 +1,7 @@
 """Where adjusting the traits for road and traffic takes away the very contrast that was asked for."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -34,21 +35,36 @@ def adjustment_notes(rows: pl.DataFrame, in_group: NDArray[np.bool_], roads: pl.
     for cause, measures in _absorbed(rows, in_group, roads):
         for measure in measures:
             causes.setdefault(measure, []).append(cause)
-    return {
+    notes = {
         measure: f"The groups differ in {' and in '.join(found)}, which this measure is adjusted for, so it may hide "
         "part or all of the difference. The raw measures and event rates are not adjusted."
         for measure, found in causes.items()
     }
+    if unlike := _unlike_scores(rows, in_group):
+        notes[ADJUSTED[0]] = " ".join(filter(None, [unlike, notes.get(ADJUSTED[0])]))
+    return notes
+
+
+def _unlike_scores(rows: pl.DataFrame, in_group: NDArray[np.bool_]) -> str | None:
+    for column in (name for name in ("score_basis", "score_signals") if name in rows):
+        scored = rows[column].is_not_null().to_numpy()
+        side, values = in_group[scored], rows[column].drop_nulls()
+        if side.any() and not side.all() and _apart(values, side):
+            group, baseline = (values.filter(each).mode().min() for each in (side, ~side))
+            return f"The groups' scores are not alike: {column} is mostly '{group!s}' against '{baseline!s}'."
+    return None
+
+
+def _apart(column: pl.Series, in_group: NDArray[np.bool_]) -> bool:
+    values = codes(column)
+    shares = [np.bincount(values[side], minlength=values.max() + 1) / side.sum() for side in (in_group, ~in_group)]
+    return np.minimum(*shares).sum() < LEAST_OVERLAP
 
 
 def _absorbed(
     rows: pl.DataFrame, in_group: NDArray[np.bool_], roads: pl.Series
 ) -> Iterator[tuple[str, tuple[str, ...]]]:
-    def apart(column: pl.Series) -> bool:
-        values = codes(column)
-        shares = [np.bincount(values[side], minlength=values.max() + 1) / side.sum() for side in (in_group, ~in_group)]
-        return np.minimum(*shares).sum() < LEAST_OVERLAP
-
+    apart = partial(_apart, in_group=in_group)
     if apart(roads):
         own = "recording (each is a road of its own, unless the files or the `site` setting name one)"
         yield own if apart(rows["recording"]) and not apart(rows["site"]) else "road", ADJUSTED

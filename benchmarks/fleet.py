@@ -1,0 +1,114 @@
+"""A simulated fleet's month: its speed, beside a plain Polars script, and how true its scorecard is.
+
+`python -m benchmarks.fleet` gives the figures on truth, for the seeds that follow it.
+"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from benchmarks.harness import FINGERPRINT, Bench, apart, process, show
+from benchmarks.peers.trip_loop import KINDS
+from fingerprint_dag.sources.sample.fleet import Fleet, true_events, true_rates
+
+TRIPS_EACH = 60  # three on each working day
+UNTUNED_SEEDS = (101, 102, 103)
+LONG_RUN = 5  # true rates are taken over this many times as many other trips
+HABITS = {
+    "acceleration_intensity": "pulling_away",
+    "braking_intensity": "braking",
+    "cornering": "cornering",
+    "relative_speed": "speed",
+}
+
+
+def month(trips: int, seed: int = 0) -> Fleet:
+    return Fleet(drivers=max(trips // TRIPS_EACH, 2), trips=trips, minutes=20, seed=seed)
+
+
+def fleet(bench: Bench) -> None:
+    """GPS trips of 20 minutes at 1 Hz, to the scorecard."""
+    if not (folder := bench.folder / f"fleet_{bench.fleet_trips}").joinpath("truth.csv").exists():
+        apart(month(bench.fleet_trips).write, folder)
+    last, home = max(folder.glob("driver_*")), bench.folder / "home"
+    last.rename(aside := bench.folder / last.name)
+    try:
+        show(f"run to scorecard, {bench.fleet_trips:,} trips", bench.run(folder, "--until", "scorecard"))
+    finally:
+        aside.rename(last)
+    show("  with the last trip added", process(FINGERPRINT, "run", "--until", "scorecard", "--home", home))
+    ours = bench.run(folder, "--until", "events", "--until", "profiles")
+    show("run to trips, events and rates", ours)
+    theirs = process(sys.executable, "-m", "benchmarks.peers.trip_loop", folder, peer := bench.empty("trip_loop"))
+    show("  a Polars loop over the files", theirs, f"{theirs.seconds / ours.seconds:.2f} x ours")
+    print(apart(agreement, home, peer))
+
+
+def agreement(home: Path, peer: Path) -> pl.DataFrame:
+    """Our totals and the peer's, and the share of trips in which they are the same: to 0.5%, for the distance."""
+    from fingerprint_dag import api
+
+    both = api.table("profiles", home).join(
+        pl.read_parquet(peer / "trips.parquet"), left_on="recording", right_on="trip", suffix="_peer"
+    )
+    pairs = {"distance_km": (pl.col("distance_km"), pl.col("distance_km_peer"))} | {
+        kind: ((pl.col(f"{kind}_per_km") * pl.col("distance_km")).round(), pl.col(kind).fill_null(0).cast(pl.Float64))
+        for kind in KINDS
+    }
+    return pl.concat(
+        both.select(
+            what=pl.lit(name), ours=ours.sum(), peer=theirs.sum(), same=ours.is_close(theirs, rel_tol=0.005).mean()
+        )
+        for name, (ours, theirs) in pairs.items()
+    )
+
+
+def against_truth(simulated: Fleet) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """By kind of event, how people's rates meet the true ones; and each reason given, with the habit behind it."""
+    from fingerprint_dag.drivers.explain import person_reasons
+    from fingerprint_dag.drivers.observation.observe import observe
+    from fingerprint_dag.drivers.people import people_table
+    from fingerprint_dag.drivers.reference.population import fit_reference
+    from fingerprint_dag.drivers.reference.traits import TRAITS
+    from fingerprint_dag.settings import Settings
+    from fingerprint_dag.trajectories.joining import join_recordings
+    from fingerprint_dag.trajectories.load import load_recordings
+
+    with TemporaryDirectory() as folder:
+        simulated.write(Path(folder))
+        recordings = join_recordings(each for each, _ in load_recordings([Path(folder)], Settings()))
+        seen = [observe(each, Settings()) for each in recordings]
+    reference = fit_reference(seen, Settings())
+    people = people_table(pl.concat(map(reference.describe, seen)), None, reference)
+
+    longer = Fleet(simulated.drivers, LONG_RUN * simulated.trips, simulated.minutes, 52, simulated.seed)
+    truth = true_rates([{"driver": name, **true_events(motion)} for name, _, motion in longer.drives()])
+    both = people.join(truth.head(-1), "driver", suffix="_true")  # the last driver drives once, however long the run
+    rates = pl.concat(
+        both.select(
+            kind=pl.lit(kind),
+            pearson=pl.corr(rate := f"{kind}_per_km", f"{rate}_true"),
+            spearman=pl.corr(rate, f"{rate}_true", method="spearman"),
+            held=pl.col(f"{rate}_true").is_between(f"{rate}_low", f"{rate}_high").mean(),
+        )
+        for kind in KINDS
+    )
+    planted = simulated.planted().rows_by_key("driver", named=True, unique=True)
+    reasons = [
+        (person["driver"], trait.name, sign * planted[person["driver"]][HABITS[trait.name]])
+        for person in people.iter_rows(named=True)
+        for sentence in person_reasons(person, reference)
+        for trait in TRAITS
+        for words, sign in ((trait.high, 1), (trait.low, -1))
+        if trait.name in HABITS and words in sentence
+    ]
+    return rates, pl.DataFrame(reasons, ["driver", "trait", "habit_in_that_direction"], orient="row")
+
+
+if __name__ == "__main__":
+    results = [against_truth(Fleet(31, 900, 20, seed=seed)) for seed in map(int, sys.argv[1:] or UNTUNED_SEEDS)]
+    rates, reasons = map(pl.concat, zip(*results, strict=True))
+    print(rates.group_by("kind", maintain_order=True).mean())
+    print(f"{reasons.height} reasons, of which {(reasons[:, 2] < 0).sum()} contradict the planted habit.")
