@@ -57,7 +57,7 @@ def _print_ranking(results: Results) -> None:
         rows, name, header = people, "driver", "driver"
     ranked = rows.drop_nulls("aggressiveness_score").sort("score_low", descending=True, maintain_order=True)
     cells = [
-        (who, round(km), round(score), f"{low:.0f} to {high:.0f}")
+        (who, f"{km:,.1f}", round(score), f"{low:.0f} to {high:.0f}")
         for who, km, score, low, high in ranked.head(MOST_RANKED).select(name, *columns[1:5]).iter_rows()
     ]
     if cells:
