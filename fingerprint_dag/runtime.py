@@ -1,8 +1,12 @@
-"""Settings of the interpreter and of Polars' allocator, for the processes that are the product's own."""
+"""Settings of the interpreter, of Polars' allocator and of SQLite, for the processes that are the product's own."""
 
 import gc
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
 
 
 def tune_process() -> None:
@@ -14,3 +18,23 @@ def tune_process() -> None:
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:1500,muzzy_decay_ms:0")
     if sys.platform == "linux":
         os.environ.setdefault("POLARS_THP", "1")  # huge pages take a tenth off the data stages
+
+
+@contextmanager
+def sqlite_synchronous(folder: Path, level: Literal["OFF", "NORMAL"]) -> Iterator[None]:
+    """Wait less for the disk in the folder's databases. Dagster and MLflow open them, and have no setting for it."""
+    import sqlite3
+
+    from sqlalchemy import Engine, event
+
+    def apply(connection: Any, _: object) -> None:
+        if isinstance(connection, sqlite3.Connection):
+            _, _, file = connection.execute("PRAGMA database_list").fetchone()
+            if Path(file).is_relative_to(folder.resolve()):
+                connection.execute(f"PRAGMA synchronous = {level}")
+
+    event.listen(Engine, "connect", apply)
+    try:
+        yield
+    finally:
+        event.remove(Engine, "connect", apply)

@@ -12,6 +12,8 @@ from threading import Event, Thread
 
 import dagster as dg
 
+from fingerprint_dag.runtime import sqlite_synchronous
+
 CHECKPOINT_EVERY_S = 0.2
 
 
@@ -34,7 +36,9 @@ def event_log_kept_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[N
     for holder in holders:
         holder.start()
     try:
-        yield
+        # With a write-ahead log, a power cut then loses only the last events, and the next run reports those again.
+        with sqlite_synchronous(folder, "NORMAL"):
+            yield
     finally:
         stop.set()
         for holder in holders:
