@@ -17,6 +17,7 @@ class SettingKeywords(TypedDict, total=False):
     boosting_rounds: int
     candidates_per_example: int
     column_map: dict[str, str]
+    conflict_pet_s: float
     context_weight: float
     critical_headway_s: float
     cut_in_s: float

@@ -28,6 +28,8 @@ def print_summary(results: Results, elsewhere: bool) -> None:
     quality = results.table("quality")
     _print_ranking(results)
     _print_events(results)
+    if "conflicts" in results.pieces:
+        say(f"Conflicts: {results.piece('conflicts').facts['summary']}")
     print_ratings(results)
     _print_inputs(results.plan)
     show_table("Rows kept at each step", ["step", "rows", "vehicles"], _funnel(results, quality))
@@ -44,21 +46,23 @@ def _print_ranking(results: Results) -> None:
     """Of people where the trips name them, and otherwise of vehicles."""
     if "profiles" not in results.pieces:
         return
-    columns = ["vehicle_id", "distance_km", "aggressiveness_score", "score_low", "score_high", "unscored_reason"]
-    rows = pl.concat(part.read("profiles", columns) for part in results.all_pieces("profiles"))
+    columns = ["vehicle_id", "distance_km", "aggressiveness_score", "score_low", "score_high"]
+    parts = results.all_pieces("profiles")
+    rows = pl.concat(part.read("profiles", [*columns, "score_basis", "unscored_reason"]) for part in parts)
     kind = " (simulated data)" if results.plan.simulated else ""
     unit = "trip" if all(each.conventions.trip for each in results.plan.recordings) else "vehicle"
     scored = rows["aggressiveness_score"].count()
     say(f"\nScored {scored:,} of {rows.height:,} {unit}s, over {rows['distance_km'].sum():,.0f} km{kind}")
-    for reason, count in rows["unscored_reason"].drop_nulls().value_counts().sort("unscored_reason").iter_rows():
-        say(f"  {count:,} with no score: {reason}")
+    for column, words in (("score_basis", "on the basis of"), ("unscored_reason", "with no score:")):
+        for value, count in rows[column].drop_nulls().value_counts().sort(column).iter_rows():
+            say(f"  {count:,} {words} {value}")
     name, header = "vehicle_id", unit
     if "people" in results.pieces and (people := results.table("people")).height:
         rows, name, header = people, "driver", "driver"
     ranked = rows.drop_nulls("aggressiveness_score").sort("score_low", descending=True, maintain_order=True)
     cells = [
         (who, f"{km:,.1f}", round(score), f"{low:.0f} to {high:.0f}")
-        for who, km, score, low, high in ranked.head(MOST_RANKED).select(name, *columns[1:5]).iter_rows()
+        for who, km, score, low, high in ranked.head(MOST_RANKED).select(name, *columns[1:]).iter_rows()
     ]
     if cells:
         title = (
