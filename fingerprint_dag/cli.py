@@ -82,7 +82,7 @@ def run(
 def status(home: HomeOption = None, settings: SetOption = None) -> None:
     """Say which tables are current, and why the others are not."""
     with _command(home, settings) as context:
-        from fingerprint_dag.commands.small import print_status
+        from fingerprint_dag.commands.show import print_status
 
         print_status(*context)
 
@@ -112,7 +112,7 @@ def export(
 ) -> None:
     """Write a table, with a record of how it was made."""
     with _command(home, settings) as context:
-        from fingerprint_dag.commands.small import export
+        from fingerprint_dag.commands.show import export
 
         export(*context, table, file)
 
@@ -238,7 +238,7 @@ def report(
 ) -> None:
     """Find the last run's HTML report, or make one."""
     with _command(home, settings) as context:
-        from fingerprint_dag.commands.small import report
+        from fingerprint_dag.commands.show import report
 
         report(*context, open_it)
 
@@ -268,7 +268,7 @@ def simulate(
 ) -> None:
     """Simulate a freeway with SUMO, in NGSIM's layout."""
     with _command(home, settings):
-        from fingerprint_dag.commands.small import simulate
+        from fingerprint_dag.commands.obtain import simulate
 
         simulate(vehicles, seed, out)
 
@@ -282,7 +282,7 @@ def fetch(
 ) -> None:
     """Download NGSIM from the FHWA portal into landing/."""
     with _command(home, settings) as (found, _):
-        from fingerprint_dag.commands.small import fetch
+        from fingerprint_dag.commands.obtain import fetch
 
         fetch(found, site)
 
@@ -291,7 +291,7 @@ def fetch(
 def list_settings(home: HomeOption = None, settings: SetOption = None) -> None:
     """List every setting, with its value and meaning."""
     with _command(home, settings) as context:
-        from fingerprint_dag.commands.small import list_settings
+        from fingerprint_dag.commands.show import list_settings
 
         list_settings(*context)
 

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
-from fingerprint_dag.engine import checks
 from fingerprint_dag.engine.arguments import Call, KeyedSettings, calls_of, loader
 from fingerprint_dag.engine.declaration import UNIQUE_KEYS, WAS_MADE, Contents, Made, StoredAsset
 from fingerprint_dag.engine.graph import Graph
@@ -238,7 +237,7 @@ def _store(asset: StoredAsset, made: Made, folder: Path) -> Facts:
     if (table := tables.get(asset.name)) is not None:
         counts = {"rows": table.height} | counts
         if asset.key:
-            outcomes[UNIQUE_KEYS] = checks.unique(table, list(asset.key))
+            outcomes[UNIQUE_KEYS] = table.n_unique(list(asset.key)) == table.height
     if contents.preview is not None:
         tables["preview"] = contents.preview
     for name, table in tables.items():

@@ -1,13 +1,13 @@
 """The paper's segments, features and labels."""
 
 import polars as pl
+import polars.selectors as cs
 
 from fingerprint_dag.behaviour.features import features_of
 from fingerprint_dag.behaviour.labels import CRITERIA, RULE_FEATURES, LabelRule
 from fingerprint_dag.behaviour.measure import with_features
 from fingerprint_dag.behaviour.moments import MOMENT_COLUMNS, window_moments
 from fingerprint_dag.behaviour.segments import PARTITIONS, cut_segments, cut_windows
-from fingerprint_dag.engine import checks
 from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.schema import SEGMENT_KEY
 from fingerprint_dag.settings import Settings
@@ -50,7 +50,7 @@ def sub_window_features(trajectories: Piece, segments: Piece, settings: Settings
         {"moments": moments},
         facts=_rows_by_partition(table, settings.windows_per_segment),
         counts={"rows": table.height * settings.windows_per_segment},
-        checks={"finite_values": checks.finite(moments)},
+        checks={"finite_values": is_finite(moments)},
         preview=firsts.drop("first_window").hstack(features_of(moments[firsts["first_window"]])),
     )
 
@@ -62,7 +62,7 @@ def segment_features(segments: Piece, sub_window_features: Piece, settings: Segm
     return Contents(
         {"segment_features": table},
         facts=_rows_by_partition(table),
-        checks={"finite_values": checks.finite(table)},
+        checks={"finite_values": is_finite(table)},
         preview=_first_of_each_partition(table).drop("first_window"),
     )
 
@@ -81,6 +81,11 @@ def labels(segment_features: list[Piece], settings: LabelSettings) -> Contents:
     ).item()
     shown = {"thresholds": rule.model_dump(), "shares": "\n".join(bars)}
     return Contents({"labels": table}, facts={"rule": rule.model_dump(), "shown": shown}, counts=counts)
+
+
+def is_finite(table: pl.DataFrame) -> bool:
+    """Nulls are allowed."""
+    return all(table.select(cs.float().is_finite().all()).row(0))
 
 
 def _rows_by_partition(segments: pl.DataFrame, rows_per_segment: int = 1) -> Facts:

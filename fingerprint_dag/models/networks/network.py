@@ -160,8 +160,8 @@ class MarginNetwork(Network):
 
     def log_odds(self, scaled: Tensor, offsets: Tensor) -> Tensor:
         by_criterion = (self.evidence(scaled, offsets) * self.calibration[scaled.shape[1] - 1]).sum(-1)
-        surprise = functional.softplus(by_criterion.double()).sum(1).clamp(min=1e-300)  # -log P(none is met)
-        return surprise + (-(-surprise).expm1()).log()
+        hazard = functional.softplus(by_criterion.double()).sum(1).clamp(min=1e-300)  # -log P(none is met)
+        return hazard + (-(-hazard).expm1()).log()
 
     def _centre_and_spread(self, values: NDArray[np.float64]) -> tuple[float, float]:
         # Headways have tails that make a standard deviation useless. 2.56 of them span these deciles.

@@ -1,4 +1,4 @@
-"""The commands that are one call and a message: export, report, status, simulate, fetch and settings."""
+"""The commands that show what a home holds: export, report, status and settings."""
 
 import json
 import logging
@@ -69,25 +69,6 @@ def print_status(home: Home, overrides: Mapping[str, Any]) -> None:
     show_table(f"Assets of {home.root}", ["asset", "state", "published", "why"], rows)
     behind = sum(map(bool, reasons.values()))
     say(f"\n`fingerprint run` brings {behind} of them up to date." if behind else "\nEverything is current.")
-
-
-def simulate(vehicles: int, seed: int, out: Path) -> None:
-    from fingerprint_dag.sources.simulation import run
-
-    say(f"Wrote simulated trajectories to {run.simulate(vehicles, seed, out, log.info)}, and truth.csv beside them.")
-
-
-def fetch(home: Home, site: str | None) -> None:
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from fingerprint_dag.sources.fetch import CREDIT, fetch_ngsim
-
-    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), transient=True) as bar:
-        rows = bar.add_task("Downloading rows", total=None)
-        files = fetch_ngsim(
-            home.create().landing, site, lambda done, total: bar.update(rows, completed=done, total=total)
-        )
-    say("\n".join([*map(str, files), CREDIT]))
 
 
 def list_settings(home: Home, overrides: Mapping[str, Any]) -> None:
