@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from fingerprint_dag.drivers.reference.basis import Basis
-from fingerprint_dag.drivers.reference.comparison import Estimate, TraitModel
+from fingerprint_dag.drivers.reference.comparison import Estimate, TraitModel, measure_reliability
 from fingerprint_dag.drivers.reference.evidence import Evidence
+from fingerprint_dag.drivers.reference.expectation import Column
 from fingerprint_dag.drivers.reference.factor import Factor
 from fingerprint_dag.drivers.reference.scope import Scope, Unscored, seen_briefly
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, Trait
 
 BUILT_IN_FILE = files(__package__) / "built_in_peers.json"  # `python -m benchmarks.own_motion --renew` fits it
-LEAST_ACCELERATION_RELIABILITY = 0.15  # below this, a trait from acceleration is mostly tracking noise
+LEAST_RELIABILITY = 0.15  # below this, a trait is mostly tracking noise or the luck of the traffic
 LEAST_CERTAINTY = 0.05  # from the defining traits; with less, a score would be near 50 whatever the driver did
 
 Estimates = dict[str, Estimate]  # by trait
@@ -43,7 +44,7 @@ class Peers(BaseModel, frozen=True):
         usable, _ = scope.judge(evidence)
         fits = {trait: fit for trait in basis.traits if (fit := TraitModel.fit(trait, evidence, usable))}
         models = {trait.name: model for trait, (model, _) in fits.items()}
-        halves = {trait: halves for trait, (model, halves) in fits.items() if _is_scored(trait, model)}
+        halves = {trait: halves for trait, (model, halves) in fits.items() if _is_scored(trait, model, halves)}
         estimates = cls(scope=scope, models=models).estimates(basis, evidence, usable)
         factor = Factor.fit(halves, estimates)
         return cls(scope=scope, models=models, factor=factor, drivers=len(np.unique(evidence.person[seen])))
@@ -72,5 +73,7 @@ class Peers(BaseModel, frozen=True):
         return Estimate(level, certainty - (certainty + level**2 / 2) / (self.drivers or np.inf))
 
 
-def _is_scored(trait: Trait, model: TraitModel) -> bool:
-    return bool(trait.sign) and model.reliability >= (LEAST_ACCELERATION_RELIABILITY if trait.from_acceleration else 0)
+def _is_scored(trait: Trait, model: TraitModel, halves: Column) -> bool:
+    if trait.must_repeat:
+        return measure_reliability(halves[~np.isnan(halves).any(axis=1)]) >= LEAST_RELIABILITY
+    return bool(trait.sign) and model.reliability >= (LEAST_RELIABILITY if trait.from_acceleration else 0)

@@ -47,6 +47,7 @@ class Trait:
     loading: tuple[float, float] = (0.3, 0.1)  # the prior mean and deviation of its correlation with aggressiveness
     # Intervals credit it with no more: traits also agree for mechanical reasons, as a close follower brakes more.
     trusted_loading: float = 0.8
+    must_repeat: bool = False  # it enters the score only if two halves of each person's evidence agree
     defining: bool = False  # a score needs evidence of one such trait
 
 
@@ -94,6 +95,7 @@ CONDITIONS = {
     "closeness": closeness,
     "position_m": pl.col("position_m"),
     "lane": pl.col("lane"),
+    "turn": pl.col("turn_deg"),
     "shared_lane": pl.when(~alone).then("lane"),  # others set a lane's pace; on an empty road, any lane will do
 }
 _ROAD = ("position_m", "lane")
@@ -189,6 +191,18 @@ TRAITS = (
         -pl.col("accepted_gap_s").clip(0.1, 5).log(),
         ("speed", "density"),
         signal="gap",
+    ),
+    Trait(
+        "gap_acceptance",
+        "Short gaps at junctions",
+        1,
+        "pulls out into shorter gaps at junctions",
+        "waits for longer gaps at junctions",
+        None,
+        -pl.col("critical_gap_s"),
+        ("turn", "road"),
+        signal="junctions",
+        must_repeat=True,
     ),
     Trait(
         "unsteady_speed",
