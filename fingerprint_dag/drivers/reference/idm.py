@@ -108,6 +108,11 @@ def _variance_left(information: Array) -> Array:
     return np.diagonal(covariance, axis1=1, axis2=2) / PRIOR_SPREAD**2
 
 
+def textbook_drivers(drivers: int) -> Array:
+    """How many drivers the textbook's parameters count for, beside so many real ones."""
+    return 0.5 + TEXTBOOK_SHARE * drivers
+
+
 def fit_pooled(episodes: Episodes) -> Array:
     """The typical driver: the mean of a hierarchical model, by the iterated two-stage method.
 
@@ -115,7 +120,7 @@ def fit_pooled(episodes: Episodes) -> Array:
     """
     present, group = np.unique(episodes.driver, return_inverse=True)
     textbook = typical = np.log(TEXTBOOK)
-    pull = 0.5 + TEXTBOOK_SHARE * len(present)
+    pull = textbook_drivers(len(present))
     for _ in range(POOLING_ROUNDS if len(present) else 0):
         logs, information, _ = _fit(episodes, group, np.tile(typical, (len(present), 1)))
         shown = (1 - _variance_left(information)).sum(axis=0)

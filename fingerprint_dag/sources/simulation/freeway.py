@@ -1,15 +1,14 @@
 """Drive a population down a straight freeway in SUMO. A bottleneck beyond the study section sends waves back up it."""
 
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement
+from xml.etree.ElementTree import Element
 
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT
+from fingerprint_dag.sources.simulation.programs import add, run_program, write_network, write_xml
 
 LANES = 5
 LANE_WIDTH_M = 12 * METRES_PER_FOOT
@@ -53,24 +52,13 @@ CONGESTED = Traffic(arrivals_per_s=(2.4, 2.4), bottleneck_mps=((4, 7), (7, 11), 
 FAST = Traffic(speed_limit_mps=34, arrivals_per_s=(1.8, 1.1), bottleneck_mps=None)
 
 
-def sumo_programs() -> Path:
-    """The folder of SUMO's executables."""
-    try:
-        import sumo
-    except ImportError:
-        raise FingerprintError(
-            'Simulation needs SUMO, which is not installed. In the checkout, run: pip install -e ".[simulate]"'
-        ) from None
-    return Path(sumo.SUMO_HOME) / "bin"
-
-
 def drive(population: pl.DataFrame, traffic: Traffic, random: np.random.Generator, folder: Path) -> pl.DataFrame:
     """Exact positions by `number` and `frame`: `along_m` from the start of the section, `across_m` from the left."""
     _write_road(traffic, folder)
     _write_arrivals(population, traffic, random, folder / "arrivals.xml")
     _write_bottleneck(population.height, traffic, random, folder / "bottleneck.xml")
     (folder / "recorded.txt").write_text("edge:study\n")
-    _run(
+    run_program(
         "sumo",
         folder,
         {
@@ -107,25 +95,22 @@ def drive(population: pl.DataFrame, traffic: Traffic, random: np.random.Generato
 def _write_road(traffic: Traffic, folder: Path) -> None:
     nodes, edges = Element("nodes"), Element("edges")
     for x in sorted({x for ends in EDGES.values() for x in ends}):
-        _add(nodes, "node", id=x, x=x, y=0)
+        add(nodes, "node", id=x, x=x, y=0)
     for name, (start, end) in EDGES.items():
         ends = {"from": start, "to": end}
-        _add(edges, "edge", id=name, numLanes=LANES, width=LANE_WIDTH_M, speed=traffic.speed_limit_mps, **ends)
-    ElementTree(nodes).write(folder / "nodes.xml")
-    ElementTree(edges).write(folder / "edges.xml")
-    files = {"node-files": "nodes.xml", "edge-files": "edges.xml", "output-file": "road.xml"}
-    _run("netconvert", folder, {**files, "no-internal-links": "true", "offset.disable-normalization": "true"})
+        add(edges, "edge", id=name, numLanes=LANES, width=LANE_WIDTH_M, speed=traffic.speed_limit_mps, **ends)
+    write_network(folder / "road.xml", node=nodes, edge=edges)
 
 
 def _write_arrivals(population: pl.DataFrame, traffic: Traffic, random: np.random.Generator, path: Path) -> None:
     routes = Element("routes")
-    _add(routes, "route", id="through", edges=" ".join(EDGES))
+    add(routes, "route", id="through", edges=" ".join(EDGES))
     rates = np.resize(np.repeat(traffic.arrivals_per_s, RUSH_AND_LULL_VEHICLES), population.height)
     times = random.exponential(1 / rates).cumsum().round(1)
     for number, habits, time in zip(population["number"], population["vType"], times, strict=True):
-        _add(routes, "vType", id=number, **EVERY_DRIVER, **habits)
-        _add(routes, "vehicle", id=number, type=number, route="through", depart=time, **ENTRY)
-    ElementTree(routes).write(path)
+        add(routes, "vType", id=number, **EVERY_DRIVER, **habits)
+        add(routes, "vehicle", id=number, type=number, route="through", depart=time, **ENTRY)
+    write_xml(routes, path)
 
 
 def _write_bottleneck(vehicles: int, traffic: Traffic, random: np.random.Generator, path: Path) -> None:
@@ -138,21 +123,7 @@ def _write_bottleneck(vehicles: int, traffic: Traffic, random: np.random.Generat
         speeds = random.uniform(lowest, highest, (cycles, 4)).ravel()
         starts = seconds.cumsum() - seconds
         for lane in range(LANES):
-            sign = _add(signs, "variableSpeedSign", id=lane, lanes=f"bottleneck_{lane}")
+            sign = add(signs, "variableSpeedSign", id=lane, lanes=f"bottleneck_{lane}")
             for start, speed in zip(starts, speeds * random.uniform(0.8, 1.2, len(speeds)), strict=True):
-                _add(sign, "step", time=round(start + random.uniform(0, 10)), speed=round(speed, 2))
-    ElementTree(signs).write(path)
-
-
-def _add(parent: Element, tag: str, **attributes: object) -> Element:
-    return SubElement(parent, tag, {name: str(value) for name, value in attributes.items()})
-
-
-def _run(program: str, folder: Path, options: dict[str, object]) -> None:
-    arguments = [f"--{name}={value}" for name, value in {**options, "no-warnings": "true"}.items()]
-    result = subprocess.run([sumo_programs() / program, *arguments], cwd=folder, capture_output=True, text=True)
-    if result.returncode:
-        raise FingerprintError(
-            f"SUMO's {program} stopped with status {result.returncode}: {result.stderr.strip()[-500:]} "
-            "Check that the temporary folder has room, or reinstall eclipse-sumo."
-        )
+                add(sign, "step", time=round(start + random.uniform(0, 10)), speed=round(speed, 2))
+    write_xml(signs, path)

@@ -13,9 +13,10 @@ from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT, SIMULATED_SITE
 from fingerprint_dag.sources.files import TRUTH_FILE
 from fingerprint_dag.sources.simulation.camera import observe
-from fingerprint_dag.sources.simulation.freeway import STOP_AND_GO, Traffic, drive, sumo_programs
+from fingerprint_dag.sources.simulation.freeway import STOP_AND_GO, Traffic, drive
 from fingerprint_dag.sources.simulation.headways import with_headways
 from fingerprint_dag.sources.simulation.population import draw_population
+from fingerprint_dag.sources.simulation.programs import sumo_programs
 
 TRUTH = pl.Schema({"vehicle_id": pl.Int64(), "aggressiveness": pl.Float64()})
 IDS_PER_SEED = 100_000

@@ -1,0 +1,1 @@
+"""Fitted drivers as a SUMO population, and the simulations that test it."""

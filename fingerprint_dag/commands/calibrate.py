@@ -1,0 +1,169 @@
+"""`fingerprint calibrate`."""
+
+import logging
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import polars as pl
+
+from fingerprint_dag.atomic import replacing
+from fingerprint_dag.calibration.evidence import DRIVERS, TESTS, keep_evidence, printed_rows, verdicts
+from fingerprint_dag.calibration.figure import evidence_figure
+from fingerprint_dag.calibration.population import typical_drivers
+from fingerprint_dag.calibration.stretch import CONFIGURATION_FILE, SCENARIO_FILES, Stretch
+from fingerprint_dag.calibration.trials import Scenario, replay_test
+from fingerprint_dag.calibration.tuning import Tuning
+from fingerprint_dag.calibration.vehicle_types import (
+    DESIRED_SPEED,
+    DISTRIBUTION,
+    TYPES_FILE,
+    fitted_drivers,
+    vehicle_types,
+    with_shares,
+    write_types,
+)
+from fingerprint_dag.commands.console import say, show_table
+from fingerprint_dag.commands.summary import note_how_made
+from fingerprint_dag.drivers.reference.idm import IDM_COLUMNS
+from fingerprint_dag.engine.run import Run
+from fingerprint_dag.errors import FingerprintError, UsageError
+from fingerprint_dag.exports import check_unnamed, keep_clear_of_inputs, write_table
+from fingerprint_dag.schema import Recording
+from fingerprint_dag.sources.simulation.programs import sumo_programs
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.pieces import digest
+from fingerprint_dag.store.results import Results, info_in, recording_in
+from fingerprint_dag.tracking.calibration import log_calibration
+
+TABLE_FILE, FIGURE_FILE = "evidence.csv", "evidence.png"
+FILES = [f"{TABLE_FILE}.json", TABLE_FILE, FIGURE_FILE, *SCENARIO_FILES.values(), CONFIGURATION_FILE, TYPES_FILE]
+
+log = logging.getLogger(__name__)
+
+
+def calibrate(
+    home: Home,
+    overrides: Mapping[str, Any],
+    out: Path,
+    speed_limit: float | None,
+    calm_share: float | None,
+    aggressive_share: float | None,
+) -> None:
+    """All is made in a temporary folder, so that stopping it leaves `out` as it was."""
+    sumo_programs()
+    _check_folder(home, out)
+    results = Results.published(home, "population")
+    note_how_made(results, "population", overrides)
+    population = results.table("population")
+    if (drivers := fitted_drivers(population)).is_empty():
+        raise FingerprintError(
+            "Nobody follows another vehicle in these files, so there is no car following to fit. "
+            "It needs a gap, a spacing, or a leader with positions."
+        )
+    shares = {
+        name: share for name, share in {"calm": calm_share, "aggressive": aggressive_share}.items() if share is not None
+    }
+    with_shares(drivers, shares)  # what is wrong with them is refused before the wait
+    typical = typical_drivers(population)
+    limit = speed_limit or round(typical.select(DESIRED_SPEED.first()).item(), 1)
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        evidence, tuning = _simulate(results, drivers, limit, folder)
+        chosen = with_shares(tuning.applied(drivers), shares)
+        write_types(vehicle_types(chosen, limit, not speed_limit, tuning.lane_changing), folder / TYPES_FILE)
+        fitted = asdict(tuning)
+        fitted |= {**fitted.pop("lane_changing"), "speed_limit_mps": speed_limit}
+        fitted |= {f"{name}_share": share for name, share in shares.items()}
+        # Files, and settings that select them, can be named after people.
+        record = {"simulated": results.plan.simulated, "data_digest": results.plan.data_digest, "fitted": fitted}
+        write_table(
+            [evidence], folder / TABLE_FILE, record | {"typical": typical.to_dicts(), "verdicts": verdicts(evidence)}
+        )
+        if evidence.height:
+            evidence_figure(evidence).savefig(folder / FIGURE_FILE)
+        _publish(folder, out)
+        _show(typical, tuning, evidence)
+        say(f"\nWrote {chosen.height:,} vehicle types to {out / TYPES_FILE}, as the distribution `{DISTRIBUTION}`.")
+        if shares:
+            say("Their shares are shifted as you asked. The evidence is for the whole population.")
+        if (out / CONFIGURATION_FILE).exists():
+            say(f"Run the recorded stretch with: sumo -c {out / CONFIGURATION_FILE}")
+        with home.exclusively():
+            keep_evidence(home.root, evidence, piece := results.pieces["population"][0])
+            run = Run(home, home.settings(), [overrides])
+            run.results = results
+            with run.tracked("calibration", digest(piece, fitted)) as tracked:
+                if not tracked.is_logged():
+                    log_calibration(tracked, evidence, fitted, folder)
+    say(f"The evidence is in {out / TABLE_FILE} and in MLflow, and the next `fingerprint run` adds it to the report.")
+
+
+def _check_folder(home: Home, out: Path) -> None:
+    if any(each.exists() and not each.is_dir() for each in (out, *out.parents)):
+        raise UsageError(f"Cannot write to {out}: --out takes a folder, and a file is in its way.")
+    for name in FILES:
+        keep_clear_of_inputs(home, out / name)
+        check_unnamed(out / name, out / TABLE_FILE)
+
+
+def _simulate(results: Results, drivers: pl.DataFrame, limit: float, folder: Path) -> tuple[pl.DataFrame, Tuning]:
+    samples = (piece.read("samples") for piece in results.all_pieces("observations"))
+    evidence, settings = replay_test(results.table("profiles"), samples, limit), results.plan.settings
+    recording = _busiest_carriageway(results)
+    if not (stretch := recording and Stretch.of(recording, settings)):
+        say("There is no scenario: that needs the complete traffic of one road, with lanes that run all through it.")
+        return evidence, Tuning()
+    log.info("Building %.0f m of road with %d lanes", stretch.length_m, stretch.lanes)
+    stretch.write(folder, limit)
+    scenario = Scenario(stretch, folder, limit)
+    return evidence.vstack(scenario.test(recording, settings)), scenario.tune(drivers, scenario.steps, "both halves")
+
+
+def _busiest_carriageway(results: Results) -> Recording | None:
+    """Of the recordings of complete traffic, the direction with the most frames in lanes."""
+    sizes = [
+        (size, index, direction)
+        for index, piece in enumerate(results.all_pieces("trajectories"))
+        if (info := info_in(piece)).complete_traffic and not info.own_sensors and not info.joined
+        for direction, size in piece.read("frames", ["direction", "lane"])
+        .drop_nulls()["direction"]
+        .value_counts()
+        .rows()
+    ]
+    if not sizes:
+        return None
+    _, index, direction = max(sizes)
+    recording = recording_in(results.piece("trajectories", index))
+    return replace(recording, frames=recording.frames.filter(direction=direction))
+
+
+def _publish(folder: Path, out: Path) -> None:
+    """An earlier calibration's files go, where this one has none of that name."""
+    for name in FILES:
+        if (folder / name).exists():
+            with replacing(out / name) as attempt:
+                shutil.copyfile(folder / name, attempt)
+        else:
+            (out / name).unlink(missing_ok=True)
+
+
+def _show(typical: pl.DataFrame, tuning: Tuning, evidence: pl.DataFrame) -> None:
+    header = ["class", "drivers", "desired speed (m/s)", "time gap (s)", "jam gap (m)", "accel (m/s²)", "decel (m/s²)"]
+    show_table("The typical driver", header, typical.select("vehicle_class", "drivers", *IDM_COLUMNS).rows())
+    if tuning != Tuning():
+        say(
+            f"\nTo match the traffic, desired speeds are scaled by {tuning.desired_speed_scale:.2f}, time gaps by "
+            f"{tuning.time_gap_scale:.2f}, and the differences between drivers by {tuning.spread:.2f}."
+        )
+    lane_changing = ", ".join(f"{name} {value:.3g}" for name, value in tuning.lane_changing.items())
+    say(f"Lane changing: {lane_changing or 'too little of it could be simulated, so the defaults of SUMO stay'}.")
+    for (test,), rows in evidence.group_by("test", maintain_order=True):
+        title = f"Held-out driving of {rows['vehicles'][0]:,} vehicles, {TESTS[test]} (95% intervals)"
+        show_table(title, ["", *DRIVERS.values()], printed_rows(rows))
+        say("\n" + "\n".join(verdicts(rows)))
+    if evidence.is_empty():
+        say("There is too little following to hold any out, so nothing shows that these drivers beat SUMO's default.")
