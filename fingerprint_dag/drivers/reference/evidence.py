@@ -65,7 +65,8 @@ class Evidence:
                 for column in part.collect(engine=ENGINE):
                     columns[column.name][done + block.start : done + block.stop] = column.to_numpy()
             done, first = done + one.samples.height, first + one.vehicles.height
-        return cls(columns, person_codes(pl.concat(one.vehicles.select("driver") for one in observations)))
+        drivers = pl.concat(one.vehicles.select("driver") for one in observations)
+        return cls(columns, person_codes(drivers) if basis.by_person else np.arange(first))
 
     def of(self, trait: Trait, wanted: NDArray[np.bool_], names: Iterable[str]) -> tuple[Column, Conditions]:
         """The trait's values in those of the wanted samples that show it, and the conditions of these names."""

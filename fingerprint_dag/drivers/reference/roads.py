@@ -15,6 +15,8 @@ from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES
 from fingerprint_dag.schema import RecordingInfo
 from fingerprint_dag.trajectories.road.lane_lines import find_lines, nearest_line
 
+ONE_ROUTE_RATIO = 1.25  # logs whose lengths differ by more between their quartiles share a site, but no route
+
 
 class Road(BaseModel, frozen=True):
     """One carriageway."""
@@ -43,7 +45,7 @@ def survey(observations: Sequence[Observations]) -> Roads:
             with_situations(one.samples if counted.all() else one.samples.filter(counted[one.samples["vehicle"]]))
             .with_columns(free_speed=pl.when(unhindered).then("speed_mps"))
             .group_by("direction", "vehicle", maintain_order=True)
-            .agg(pl.col("lateral_m").drop_nulls(), pl.col("free_speed").mean())
+            .agg(pl.col("lateral_m").drop_nulls(), pl.col("free_speed").mean(), length=pl.col("speed_mps").sum())
         )
         keys = []
         for direction, vehicle in vehicles.select("direction", "vehicle").rows():
@@ -109,9 +111,11 @@ def _same_traffic(passages: set[int], direction: int, roads: Roads) -> int:
 
 def _road(tracks: pl.DataFrame, info: RecordingInfo, direction: int) -> Road:
     speeds = tracks["free_speed"].drop_nulls().to_numpy()
+    shorter, longer = np.quantile(tracks["length"], [0.25, 0.75])
+    one_route = not info.own_sensors or longer <= ONE_ROUTE_RATIO * shorter
     return Road(
         lines=find_lines(tracks["lateral_m"].explode().drop_nulls().to_numpy()),
-        free_speed_mps=float(np.median(speeds)) if len(speeds) >= FEWEST_VEHICLES else None,
+        free_speed_mps=float(np.median(speeds)) if one_route and len(speeds) >= FEWEST_VEHICLES else None,
         passages=frozenset(info.passages),
         direction=direction,
     )

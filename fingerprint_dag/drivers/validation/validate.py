@@ -36,6 +36,7 @@ VALIDATION = pl.Schema(
 MOST_HALVED_VEHICLES = 7500
 MOST_HALVED_IN_ONE = 2000  # recording, whose frames are in memory together
 MOST_HALVED_RECORDINGS = 300
+MOST_HALVED_LOG_S = 20 * 3600
 
 
 def validate(
@@ -87,12 +88,18 @@ def halve(
     recording_key = ["site", "recording"]
     long = pl.concat(
         one.vehicles.filter(pl.col("duration_s") >= SHORTEST_TRACK_S).select(
-            *VEHICLE_KEY, "driver", "first_frame", "last_frame", table=pl.lit(index)
+            *VEHICLE_KEY,
+            "driver",
+            "first_frame",
+            "last_frame",
+            table=index,
+            log_s=pl.col("duration_s") * one.info.own_sensors,
         )
         for index, one in enumerate(observations)
     )
-    recordings = long.select(recording_key).unique().sort(recording_key)
+    recordings = long.group_by(recording_key).agg(pl.col("log_s").sum()).sort(recording_key)
     drawn = recordings[np.random.default_rng(0).permutation(recordings.height)[:MOST_HALVED_RECORDINGS]]
+    drawn = drawn.filter(pl.col("log_s").cum_sum().shift(fill_value=0) < MOST_HALVED_LOG_S)
     long = long.join(drawn, recording_key, "semi", maintain_order="left")
     most = (pl.len() * min(MOST_HALVED_VEHICLES / max(long.height, 1), 1)).ceil().clip(None, MOST_HALVED_IN_ONE)
     # Consecutive vehicles, so that each keeps its rivals.

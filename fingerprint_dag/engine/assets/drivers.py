@@ -1,6 +1,7 @@
 """From cleaned recordings to driver profiles."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.exports import provenance
 from fingerprint_dag.fingerprints.adaptation import Adaptation
 from fingerprint_dag.fingerprints.validation import validation_rows
-from fingerprint_dag.schema import PLACE
+from fingerprint_dag.schema import PLACE, VEHICLE_KEY
 from fingerprint_dag.scoring import PROVENANCE_FILE
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.observation import ObservationSettings
@@ -82,8 +83,12 @@ def lane_changes(observations: list[Piece]) -> pl.DataFrame:
 def driver_reference(observations: list[Piece], settings: ProfileSettings, folder: Path) -> Contents:
     """How drivers behave in given traffic: what traits are measured against."""
     from fingerprint_dag.drivers.reference.population import fit_reference
+    from fingerprint_dag.drivers.reference.sampling import fitted_sample
 
-    reference = fit_reference(list(map(observations_in, observations)), settings)
+    vehicles = [piece.read("vehicles", [*VEHICLE_KEY, "driver", "duration_s"]) for piece in observations]
+    are_logs = [piece.facts["info"]["own_sensors"] for piece in observations]
+    sample = fitted_sample(lambda index: observations_in(observations[index]), vehicles, are_logs)
+    reference = fit_reference(sample, settings)
     reference.save(folder / "reference")
     return Contents(counts={"vehicles": reference.vehicles})
 
@@ -174,7 +179,7 @@ def validation(
 
     table = validate(
         lambda index, rows: recording_in(trajectories[index], rows=rows),
-        list(map(observations_in, observations)),
+        [replace(one, samples=one.samples.clear()) for one in map(observations_in, observations)],  # to save memory
         reference_in(driver_reference),
         profiles,
         labels,
