@@ -38,6 +38,7 @@ from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import digest
 from fingerprint_dag.store.results import Results, info_in, recording_in
 from fingerprint_dag.tracking.calibration import log_calibration
+from fingerprint_dag.trajectories.road.road import is_one_road
 
 TABLE_FILE, FIGURE_FILE = "evidence.csv", "evidence.png"
 FILES = [f"{TABLE_FILE}.json", TABLE_FILE, FIGURE_FILE, *SCENARIO_FILES.values(), CONFIGURATION_FILE, TYPES_FILE]
@@ -129,6 +130,7 @@ def _busiest_carriageway(results: Results) -> Recording | None:
         (size, index, direction)
         for index, piece in enumerate(results.all_pieces("trajectories"))
         if (info := info_in(piece)).complete_traffic and not info.own_sensors and not info.joined
+        if is_one_road(piece.read("frames", ["x_m", "lateral_m"]))
         for direction, size in piece.read("frames", ["direction", "lane"])
         .drop_nulls()["direction"]
         .value_counts()

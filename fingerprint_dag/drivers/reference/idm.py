@@ -201,7 +201,7 @@ def _step(
 ) -> tuple[Array, Array, Array]:
     """The change in each driver's log parameters, the information on them, and the change in positions."""
     starts, counts = groups.starts, groups.lengths
-    weight = 1 / (episodes.gap + 20)  # a metre matters more in a queue than at a distance
+    weight = 1 / (episodes.gap + 5)  # a metre matters more in a queue than at a distance
     solved = _linearise(episodes, position, np.exp(logs).T.repeat(counts, axis=1), iteration, slopes=True)
     error, slopes = (position + solved[0] - episodes.position) * weight, solved[1:] * weight
     noise = MEMORY_SAMPLES * np.add.reduceat(error**2, starts) / counts + 1e-9
