@@ -274,6 +274,28 @@ def simulate(
 
 
 @app.command()
+def calibrate(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where drivers.add.xml, the scenario and the evidence go.")],
+    speed_limit: Annotated[
+        float | None, typer.Option(metavar="MPS", min=1, max=100, help="Desired speeds become factors of it.")
+    ] = None,
+    calm_share: Annotated[
+        float | None, typer.Option(metavar="SHARE", min=0, max=1, help="Of the calmest third; 1 takes only them.")
+    ] = None,
+    aggressive_share: Annotated[
+        float | None, typer.Option(metavar="SHARE", min=0, max=1, help="The same for the most aggressive third.")
+    ] = None,
+    home: HomeOption = None,
+    settings: SetOption = None,
+) -> None:
+    """Write the drivers as a SUMO population, and test it by simulation."""
+    with _command(home, settings) as context:
+        from fingerprint_dag.commands.calibrate import calibrate
+
+        calibrate(*context, out, speed_limit, calm_share, aggressive_share)
+
+
+@app.command()
 def fetch(
     data_set: Annotated[DataSet, typer.Argument(help="What to download.")],
     site: Annotated[str | None, typer.Option(help="us-101, i-80, lankershim or peachtree; else all.")] = None,
