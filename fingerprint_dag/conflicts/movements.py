@@ -26,12 +26,12 @@ def why_no_plane(recording: Recording) -> str | None:
     frames, info = recording.frames, recording.info
     if info.own_sensors or info.joined or info.satellite_fixes:
         return "vehicles that log themselves do not show to a metre where the others are"
-    if not _has_own_plane(frames) and not (frames["position_m"].count() and frames["lateral_m"].count()):
+    if not has_own_plane(frames) and not (frames["position_m"].count() and frames["lateral_m"].count()):
         return "the source gives neither x and y, nor a position along the road and across it"
     return None
 
 
-def _has_own_plane(frames: pl.DataFrame) -> bool:
+def has_own_plane(frames: pl.DataFrame) -> bool:
     return "x_m" in frames and "heading_deg" in frames and frames["heading_deg"].count() > 0
 
 
@@ -39,7 +39,7 @@ class Movements:
     """Rows are those of `frames`: the frames' context, where it gives a place."""
 
     def __init__(self, recording: Recording, context: pl.DataFrame, assumed_length_m: float) -> None:
-        in_plane = _has_own_plane(recording.frames)
+        in_plane = has_own_plane(recording.frames)
         self.frames = frames = context.drop_nulls(["x_m", "y_m"] if in_plane else ["position_m", "lateral_m"])
         self.frame = frames["frame"].to_numpy()
         self.vehicle = frames["vehicle_id"].rle_id().to_numpy()
