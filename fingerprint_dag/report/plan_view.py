@@ -77,7 +77,9 @@ def _paths(places: pl.DataFrame) -> dict[str, list[float | None]]:
     tracks, points = Runs.of(places["track"]), places.select("x", "y").to_numpy()
     chosen = np.flatnonzero(tracks.lengths > 1)[:: len(tracks) // MOST_PATHS + 1]
     lines = (shapely.linestrings(points[tracks.starts[each] : tracks.ends[each] + 1]) for each in chosen)
-    corners = [shapely.get_coordinates(line.simplify(PATH_TOLERANCE_M, False)).round(1) for line in lines]
+    corners = [
+        shapely.get_coordinates(line.simplify(PATH_TOLERANCE_M, preserve_topology=False)).round(1) for line in lines
+    ]
     return {name: [at for line in corners for at in (*line[:, axis].tolist(), None)] for axis, name in enumerate("xy")}
 
 
