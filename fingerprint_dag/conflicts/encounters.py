@@ -57,6 +57,9 @@ def find_conflicts(search: Search, ramp_lanes: tuple[int, ...], settings: Observ
     back_m = np.maximum(LOOK_M, _LANE_CHANGE_S * np.minimum(movements.speed[at_first], movements.speed[at_second]))
     before = movements.together(at_first, at_second, -back_m)
     kind = _kinds(movements, (at_first, at_second), before, ramp[before[0]] != ramp[before[1]])
+    # Neighbours whose sides only graze the same ground do so within any tracking's error.
+    later = [movements.together(at_first, at_second, share * back_m) for share in (0, 1 / 3, 1)]
+    grazed = (kind == "lane_change") & np.all([movements.are_apart(*rows, -_OTHER_LANE_M) for rows in later], axis=0)
     first_encroached = _first_encroached(movements, (at_first, at_second), before, kind)
     return (
         own.hstack(met.select("pet_s", "min_ttc_s", "drac_mps2"))
@@ -70,7 +73,7 @@ def find_conflicts(search: Search, ramp_lanes: tuple[int, ...], settings: Observ
             angle_deg=np.degrees(movements.angle(first, second)),
             on_ramp=ramp[np.where(first_encroached, *before)],
         )
-        .filter("studied", (pl.col("kind") != "rear_end") | pl.col("min_ttc_s").is_not_null())
+        .filter("studied", pl.Series((kind != "rear_end") & ~grazed) | pl.col("min_ttc_s").is_not_null())
         .with_columns(
             encroacher_id=pl.when(pl.col("kind") != "rear_end").then("encroacher_id"),
             fault=pl.any_horizontal(
@@ -168,8 +171,7 @@ def _first_encroached(
         (movements.distance[now] - movements.distance[then]) / frames_taken * FRAME_RATE_HZ,
         movements.speed[now],
     )
-    is_person = (frames["vehicle_class"] == "other").fill_null(False).to_numpy()[now]
-    crossing = kind == "crossing"
+    is_person, crossing = movements.is_person[now], kind == "crossing"
     return np.select(
         [crossing & is_person.any(axis=0), ~crossing & on_road | (kind == "lane_change")],
         [is_person[1], sideways[0] > sideways[1]],

@@ -49,19 +49,16 @@ class Movements:
         self.speed = frames["speed_mps"].fill_null(0).clip(0).to_numpy()
         self.distance = self.speed.cumsum(dtype=np.float64) / FRAME_RATE_HZ  # rises down the whole table
 
-        is_person = (pl.col("vehicle_class") == "other").fill_null(False)
-        length, width, given_length = (
-            frames.select(
-                pl.col("length_m").fill_null(pl.when(is_person).then(PERSON_M).otherwise(assumed_length_m)),
-                pl.col("width_m").fill_null(pl.when(is_person).then(PERSON_M).otherwise(ASSUMED_WIDTH_M)),
-                given=pl.col("length_m").fill_null(pl.when(is_person).then(0).otherwise(assumed_length_m)),
-            )
-            .cast(pl.Float32)
-            .to_numpy()
-            .T
-        )
-        self.front, heading, velocity = self._in_plane(length) if in_plane else self._along_road()
-        self.boxes = Boxes(self.front - heading * given_length / 2, heading, velocity, length / 2, width / 2)
+        self.is_person = (frames["vehicle_class"] == "other").fill_null(False).to_numpy()
+        length, width = frames["length_m"].to_numpy(), frames["width_m"].to_numpy()
+        is_point = self.is_person & np.isnan(length)  # its place is its middle, and not its front
+        length = np.where(is_point, PERSON_M, np.nan_to_num(length, nan=assumed_length_m))
+        width = np.where(self.is_person & np.isnan(width), PERSON_M, np.nan_to_num(width, nan=ASSUMED_WIDTH_M))
+        if in_plane:  # one that never moves may stand any way round, so only a square of its width is certain
+            unturned = frames["heading_deg"].is_null().to_numpy()
+            length, is_point = np.where(unturned, width, length), is_point | unturned
+        front, heading, velocity = self._in_plane(length) if in_plane else self._along_road()
+        self.boxes = Boxes(front - heading * length / 2 * ~is_point, heading, velocity, length / 2, width / 2)
 
     def _along_road(self) -> tuple[Vectors, Vectors, Vectors]:
         """Boxes stay in line with the road, since a slow vehicle's sideways jitter would spin them."""

@@ -20,6 +20,7 @@ from fingerprint_dag.conflicts.boxes import (
 )
 from fingerprint_dag.conflicts.movements import Movements
 from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.trajectories.traffic.context import CLOSING_MPS
 
 LOOK_M = 15.0  # this far before a spot and after it, paths are clear of a junction's middle
 # A collision is predicted along straight lines. Where the real paths pass with more room than this, it is an artefact
@@ -35,6 +36,7 @@ class Search:
         self.movements, seconds, boxes = movements, movements.seconds, movements.boxes
         middle = seconds.starts + seconds.lengths // 2
         self.second, self.vehicle = movements.frame[middle] // FRAME_RATE_HZ, movements.vehicle[middle]
+        self._is_person = movements.is_person[middle]
         # Each second's box is that of its middle frame, grown by as much as the other frames depart from its motion.
         usual, elapsed = boxes[seconds.spread(middle)], (np.arange(len(boxes.centre)) - seconds.spread(middle))
         turn = np.abs(boxes.heading - usual.heading)
@@ -60,15 +62,18 @@ class Search:
             half_length=self.boxes.half_length + self._drift_along * horizon_s,
             half_width=self.boxes.half_width + self._drift_across * horizon_s,
         )
+        driving = (movements.speed > CLOSING_MPS) & ~movements.is_person  # people walk up to standing cars
         found, everybody = [], np.arange(len(self.second))
         for one, other in intersecting(wide.bounds(-_HALF_SECOND_S, end_s), self.second, everybody, range(1)):
             one, other = _those(self.vehicle[one] < self.vehicle[other], one, other)
             start, stop = touching_times(wide[one], wide[other])
             one, other = _those(np.maximum(start, -_HALF_SECOND_S) <= np.minimum(stop, end_s), one, other)
             one, other = self._same_frames(one, other)
-            start, stop = touching_times(movements.boxes[one], movements.boxes[other])
-            ttc = start.clip(0)
-            one, other, ttc = _those((ttc < stop) & (ttc < horizon_s), one, other, ttc)
+            own, others = movements.boxes[one], movements.boxes[other]
+            start, stop = touching_times(own, others)
+            ttc, closing = start.clip(0), np.abs(own.velocity - others.velocity) > CLOSING_MPS
+            matters = closing & (driving[one] | driving[other])
+            one, other, ttc = _those((ttc < stop) & (ttc < horizon_s) & matters, one, other, ttc)
             real = share_a_spot(self._on_path(one, ttc), self._on_path(other, ttc), 2 * _HALF_FRAME_S)
             one, other, ttc = _those(real, one, other, ttc)
             found.append(pl.DataFrame({"one": one, "other": other, "ttc_s": ttc.astype(float)}))
@@ -78,7 +83,8 @@ class Search:
         """Pairs of two vehicles' seconds that may share a spot: one of the `asked`, and another `lags` later."""
         found = []
         for one, other in intersecting(self.boxes.bounds(-_HALF_SECOND_S, _HALF_SECOND_S), self.second, asked, lags):
-            one, other = _those(self.vehicle[one] != self.vehicle[other], one, other)
+            has_driver = ~(self._is_person[one] & self._is_person[other])
+            one, other = _those((self.vehicle[one] != self.vehicle[other]) & has_driver, one, other)
             found.append(_those(share_a_spot(self.boxes[one], self.boxes[other], _HALF_SECOND_S), one, other))
         one, other = np.concatenate(found, axis=1)
         return one, other

@@ -116,6 +116,16 @@ def test_braking_for_one_who_pulls_out_is_forced():
     ]
 
 
+def test_walking_up_to_a_standing_car_is_no_conflict():
+    walker = 1j * (slowing(1.5, 1.5, 10) - 0.75 - 1.5) - 1
+    assert rows(observed({"car": slowing(8, 2, 1) - 16 + 0j, "walker": walker})) == []
+
+
+def test_neighbours_whose_ground_overlaps_by_a_hair_are_no_conflict():
+    aside = 1j * (3.2 - 1.5 * np.exp(-(((TIME - 10) / 1.5) ** 2)))
+    assert rows(observed({"a": straight(20, 8) + aside, "b": straight(20, 8.6)})) == []
+
+
 def test_one_vehicle_alone_has_none():
     assert api.conflicts(as_ind({"a": straight(10, 8)})).is_empty()
 
@@ -154,6 +164,6 @@ def test_a_platoons_satellite_fixes_show_no_conflicts(case):
 
 def test_us101s_events_are_physically_possible_and_its_tailgating_is_found(us101_files):
     events = api.events(us101_files)
-    assert events.filter(kind="high_drac")["peak"].max() < 15
+    assert events.filter(pl.col("kind").is_in(["high_drac", "hard_braking", "hard_acceleration"]))["peak"].max() < 15
     assert events.filter(kind="low_ttc")["peak"].min() > 0.2
     assert events.filter(kind="tailgating").height >= 90

@@ -10,10 +10,10 @@ from fingerprint_dag.conflicts.encounters import LEAST_TTC_S, TYRE_LIMIT_MPS2
 from fingerprint_dag.drivers.observation.manoeuvres import SIDEWAYS_MPS, frames_since
 from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, PLACE, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.trajectories.traffic.context import CLOSING_MPS
 
 SHARP_SHARE = 2 / 3  # a leader that brakes at this share of the hard-braking threshold forces its follower to react
 NEAR_S = 3.0  # and does so only within this time gap
-CLOSING_MPS = 0.5  # the jitter of two standing vehicles closes a gap more slowly than this
 _IN_LINE = (pl.col("leader_aside_m") < 0).fill_null(True)
 
 
@@ -98,6 +98,7 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
     """The studied vehicles' spells beyond a threshold. `severity` is how many times over it the worst frame was.
 
     An approach that nobody could have stopped in, and in which the driver did not even brake, is a tracking `fault`.
+    So is a tracked motion that no tyre allows. In a vehicle's own log, that may be a crash.
     """
     accel, sideways = pl.col("event_accel_mps2"), pl.col("sideways_mps2").abs()
     excess, never = pl.col("speed_mps") - pl.col("speed_limit_mps"), pl.lit(False)
@@ -106,6 +107,8 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
     # A radar loses its leader as one of the two swerves, so an approach that ends then may have gone on.
     cut_short = (pl.col("spell") != pl.col("spell").shift(-1)).fill_null(True) & info.own_sensors
     approach = pl.when(cut_short).then(0).otherwise(shortest)
+    hopeless = (ttc < LEAST_TTC_S) | (drac > TYRE_LIMIT_MPS2)
+    unreal = (pl.max_horizontal(accel.abs(), sideways) > TYRE_LIMIT_MPS2) & (not info.own_sensors)
     rules: list[tuple[str, pl.Expr, pl.Expr, str, str | pl.Expr, pl.Expr]]
     rules = [  # kind, measure, severity, what it cannot outlast, what excuses it, shortest duration
         ("tailgating", time_gap, settings.tailgating_s / time_gap, "spell", "cut_off", shortest_tailgating),
@@ -128,7 +131,8 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
             severity=severity.cast(pl.Float32),
             within=within,
             forced=excuse,
-            impossible=((ttc < LEAST_TTC_S) | (drac > TYRE_LIMIT_MPS2)) & (kind in ("low_ttc", "high_drac")),
+            hopeless=hopeless & (kind in ("low_ttc", "high_drac")),
+            unreal=unreal & (kind not in ("tailgating", "speeding")),
             brakes=-accel > settings.hard_braking_mps2,
             shortest=pl.col("shortest").cast(pl.Float64),
         )
@@ -144,7 +148,7 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
             pl.col("severity").max(),
             pl.col("peak").get(pl.col("severity").arg_max()),
             pl.col("forced").mean() >= 0.5,
-            fault=pl.col("impossible").any() & ~pl.col("brakes").any(),
+            fault=pl.col("unreal").any() | (pl.col("hopeless").any() & ~pl.col("brakes").any()),
             start_frame=pl.col("frame").first(),
             end_frame=pl.col("frame").last(),
             duration_s=pl.len() / FRAME_RATE_HZ,

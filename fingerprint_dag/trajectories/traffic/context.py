@@ -17,6 +17,7 @@ from fingerprint_dag.trajectories.traffic.leaders import rows_of_leaders
 from fingerprint_dag.trajectories.traffic.traffic import surrounding_traffic
 
 MOVING_MPS = 1.0  # below this, a time gap means nothing
+CLOSING_MPS = 0.5  # the jitter of two standing vehicles closes a gap more slowly than this
 # A gap may close faster than the follower drives by this much, through noise. Beyond it, no leader is being followed.
 CLOSING_MARGIN_MPS = 3.0
 ASSUMED_WIDTH_M = 1.8  # a car's, where the source gives none
