@@ -2,10 +2,11 @@
 
 The page is open once its tables work. The figures follow.
 
-    python -m benchmarks.report [--vehicles 12000] [--trips] [--home HOME] [--out report.html]
+    python -m benchmarks.report [--vehicles 12000] [--trips | --fleet] [--home HOME] [--out report.html]
 
 The input is a profiled home repeated under other recording names: HOME, or else the built-in sample, with one model.
 With --trips it is 100 simulated people's trips of a minute, each a recording, and --vehicles counts the trips.
+With --fleet it is the simulated fleet's trips of 20 minutes. Each copy has a town of its own, to fill the map.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import fields
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +31,7 @@ from benchmarks import trips
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.page import write_report
 from fingerprint_dag.schema import Recording, RecordingInfo
+from fingerprint_dag.sources.sample.fleet import Fleet
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results, reference_in
 from fingerprint_dag.trajectories.joining import join_recordings
@@ -47,15 +50,18 @@ new MutationObserver(() => (reached[document.body.dataset.state] ??= performance
 def repeated(data: ReportData, copies: int) -> ReportData:
     random = np.random.default_rng(0)
 
+    def moved(table: pl.DataFrame, copy: int) -> pl.DataFrame:
+        return table.with_columns(cs.by_name("longitude", require_all=False) + copy / 3)
+
     def repeat(table: pl.DataFrame | None) -> pl.DataFrame | None:
         if table is None:
             return None
-        copied = (table.with_columns(pl.col("recording") + f" ({copy})") for copy in range(copies))
+        copied = (moved(table, copy).with_columns(pl.col("recording") + f" ({copy})") for copy in range(copies))
         return pl.concat(copied, rechunk=True)
 
     def varied(table: pl.DataFrame) -> pl.DataFrame:
         """Exact copies would compress, and find their neighbours, more easily than different drivers do."""
-        names = table.select(cs.float()).columns
+        names = table.select(cs.float() - cs.ends_with("itude")).columns
         return table.with_columns(table[name] * random.uniform(0.8, 1, table.height) for name in names)
 
     def renamed(info: RecordingInfo, copy: int) -> RecordingInfo:
@@ -65,7 +71,8 @@ def repeated(data: ReportData, copies: int) -> ReportData:
     originals = list(join_recordings(data.recordings()))
 
     def recordings() -> Iterator[Recording]:
-        return (dataclasses.replace(one, info=renamed(one.info, copy)) for copy in range(copies) for one in originals)
+        for copy, one in product(range(copies), originals):
+            yield Recording(renamed(one.info, copy), moved(one.frames, copy), one.vehicles)
 
     return dataclasses.replace(
         data,
@@ -99,6 +106,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--vehicles", type=int, default=12_000, help="at least this many")
     parser.add_argument("--trips", action="store_true")
+    parser.add_argument("--fleet", action="store_true")
     parser.add_argument("--home", type=Path)
     parser.add_argument("--out", type=Path, help="where to keep the report")
     options = parser.parse_args()
@@ -107,6 +115,8 @@ def main() -> None:
             Path(folder, "settings.toml").write_text(trips.SETTINGS if options.trips else QUICK)
             if options.trips:
                 trips.write_trips(Home(Path(folder)).create().landing, 100 * trips.TRIPS_EACH)
+            if options.fleet:
+                Fleet(minutes=20).write(Home(Path(folder)).create().landing)
             command = [Path(sys.executable).with_name("fingerprint"), "run", "--home", folder]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         results = Results.published(Home.find(options.home or folder))

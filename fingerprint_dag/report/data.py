@@ -7,6 +7,7 @@ from typing import Any, Self
 import polars as pl
 
 from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.drivers.reference.traits import with_all_traits
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 
@@ -37,6 +38,7 @@ class ReportData:
     cross_site: pl.DataFrame | None = None
     validation: pl.DataFrame | None = None
     people: pl.DataFrame | None = None
+    scorecard: pl.DataFrame | None = None
     fingerprints: pl.DataFrame | None = None
     identification: pl.DataFrame | None = None
     identification_confusion: pl.DataFrame | None = None
@@ -57,4 +59,5 @@ class ReportData:
     ) -> Self:
         """From public tables by name. Those that the page does not show are passed over."""
         shown = {field.name: tables[field.name] for field in fields(cls) if field.name in tables}
+        shown["drivers"] = with_all_traits(shown["drivers"])
         return cls(settings, recordings, reference, model=model, **shown)

@@ -123,7 +123,7 @@ def _spots(events: pl.DataFrame, driven: pl.DataFrame, kind: str, place: Sequenc
         .agg(*(each.first() for each in place), worst=pl.first("number"), events=pl.len(), trips=pl.n_unique("row"))
         .join(exposure, on=SQUARE, maintain_order="left")
     )
-    usual = spots["events"].sum() / exposure["km"].sum() if spots.height else 0
+    usual = float(spots["events"].sum()) / float(exposure["km"].sum()) if spots.height else 0
     chance = pdtrc(spots["events"].to_numpy() - 1, usual * spots["km"].to_numpy())
     # One trip's bad minute says nothing of the place.
     hot = pl.lit(pl.Series(chance < ALPHA / max(exposure.height, 1))) & (pl.col("trips") > 1)

@@ -11,22 +11,23 @@ from fingerprint_dag.report.data import ReportData
 MOST_FILES = 4
 
 
-def findings(data: ReportData, before: Iterable[Block], after: Iterable[Block]) -> list[tuple[str, str]]:
+def findings(data: ReportData, before: Iterable[Block], after: Iterable[Block], logs: bool) -> list[tuple[str, str]]:
     """Each with the name of the card that backs it. The blocks are those before and after the driver's section."""
     return [
         *((block.name, block.finding) for block in before if block.finding),
-        *([("driver", _only_driver(data))] if data.drivers.height == 1 else []),
+        *([("driver", _only_driver(data, logs))] if data.drivers.height == 1 else []),
         *([("events", _events(data))] if data.drivers.height else []),
         *((block.name, block.finding) for block in after if block.finding),
     ]
 
 
-def _only_driver(data: ReportData) -> str:
+def _only_driver(data: ReportData, logs: bool) -> str:
     driver = data.drivers.row(0, named=True)
+    name = f"{'Trip' if logs else 'Vehicle'} {driver['vehicle_id']}"
     if driver["aggressiveness_score"] is None:
-        return f"Vehicle {driver['vehicle_id']} has no score: {driver['unscored_reason']}."
+        return f"{name} has no score: {driver['unscored_reason']}."
     return (
-        f"Vehicle {driver['vehicle_id']} scores {driver['aggressiveness_score']:.0f} of 100, where 50 is typical "
+        f"{name} scores {driver['aggressiveness_score']:.0f} of 100, where 50 is typical "
         f"({data.reference.interval:.0%} interval {driver['score_low']:.0f} to {driver['score_high']:.0f})."
     )
 
@@ -50,9 +51,9 @@ def _events(data: ReportData) -> str:
         commonest, forced = max(counts, key=counts.__getitem__), events["forced"].sum()
         found = (
             f"The commonest safety event is {commonest}, with {counts[commonest]:,} of "
-            f"{counted(events.height, 'event')}. Of them all, others or the road forced "
-            f"{f'{forced:,}' if forced else 'none'}."
+            f"{counted(events.height, 'event')}."
         )
+        found += f" Of them all, others or the road forced {forced:,}." if forced else ""
     return f"{found} Not measured: {unmeasured_words(kinds)}." if (kinds := _unmeasured(data)) else found
 
 

@@ -22,7 +22,7 @@ def unselected_classes(recording: Recording, settings: Settings) -> Counter[str]
     return Counter(name for name in classes if name not in settings.vehicle_classes)
 
 
-def left_out_block(data: ReportData, classes: Iterable[Counter[str]]) -> Block:
+def left_out_block(data: ReportData, classes: Iterable[Counter[str]], logs: bool) -> Block:
     drivers, left_out = data.drivers, Counter(lost_vehicles(data.quality))
     read, scored = drivers.height + left_out.total(), drivers["aggressiveness_score"].count()
     unscored = Counter(drivers["unscored_reason"].drop_nulls())
@@ -33,20 +33,22 @@ def left_out_block(data: ReportData, classes: Iterable[Counter[str]]) -> Block:
         *((f"No score: {reason}", shown(-count)) for reason, count in unscored.most_common()),
         ("Scored", shown(scored)),
     ]
-    finding = None
+    noun, finding = "trip" if logs else "vehicle", None
     if (read > 1 or left_out) and (
         reasons := [f"{reason} ({count:,})" for reason, count in (left_out + unscored).most_common()]
     ):
-        finding = f"Of {counted(read, 'vehicle')} read, {scored:,} got a score. The rest: {listing(reasons, 3)}."
+        finding = f"Of {counted(read, noun)} read, {scored:,} got a score. The rest: {listing(reasons, 3)}."
     reading = _selection(data.settings)
     if others := [
         counted(count, CLASS_NAMES.get(name, name)) for name, count in sum(classes, Counter[str]()).most_common()
     ]:
         reading += f" That leaves out {listing(others)}."
-    if left_out:
+    if left_out and not logs:
         reading += " Vehicles outside the selection still count as traffic."
-    table = Table(["Step", "Vehicles"], rows, numeric=(1,))
-    return Block("vehicles", "Who was left out, and why?", reading, table=table, finding=finding)
+    table = Table(["Step", f"{noun.capitalize()}s"], rows, numeric=(1,))
+    return Block(
+        "vehicles", f"{'What' if logs else 'Who'} was left out, and why?", reading, table=table, finding=finding
+    )
 
 
 def _selection(settings: Settings) -> str:

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from fingerprint_dag.drivers.observation.cornering import with_sideways
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, mark_safety
 from fingerprint_dag.drivers.observation.observe import OBSERVED_COLUMNS, observe
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.plotting import BLUE, MUTED, axis, marker, plain
-from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording
+from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording, with_all_columns
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.traffic.context import context_blocks
 
@@ -24,11 +25,13 @@ if TYPE_CHECKING:
 LONGEST_S = 10  # of a time gap or a time to collision, which far from danger grow without bound
 SHORTEST_S = 0.1  # a shorter one is drawn at this, since 0 is endlessly far down a logarithmic axis
 MOTION_COLUMNS = [*OBSERVED_COLUMNS, *PLACE]  # all that the report reads of the frames
+SOMETIMES_KNOWN = pl.Schema({"speed_limit_mps": pl.Float32, "sideways_mps2": pl.Float32})
 PANEL_HEIGHT = 120
 TIME_TITLE = "Time in the recording (s)"
 SHADE = {"type": "rect", "layer": "below", "y0": 0, "y1": 1, "fillcolor": "#fbe9c6", "line": {"width": 0}}
 THRESHOLD = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": MUTED, "width": 1, "dash": "dot"}}
 SHAPES = {"shade": SHADE | {"name": "while an event lasts"}, "threshold": THRESHOLD | {"name": "event threshold"}}
+LIMIT = {"type": "scatter", "mode": "lines", "name": "speed limit", "line": {"color": MUTED, "width": 1, "shape": "hv"}}
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,9 @@ class Panel:
     column: str
     title: str
     unit: str
-    kind: str | None = None  # of the events that are marked on it
-    threshold: float | None = None
-    worst: int = 0  # 1 where an event is worst at the highest value, -1 at the lowest, 0 where it is one moment
+    # The kinds of event that are marked on it: 1 if worst at the highest value, -1 at the lowest, 0 as it begins.
+    kinds: dict[str, int]
+    thresholds: tuple[float, ...] = ()
     floor: float | None = None  # of a logarithmic axis
 
     def parts(self) -> dict[str, Any]:
@@ -56,13 +59,15 @@ class Panel:
 
 
 def panels(settings: ObservationSettings) -> list[Panel]:
+    hard = -settings.hard_braking_mps2, settings.hard_acceleration_mps2
     return [
-        Panel("speed_mps", "Speed", "m/s"),
-        Panel("accel_mps2", "Acceleration", "m/s²", "hard_braking", -settings.hard_braking_mps2, -1),
-        Panel("time_gap_s", "Time gap", "s", "tailgating", settings.tailgating_s, -1, SHORTEST_S),
-        Panel("ttc_s", "Time to collision", "s", "low_ttc", settings.low_ttc_s, -1, SHORTEST_S),
-        Panel("drac_mps2", "Needed deceleration", "m/s²", "high_drac", settings.high_drac_mps2, 1),
-        Panel("lane", "Lane", "number", "cut_in"),
+        Panel("speed_mps", "Speed", "m/s", {"speeding": 1, "conflict": 0}),
+        Panel("accel_mps2", "Acceleration", "m/s²", {"hard_braking": -1, "hard_acceleration": 1}, hard),
+        Panel("sideways_mps2", "Sideways acceleration", "m/s²", {"hard_cornering": 1}, (settings.hard_cornering_mps2,)),
+        Panel("time_gap_s", "Time gap", "s", {"tailgating": -1}, (settings.tailgating_s,), SHORTEST_S),
+        Panel("ttc_s", "Time to collision", "s", {"low_ttc": -1}, (settings.low_ttc_s,), SHORTEST_S),
+        Panel("drac_mps2", "Needed deceleration", "m/s²", {"high_drac": 1}, (settings.high_drac_mps2,)),
+        Panel("lane", "Lane", "number", {"cut_in": 0}),
     ]
 
 
@@ -80,7 +85,8 @@ def motion_blocks(
 ) -> Iterator[pl.DataFrame]:
     """These vehicles' studied frames with each panel's column, in blocks of whole vehicles.
 
-    Time to collision and needed deceleration say little about a vehicle with no such event, and are null for it.
+    Time to collision, needed deceleration and sideways acceleration say little about a vehicle with no such event, and
+    are null for it.
     """
 
     def with_event(kind: str) -> pl.Expr:
@@ -92,11 +98,13 @@ def motion_blocks(
     alone = replace(recording, frames=recording.frames.filter(asked | leads).with_columns(traffic_complete=False))
     time_gap, ttc = pl.col("time_gap_s"), pl.col("ttc_s")
     for block in context_blocks(alone, settings):
+        turning = with_sideways(block, recording.info) if (events["kind"] == "hard_cornering").any() else block
         yield (
-            mark_safety(block, settings)
+            mark_safety(with_all_columns(turning, SOMETIMES_KNOWN), settings)
             .select(
                 *("studied", "vehicle_id", "frame", "track", "direction", "lane", "position_m"),
-                "speed_mps",
+                *("speed_mps", "speed_limit_mps"),
+                pl.when(with_event("hard_cornering")).then(pl.col("sideways_mps2").abs()),
                 pl.col("event_accel_mps2").alias("accel_mps2"),
                 pl.when(time_gap <= max(LONGEST_S, 2 * settings.tailgating_s)).then(time_gap),
                 pl.when(with_event("low_ttc"), ttc <= max(LONGEST_S, 2 * settings.low_ttc_s)).then(ttc),
@@ -108,9 +116,9 @@ def motion_blocks(
 
 def with_worst_moments(events: pl.DataFrame, motion: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
     """The events in `motion`, with each one's `worst_frame`, and the `worst_value` of its panel's line there."""
-    marked = [panel for panel in panels(settings) if panel.kind]
-    value = pl.coalesce(pl.when(kind=panel.kind).then(pl.col(panel.column).cast(pl.Float64)) for panel in marked)
-    sign = pl.col("kind").replace_strict({panel.kind: panel.worst for panel in marked}, default=0)
+    kind, marked = pl.col("kind"), panels(settings)
+    value = pl.coalesce(pl.when(kind.is_in(each.kinds)).then(pl.col(each.column).cast(pl.Float64)) for each in marked)
+    sign = kind.replace_strict({name: sign for each in marked for name, sign in each.kinds.items()}, default=0)
     numbered = events.with_row_index("event")
     worst = (
         numbered.select("event", "vehicle_id", "kind", frame=pl.int_ranges("start_frame", pl.col("end_frame") + 1))
@@ -163,9 +171,11 @@ def _add_panel(figure: "go.Figure", panel: Panel, suffix: str, motion: pl.DataFr
     parts, y = panel.parts(), f"y{suffix}"
     figure.update_layout({f"yaxis{suffix}": parts["yaxis"]})
     figure.add_trace(parts["line"] | {"x": seconds(motion["frame"]), "y": drawn(motion[panel.column]), "yaxis": y})
-    if panel.threshold is not None:
-        figure.add_shape(SHAPES["threshold"], yref=y, y0=panel.threshold, y1=panel.threshold)
-    for kind in (kind for kind in EVENT_KINDS if kind.name == panel.kind):
+    if panel.column == "speed_mps" and motion["speed_limit_mps"].count():
+        figure.add_trace(LIMIT | {"x": seconds(motion["frame"]), "y": motion["speed_limit_mps"].to_list(), "yaxis": y})
+    for threshold in panel.thresholds:
+        figure.add_shape(SHAPES["threshold"], yref=y, y0=threshold, y1=threshold)
+    for kind in (kind for kind in EVENT_KINDS if kind.name in panel.kinds):
         for forced, marks in zip((False, True), event_marks(kind), strict=True):
             if (own := events.filter(kind=kind.name, forced=forced)).is_empty():
                 continue

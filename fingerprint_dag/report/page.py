@@ -30,6 +30,7 @@ from fingerprint_dag.report.population import population_blocks
 from fingerprint_dag.report.privacy import without_folders
 from fingerprint_dag.report.provenance import provenance_blocks
 from fingerprint_dag.report.ratings import rating_blocks
+from fingerprint_dag.report.scorecard import moments_of, scorecard, scorecard_finding
 from fingerprint_dag.report.thinning import thin
 from fingerprint_dag.report.traces import RecordingTraces, are_logs, trace_recording
 from fingerprint_dag.report.trait_map import trait_map
@@ -42,7 +43,7 @@ from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 
 SCRIPTS = (
     *("store.js", "elements.js", "plots.js", "selection.js", "paging.js", "table.js", "dots.js", "driver.js"),
-    *("events.js", "motion.js", "road.js", "diagram.js", "clusters.js", "event_map.js", "main.js"),
+    *("events.js", "motion.js", "road.js", "diagram.js", "clusters.js", "event_map.js", "scorecard.js", "main.js"),
 )
 CREDITS = dict.fromkeys(PORTAL_SITES, CREDIT) | {
     "openacc": "Data: OpenACC, © European Union, Joint Research Centre, doi 10.2905/JRC.KMH3D00. Licence: CC BY 4.0."
@@ -51,17 +52,21 @@ CREDITS = dict.fromkeys(PORTAL_SITES, CREDIT) | {
 
 def write_report(data: ReportData, path: Path) -> None:
     data = without_folders(data)
-    drivers, thinning, mapped = data.drivers, thin(data.drivers), trait_map(data.drivers, data.reference)
+    drivers, events = data.drivers, _numbered(data.events, _listed(data.drivers))
+    moments, mapped = moments_of(data, events), trait_map(drivers, data.reference)
+    thinning = thin(drivers, moments["row"].unique(maintain_order=True).to_list())
     listed = _listed(drivers).with_columns(*mapped.places, traced=thinning.traced, in_diagram=thinning.in_diagram)
-    events = _numbered(data.events, listed)
     trace = partial(trace_recording, data=data, listed=listed, events=events, step=thinning.step)
     recordings = list(map_ahead(trace, data.recordings(), RECORDINGS_AT_ONCE))
     unusable = set(data.quality.filter(measure=UNREADABLE)["site", "recording"].rows())
     infos = [info for one in recordings for info in one.info.members if (info.site, info.name) not in unusable]
     similar = _similar(data, thinning.traced.arg_true().to_list())
+    logs, people = are_logs(recordings), data.people
+    if people is not None and not (people["trips"] > (0 if logs else 1)).any():
+        people = None  # in traffic, a person who is seen once is just a vehicle
     before = {
-        "data": provenance_blocks(data, infos, [one.unselected for one in recordings]),
-        "population": population_blocks(drivers, data.reference, mapped.block) if drivers.height > 1 else [],
+        "data": provenance_blocks(data, infos, [one.unselected for one in recordings], logs),
+        "population": population_blocks(drivers, data.reference, mapped.block, logs) if drivers.height > 1 else [],
     }
     after = {
         "people": people_blocks(data),
@@ -80,6 +85,8 @@ def write_report(data: ReportData, path: Path) -> None:
         events.filter(pl.col("row").is_in(mapped_rows.implode())),
         data.settings.private_radius_m,
     )
+    content["scorecard"] = None if people is None else scorecard(data, people, moments)
+    lead = [] if people is None else [("persons", scorecard_finding(people, data.reference.interval))]
     page = _render(
         "report.html",
         data,
@@ -87,11 +94,9 @@ def write_report(data: ReportData, path: Path) -> None:
         recordings,
         before | after,
         content,
-        findings=findings(data, chain(*before.values()), chain(*after.values())),
-        has_road=any(place["isRoad"] for place in content["places"]),
-        has_map=content["eventMap"] is not None,
+        findings=lead + findings(data, chain(*before.values()), chain(*after.values()), logs),
+        parts=_parts(drivers.height, before | after, content, logs),
         events=event_count(data),
-        has_people=data.people is not None and (data.people["trips"] > 1).any(),
         people=0 if data.people is None else data.people.height,
         thinned=thinning.notes,
     )
@@ -115,6 +120,28 @@ def write_driver_page(data: ReportData, driver: Mapping[str, Any], verdict: Verd
     sections = {"verdict": [attribution_block(verdict, sub_window_s)] if verdict else []}
     content = payload(data, drivers, listed, events, [listed["row"].to_list()[1:]], recordings)
     path.write_bytes(_render("driver.html", data, [info], recordings, sections, content, driver=driver))
+
+
+def _parts(
+    vehicles: int, blocks: Mapping[str, Sequence[Block]], content: Mapping[str, Any], logs: bool
+) -> dict[str, str]:
+    """The sections that have something to show, in order, each with its name in the bar."""
+    parts = {
+        "scorecard": ("Scorecard", content["scorecard"]),
+        "places": ("Map", content["eventMap"]),
+        "data": ("Data", True),
+        "population": ("Trips" if logs else "Drivers", vehicles > 1),
+        "driver": ("One trip" if logs else "One driver", vehicles),
+        "road": ("Road", any(place["isRoad"] for place in content["places"])),
+        "people": ("People", blocks["people"]),
+        "study": ("Study", blocks["study"]),
+        "checks": ("Checks", blocks["checks"] or blocks["models"]),
+    }
+    first = ["driver"] if vehicles == 1 else []
+    first += (
+        ["scorecard", "places", "population", "driver", "people"] if logs else ["data", "population", "driver", "road"]
+    )
+    return {part: parts[part][0] for part in (*first, *parts) if parts[part][1]}
 
 
 def _listed(drivers: pl.DataFrame) -> pl.DataFrame:

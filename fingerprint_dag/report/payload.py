@@ -23,7 +23,6 @@ DRIVER_COLUMNS = [
     *("vehicle_id", "driver", "aggressiveness_score", "score_low", "score_high", "unscored_reason"),
     *("aggressive_probability", "main_lane", "first_frame", "last_frame", "duration_s", "mean_speed_mps", *TRAIT_NAMES),
 ]
-PEOPLE_COLUMNS = ["driver", SCORE, "score_low", "score_high", "score_spread", "trips", "scored_trips", "distance_km"]
 EVENT_COLUMNS = [
     *("row", "start_frame", "end_frame", "worst_frame", "worst_value", "duration_s"),
     *("position_m", "lane", "peak", "forced", "other_vehicle_id"),
@@ -61,6 +60,7 @@ def payload(
     numbers = {(info.site, info.name): number for number, one in enumerate(recordings) for info in one.info.members}
     facts = drivers.select(
         *DRIVER_COLUMNS,
+        pl.when(pl.col("driver").is_not_null()).then(pl.col("start_date").cast(pl.String)),  # for the scorecard
         style=pl.when(pl.col(SCORE).is_not_null()).then(pl.col("style").fill_null(NO_STYLE)),
         # A bit for each kind of event.
         unmeasured=pl.sum_horizontal(pl.col(kind.rate).is_null() * 2**bit for bit, kind in enumerate(EVENT_KINDS)),
@@ -100,13 +100,13 @@ def payload(
             "panelHeight": motion.PANEL_HEIGHT,
             "timeTitle": motion.TIME_TITLE,
             "shapes": motion.SHAPES,
+            "limit": motion.LIMIT,
         },
         "drivers": columns_of(located),
         "attributes": drivers.select(attribute_names(drivers, recordings)).cast(pl.String).to_dict(as_series=False),
         "events": columns_of(events.select(*EVENT_COLUMNS, pl.col("kind").replace_strict(kinds, return_dtype=pl.Int8))),
-        "people": None if data.people is None else columns_of(data.people.select(PEOPLE_COLUMNS)),
         "details": details,
-        "firstDriver": _first_driver(located),
+        "firstDriver": _first_driver(located, data.people if are_logs(recordings) else None),
     }
 
 
@@ -115,10 +115,12 @@ def attribute_names(drivers: pl.DataFrame, recordings: Sequence[RecordingTraces]
     return [name for name in drivers.columns if name in named]
 
 
-def _first_driver(located: pl.DataFrame) -> int | None:
-    """The highest score in a busy lane, so that the road opens on traffic."""
+def _first_driver(located: pl.DataFrame, people: pl.DataFrame | None) -> int | None:
+    """The highest score in a busy lane, so that the road opens on traffic, or of the first of the ranked `people`."""
     company = pl.col("in_diagram").sum().over("place", "direction", "main_lane")
     busy = pl.col("in_diagram") & (2 * company >= company.max())
+    if people is not None and people[SCORE].count():
+        busy = pl.col("driver") == people.top_k(1, by=SCORE)["driver"].item()
     ranked = located.with_row_index("row").sort(
         "traced", busy, "aggressiveness_score", descending=True, nulls_last=True, maintain_order=True
     )

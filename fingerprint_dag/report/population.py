@@ -20,13 +20,15 @@ STYLE_TRAITS = {trait.name: trait.label for trait in TRAITS if trait.styles}
 Groups = list[tuple[str, dict[str, str], pl.DataFrame]]  # a style, its marker, and its drivers' `row` and score
 
 
-def population_blocks(drivers: pl.DataFrame, reference: Reference, map_block: Block | None) -> list[Block]:
+def population_blocks(
+    drivers: pl.DataFrame, reference: Reference, map_block: Block | None, logs: bool = False
+) -> list[Block]:
+    """Styles and the map of traits describe drivers, and a log is only one of a driver's trips."""
     if not drivers[SCORE].count():
         return []
     groups = by_style(drivers, reference)
-    return present(
-        _scores(drivers, groups, reference), _traits(drivers, reference), _styles(drivers, reference), map_block
-    )
+    both = [_scores(drivers, groups, reference, "trip" if logs else "driver"), _traits(drivers, reference, logs)]
+    return both if logs else present(*both, _styles(drivers, reference), map_block)
 
 
 def style_markers(reference: Reference) -> dict[str, dict[str, str]]:
@@ -39,7 +41,7 @@ def by_style(drivers: pl.DataFrame, reference: Reference) -> Groups:
     return [(name, look, rows.filter(style=name)) for name, look in style_markers(reference).items()]
 
 
-def _scores(drivers: pl.DataFrame, groups: Groups, reference: Reference) -> Block:
+def _scores(drivers: pl.DataFrame, groups: Groups, reference: Reference, noun: str) -> Block:
     edges = np.arange(0, 101, SCORE_BIN)
     bars = [
         {
@@ -48,7 +50,7 @@ def _scores(drivers: pl.DataFrame, groups: Groups, reference: Reference) -> Bloc
             "x": (edges[:-1] + SCORE_BIN / 2).tolist(),
             "y": np.histogram(members[SCORE].to_numpy(), edges)[0].tolist(),
             "marker": {"color": look["color"]},
-            "hovertemplate": "%{y:,} drivers",
+            "hovertemplate": f"%{{y:,}} {noun}s",
         }
         for name, look, members in groups
         if members.height
@@ -56,16 +58,16 @@ def _scores(drivers: pl.DataFrame, groups: Groups, reference: Reference) -> Bloc
     above, below = (drivers["score_low"] > 50).sum(), (drivers["score_high"] < 50).sum()
     width = drivers.select((pl.col("score_high") - pl.col("score_low")).median()).item()
     reading = (
-        "The score places a driver among others in the same traffic, where 50 is typical. A driver of whom little "
-        "was seen stays near 50, and one of whom too little was seen has no score. "
+        f"The score places a {noun} among others in the same conditions, where 50 is typical. It stays near 50 where "
+        "little was seen, and there is none where that was too little. "
         f"Half of the {reference.interval:.0%} intervals are wider than {width:.0f} points."
     )
     finding = (
-        f"Of {counted(drivers[SCORE].count(), 'score')}, {above:,} {'is' if above == 1 else 'are'} clearly more "
-        f"aggressive than typical and {below:,} clearly calmer, by their {reference.interval:.0%} intervals."
+        f"Of {counted(drivers[SCORE].count(), f'scored {noun}')}, {above:,} {'is' if above == 1 else 'are'} clearly "
+        f"more aggressive than typical and {below:,} clearly calmer, by their {reference.interval:.0%} intervals."
     )
     x = axis("Aggressiveness score (0 to 100)", range=[0, 100])
-    y = axis("Drivers (count)", dtick=1 if drivers[SCORE].count() < FEW_SCORES else None)
+    y = axis(f"{noun.capitalize()}s (count)", dtick=1 if drivers[SCORE].count() < FEW_SCORES else None)
     plot = figure(bars, x, y, 420, barmode="stack", bargap=0.08, showlegend=True)
     return Block("scores", "How are the scores spread?", reading, plot, finding=finding)
 
@@ -109,7 +111,7 @@ def _styles(drivers: pl.DataFrame, reference: Reference) -> Block | None:
     )
 
 
-def _traits(drivers: pl.DataFrame, reference: Reference) -> Block:
+def _traits(drivers: pl.DataFrame, reference: Reference, logs: bool) -> Block:
     rows = [
         (
             trait.label,
@@ -118,11 +120,12 @@ def _traits(drivers: pl.DataFrame, reference: Reference) -> Block:
             shown(drivers[trait.name].count()),
         )
         for trait in TRAITS
+        if drivers[trait.name].count() or not logs
     ]
     reading = (
         "Each trait compares a driver with others in the same conditions. Reliability is how well the first and "
         "second half of a vehicle's driving agree, from 0 to 1. A trait with no weight only describes; one with no "
         "reliability could not be measured in the data that the model was fitted to."
     )
-    table = Table(["Trait", "Weight", "Reliability", "Drivers"], rows, numeric=(1, 2, 3))
+    table = Table(["Trait", "Weight", "Reliability", "Trips" if logs else "Drivers"], rows, numeric=(1, 2, 3))
     return Block("traits", "What goes into the score?", reading, table=table)

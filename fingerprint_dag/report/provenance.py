@@ -34,13 +34,15 @@ FAULTS = {
 
 
 def provenance_blocks(
-    data: ReportData, recordings: Sequence[RecordingInfo], unselected: Sequence[Counter[str]]
+    data: ReportData, recordings: Sequence[RecordingInfo], unselected: Sequence[Counter[str]], logs: bool = False
 ) -> list[Block]:
-    left_out = left_out_block(data, unselected)
-    return present(_recordings(data, recordings), left_out, _rows(data, recordings), _findings(data.quality))
+    left_out, quality = left_out_block(data, unselected, logs), data.quality
+    if logs and (data.metrics is None or data.metrics.is_empty()):  # nothing on the page rests on the paper's label
+        quality = quality.remove(pl.col("measure").str.starts_with("segments_without_"))
+    return present(_recordings(data, recordings, logs), left_out, _rows(data, recordings), _findings(quality))
 
 
-def _recordings(data: ReportData, recordings: Sequence[RecordingInfo]) -> Block:
+def _recordings(data: ReportData, recordings: Sequence[RecordingInfo], logs: bool) -> Block:
     """A row for each recording or, where there are many, for all of a site that are alike."""
     key, alike = ["site", "recording"], ["site", "kind", "traffic", "acceleration"]
     facts = [
@@ -85,9 +87,15 @@ def _recordings(data: ReportData, recordings: Sequence[RecordingInfo]) -> Block:
         for row in groups.iter_rows(named=True)
     ]
     files = [PurePath(file).name for file in data.quality.filter(measure="rows_read")["file"].drop_nulls()]
-    reading = f"{counted(len(recordings), 'recording')} at {counted(groups['site'].n_unique(), 'site')}"
+    sites = groups["site"].unique()
+    reading = counted(len(recordings), "recording") + ("" if logs else f" at {counted(len(sites), 'site')}")
     reading += f", read from {listing(files, 4)}." if files else "."
-    table = Table(RECORDINGS_HEAD, rows, numeric=(3, 4, 5), stacks=True)
+    # Logs have no traffic around them, and seldom a site.
+    needless = {"Vehicles on the road", *(["Site"] if set(sites) == {UNKNOWN_SITE} else [])} if logs else set()
+    kept = [number for number, title in enumerate(RECORDINGS_HEAD) if title not in needless]
+    head = ["Trips" if logs and RECORDINGS_HEAD[number] == "Drivers" else RECORDINGS_HEAD[number] for number in kept]
+    numeric = [kept.index(number) for number in (3, 4, 5)]
+    table = Table(head, [tuple(row[number] for number in kept) for row in rows], numeric, stacks=True)
     return Block("recordings", "Where and when was it recorded?", reading, table=table, wide=True)
 
 

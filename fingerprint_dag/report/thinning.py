@@ -1,5 +1,6 @@
 """Which drivers' motion a page holds, and how finely, so that its size stays bounded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -10,6 +11,7 @@ MOST_SAMPLES = 1_500_000  # each takes about 6 bytes of the page
 MOST_TRACED = 12_500  # each has an explanation too, and a search for similar drivers
 STEPS = (1, 2, 5, 10)  # in frames; coarser than a second, a manoeuvre is lost
 HIGHEST_SCORES = 100
+MOST_WANTED = 200
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,11 @@ class Thinning:
         return notes
 
 
-def thin(drivers: pl.DataFrame) -> Thinning:
+def thin(drivers: pl.DataFrame, wanted: Sequence[int] = ()) -> Thinning:
     """Sample more coarsely first. Only where that is not enough, keep the same share of every recording.
 
-    A recording of one vehicle has no share to give, so those count together for each person.
+    A recording of one vehicle has no share to give, so those count together for each person. Of the `wanted`
+    rows, the first few are kept in any case.
     """
     frames = (pl.col("duration_s") * FRAME_RATE_HZ).round()
     total = drivers.select(frames.sum()).item()
@@ -52,4 +55,5 @@ def thin(drivers: pl.DataFrame) -> Thinning:
     fits = (pl.col("frames").cum_sum() <= MOST_SAMPLES * step) & (pl.int_range(pl.len()) < MOST_TRACED)
     early = turns.select(fits.sort_by("row")).to_series()
     highest = (drivers["aggressiveness_score"].rank("ordinal", descending=True) <= HIGHEST_SCORES).fill_null(False)
-    return Thinning(step, early | highest, early)
+    first_wanted = pl.int_range(drivers.height, eager=True).is_in(wanted[:MOST_WANTED])
+    return Thinning(step, early | highest | first_wanted, early)

@@ -13,6 +13,7 @@ from fingerprint_dag.report.motion import motion_blocks, with_worst_moments
 from fingerprint_dag.report.packing import pack_integers
 from fingerprint_dag.schema import VEHICLE_KEY, VEHICLES, Recording, RecordingInfo
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.trajectories.road.road import is_one_road
 
 # Each column travels as a whole number of these parts of its unit.
 SCALES = {
@@ -23,7 +24,9 @@ SCALES = {
     "lane": 1,
     "position_m": 10,
     "speed_mps": 50,
+    "speed_limit_mps": 50,
     "accel_mps2": 50,
+    "sideways_mps2": 50,
     "time_gap_s": 100,
     "ttc_s": 100,
     "drac_mps2": 100,
@@ -58,8 +61,8 @@ def trace_recording(
     settings, frames = data.settings, recording.frames
     # The cars of a platoon log themselves too, and share a road.
     is_log = recording.info.own_sensors and not frames["leader_id"].is_in(frames["vehicle_id"].unique().implode()).any()
-    is_one_road = not is_log
-    position = pl.when(is_one_road).then("position_m")
+    one_road = not is_log and is_one_road(frames)
+    position = pl.when(one_road).then("position_m")
     directions = recording.frames.group_by("vehicle_id").agg(pl.col("direction").filter("studied").first().fill_null(0))
     own = listed.join(recording.info.keyed(directions), on=VEHICLE_KEY, maintain_order="left")
     traced = own.filter("traced").select("vehicle_id", "row")
@@ -74,7 +77,7 @@ def trace_recording(
     return RecordingTraces(
         info=recording.info,
         is_log=is_log,
-        is_one_road=is_one_road,
+        is_one_road=one_road,
         paths=paths_of(recording, data.drivers.join(own, on=VEHICLE_KEY, how="semi")) if is_log else None,
         unselected=unselected_classes(recording, settings),
         attributes=[name for name in recording.vehicles.columns if name not in VEHICLES],

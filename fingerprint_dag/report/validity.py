@@ -76,16 +76,16 @@ def _tests(validation: pl.DataFrame | None) -> Block | None:
     rows = [
         (
             row["note"],
-            shown(row["value"], "z.2f") + (" m" if row["value"] is not None and row["measure"].endswith("_m") else ""),
+            shown(row["value"], "z.2f") + (" m" if row["measure"].endswith("_m") else ""),
             shown_interval(row["low"], row["high"], "z.2f"),
             shown(row["vehicles"]),
         )
-        # Single traits and identification have blocks of their own, and true values exist only in simulation.
-        for row in validation.iter_rows(named=True)
-        if not row["measure"].endswith(tuple(TRAIT_NAMES))
-        and not row["measure"].startswith("identification_")
-        and not ("planted" in row["measure"] and row["value"] is None)
+        # Single traits and identification have blocks of their own.
+        for row in validation.drop_nulls("value").iter_rows(named=True)
+        if not row["measure"].endswith(tuple(TRAIT_NAMES)) and not row["measure"].startswith("identification_")
     ]
+    if not rows:
+        return None
     reading = (
         "Tests on this data that need no label. A good score repeats between the two "
         "halves of a vehicle's driving. In picking one of two vehicles, 0.5 is chance."

@@ -39,8 +39,10 @@ def data(sample, reference):
 
 @pytest.fixture(scope="package")
 def trips():
-    """Three people with four trips each, a file for each trip."""
-    return as_a_run(list(as_files(named_trips(["Ann", "Joanna", "Bob"] * 4))), Settings(tailgating_s=1.1))
+    """Six people with two trips each, a file for each trip."""
+    return as_a_run(
+        list(as_files(named_trips(["Ann", "Joanna", "Bob", "Cy", "Dee", "Eli"] * 2))), Settings(tailgating_s=1.1)
+    )
 
 
 @pytest.fixture(scope="package")

@@ -4,6 +4,7 @@ import dataclasses
 
 import polars as pl
 
+from fingerprint_dag.drivers.people import people_table
 from fingerprint_dag.study.ratings.agreement import AGREEMENT
 from fingerprint_dag_tests.report.pages import MARKUP
 
@@ -20,13 +21,17 @@ def with_study(data):
     }
     drivers = data.drivers.with_columns(**facts).with_columns(pl.col("mean_speed_mps") + 5 * (number % 3 == 0))
     recordings = [dataclasses.replace(one, vehicles=one.vehicles.with_columns(**facts)) for one in data.recordings()]
-    people = pl.DataFrame({"driver": PEOPLE, "aggressiveness_score": [20.0, 80.0, 60.0, 40.0]}).with_columns(
-        trips=3,
-        scored_trips=3,
-        distance_km=1.5,
-        score_spread=12.0,
-        score_low=pl.col("aggressiveness_score") - 10,
-        score_high=pl.col("aggressiveness_score") + 15,
+    scores = pl.col("driver").replace_strict(PEOPLE, [20.0, 80.0, 60.0, 40.0]).alias("aggressiveness_score")
+    people = (
+        people_table(drivers, None, data.reference)
+        .with_columns(scores)
+        .with_columns(
+            scored_trips=3,
+            distance_km=1.5,
+            score_spread=12.0,
+            score_low=pl.col("aggressiveness_score") - 10,
+            score_high=pl.col("aggressiveness_score") + 15,
+        )
     )
     identification = pl.DataFrame({"seconds": [30, 60, 300], "accuracy": [0.5, 0.75, 1.0], "trips": [12, 12, 2]})
     named = [("Ann", "Ann", 0.6), ("Ann", "Bob", 0.4), ("Bob", "Bob", 1.0), (MARKUP, MARKUP, 1.0)]

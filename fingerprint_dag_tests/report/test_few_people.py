@@ -16,9 +16,11 @@ def test_any_few_people_and_trips_reach_the_page(people, trips, tmp_path):
     write_report(data, tmp_path / "report.html")
     page = Page(tmp_path / "report.html")
     assert f"Trips {people * trips} People {people} " in page.text
-    # A correlation takes ten trips, and its interval four people.
-    assert ("driving correlate at" in page.text) == (people * trips == 12)
-    assert ("(too few people for an interval)" in page.text) == (people * trips == 12 and people < 4)
+    # A correlation takes ten scored trips, and its interval four people.
+    enough = data.drivers["aggressiveness_score"].count() >= 10
+    assert enough or people < 12
+    assert ("driving correlate at" in page.text) == enough
+    assert ("(too few people for an interval)" in page.text) == (enough and people < 4)
     assert {"None", "nan", "–)."}.isdisjoint(page.text.split())
 
 

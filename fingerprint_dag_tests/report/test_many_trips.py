@@ -18,7 +18,7 @@ def test_joined_trips_give_the_page_that_they_give_one_by_one(trips, joined_trip
     write_report(joined_trips, tmp_path / "joined.html")
     apart, joined = Page(tmp_path / "apart.html"), Page(tmp_path / "joined.html")
     assert joined.text == apart.text
-    assert "Recordings 12" in joined.text
+    assert "12 recordings" in joined.text
     assert "Where on the road?" not in joined.text
     assert [place["traces"] for place in joined.content["places"]] == [0] * 12
     assert joined.content["events"]["row"]
@@ -70,7 +70,7 @@ def test_what_cannot_be_used_is_named_and_counted_but_never_quoted(joined_trips,
     assert "secret" not in text
     assert f"{provenance.PARTLY_USED} a.csv {provenance.LEFT_OUT} b.csv and spoilt" in text
     assert "Read 900 Dropped: whole files or trips −200 Kept 700" in text
-    assert "Recordings 12" in text
+    assert "12 recordings" in text
 
 
 @pytest.mark.parametrize(("later", "logs", "has_road"), [(699, False, True), (700, False, False), (0, True, False)])
@@ -93,5 +93,5 @@ def test_a_persons_many_trips_are_drawn_in_part(trips, monkeypatch):
     monkeypatch.setattr(people, "MOST_DOTS", 6)
     block = people.people_blocks(trips)[0]
     drawn = trips.drivers[block.figure["data"][0]["customdata"]]
-    assert drawn["driver"].value_counts()["count"].to_list() == [2, 2, 2]
+    assert drawn["driver"].value_counts()["count"].to_list() == [1] * 6
     assert "One trip in 2 is drawn." in block.reading

@@ -154,7 +154,7 @@ def test_what_could_not_be_measured_is_never_a_zero(sample, reference, report):
 
 def test_no_place_and_no_date_gets_into_a_page(sample, reference, report, tmp_path):
     few = first_vehicles(sample[0], 20)
-    places = {"latitude": 48.137, "longitude": 11.575, "x_m": 691_607.0, "y_m": 5_334_760.0, "heading_deg": 77.0}
+    places = {"latitude": 48.137, "longitude": 11.575, "x_m": 691_607.0, "y_m": 5_334_760.0, "heading_deg": None}
     columns = (pl.lit(value, PLACE[name]).alias(name) for name, value in places.items())
     placed, unplaced = (scored(reference, [each]) for each in (changed(few, *columns, epoch_s=1.7e9), few))
     assert placed.events["latitude"].count() == placed.events["time"].count() == placed.events.height > 0

@@ -41,6 +41,7 @@ def report(
     rating_agreement: pl.DataFrame,
     rating_metrics: pl.DataFrame,
     people: pl.DataFrame,
+    scorecard: pl.DataFrame,
     fingerprints: pl.DataFrame,
     identification: pl.DataFrame,
     identification_confusion: pl.DataFrame,

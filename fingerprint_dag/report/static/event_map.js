@@ -48,13 +48,14 @@ function setUpEventMap(content) {
       ].join(" ");
       byId("hot-spots").hidden = !hot;
       pagedTable("spots", { columns, order: [columns[0], false], onChoose: toWorst }).fill(spots.filter((spot) => spot.hot));
+      const width = byId("places-card").clientWidth;
       const layout = {
-        height: Math.min(560, byId("places-card").clientWidth + 90),
+        height: Math.min(720, width + 100),
         showlegend: false,
         xaxis: axis("East (km)", { showgrid: false }),
         yaxis: axis("North (km)", { showgrid: false, scaleanchor: "x" }),
       };
-      return draw("places", { data: [roads, ...(spots.length ? [spotDots(spots.toReversed(), usual)] : [])], layout }, {
+      return draw("places", { data: [roads, ...(spots.length ? [spotDots(spots.toReversed(), usual, Math.min(width / 45, 20))] : [])], layout }, {
         caveat: caveat(content.recordings),
         subject: labelOf(menu.value),
         zoomOut: show,
@@ -65,7 +66,7 @@ function setUpEventMap(content) {
   show();
 }
 
-function spotDots(spots, usual) {
+function spotDots(spots, usual, largest) {
   const each = (value) => spots.map(value);
   const most = Math.max(...each((spot) => spot.events), 4);
   return {
@@ -76,15 +77,16 @@ function spotDots(spots, usual) {
     customdata: each((spot) => spot.rank),
     text: each((spot) => (spot.hot && spot.rank <= PAGE_ROWS ? String(spot.rank) : "")),
     textposition: "top right",
+    textfont: { weight: "bold", shadow: "auto" },
     hovertext: each((spot) => `${counted(spot.events, "event")} on ${counted(spot.trips, "trip")}<br>${shown(spot.rate, 2)} per km, over ${shown(spot.km, 1)} km`),
     hovertemplate: "%{hovertext}<extra></extra>",
     marker: {
-      size: each((spot) => 5 + 17 * Math.sqrt(spot.events / most)),
+      size: each((spot) => 3 + largest * Math.sqrt(spot.events / most)),
       color: each((spot) => spot.shrunk),
       cmin: usual,
       cmax: Math.max(...each((spot) => spot.shrunk), 4 * usual),
       colorscale: RATE_COLOURS,
-      colorbar: colourBar("Events per km, shrunk to the mean"),
+      colorbar: { title: { text: "Events per km, shrunk to the mean", side: "top" }, orientation: "h", y: 1, yanchor: "bottom", lenmode: "pixels", len: 230 },
       opacity: 0.9,
       line: { color: INK, width: each((spot) => (spot.hot ? 2 : 0)) },
     },

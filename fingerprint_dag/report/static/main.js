@@ -36,7 +36,7 @@ function setUpViews(content) {
   if (byId("road")) setUpRoad(content);
   if (byId("places")) setUpEventMap(content);
   for (const name in DOT_PLACES) if (content.figures[name]) setUpDots(content, name);
-  if (byId("persons")) setUpPeople(content);
+  if (byId("scorecard")) setUpScorecard(content);
   // On a return, the browser scrolls to where the reader was. An entry that has been shown is known by its state.
   const visit = (isReturn) => {
     if (followAddress(content, isReturn) && !isReturn) goTo(selection.event ? "motion-card" : "driver");

@@ -25,7 +25,7 @@ const eventText = (event) =>
   `<b>${capitalised(event.kind.label)}${event.forced ? ", forced" : ""}</b><br>${peakText(event)}, from ${shown(event.span[0], 1)} s`;
 
 function motionFigure(content, driver, samples, span) {
-  const { panels, panelHeight, timeTitle, shapes } = content.motion;
+  const { panels, panelHeight, timeTitle, shapes, limit } = content.motion;
   const own = samplesOf(driver, samples);
   const x = own.map((i) => samples.frame[i] / content.frameRate);
   const drawn = panels.filter((panel) => own.some((i) => Number.isFinite(samples[panel.column][i])));
@@ -43,8 +43,8 @@ function motionFigure(content, driver, samples, span) {
   const data = drawn.flatMap((panel, number) => {
     const suffix = number ? number + 1 : "";
     const yaxis = `y${suffix}`;
-    const events = driver.events.filter((event) => event.kind.name === panel.kind);
-    if (panel.threshold !== null) addShape(shapes.threshold, { yref: yaxis, y0: panel.threshold, y1: panel.threshold });
+    const events = driver.events.filter((event) => event.kind.name in panel.kinds);
+    for (const y of panel.thresholds) addShape(shapes.threshold, { yref: yaxis, y0: y, y1: y });
     for (const { span: [x0, x1] } of events) addShape(shapes.shade, { yref: `${yaxis} domain`, x0, x1 });
     // The line's points lie under an event's mark and win the hover, so they name the event too.
     const text = x.map((time) => {
@@ -54,17 +54,16 @@ function motionFigure(content, driver, samples, span) {
     const onAxis = (value) => Math.max(value, panel.floor ?? -Infinity);
     const values = own.map((i) => samples[panel.column][i]);
     // A logarithmic axis always reaches from 0.5 to 2, or it might have a single tick.
-    const [least, most] = extent([0.5, 2, panel.threshold, ...values.map(onAxis)]);
+    const [least, most] = extent([0.5, 2, ...panel.thresholds, ...values.map(onAxis)]);
     layout[`yaxis${suffix}`] = { ...panel.yaxis, ...(panel.floor && { range: [least / 1.25, most * 1.25].map(Math.log10) }) };
     const hovertemplate = `%{text}${panel.title} %{customdata}${panel.column === "lane" ? "" : ` ${panel.unit}`} at %{x:.1f} s<extra></extra>`;
     const line = { ...panel.line, x, y: values.map(onAxis), customdata: values, text, hovertemplate, yaxis };
-    const marks = [false, true].flatMap((forced) => {
-      const some = events.filter((event) => event.forced === forced);
-      if (!some.length) return [];
+    const limits = panel.column === "speed_mps" ? own.map((i) => samples.speed_limit_mps[i]) : [];
+    const marks = [...Map.groupBy(events, (event) => event.kind.marks[Number(event.forced)])].map(([look, some]) => {
       const [times, y] = [some.map((event) => event.worst_frame / content.frameRate), some.map((event) => onAxis(event.worst_value ?? NaN))];
-      return { ...some[0].kind.marks[Number(forced)], x: times, y, text: some.map(eventText), yaxis };
+      return { ...look, x: times, y, text: some.map(eventText), yaxis };
     });
-    return [line, ...marks];
+    return [...(limits.some(Number.isFinite) ? [{ ...limit, x, y: limits, hoverinfo: "skip", yaxis }] : []), line, ...marks];
   });
   const lacks = (column) => !drawn.some((panel) => panel.column === column);
   const absent = [

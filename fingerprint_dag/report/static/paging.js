@@ -16,7 +16,7 @@ function sortedBy(items, column, descending) {
 }
 
 // `order` is the column to sort by at first, and whether descending. `narrow` picks from the sorted items.
-function pagedTable(id, { columns, order, narrow = (items) => items, isChosen = () => false, onChoose, none }) {
+function pagedTable(id, { columns, order, pageRows = PAGE_ROWS, narrow = (items) => items, isChosen = () => false, onChoose, none }) {
   const table = byId(id);
   const [status, previous, next] = byId(`${id}-pager`).children;
   const classOf = (column) => ({ className: column.numeric ? "number" : "" });
@@ -26,17 +26,18 @@ function pagedTable(id, { columns, order, narrow = (items) => items, isChosen = 
   function turnTo(from) {
     if (from < 0 || from >= Math.max(found.length, 1)) return;
     first = from;
-    const rows = found.slice(first, first + PAGE_ROWS).map((item) => {
+    const rows = found.slice(first, first + pageRows).map((item) => {
       const cells = columns.map((column) => element("td", classOf(column), column.cell(item)));
       cells.forEach((cell, number) => (cell.dataset.label = columns[number].title));
-      return element("tr", { onclick: () => onChoose(item), ariaCurrent: String(isChosen(item)) }, ...cells);
+      return element("tr", { onclick: onChoose && (() => onChoose(item)), className: onChoose ? "choice" : "", ariaCurrent: String(isChosen(item)) }, ...cells);
     });
     table.tBodies[0].replaceChildren(...rows);
     status.textContent = found.length ? `${shown(first + 1)} to ${shown(first + rows.length)} of ${shown(found.length)}` : none;
     // Not `disabled`, which would drop the keyboard's focus on the last page.
     previous.ariaDisabled = String(first === 0);
-    next.ariaDisabled = String(first + PAGE_ROWS >= found.length);
-    previous.hidden = next.hidden = found.length <= PAGE_ROWS;
+    next.ariaDisabled = String(first + pageRows >= found.length);
+    status.parentElement.hidden = found.length > 0 && found.length === sorted.length && found.length <= pageRows;
+    previous.hidden = next.hidden = found.length <= pageRows;
   }
 
   function filter() {
@@ -53,7 +54,7 @@ function pagedTable(id, { columns, order, narrow = (items) => items, isChosen = 
   // Turns to the chosen row, and returns whether there is one.
   function showChosen() {
     const at = found.findIndex(isChosen);
-    turnTo(at < 0 ? first : at - (at % PAGE_ROWS));
+    turnTo(at < 0 ? first : at - (at % pageRows));
     return at >= 0;
   }
 
@@ -65,7 +66,7 @@ function pagedTable(id, { columns, order, narrow = (items) => items, isChosen = 
     return element("th", classOf(column), element("button", { onclick }, column.title));
   });
   table.tHead.rows[0].replaceChildren(...heads);
-  previous.onclick = () => turnTo(first - PAGE_ROWS);
-  next.onclick = () => turnTo(first + PAGE_ROWS);
+  previous.onclick = () => turnTo(first - pageRows);
+  next.onclick = () => turnTo(first + pageRows);
   return { fill, filter, showChosen };
 }

@@ -1,7 +1,8 @@
-// The tables of all drivers and of all people.
+// The table of all drivers.
 
 const MOST_CHOICES = 200; // of a filter; the search finds any value
 const ownEvents = (driver) => driver.events.filter((event) => !event.forced);
+const noScore = (d) => element("span", { className: "reason" }, `No score: ${d.unscored_reason}`);
 const scoreColumns = (content) => [
   numberColumn("Score", (each) => each.aggressiveness_score),
   { ...numberColumn(`${shown(100 * content.interval)}% interval`, (each) => each.score_low), cell: intervalText },
@@ -9,7 +10,6 @@ const scoreColumns = (content) => [
 
 function driverColumns(content) {
   const ifAny = (test, ...columns) => (content.drivers.some(test) ? columns : []);
-  const noScore = (d) => element("span", { className: "reason" }, `No score: ${d.unscored_reason}`);
   const events = (d) => (d.unmeasured.length === content.kinds.length ? null : ownEvents(d).length);
   return [
     buttonColumn(capitalised(content.noun), (d) => d.vehicle_id),
@@ -103,20 +103,4 @@ function setUpTable(content) {
     setFilters([]);
     table.showChosen();
   });
-}
-
-function setUpPeople(content) {
-  const columns = [
-    buttonColumn("Person", (person) => person.driver),
-    ...scoreColumns(content),
-    numberColumn("Spread", (person) => person.score_spread),
-    numberColumn("Trips", (person) => person.trips),
-    numberColumn("Scored trips", (person) => person.scored_trips),
-    numberColumn("Distance (km)", (person) => person.distance_km, 1),
-  ];
-  const onChoose = (person) => {
-    setFilters(filterControls().map((control) => (control === (byId("filter-person") ?? byId("search")) ? person.driver : "")));
-    goTo("drivers-card");
-  };
-  pagedTable("persons", { columns, order: [columns[1], true], onChoose }).fill(records(content.people));
 }
