@@ -31,6 +31,7 @@ class ReportData:
     quality: pl.DataFrame
     drivers: pl.DataFrame
     events: pl.DataFrame
+    conflicts: pl.DataFrame | None = None
     labels: pl.DataFrame | None = None
     metrics: pl.DataFrame | None = None
     predictions: pl.DataFrame | None = None
@@ -45,12 +46,13 @@ class ReportData:
     rating_agreement: pl.DataFrame | None = None
     rating_metrics: pl.DataFrame | None = None
     experiments: pl.DataFrame | None = None  # every experiment's table, one under another
+    calibration: pl.DataFrame | None = None  # the evidence of the last one
     model: ModelOrigin | None = None  # None where the scores were fitted to this very data
 
     @classmethod
     def of(
         cls,
-        tables: Mapping[str, pl.DataFrame],
+        tables: Mapping[str, pl.DataFrame | None],
         *,
         settings: Settings,
         recordings: Callable[[], Iterable[Recording]],
@@ -58,6 +60,6 @@ class ReportData:
         model: ModelOrigin | None = None,
     ) -> Self:
         """From public tables by name. Those that the page does not show are passed over."""
-        shown = {field.name: tables[field.name] for field in fields(cls) if field.name in tables}
+        shown: dict[str, Any] = {field.name: tables[field.name] for field in fields(cls) if field.name in tables}
         shown["drivers"] = with_all_traits(shown["drivers"])
         return cls(settings, recordings, reference, model=model, **shown)

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 from collections.abc import Mapping, Sequence
-from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 from itertools import chain
@@ -18,6 +17,7 @@ from fingerprint_dag.drivers.verdict import Verdict
 from fingerprint_dag.report.agreement import agreement_blocks
 from fingerprint_dag.report.attributions import attribution_block
 from fingerprint_dag.report.blocks import Block, without_holes
+from fingerprint_dag.report.calibration import calibration_blocks
 from fingerprint_dag.report.comparisons import comparison_blocks
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.event_map import event_map
@@ -26,6 +26,7 @@ from fingerprint_dag.report.findings import event_count, findings, model_notice
 from fingerprint_dag.report.packing import pack_json
 from fingerprint_dag.report.payload import attribute_names, payload
 from fingerprint_dag.report.people import people_blocks
+from fingerprint_dag.report.plan_view import plan_of, planned_conflicts
 from fingerprint_dag.report.population import population_blocks
 from fingerprint_dag.report.privacy import without_folders
 from fingerprint_dag.report.provenance import provenance_blocks
@@ -35,7 +36,7 @@ from fingerprint_dag.report.thinning import thin
 from fingerprint_dag.report.traces import RecordingTraces, are_logs, trace_recording
 from fingerprint_dag.report.trait_map import trait_map
 from fingerprint_dag.report.validity import validity_blocks
-from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY, RecordingInfo
+from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY, Recording, RecordingInfo
 from fingerprint_dag.sources.fetch import CREDIT, PORTAL_SITES
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.refusals import UNREADABLE
@@ -43,7 +44,8 @@ from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 
 SCRIPTS = (
     *("store.js", "elements.js", "plots.js", "selection.js", "paging.js", "table.js", "dots.js", "driver.js"),
-    *("events.js", "motion.js", "road.js", "diagram.js", "clusters.js", "event_map.js", "scorecard.js", "main.js"),
+    *("events.js", "motion.js", "road.js", "diagram.js", "clusters.js", "plan_view.js", "event_map.js"),
+    *("scorecard.js", "main.js"),
 )
 CREDITS = dict.fromkeys(PORTAL_SITES, CREDIT) | {
     "openacc": "Data: OpenACC, © European Union, Joint Research Centre, doi 10.2905/JRC.KMH3D00. Licence: CC BY 4.0."
@@ -56,7 +58,14 @@ def write_report(data: ReportData, path: Path) -> None:
     moments, mapped = moments_of(data, events), trait_map(drivers, data.reference)
     thinning = thin(drivers, moments["row"].unique(maintain_order=True).to_list())
     listed = _listed(drivers).with_columns(*mapped.places, traced=thinning.traced, in_diagram=thinning.in_diagram)
-    trace = partial(trace_recording, data=data, listed=listed, events=events, step=thinning.step)
+    planned, plans = planned_conflicts(data.conflicts), {}
+
+    def trace(recording: Recording) -> RecordingTraces:
+        """Loading a recording takes long, so the plan view is made in the same pass. A log's places are private."""
+        if (place := (recording.info.site, recording.info.name)) in planned and not recording.info.own_sensors:
+            plans[place] = plan_of(recording, planned[place], data)
+        return trace_recording(recording, data, listed, events, thinning.step)
+
     recordings = list(map_ahead(trace, data.recordings(), RECORDINGS_AT_ONCE))
     unusable = set(data.quality.filter(measure=UNREADABLE)["site", "recording"].rows())
     infos = [info for one in recordings for info in one.info.members if (info.site, info.name) not in unusable]
@@ -74,17 +83,14 @@ def write_report(data: ReportData, path: Path) -> None:
             *rating_blocks(data),
             *comparison_blocks(drivers, [*attribute_names(drivers, recordings), "vehicle_class"]),
             *experiment_blocks(data.experiments),
+            *calibration_blocks(data.calibration),
         ],
         "checks": validity_blocks(data),
         "models": agreement_blocks(data),
     }
     content = payload(data, drivers, listed, events, similar, recordings)
-    mapped_rows = pl.concat(one.drivers["row"] if one.paths else one.drivers["row"].clear() for one in recordings)
-    content["eventMap"] = event_map(
-        [one.paths for one in recordings if one.paths],
-        events.filter(pl.col("row").is_in(mapped_rows.implode())),
-        data.settings.private_radius_m,
-    )
+    content["plans"] = [plans[place] for place in planned if place in plans]
+    content["eventMap"] = _event_map(recordings, events, data.settings.private_radius_m)
     content["scorecard"] = None if people is None else scorecard(data, people, moments)
     lead = [] if people is None else [("persons", scorecard_finding(people, data.reference.interval))]
     page = _render(
@@ -122,26 +128,30 @@ def write_driver_page(data: ReportData, driver: Mapping[str, Any], verdict: Verd
     path.write_bytes(_render("driver.html", data, [info], recordings, sections, content, driver=driver))
 
 
+def _event_map(recordings: Sequence[RecordingTraces], events: pl.DataFrame, radius_m: float) -> dict[str, Any] | None:
+    rows = [row for one in recordings if one.paths for row in one.drivers["row"]]
+    return event_map([one.paths for one in recordings if one.paths], events.filter(pl.col("row").is_in(rows)), radius_m)
+
+
 def _parts(
     vehicles: int, blocks: Mapping[str, Sequence[Block]], content: Mapping[str, Any], logs: bool
 ) -> dict[str, str]:
     """The sections that have something to show, in order, each with its name in the bar."""
     parts = {
-        "scorecard": ("Scorecard", content["scorecard"]),
-        "places": ("Map", content["eventMap"]),
         "data": ("Data", True),
         "population": ("Trips" if logs else "Drivers", vehicles > 1),
         "driver": ("One trip" if logs else "One driver", vehicles),
         "road": ("Road", any(place["isRoad"] for place in content["places"])),
+        "conflicts": ("Conflicts", content["plans"]),
+        "scorecard": ("Scorecard", content["scorecard"]),
+        "places": ("Map", content["eventMap"]),
         "people": ("People", blocks["people"]),
         "study": ("Study", blocks["study"]),
         "checks": ("Checks", blocks["checks"] or blocks["models"]),
     }
-    first = ["driver"] if vehicles == 1 else []
-    first += (
-        ["scorecard", "places", "population", "driver", "people"] if logs else ["data", "population", "driver", "road"]
-    )
-    return {part: parts[part][0] for part in (*first, *parts) if parts[part][1]}
+    first = ["scorecard", "places", "population", "driver", "people"] if logs else []
+    order = [*(["driver"] if vehicles == 1 else []), *first, *parts]
+    return {part: parts[part][0] for part in order if parts[part][1]}
 
 
 def _listed(drivers: pl.DataFrame) -> pl.DataFrame:

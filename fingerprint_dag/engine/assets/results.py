@@ -19,19 +19,27 @@ if TYPE_CHECKING:
     from fingerprint_dag.tracking.tracker import TrackedRun
 
 
+def _study_files(home: Home, plan: Plan) -> list[Path]:
+    from fingerprint_dag.calibration.evidence import evidence_files
+
+    return [*experiment_files(home.root), *evidence_files(home.root)]
+
+
 @stored_asset(
     group="results",
-    code_version="4",
+    code_version="5",
     settings=["private_radius_m"],
     is_table=False,
-    reads=lambda home, plan: experiment_files(home.root),
+    reads=_study_files,
 )
 def report(
     trajectories: list[Piece],
     driver_reference: Piece,
+    population: Piece,
     quality: pl.DataFrame,
     drivers: pl.DataFrame,
     events: pl.DataFrame,
+    conflicts: pl.DataFrame,
     labels: pl.DataFrame,
     metrics: pl.DataFrame,
     predictions: pl.DataFrame,
@@ -52,12 +60,17 @@ def report(
     """One offline HTML page of the data, the drivers and the models. `fingerprint report --open` shows it."""
     tables = {name: value for name, value in locals().items() if isinstance(value, pl.DataFrame)}
 
+    from fingerprint_dag.calibration.evidence import read_evidence
     from fingerprint_dag.report.data import ReportData
     from fingerprint_dag.report.motion import MOTION_COLUMNS
     from fingerprint_dag.report.page import write_report
 
+    studies = {
+        "experiments": read_experiments(home.root, list(plan.source_pieces)),
+        "calibration": read_evidence(home.root, population.folder.name),
+    }
     data = ReportData.of(
-        tables | {"experiments": read_experiments(home.root, list(plan.source_pieces))},
+        tables | studies,
         settings=plan.settings,
         recordings=lambda: (recording_in(piece, MOTION_COLUMNS) for piece in trajectories),
         reference=reference_in(driver_reference),

@@ -34,6 +34,7 @@ function setUpViews(content) {
   setUpEvents(content);
   setUpMotion(content);
   if (byId("road")) setUpRoad(content);
+  if (byId("conflicts")) setUpPlanView(content);
   if (byId("places")) setUpEventMap(content);
   for (const name in DOT_PLACES) if (content.figures[name]) setUpDots(content, name);
   if (byId("scorecard")) setUpScorecard(content);
