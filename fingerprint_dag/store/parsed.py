@@ -18,7 +18,7 @@ from fingerprint_dag.store.plan import ParsedInput
 from fingerprint_dag.trajectories.planning.naming import NamePattern, route_to
 from fingerprint_dag.trajectories.planning.recordings import SourceFile
 
-READERS_VERSION = 5  # raise it when a reader's rows change, so that files are parsed again
+READERS_VERSION = 6  # raise it when a reader's rows change, so that files are parsed again
 
 
 def source_piece(file: Input, settings: Settings, erased: Erased) -> str:

@@ -118,14 +118,23 @@ def test_vissim_on_two_links_with_the_columns_that_the_user_chose(unit, size, wi
 
 
 @pytest.mark.parametrize("first", ["vehicle", "person"])
-def test_sumos_persons_are_no_vehicles(first):
+def test_sumos_persons_are_pedestrians_unless_they_ride(first):
     table = as_sumo(ROWS).with_columns(vehicle_edge=pl.lit(None, pl.String))
-    walker = table.filter(vehicle_id="veh.1").with_columns(
-        pl.col("vehicle_x") / 20, vehicle_type=pl.lit("walker"), vehicle_lane=None, vehicle_edge=pl.lit("down")
+    rider = table.filter(vehicle_id="veh.1").with_columns(
+        vehicle_type=pl.lit("walker"), vehicle_lane=None, vehicle_edge=pl.lit("down")
     )
-    both = pl.concat([walker, table], how="vertical_relaxed").rename(lambda name: name.replace("vehicle", first))
+    walker = rider.with_columns(pl.col("vehicle_x", "vehicle_speed") / 20, pl.col("vehicle_y") - 10)
+    both = pl.concat([walker, rider.with_columns(vehicle_id=pl.lit("rider")), table], how="vertical_relaxed").rename(lambda name: name.replace("vehicle", first))
     recording, counts = load_one(both)
-    assert (recording.frames.height, counts["file:dropped_person"]) == (ROWS.height, walker.height)
+    assert (recording.frames["studied"].sum(), counts["file:dropped_person"]) == (ROWS.height, rider.height)
+    assert recording.frames.filter(vehicle_class="other")["vehicle_id"].to_list() == ["person:veh.1"] * walker.height
+
+
+def test_sumos_xml_has_its_persons_too(tmp_path):
+    person = '<person id="p" x="1" y="-9" speed="0"/></timestep>'
+    (tmp_path / "a.xml").write_text(scenes.sumo_xml(as_sumo(scene(3, 3))).replace("</timestep>", person))
+    others = load_one(tmp_path / "a.xml")[0].frames.filter(vehicle_class="other")
+    assert others.select("vehicle_id", "studied").unique().rows() == [("person:p", False)]
 
 
 def test_sumos_types_come_from_trip_files_their_own_names_or_the_settings(tmp_path):
@@ -141,7 +150,7 @@ XML_SPELLINGS = {
     "an attribute a line": lambda text: text.replace('" ', '"\r\n\t').replace(" x=", " x = "),
     "with closing tags": lambda text: text.replace("/>", "></vehicle>"),
     "with comments": lambda text: text.replace("</timestep>", '<!-- <vehicle id="no" x="1"/> --></timestep>'),
-    "with persons": lambda text: text.replace("</timestep>", '<person id="p" x="1" y="2" speed="1"/></timestep>'),
+    "with containers": lambda text: text.replace("</timestep>", '<container id="c" x="1" y="2"/></timestep>'),
     "with other attributes": lambda text: text.replace('id="veh.2" ', 'a="" b="" c="" d="" id="veh.2" '),
     "with entities": lambda text: text.replace("veh.", "veh&#46;"),
 }

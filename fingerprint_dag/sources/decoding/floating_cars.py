@@ -18,9 +18,10 @@ from fingerprint_dag.sources.decoding.text import as_utf8, with_plain_lines
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
 
 BLOCK_BYTES = 8 << 20
+PERSON_TYPE = "DEFAULT_PEDTYPE"
 _TIME = "timestep_time"
 _COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.S)
-_NAME = re.compile(r"(?:vehicle)?\s+([\w:.-]+)\s*=\s*")
+_NAME = re.compile(r"(?:vehicle|person)?\s+([\w:.-]+)\s*=\s*")
 _END = re.compile(r"\s*/?>\s*")
 _OPTION = re.compile(rb'<([\w.-]+)\s+value="([^"]*)')
 _OPTIONS_BYTES = 1 << 16
@@ -31,7 +32,7 @@ _MOST_TAGS = 500_000
 
 
 class FloatingCarTable:
-    """One row a `vehicle` element, under the column names of SUMO's CSV output. `above` are the run's options."""
+    """One row a `vehicle` or `person`, under the column names of SUMO's CSV output. `above` are the run's options."""
 
     def __init__(self, member: Member) -> None:
         self._member, self.sheet = with_plain_lines(member), ""
@@ -51,7 +52,11 @@ class FloatingCarTable:
             times = pl.when(pl.col("name0").str.contains(r"^timestep\s+time\s*=")).then("value0")
             tags = tags.with_columns(times.forward_fill().fill_null(pl.lit(time, pl.String)).alias(_TIME))
             time = tags[_TIME][-1]
-            if shapes := list(_by_attribute(tags.filter(pl.col("name0").str.contains(r"^vehicle\s")))):
+            shapes = list(_by_attribute(tags.filter(pl.col("name0").str.contains(r"^vehicle\s"))))
+            if "type" in self._attributes:  # by which alone a person is then known
+                persons = _by_attribute(tags.filter(pl.col("name0").str.contains(r"^person\s")))
+                shapes += (each.with_columns(type=pl.lit(PERSON_TYPE)) for each in persons)
+            if shapes:
                 rows = pl.concat(shapes, how="diagonal", rechunk=True)
                 yield self._typed(_unescaped(rows) if b"&" in block else rows, wanted)
         report_misfits(self._misfits, out)

@@ -6,6 +6,7 @@ import polars as pl
 import xxhash
 
 from fingerprint_dag.schema import SIMULATED_SITE
+from fingerprint_dag.sources.decoding.floating_cars import PERSON_TYPE
 from fingerprint_dag.sources.formats.sumo_types import RouteFiles, leaves_vehicles_out
 from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, require_fine_steps, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable, plain_name
@@ -32,7 +33,7 @@ _ATTRIBUTES = {
     "gap": "leaderGap",
     "leader_speed": "leaderSpeed",
 }
-_PERSON_TYPES = ["DEFAULT_PEDTYPE", "DEFAULT_CONTAINERTYPE"]
+_PERSON_TYPES = [PERSON_TYPE, "DEFAULT_CONTAINERTYPE"]
 # A column is named after whatever came first in the simulation, and with `--output.column-header full` after the step.
 _PREFIXES = [f"{step}{first}_" for step in ("", "timestep_") for first in ("vehicle", "person", "container")]
 # Any table may have `time`, `id` and `speed`. With two of these, and a lane or a type, it is SUMO's.
@@ -65,7 +66,7 @@ def read(source: MatchedTable) -> None:
 
 
 def _vehicles(rows: pl.DataFrame, routes: RouteFiles, source: MatchedTable) -> pl.DataFrame:
-    """With class and size, and without the persons that SUMO's tables mix in. A person has an edge but no lane."""
+    """With class and size. A person has an edge but no lane, and is a road user unless riding, at a vehicle's place."""
     is_person = (
         pl.col("lane").is_null() & pl.col("walkway").is_not_null()
         if {"lane", "walkway"} <= {*rows.columns}
@@ -76,9 +77,23 @@ def _vehicles(rows: pl.DataFrame, routes: RouteFiles, source: MatchedTable) -> p
         rows = rows.join(known, on="type", how="left", maintain_order="left")
         is_person &= (pl.col("class") == CLASS_CODES["other"]).fill_null(True)
         is_person |= pl.col("type").is_in(_PERSON_TYPES).fill_null(False)
-    vehicles = rows.remove(is_person)
-    source.out.count("dropped_person", rows.height - vehicles.height)
-    return vehicles.drop("type", "walkway", strict=False)
+    rows = rows.with_columns(is_person=is_person)
+    if rows["is_person"].any():
+        rows = _with_pedestrians(rows, source)
+    return rows.drop("type", "walkway", "is_person", strict=False)
+
+
+def _with_pedestrians(rows: pl.DataFrame, source: MatchedTable) -> pl.DataFrame:
+    """SUMO lets a person have a vehicle's id, so theirs gets a prefix."""
+    is_person = pl.col("is_person")
+    riding = (~is_person).any().over("frame", "x", "y") if {"x", "y"} <= {*rows.columns} else True
+    kept = rows.remove(is_person & riding)
+    source.out.count("dropped_person", rows.height - kept.height)
+    kind = pl.col("class") if "class" in rows.columns else None
+    return kept.with_columns(
+        pl.when(is_person).then(pl.lit(CLASS_CODES["other"], pl.Int8)).otherwise(kind).alias("class"),
+        vehicle=pl.when(is_person).then("person:" + pl.col("vehicle")).otherwise("vehicle"),
+    )
 
 
 def _interpreted(rows: pl.DataFrame) -> pl.DataFrame:
