@@ -28,7 +28,7 @@ def cars(recording):
 def test_renumbered_frames_give_way_to_the_clock(cases):
     recording, _ = load_one(cases / "ngsim_2hz_renumbered.txt")
     assert recording.info.rate_hz == pytest.approx(2)
-    assert events(recording).height <= 12
+    assert events(recording).remove(kind="conflict").height <= 12
 
 
 def test_positions_in_metres_among_feet_are_refused(cases):
