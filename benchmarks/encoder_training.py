@@ -10,10 +10,10 @@ import torch
 from torch import nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from fingerprint_dag.fingerprints.network import Encoder
+from fingerprint_dag.fingerprints.network import Encoder, contrastive_loss
 from fingerprint_dag.fingerprints.pretraining.batches import loader
 from fingerprint_dag.fingerprints.pretraining.drivers import HABITS
-from fingerprint_dag.fingerprints.pretraining.loop import DRIVERS_A_STEP, contrastive_loss, train, usual_simulators
+from fingerprint_dag.fingerprints.pretraining.loop import DRIVERS_A_STEP, train, usual_simulators
 from fingerprint_dag.fingerprints.signals import DIMENSIONS
 from fingerprint_dag.models.networks.cuda_graphs import own_stream
 
@@ -54,6 +54,6 @@ def compare_rates(device: torch.device) -> None:
     simulators = usual_simulators(device)
     plain, fed = (steps_a_second(train_stock(device, count)) for count in (0, simulators))
     print(f"  the encoder, stock: {plain:.0f} steps/s, and {fed:.0f} with {simulators} simulating processes")
-    with own_stream(device), closing(train("convolution", device, simulators)) as training:
+    with own_stream(device), closing(train(device, simulators)) as training:
         ours = steps_a_second(training)
     print(f"    ours, with those: {ours:.0f} steps/s, {ours / plain:.1f} and {ours / fed:.1f} times", flush=True)

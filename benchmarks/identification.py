@@ -1,16 +1,17 @@
-"""Every figure of identification in docs/fingerprints.md, beside MiniRocket and plain traits on the same splits.
+"""Every figure of identification in docs/fingerprints.md, beside MiniRocket and plain statistics on the same splits.
 
-python -m benchmarks.identification OPENACC_FOLDER [--only cruise manual speed encoders]
+python -m benchmarks.identification DATA_FOLDER [--only chicago flags cruise manual rates speed] [--methods NAME ...]
 
+The folder holds `openacc`, `chicago` and `curitiba`.
 MiniRocket is aeon's: `pip install aeon`. Without it, its row is left out.
 """
 
 import argparse
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,16 +20,23 @@ import polars as pl
 
 from benchmarks import identification_peers as peers
 from benchmarks.harness import FINGERPRINT, median, process, show
-from fingerprint_dag.fingerprints.encoding import encode_recording, fingerprints
+from fingerprint_dag.fingerprints.encoding import fingerprints
 from fingerprint_dag.fingerprints.identification import KnownDrivers, identify
-from fingerprint_dag.fingerprints.validation import accuracy
+from fingerprint_dag.fingerprints.known import KnownTrips, Part
+from fingerprint_dag.fingerprints.trips import Trips
+from fingerprint_dag.fingerprints.validation import accuracy, verification
+from fingerprint_dag.fingerprints.weights import FOLLOWING as FOLLOWERS_ENCODER
+from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, RecordingInfo
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings
 
+SETTINGS = Settings()
+CHICAGO = Settings(column_map={"time": "timestamp", "speed": "speed_mph"}, name_pattern="{driver}/*")
+CURITIBA = Settings(column_map={"time": "PR", "date": "DAY_CORRIGIDO", "speed": "SPD_KMH", "driver": "DRIVER"})
+TUNED_ON = ("4033363_3", "4108468_1", "4109114_1", "4112082_1")  # every other one of Chicago's cars with several days
 LENGTHS_S = (60, 150)
-STRETCH_HOP_S = 30
-ENCODER_CPU_S = 30
+MOVING = pl.col("speed_mps") > 0.5
 FOLLOWING = (pl.col("speed_mps") > 2) & (pl.col("gap_m") < 100) & pl.col("leader_speed_mps").is_not_null()
 
 
@@ -36,25 +44,56 @@ FOLLOWING = (pl.col("speed_mps") > 2) & (pl.col("gap_m") < 100) & pl.col("leader
 class Trip:
     run: str
     driver: str
-    control: str  # manual, or the cruise control's distance setting
-    places: dict[str, int]  # of the run's cars in the platoon
-    frames: pl.DataFrame  # only those of following
+    frames: pl.DataFrame
+    rate_hz: float = FRAME_RATE_HZ
+    control: str = "manual"  # or the cruise control's distance setting
+    places: dict[str, int] = field(default_factory=dict)  # of the run's cars in the platoon
 
     def in_other_order(self, other: "Trip") -> bool:
         """A car that leaves the platoon moves those behind it up by one place, which is no other order."""
         return any(abs(place - other.places.get(car, place)) > 1 for car, place in self.places.items())
 
-    def stretches(self, seconds: int) -> list[pl.DataFrame]:
-        starts = range(0, self.frames.height - seconds * FRAME_RATE_HZ + 1, STRETCH_HOP_S * FRAME_RATE_HZ)
-        return [self.frames.slice(start, seconds * FRAME_RATE_HZ) for start in starts]
+    def stretches(self, seconds: int) -> list["Trip"]:
+        """Of the log, with any waits in it. One that is mostly waiting is left out."""
+        size = seconds * FRAME_RATE_HZ
+        parts = (
+            self.frames.slice(start, size) for start in range(0, self.frames.height - size + 1, max(size // 5, 300))
+        )
+        return [replace(self, frames=part) for part in parts if part.select(MOVING.mean()).item() >= 0.5]
+
+    def at_1_hz(self) -> "Trip":
+        logged = pl.when(pl.col("frame") % FRAME_RATE_HZ == 0)
+        names = ("speed_mps", "gap_m", "leader_speed_mps")
+        frames = self.frames.with_columns(logged.then(name).interpolate().alias(name) for name in names)
+        return replace(self, frames=frames.drop_nulls(names), rate_hz=1)
 
 
 Split = tuple[list[Trip], list[Trip]]  # known, and held out
-Namer = Callable[[list[pl.DataFrame]], list[str]]
+Scorer = Callable[[list[Trip]], np.ndarray]  # (stretch, known driver in order of name)
+Method = Callable[[list[Trip]], Scorer]
+
+
+def logged_trips(folder: Path, settings: Settings) -> list[Trip]:
+    """Each trip's `run` is its day."""
+    trips = []
+    for recording, _ in load_recordings(sorted(folder.glob("**/*.csv*")), settings):
+        for vehicle, driver in recording.vehicles.select("vehicle_id", "driver").rows():
+            frames = recording.frames.filter(vehicle_id=vehicle)
+            if frames.select(MOVING.sum()).item() >= min(LENGTHS_S) * FRAME_RATE_HZ:
+                trips.append(Trip(str(recording.info.naive_s), driver, frames, recording.info.rate_hz))
+    return trips
+
+
+def by_day(trips: list[Trip]) -> Iterator[Split]:
+    """Each day of each driver who has several, in turn. Different drivers' days are held out side by side."""
+    days = {trip.driver: sorted({each.run for each in trips if each.driver == trip.driver}) for trip in trips}
+    for number in range(max(map(len, days.values()))):
+        out = [trip for trip in trips if len(days[trip.driver]) > 1 and days[trip.driver].index(trip.run) == number]
+        yield [trip for trip in trips if trip not in out], out
 
 
 def read_trips(recordings: list[Recording]) -> list[Trip]:
-    """Those on the handling track, with a minute of following."""
+    """The following of those on the handling track who have a minute of it."""
     trips = []
     for recording in (each for each in recordings if each.info.name.startswith("handling")):
         places = dict(recording.vehicles.select("driver", pl.col("platoon_place").cast(int)).rows())
@@ -62,7 +101,7 @@ def read_trips(recordings: list[Recording]) -> list[Trip]:
             frames = recording.frames.filter(FOLLOWING, vehicle_id=car["vehicle_id"])
             control = "manual" if car["acc"] == "0" else car["distance_setting"]
             if frames.height >= min(LENGTHS_S) * FRAME_RATE_HZ:
-                trips.append(Trip(recording.info.name, car["driver"], control, places, frames))
+                trips.append(Trip(recording.info.name, car["driver"], frames, control=control, places=places))
     return trips
 
 
@@ -74,108 +113,167 @@ def splits(trips: list[Trip], known: Callable[[Trip, Trip], bool], pool: list[Tr
         yield others, [trip for trip in held_out if trip.driver in {other.driver for other in others}]
 
 
-def as_recording(name: str, parts: list[pl.DataFrame], drivers: list[str] | None = None) -> Recording:
-    """Each part is a vehicle, whose track breaks wherever frames were left out."""
-    frames = pl.concat(part.with_columns(vehicle_id=pl.lit(str(index))) for index, part in enumerate(parts))
+def as_recording(trips: list[Trip]) -> Recording:
+    """Each is a vehicle, whose track breaks wherever frames were left out."""
+    ids = list(map(str, range(len(trips))))
+    frames = pl.concat(trip.frames.with_columns(vehicle_id=pl.lit(each)) for each, trip in zip(ids, trips, strict=True))
     starts = (pl.col("frame").diff() != 1) | (pl.col("vehicle_id") != pl.col("vehicle_id").shift())
-    vehicles = pl.DataFrame({"vehicle_id": map(str, range(len(parts)))})
     return Recording(
-        RecordingInfo(site="openacc", name=name),
+        RecordingInfo(site="", name=f"{trips[0].run} {id(trips[0])}", rate_hz=trips[0].rate_hz),
         frames.with_columns(track=starts.fill_null(True).cum_sum()),
-        vehicles.with_columns(driver=pl.Series(drivers or [None] * len(parts), dtype=pl.String)),
+        pl.DataFrame({"vehicle_id": ids, "driver": [trip.driver for trip in trips], "file": trips[0].run}),
     )
 
 
-_WINDOWS: dict[Trip, pl.DataFrame] = {}
+@cache
+def encoded(trip: Trip, weights: Weights) -> Part:
+    return KnownTrips.of([as_recording([trip])], SETTINGS, weights).parts[0]
 
 
-def matches(known: list[Trip], stretches: list[pl.DataFrame], settings: Settings) -> pl.DataFrame:
-    for trip in set(known) - set(_WINDOWS):
-        windows = encode_recording(as_recording(trip.run, [trip.frames], [trip.driver]), settings).known
-        _WINDOWS[trip] = windows.with_columns(vehicle_id="driver")
-    drivers = KnownDrivers.fit(pl.concat(_WINDOWS[trip] for trip in known), settings.adapt_fingerprints)
-    return identify([as_recording("new", stretches)], drivers, settings)
+def knowing(trips: list[Trip], adapted: bool = True, weights: Weights = SHIPPED) -> KnownDrivers:
+    return KnownDrivers.of(KnownTrips([encoded(trip, weights) for trip in trips], SETTINGS, weights), adapted)
 
 
-def methods() -> dict[str, Callable[[list[Trip]], Namer]]:
-    def ours(settings: Settings) -> Callable[[list[Trip]], Namer]:
-        return lambda known: lambda stretches: matches(known, stretches, settings)["best_match"].to_list()
+def ours(trips: list[Trip], adapted: bool = True, weights: Weights = SHIPPED) -> Scorer:
+    known = knowing(trips, adapted, weights)
 
-    def peer(fit: Callable[[list[pl.DataFrame], list[str]], Namer]) -> Callable[[list[Trip]], Namer]:
-        return lambda known: fit([trip.frames for trip in known], [trip.driver for trip in known])
+    def score(stretches: list[Trip]) -> np.ndarray:
+        asked = KnownTrips.of([as_recording(stretches)], SETTINGS, weights)
+        new, matcher = Trips.of(asked.on(basis := asked.usual_basis()), "features"), known.matcher(basis)
+        return matcher.log_odds(matcher.gallery.likeness(new.rows, new.seconds))
 
-    return {
-        "fingerprint": ours(Settings()),
-        "fingerprint, not adapted": ours(Settings(adapt_fingerprints=False)),
-        **({"MiniRocket, ridge": peer(peers.minirocket)} if find_spec("aeon") else {}),
-        "ten traits, LDA": peer(peers.traits),
-        "context alone, LDA": peer(peers.context),
-    }
+    return score
 
 
-def asked(held_out: list[Trip], lengths: tuple[int, ...]) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+def peer(fit: peers.Fit, known: list[Trip]) -> Scorer:
+    score = fit([trip.frames for trip in known], [trip.driver for trip in known])
+    return lambda stretches: score([trip.frames for trip in stretches])
+
+
+METHODS: dict[str, Method] = {
+    "fingerprint": ours,
+    "unadapted": partial(ours, adapted=False),
+    "followers' encoder": partial(ours, weights=FOLLOWERS_ENCODER),
+    **({"MiniRocket": partial(peer, peers.minirocket)} if find_spec("aeon") else {}),
+    "statistics": partial(peer, peers.statistics),
+    "context": partial(peer, peers.context),
+}
+
+
+def asked(held_out: list[Trip], lengths: tuple[int, ...]) -> tuple[pl.DataFrame, list[Trip]]:
     """A row for each stretch, with weights that add up to 1 in a trip and length, and the stretches."""
     cut = [(trip, seconds, trip.stretches(seconds)) for trip in held_out for seconds in lengths]
     rows = [(trip.driver, seconds, 1 / len(parts)) for trip, seconds, parts in cut for _ in parts]
-    table = pl.DataFrame(rows, {"driver": pl.String, "seconds": pl.Int64, "weight": pl.Float64}, orient="row")
+    table = pl.DataFrame(rows, {"driver": pl.String, "length": pl.Int64, "weight": pl.Float64}, orient="row")
     return table, [part for _, _, parts in cut for part in parts]
 
 
-def compare(title: str, each_split: Iterator[Split]) -> None:
-    tests = [(known, *asked(held_out, LENGTHS_S)) for known, held_out in each_split if held_out]
-    counts = pl.concat(table for _, table, _ in tests).group_by("seconds").agg(pl.col("weight").sum()).sort("seconds")
-    chance = np.mean([1 / len({trip.driver for trip in known}) for known, _, _ in tests])
-    print(
-        f"\n{title}. Chance {chance:.2f};", ", ".join(f"{n:.0f} trips at {seconds} s" for seconds, n in counts.rows())
-    )
-    for name, fit in methods().items():
-        named = pl.concat(table.with_columns(named_as=pl.Series(fit(known)(parts))) for known, table, parts in tests)
-        figures = ("{:.2f} ({:.2f} to {:.2f})".format(*accuracy(named.filter(seconds=each))) for each in LENGTHS_S)
-        print(f"  {name:<26}", *figures, sep="   ", flush=True)
+def scored(method: Method, known: list[Trip], table: pl.DataFrame, stretches: list[Trip]) -> pl.DataFrame:
+    names, scores = np.unique([trip.driver for trip in known]), method(known)(stretches)
+    is_own = names == table["driver"].to_numpy()[:, None]
+    # As many false claims for each, though not every split knows as many drivers.
+    false = scores[~is_own].reshape(len(scores), -1)[:, np.arange(840) % (len(names) - 1)]
+    return table.with_columns(named_as=names[scores.argmax(axis=1)], true=scores[is_own], false=false)
+
+
+def compare(title: str, each_split: Iterator[Split], lengths: tuple[int, ...] = LENGTHS_S) -> None:
+    tests = [(known, *asked(held_out, lengths)) for known, held_out in each_split if held_out]
+    print(f"\n{title}. Chance {np.mean([1 / len({trip.driver for trip in known}) for known, _, _ in tests]):.2f}")
+    for name, method in METHODS.items():
+        named = pl.concat(scored(method, *test) for test in tests if test[2])
+        tuned_on = pl.col("driver").is_in(TUNED_ON)
+        halves = {"all": named, "tuned on": named.filter(tuned_on), "others": named.filter(~tuned_on)}
+        for half, rows in halves.items() if halves["tuned on"].height else [("", named)]:
+            for (seconds,), part in rows.sort("length").group_by("length", maintain_order=True):
+                auc, errors = verification(part)
+                print(
+                    f"  {name:<20}{half:<10}{seconds:>4} s {part['weight'].sum():>4.0f} trips   named",
+                    "{:.2f} ({:.2f} to {:.2f})".format(*accuracy(part)),
+                    f"  AUC {auc.value:.3f}   equal error rate {errors:.2f}",
+                    flush=True,
+                )
+
+
+def flags(title: str, each_split: Iterator[Split], lengths: tuple[int, ...]) -> None:
+    """`identify` on held-out trips, whole (0 s) and in stretches: each under its own name, and under another's."""
+    parts, random = [], np.random.default_rng(0)
+    for known, held_out in each_split:
+        table, stretches = asked(held_out, lengths)
+        table = table.vstack(pl.DataFrame([(trip.driver, 0, 1.0) for trip in held_out], table.schema, orient="row"))
+        drivers, trips = knowing(known), [*stretches, *held_out]
+        others = [replace(trip, driver=str(random.choice(sorted({*drivers.names} - {trip.driver})))) for trip in trips]
+        for honest, claimed in ((True, trips), (False, others)):
+            found = identify([as_recording(claimed)], drivers, SETTINGS).select("claimed_probability", "doubtful")
+            parts.append(table.hstack(found).with_columns(honest=honest))
+    table = pl.concat(parts)
+    print(f"\n{title}: flagged, of true and of false claims")
+    for (seconds,), part in table.sort("length").group_by("length", maintain_order=True):
+        shares = (_mean(part.filter(honest=honest), "doubtful") for honest in (True, False))
+        print(f"  {seconds:>4} s {part['weight'].sum() / 2:>4.0f} trips", *(f"{each:.3f}" for each in shares))
+    _calibration(table, "claimed_probability", "honest")
 
 
 def strangers(each_split: Iterator[Split]) -> None:
     """Each driver in turn is left out of those known."""
-    settings, parts = Settings(), []
+    parts = []
     for known, held_out in each_split:
         for left_out in (None, *held_out):
             table, stretches = asked([left_out] if left_out else held_out, (max(LENGTHS_S),))
             if stretches:
-                others = [trip for trip in known if not left_out or trip.driver != left_out.driver]
-                found = matches(others, stretches, settings).select("best_match", "match_probability", answer="driver")
+                others = knowing([trip for trip in known if not left_out or trip.driver != left_out.driver])
+                found = identify([as_recording(stretches)], others, SETTINGS).rename({"driver": "answer"})
                 parts.append(table.hstack(found).with_columns(stranger=left_out is not None))
     table = pl.concat(parts).with_columns(
-        named_as=pl.when(pl.col("answer").is_null()).then("driver").otherwise(pl.lit(""))
+        named=pl.col("answer").is_not_null(), right=pl.col("best_match") == pl.col("driver")
     )
     for stranger, whose in ((True, "a stranger's"), (False, "a known driver's")):
-        share = "{:.2f} ({:.2f} to {:.2f})".format(*accuracy(table.filter(stranger=stranger)))
-        print(f'  "none of them" for {whose} {max(LENGTHS_S)} s: {share}')
-    mixed = pl.when("stranger").then(settings.stranger_share).otherwise(1 - settings.stranger_share) * pl.col("weight")
-    for low, high in ((0, 0.4), (0.4, 0.7), (0.7, 1)):
-        band = table.with_columns(weight=mixed).filter(pl.col("match_probability").is_between(low, high, "right"))
-        if band.height:
-            given, right = (
-                np.average(values, weights=band["weight"])
-                for values in (band["match_probability"], band["best_match"] == band["driver"])
+        print(f"  a name is given to {whose} {max(LENGTHS_S)} s: {_mean(table.filter(stranger=stranger), 'named'):.2f}")
+    share = pl.when("stranger").then(SETTINGS.stranger_share).otherwise(1 - SETTINGS.stranger_share)
+    _calibration(table.with_columns(pl.col("weight") * share), "match_probability", "right")
+
+
+def _calibration(table: pl.DataFrame, probability: str, right: str) -> None:
+    for low, high in ((0, 0.2), (0.2, 0.5), (0.5, 0.8), (0.8, 1)):
+        if (band := table.filter(pl.col(probability).is_between(low, high, "right"))).height:
+            print(
+                f"  {band.height} given {_mean(band, probability):.2f} on average: {_mean(band, right):.2f} are right"
             )
-            print(f"  {band.height} matches given {low} to {high}: {given:.2f} on average, and {right:.2f} are right")
+
+
+def _mean(table: pl.DataFrame, column: str) -> float:
+    return float(np.average(table[column], weights=table["weight"]))
+
+
+def any_run(one: Trip, other: Trip) -> bool:
+    return True
 
 
 def cruise(trips: list[Trip]) -> None:
-    short = [trip for trip in trips if trip.control == "S"]
+    short, long = ([trip for trip in trips if trip.control == setting] for setting in "SL")
     compare("Cruise control, short setting, other orders known", splits(short, Trip.in_other_order))
-    long = [trip for trip in trips if trip.control == "L"]
-    compare("Cruise control, long setting, other runs known", splits(long, lambda one, other: True))
-    strangers(splits(long, lambda one, other: True))
+    compare("Cruise control, long setting, other runs known", splits(long, any_run))
+    strangers(splits(long, any_run))
 
 
 def manual(trips: list[Trip]) -> None:
     by_hand = [trip for trip in trips if trip.control == "manual"]
-    compare("Manual, other runs known", splits(by_hand, lambda one, other: True))
-    strangers(splits(by_hand, lambda one, other: True))
+    compare("Manual, other runs known", splits(by_hand, any_run))
+    strangers(splits(by_hand, any_run))
+    flags("Manual", splits(by_hand, any_run), LENGTHS_S)
     compare("Manual, the other order known", splits(by_hand, Trip.in_other_order))
     cars = [trip for trip in trips if trip.control != "manual" and trip.driver in {each.driver for each in by_hand}]
     compare("Manual, the cars known under cruise control", iter([(cars, by_hand)]))
+
+
+def rates(trips: list[Trip]) -> None:
+    by_hand = [trip for trip in trips if trip.control == "manual"]
+    for title, slowed in (("10 Hz", lambda trip: trip), ("1 Hz", Trip.at_1_hz)):
+        found = pl.concat(
+            identify([as_recording(list(map(slowed, held_out)))], knowing(known), SETTINGS)
+            for known, held_out in splits(by_hand, any_run)
+        )
+        named = (found["driver"] == found["claimed_driver"]).sum()
+        print(f"Known at 10 Hz, whole trips at {title}: {named} of {found.height} are named")
 
 
 def speed(recordings: list[Recording], folder: Path) -> None:
@@ -194,38 +292,29 @@ def speed(recordings: list[Recording], folder: Path) -> None:
         show("identify, on one run", median(lambda: process(FINGERPRINT, "identify", trip, "--home", home), 3))
 
 
-def encoders() -> None:
-    import torch
-
-    from fingerprint_dag.fingerprints.network import BLOCKS
-    from fingerprint_dag.fingerprints.pretraining.batches import batches
-    from fingerprint_dag.fingerprints.pretraining.loop import DRIVERS_A_STEP, contrastive_loss, train
-
-    torch.set_num_threads(1)
-    unseen = list(islice(batches(np.random.default_rng(1), DRIVERS_A_STEP), 48))
-    print(f"\nContrastive loss on unseen simulated drivers after {ENCODER_CPU_S} s of CPU time")
-    for block in BLOCKS:
-        steps = enumerate(train(block, torch.device("cpu")), 1)
-        next(steps)  # which pays for imports
-        end = time.process_time() + ENCODER_CPU_S
-        count, (encoder, _) = next(step for step in steps if time.process_time() > end)
-        with torch.no_grad():
-            loss = np.mean([contrastive_loss(encoder(torch.from_numpy(batch.windows))).item() for batch in unseen])
-        print(f"  {block:<14}{loss:.3f} in {count} steps", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.identification", description=__doc__)
-    parser.add_argument("folder", type=Path, help="runs of OpenACC's ZalaZone campaign")
-    sections = ["cruise", "manual", "speed", "encoders"]
+    parser.add_argument("folder", type=Path)
+    sections = ["chicago", "flags", "cruise", "manual", "rates", "speed"]
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
+    parser.add_argument("--methods", nargs="+", choices=list(METHODS), default=list(METHODS))
     arguments = parser.parse_args()
-    recordings = [recording for recording, _ in load_recordings([arguments.folder], Settings())]
+    for name in set(METHODS).difference(arguments.methods):
+        del METHODS[name]
+    platoons = cache(lambda: [each for each, _ in load_recordings([arguments.folder / "openacc"], SETTINGS)])
+    chicago = cache(lambda: logged_trips(arguments.folder / "chicago", CHICAGO))
+
+    def all_flags() -> None:
+        flags("Chicago", by_day(chicago()), (60, 300))
+        flags("Curitiba", by_day(logged_trips(arguments.folder / "curitiba", CURITIBA)), (60, 300))
+
     run = {
-        "cruise": lambda: cruise(read_trips(recordings)),
-        "manual": lambda: manual(read_trips(recordings)),
-        "speed": lambda: speed(recordings, arguments.folder),
-        "encoders": encoders,
+        "chicago": lambda: compare("Chicago, other days known", by_day(chicago()), (300,)),
+        "flags": all_flags,
+        "cruise": lambda: cruise(read_trips(platoons())),
+        "manual": lambda: manual(read_trips(platoons())),
+        "rates": lambda: rates(read_trips(platoons())),
+        "speed": lambda: speed(platoons(), arguments.folder / "openacc"),
     }
     for name in arguments.only:
         run[name]()

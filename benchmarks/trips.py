@@ -54,6 +54,6 @@ def write_trips(folder: Path, count: int) -> Path:
     traffic = draw_traffic(random, random.uniform(8, 25, len(drivers)).astype(np.float32), SECONDS * RATE_HZ)
     signals, time = drive(random, drivers, traffic), np.arange(SECONDS * RATE_HZ) / RATE_HZ
     for trip in range(len(drivers)):
-        log = pl.DataFrame({"time": time, "speed": signals.speed[:, trip], "gap": signals.gap[:, trip]})
+        log = pl.DataFrame({"time": time, "speed": signals["speed"][:, trip], "gap": signals["gap"][:, trip]})
         log.write_csv(folder / f"driver{trip // TRIPS_EACH}_{trip % TRIPS_EACH}.csv", float_precision=3)
     return folder

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from fingerprint_dag.fingerprints.halves import FEWEST_VEHICLES, Halves
-from fingerprint_dag.fingerprints.tables import Matrix, commonest_signals, group_means, squared_distances
+from fingerprint_dag.fingerprints.tables import Matrix, squared_distances
 from fingerprint_dag.fingerprints.trips import Trips
-from fingerprint_dag.fingerprints.weights import weights_digest
+from fingerprint_dag.fingerprints.weights import SHIPPED, Weights, shipped_weights
 from fingerprint_dag.stats.halves import Pairs
 
 TRIP_WEIGHT = 4  # what a whole trip shares does not average out over a long stretch, so it counts for more
-SHRINKAGE = 0.2  # towards the distance that was learnt in simulation
+LEAST_SHRINKAGE = 0.1  # towards the distance that was learnt in simulation; there is more with few windows
+MOST_WINDOWS = 8000  # from which the variation within trips is estimated
 TESTED_S = 60
 
 
@@ -28,20 +29,21 @@ class Adaptation(BaseModel, frozen=True):
     before: float | None = None
     after: float | None = None
     matrix: list[list[float]] | None = None  # None unless it was kept
-    encoder: str = Field(default_factory=weights_digest)  # the matrix means nothing to another
+    encoder: str = Field(default_factory=lambda: SHIPPED.digest)  # the matrix means nothing to another
 
     @property
-    def fits_encoder(self) -> bool:
-        return self.encoder == weights_digest()
+    def weights(self) -> Weights | None:
+        return shipped_weights(self.encoder)
 
     @property
     def transform(self) -> Matrix | None:
-        return np.array(self.matrix) if self.matrix and self.fits_encoder else None
+        return np.array(self.matrix) if self.matrix and self.weights else None
 
 
 def adapt(known: pl.DataFrame, halves: pl.DataFrame) -> Adaptation:
     """To the known drivers' WINDOWS where they can be held out, and else to the halves of vehicles' driving."""
-    if known.height and (adaptation := adapt_to(Trips.of(commonest_signals(known)))).held_out:
+    known = known.filter(pl.col("signals") == pl.col("signals").mode().min())
+    if known.height and (adaptation := adapt_to(Trips.of(known, "fingerprint"))).held_out:
         return adaptation
     return _adapt_to_halves(Halves.of(halves))
 
@@ -65,7 +67,7 @@ def adapt_to(trips: Trips) -> Adaptation:
     repeated = any(trips.folds())
     tested = trips if repeated else trips.halved()
     shares = [
-        [_rivals_beaten(known, held_out, matrix) for matrix in (None, whitening(known))]
+        [_rivals_beaten(known, held_out, matrix) for matrix in (None, whitening(known)[0])]
         for known, held_out in tested.folds()
         if len(trips.names) > 1
     ]
@@ -75,32 +77,32 @@ def adapt_to(trips: Trips) -> Adaptation:
     return Adaptation(
         held_out="trips" if repeated else "halves",
         drivers=len(trips.names),
-        trips=len(trips.runs),
+        trips=len(trips),
         before=before,
         after=after,
-        matrix=whitening(trips).tolist() if after > before else None,
+        matrix=whitening(trips)[0].tolist() if after > before else None,
     )
 
 
-def whitening(trips: Trips) -> Matrix:
+def whitening(trips: Trips) -> tuple[Matrix, float]:
     """Within-class covariance normalisation: a direction counts less, the more one driver's windows vary along it.
 
-    It turns nothing, and leaves the total variance within drivers as it was.
+    It turns nothing, and leaves the variance of a window around its driver as it was. That comes second.
     """
-    residuals = trips.rows - trips.means()[trips.driver]
-    scatter, shared = residuals.T @ residuals, group_means(residuals, trips.runs.numbers())
-    variances, axes = np.linalg.eigh(scatter + TRIP_WEIGHT * (shared.T * trips.runs.lengths) @ shared)
+    windows = trips.count.sum()
+    shared, some = (trips.rows - trips.means()[trips.driver]), trips.sample(MOST_WINDOWS * len(trips) // windows)
+    shared *= np.sqrt(trips.count / windows)[:, None]
+    own = some.own_windows() - some.rows.astype(np.float32).repeat(some.count, axis=0)
+    between_trips = shared.T @ shared
+    scatter = own.T @ own / len(own) + between_trips
+    variances, axes = np.linalg.eigh(scatter + TRIP_WEIGHT * between_trips)
     if variances.sum() < 1e-9:
-        return np.eye(len(axes))
-    shrunk = (1 - SHRINKAGE) * variances + SHRINKAGE * variances.mean()
-    matrix = (axes / np.sqrt(shrunk)) @ axes.T
-    return matrix * np.sqrt(np.trace(scatter) / np.trace(matrix @ scatter @ matrix))
+        return np.eye(len(axes)), 0
+    shrinkage = max(LEAST_SHRINKAGE, len(axes) / (len(axes) + 4 * windows))
+    matrix = (axes / np.sqrt((1 - shrinkage) * variances + shrinkage * variances.mean())) @ axes.T
+    return matrix * np.sqrt(np.trace(scatter) / (matrix @ scatter * matrix).sum()), np.trace(scatter)
 
 
 def _rivals_beaten(known: Trips, held_out: Trips, matrix: Matrix | None) -> NDArray:
-    """For each held-out trip, the share of other drivers who are further from its stretches than its own driver."""
-    stretches = held_out.sample().stretches(TESTED_S, or_whole=True)
-    distances = squared_distances(stretches.rows, known.means(), matrix)
-    own = distances[np.arange(len(distances)), stretches.driver]
-    beaten = (distances > own[:, None]).sum(axis=1) / (len(known.names) - 1)
-    return np.bincount(stretches.trip, beaten * stretches.weights)[np.unique(stretches.trip)]
+    stretches = held_out.stretches(TESTED_S, or_whole=True)
+    return stretches.rivals_beaten(-squared_distances(stretches.rows, known.means(), matrix))

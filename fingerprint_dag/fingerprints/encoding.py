@@ -1,103 +1,130 @@
 """From a recording to fingerprints. The pipeline, scoring and the API all come through here."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fingerprint_dag.fingerprints.adaptation import Adaptation
-from fingerprint_dag.fingerprints.driving import Driving
+from fingerprint_dag.fingerprints.driving import Driving, Flags
 from fingerprint_dag.fingerprints.halves import pair_halves
-from fingerprint_dag.fingerprints.signals import DIMENSIONS, SHORTEST_S, SIGNAL_SETS, WINDOW_S
-from fingerprint_dag.fingerprints.tables import WINDOWS, fingerprint_table, vector_column
-from fingerprint_dag.fingerprints.weights import shipped_encoder
+from fingerprint_dag.fingerprints.signals import SHORTEST_S, WINDOW_S, Basis
+from fingerprint_dag.fingerprints.tables import COMPARED, WINDOWS, fingerprint_table
+from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
 from fingerprint_dag.fingerprints.windows import Windows
-from fingerprint_dag.schema import Recording
+from fingerprint_dag.schema import DAY_S, Recording, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
 
+if TYPE_CHECKING:
+    from fingerprint_dag.fingerprints.network import Encoder
+
 WINDOWS_AT_ONCE = 128  # so that the layers' outputs stay in the processor's cache
-FINE_HOP_S = 15  # windows that overlap take twice as long, and name drivers a little better
+FINE_HOP_S = 15  # windows that overlap take twice as long, and name about 0.03 more of the drivers
 MOST_HALVED = 400  # vehicles of one recording
 
 
 class Encoded(NamedTuple):
-    windows: pl.DataFrame  # of every studied vehicle, from the best signals that it has
-    # The windows of the vehicles with a `driver`, from each set of signals that they have, so that a new trip can be
-    # compared with them on its own signals.
-    known: pl.DataFrame
+    """Each vehicle's windows are from the best signals that it has."""
+
+    windows: pl.DataFrame  # the WINDOWS of every studied vehicle
+    named: pl.DataFrame  # the COMPARED windows of those with a `driver`
     halves: pl.DataFrame  # of a sample of the vehicles, to adapt to where no driver is known
 
 
 def fingerprints(
     recording: Recording, settings: ObservationSettings, adaptation: Adaptation | None = None
 ) -> pl.DataFrame:
-    """The recording's rows of the `fingerprints` table."""
-    return fingerprint_table(encode_windows(recording, settings), adaptation.transform if adaptation else None)
+    """The recording's rows of the `fingerprints` table, from the encoder that the adaptation was made for."""
+    windows = encode_windows(recording, settings, (adaptation and adaptation.weights) or SHIPPED)
+    return fingerprint_table(windows, adaptation.transform if adaptation else None)
 
 
-def encode_windows(
-    recording: Recording,
-    settings: ObservationSettings,
-    signal_sets: Sequence[str] = tuple(SIGNAL_SETS),
-    hop_s: int = WINDOW_S,
-) -> pl.DataFrame:
-    """The WINDOWS of every studied vehicle, from the first of these sets of signals that it has."""
-    return _best_windows(Driving.of(recording, settings), recording, signal_sets, hop_s)
+def encode_windows(recording: Recording, settings: ObservationSettings, weights: Weights = SHIPPED) -> pl.DataFrame:
+    """The WINDOWS of every studied vehicle."""
+    return _windows(Driving.of(recording, settings), recording, weights)
 
 
 def encode_recording(recording: Recording, settings: ObservationSettings) -> Encoded:
     driving = Driving.of(recording, settings)
-    is_known = driving.vehicle_ids.is_in(recording.vehicles.drop_nulls("driver")["vehicle_id"].implode()).to_numpy()
-    known = [
-        part
-        for name, vehicles in driving.supported.items()
-        for part in _encode(driving, name, is_known & vehicles, FINE_HOP_S)
-    ]
-    known_windows = _keyed(pl.concat(known), driving, recording) if known else WINDOWS.to_frame()
     long = np.flatnonzero(driving.seconds(driving.on_the_move) >= 2 * SHORTEST_S)
     sample = long[:: len(long) // MOST_HALVED + 1]
-    halves = (_best_windows(driving.half(sample, late), recording) for late in (False, True))
-    return Encoded(_best_windows(driving, recording), known_windows, pair_halves(*halves))
+    halves = (_windows(driving.half(sample, late), recording, SHIPPED) for late in (False, True))
+    return Encoded(_windows(driving, recording, SHIPPED), encode_named(driving, recording), pair_halves(*halves))
 
 
-def _best_windows(
-    driving: Driving, recording: Recording, signal_sets: Sequence[str] = tuple(SIGNAL_SETS), hop_s: int = WINDOW_S
+def encode_named(driving: Driving, recording: Recording, weights: Weights = SHIPPED) -> pl.DataFrame:
+    """The COMPARED windows of the vehicles with a `driver`."""
+    named = driving.among(recording.vehicles.drop_nulls("driver")["vehicle_id"])
+    parts = [compared(each, weights.encoder) for each in cut(driving, weights.signals, FINE_HOP_S, named)]
+    return keyed(driving.vehicle_ids, recording.info, recording.vehicles, COMPARED, *parts)
+
+
+def cut(driving: Driving, allowed: Collection[str], hop_s: int, vehicles: Flags | bool = True) -> Iterator[Windows]:
+    """These vehicles' windows, on the best of the allowed signals that each has. Some have too little driving."""
+    for block in driving.blocks() if np.any(vehicles) else ():
+        labels = block.best_signals(allowed)
+        wanted = labels.astype(bool) & vehicles
+        for signals, rate_hz in sorted(set(zip(labels[wanted], driving.rate_hz[wanted].tolist(), strict=True))):
+            alike = wanted & (labels == signals) & (driving.rate_hz == rate_hz)
+            yield Windows.of(block, Basis(signals, rate_hz), alike, hop_s)
+
+
+def compared(windows: Windows, encoder: "Encoder") -> pl.DataFrame:
+    """With the `features` on which drivers are compared: the encoder's last hidden layer, and plain statistics."""
+    return _encoded(windows, encoder, "features")
+
+
+def keyed(
+    ids: pl.Series, info: RecordingInfo, vehicles: pl.DataFrame, schema: pl.Schema, *parts: pl.DataFrame
 ) -> pl.DataFrame:
-    left, parts = np.ones(len(driving.vehicle_ids), bool), []
-    for name in signal_sets:
-        parts += _encode(driving, name, left & driving.supported[name], hop_s)
-        left &= ~driving.supported[name]
-    seconds = driving.seconds(driving.usable["speed alone"])
-    parts.append(pl.DataFrame({"vehicle": np.flatnonzero(left), "seconds": seconds[left]}))
-    return _keyed(pl.concat(parts, how="diagonal").sort("vehicle", maintain_order=True), driving, recording)
+    """Encoded windows as one table, with what is known of their vehicles."""
+    if not parts:
+        return schema.to_frame()
+    windows = pl.concat(parts, how="diagonal").sort("vehicle", maintain_order=True)
+    windows = windows.with_columns(ids.gather(windows["vehicle"])).join(
+        vehicles.select(pl.col("^(vehicle_id|driver|file)$")), "vehicle_id", "left", maintain_order="left"
+    )
+    # A log's frames count from the midnight before it.
+    day = pl.coalesce(info.of_vehicle(fact, pl.Float64) for fact in ("epoch_s", "naive_s")) // DAY_S
+    windows = info.keyed(windows.with_columns(day=day.cast(pl.Int64)))
+    return windows.match_to_schema(schema, missing_columns="insert", extra_columns="ignore")
 
 
-def _encode(driving: Driving, signal_set: str, vehicles: NDArray[np.bool_], hop_s: int) -> list[pl.DataFrame]:
-    if not vehicles.any():
-        return []
-    blocks = (block for block in driving.blocks() if vehicles[block.vehicle].any())
-    return [_encoded(Windows.of(block, signal_set, vehicles, hop_s), signal_set) for block in blocks]
+def with_the_rest(parts: list[pl.DataFrame], driving: Driving) -> list[pl.DataFrame]:
+    """And a row for each vehicle that has too little driving."""
+    rest = np.ones(len(driving.vehicle_ids), bool)
+    for part in parts:
+        rest[part["vehicle"]] = False
+    return [*parts, pl.DataFrame({"vehicle": np.flatnonzero(rest), "seconds": driving.seconds(driving.usable())[rest]})]
 
 
-def _encoded(windows: Windows, signal_set: str) -> pl.DataFrame:
+def _windows(driving: Driving, recording: Recording, weights: Weights) -> pl.DataFrame:
+    parts = [_encoded(each, weights.encoder, "fingerprint") for each in cut(driving, weights.signals, WINDOW_S)]
+    return keyed(driving.vehicle_ids, recording.info, recording.vehicles, WINDOWS, *with_the_rest(parts, driving))
+
+
+def _encoded(windows: Windows, encoder: "Encoder", column: str) -> pl.DataFrame:
     import torch
 
     from fingerprint_dag.models.networks.training import single_threaded
 
-    encoded = np.empty((len(windows.start), DIMENSIONS), np.float32)
-    context = np.empty((len(windows.start), 3), np.float32)
+    batches = []
     with single_threaded():
         for numbers, rows in windows.batches(WINDOWS_AT_ONCE):
-            encoded[numbers] = shipped_encoder()(torch.from_numpy(windows.samples.take(rows, axis=0))).numpy()
-            context[numbers] = windows.context(rows)
-    columns = {"vehicle": windows.vehicle, "seconds": windows.seconds, "signals": [signal_set] * len(encoded)}
-    return pl.DataFrame(columns | {"fingerprint": vector_column(encoded), "context": context})
-
-
-def _keyed(windows: pl.DataFrame, driving: Driving, recording: Recording) -> pl.DataFrame:
-    named = windows.with_columns(driving.vehicle_ids.gather(windows["vehicle"])).join(
-        recording.vehicles.select("vehicle_id", "driver"), on="vehicle_id", how="left", maintain_order="left"
+            samples = torch.from_numpy(windows.samples.take(rows, axis=0))
+            if column == "fingerprint":
+                encoded = encoder(samples).numpy()
+            else:
+                encoded = np.hstack([encoder.hidden(samples).numpy(), windows.statistics(rows)])
+            batches.append((numbers, encoded, windows.context(rows)))
+    numbers, encoded, context = map(np.concatenate, zip(*batches, strict=True))
+    order = np.argsort(numbers)
+    table = pl.DataFrame(
+        {"vehicle": windows.vehicle, "seconds": windows.seconds, column: encoded[order], "context": context[order]}
     )
-    return recording.info.keyed(named).match_to_schema(WINDOWS, missing_columns="insert", extra_columns="ignore")
+    return table.with_columns(
+        pl.col(column).cast((WINDOWS | COMPARED)[column]),
+        signals=pl.lit(windows.basis.signals),
+        rate_hz=pl.lit(windows.basis.rate_hz, pl.Int64),
+    )

@@ -1,5 +1,6 @@
 """What the encoder is given, of simulated and of real driving alike."""
 
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,55 +14,88 @@ SHORTEST_S = 10
 FARTHEST_LEADER_M = 100
 LINE_CROSSING_M = 1.0  # a step in the lane offset this large means that it is now measured from another lane
 
-# What a fingerprint can be made from beside speed, best first.
-SIGNAL_SETS = {
-    "gap, lateral": ("gap", "leader_speed", "lane_offset"),
-    "gap": ("gap", "leader_speed"),
-    "leader's speed": ("leader_speed",),
-    "lateral": ("lane_offset",),
-    "speed alone": (),
-}
+# What a fingerprint can be made from beside speed, the most telling first, by the names that users see.
+ROAD = {"gap": "gap", "leader_speed": "leader's speed", "lane_offset": "lateral"}
+CONTROLS = {"pedal": "pedal", "steering": "steering", "brake": "brake", "accel": "acceleration", "yaw": "yaw"}
+OPTIONAL = ROAD | CONTROLS
+SPEED_ALONE = "speed alone"
 
 Floats = NDArray[np.floating]  # of 32 bits
+# `speed` and some of OPTIONAL: arrays of one shape, with time along the first axis at RATE_HZ, and NaN where unknown.
+# `pedal` is 0 at rest and 1 on average, `brake` runs from 0 to 1, and `steering` and `yaw` are in degrees.
+Signals = Mapping[str, Floats]
 
 
-class Signals(NamedTuple):
-    """Arrays of one shape, with time along the first axis at RATE_HZ. What is unknown is NaN."""
+def label(names: Collection[str]) -> str:
+    """A set of signals as users see it. A gap implies the leader's speed."""
+    shown = [
+        text for name, text in OPTIONAL.items() if name in names and (name != "leader_speed" or "gap" not in names)
+    ]
+    return ", ".join(shown) or SPEED_ALONE
 
-    speed: Floats
-    gap: Floats
-    leader_speed: Floats
-    lane_offset: Floats
+
+class Basis(NamedTuple):
+    """What two trips are compared on."""
+
+    signals: str  # a `label`
+    rate_hz: int
+
+    @property
+    def names(self) -> frozenset[str]:
+        names = frozenset(name for name, shown in OPTIONAL.items() if shown in self.signals.split(", "))
+        return names | {"leader_speed"} if "gap" in names else names
 
 
 def channels(signals: Signals) -> Floats:
-    """(time, ..., channel), each of about unit size. What is unknown is 0, and three flags say what is known."""
-    speed, gap, leader_speed, offset = signals
-    accel, opening = _change(speed) * RATE_HZ, leader_speed - speed
-    sideways = _change(offset)
+    """(time, ..., channel), each of about unit size. What is unknown is 0, and flags say what is known.
+
+    The controls' channels follow those of the motion, where there is any control.
+    """
+    unknown = np.full_like(signals["speed"], np.nan)
+    speed, gap, leader_speed, offset = (signals.get(name, unknown) for name in ("speed", *ROAD))
+    accel, opening = change(speed) * RATE_HZ, leader_speed - speed
+    sideways = change(offset)
     log_speed, log_gap = np.log(np.maximum(speed, 0) + 2), np.log(np.maximum(gap, 0) + 1)
     columns = [
         (log_speed - 2.5) * 1.5,
         (log_gap - 3) * 1.5,
         (log_gap - log_speed - 0.3) * 2.5,
-        _compress(accel, 0.25),
-        _compress(_change(accel), 0.04),
-        _compress(opening, 0.4),
-        _compress(opening / (np.maximum(gap, 0) + 1), 0.03),
-        _compress(_change(leader_speed) * RATE_HZ, 0.25),
+        compress(accel, 0.25),
+        compress(change(accel), 0.04),
+        compress(opening, 0.4),
+        compress(opening / (np.maximum(gap, 0) + 1), 0.03),
+        compress(change(leader_speed) * RATE_HZ, 0.25),
         offset * 2.5,
-        _compress(np.where(np.abs(sideways) < LINE_CROSSING_M, sideways, 0) * RATE_HZ, 0.1),
+        compress(np.where(np.abs(sideways) < LINE_CROSSING_M, sideways, 0) * RATE_HZ, 0.1),
         *(np.isfinite(values) for values in (gap, leader_speed, offset)),
     ]
+    if CONTROLS.keys() & signals.keys():
+        pedal, steering, brake, sensed, yaw = controls = [signals.get(name, unknown) for name in CONTROLS]
+        sideways_accel = np.radians(yaw) * speed
+        columns += [
+            compress(pedal - 1, 0.5),
+            compress(steering, 8),
+            columns[0],
+            columns[3],
+            compress(change(pedal), 0.03),
+            compress(change(steering), 0.3),
+            compress(change(sensed), 0.08),
+            compress(change(sideways_accel), 0.05),
+            compress(sensed, 0.25),
+            compress(sideways_accel, 0.4),
+            2 * np.exp(-20 * np.abs(pedal)),  # the foot is off
+            2 * np.sqrt(np.abs(brake)),
+            *map(np.isfinite, controls),
+        ]
     stacked = np.stack(columns, axis=-1, dtype=np.float32)
     stacked[np.isnan(stacked)] = 0
     return stacked.clip(-8, 8, out=stacked)
 
 
-def _change(values: Floats) -> Floats:
+def change(values: Floats) -> Floats:
     return np.diff(values, axis=0, prepend=values[:1])
 
 
-def _compress(values: Floats, unit: float) -> Floats:
+def compress(values: Floats, unit: float) -> Floats:
     """Linear below `unit` and a square root above, so that steady cruising and hard braking both show."""
     return values / np.sqrt(unit * (np.abs(values) + unit))

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.fingerprints.signals import DIMENSIONS, SIGNAL_SETS
+from fingerprint_dag.fingerprints.signals import DIMENSIONS
 from fingerprint_dag.schema import VEHICLE_KEY
 
 VECTOR = pl.Array(pl.Float32, DIMENSIONS)
@@ -15,23 +15,31 @@ FINGERPRINTS = pl.Schema({**_KEY, "seconds": pl.Float64(), "signals": pl.String(
 
 # One row is up to 30 s of a vehicle's driving. A vehicle's rows are adjacent and in order of time; one with too little
 # driving has one row with no fingerprint. Windows overlap, and `seconds` is each one's share of the vehicle's.
-WINDOWS = pl.Schema(
-    {
-        **_KEY,
-        "driver": pl.String(),
-        "seconds": pl.Float64(),
-        "signals": pl.String(),
-        "fingerprint": VECTOR,
-        "context": pl.Array(pl.Float32, 3),  # mean speed, and how much the leader's speed and acceleration vary
-    }
-)
+_WINDOW = {
+    **_KEY,
+    "driver": pl.String(),
+    "day": pl.Int64(),  # since 1970, where the source has dates
+    "file": pl.String(),
+    "seconds": pl.Float64(),
+    "signals": pl.String(),
+    "rate_hz": pl.Int64(),
+    "context": pl.Array(pl.Float32, 3),  # mean speed, and how much the leader's speed and acceleration vary
+}
+WINDOWS = pl.Schema({**_WINDOW, "fingerprint": VECTOR})
+# The same with what drivers are told apart by, whose number depends on the signals.
+COMPARED = pl.Schema({**_WINDOW, "features": pl.List(pl.Float32)})
 
-Matrix = NDArray[np.float64]
+Matrix = NDArray[np.floating]
 
 
 def vectors(table: pl.DataFrame, column: str = "fingerprint") -> Matrix:
     """A row for each of the table's; NaN where it has none."""
     return table[column].to_numpy().astype(np.float64)
+
+
+def matrix_of(column: pl.Series) -> Matrix:
+    """Of lists or arrays that are all there, and of one length. It is no copy if the column is in one chunk."""
+    return column.explode().to_numpy().reshape(len(column), -1)
 
 
 def vector_column(rows: NDArray) -> pl.Series:
@@ -99,10 +107,3 @@ def squared_distances(rows: Matrix, others: Matrix, matrix: Matrix | None = None
     squares += (rows**2).sum(axis=1)[:, None]
     squares += (others**2).sum(axis=1)
     return squares.clip(0, out=squares)
-
-
-def commonest_signals(known: pl.DataFrame) -> pl.DataFrame:
-    """The known drivers' windows from the best set of signals that at least half of their trips have."""
-    trips = dict(known.unique([*VEHICLE_KEY, "signals"])["signals"].value_counts().rows())
-    best = next((name for name in SIGNAL_SETS if 2 * trips.get(name, 0) >= max(trips.values(), default=1)), None)
-    return known.filter(pl.col("signals").eq_missing(best))

@@ -1,4 +1,4 @@
-"""The windows of driving that the encoder takes."""
+"""The windows of driving that the encoder takes, and the plain statistics that are compared beside its features."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,14 +7,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fingerprint_dag.fingerprints.driving import Driving
-from fingerprint_dag.fingerprints.signals import RATE_HZ, SIGNAL_SETS, WINDOW_S, Floats, Signals, channels
+from fingerprint_dag.fingerprints.signals import CONTROLS, RATE_HZ, WINDOW_S, Basis, Floats, Signals, channels
 from fingerprint_dag.trajectories.runs import Runs, changes
+
+# The middles of the bins of the speed-acceleration frequency distribution (SAFD).
+SPEEDS_MPS = (0, 4, 9, 15, 22, 30, 38)
+ACCELERATIONS_MPS2 = (-2.5, -1.5, -0.8, -0.4, -0.15, 0, 0.15, 0.4, 0.8, 1.4, 2.2)
+LAGS = (1, RATE_HZ, 3 * RATE_HZ)  # in samples, over which a control's changes are taken
+SMALLEST_CHANGE = 0.003
+# These bring both kinds of statistics to about the spread of the encoder's features.
+SAFD_WEIGHT, CHANGE_WEIGHT = 1.5, 0.15
 
 
 @dataclass(frozen=True)
 class Windows:
     """A vehicle's usable samples are joined, and covered evenly by windows of WINDOW_S, or by one that is shorter."""
 
+    basis: Basis
     samples: Floats  # (sample, channel)
     signals: Signals
     vehicle: NDArray[np.intp]  # this and the rest have a value for each window
@@ -23,14 +32,10 @@ class Windows:
     seconds: NDArray[np.float64]
 
     @classmethod
-    def of(cls, driving: Driving, signal_set: str, vehicles: NDArray[np.bool_], hop_s: int) -> "Windows":
-        used = driving.usable[signal_set] & vehicles[driving.vehicle]
+    def of(cls, driving: Driving, basis: Basis, vehicles: NDArray[np.bool_], hop_s: int) -> "Windows":
+        used = driving.usable(basis.names) & vehicles[driving.vehicle]
         rows = np.flatnonzero(used | np.roll(used, -1) | np.roll(used, -2))  # changes are from the samples before
-        kept = ("speed", *SIGNAL_SETS[signal_set])
-        unknown = np.full(len(rows), np.nan, np.float32)
-        signals = Signals(
-            *(each[rows] if name in kept else unknown for name, each in driving.signals._asdict().items())
-        )
+        signals = {name: driving.signals[name][rows] for name in ("speed", *basis.names)}
         runs = Runs.starting(changes(driving.vehicle[used]))
         length = np.minimum(runs.lengths // RATE_HZ, WINDOW_S) * RATE_HZ
         slack = runs.lengths - length
@@ -38,8 +43,9 @@ class Windows:
         windows = Runs(counts.cumsum() - counts, counts)
         place = (np.arange(counts.sum()) - windows.spread(windows.starts)) / windows.spread(np.maximum(counts - 1, 1))
         return cls(
+            basis,
             channels(signals)[used[rows]],
-            Signals(*(each[used[rows]] for each in signals)),
+            {name: values[used[rows]] for name, values in signals.items()},
             windows.spread(driving.vehicle[used][runs.starts]),
             windows.spread(runs.starts) + np.rint(place * windows.spread(slack)).astype(np.intp),
             windows.spread(length),
@@ -55,7 +61,29 @@ class Windows:
 
     def context(self, rows: NDArray[np.intp]) -> Floats:
         """What the traffic dictates: mean speed, and the deviations of the leader's speed and acceleration."""
-        seconds = rows[:, ::RATE_HZ]
-        leader = np.nan_to_num(self.signals.leader_speed[seconds])
-        columns = self.signals.speed[seconds].mean(1), leader.std(1), np.diff(leader).std(1)
-        return np.stack(columns, axis=1)
+        speed = self.signals["speed"][rows[:, ::RATE_HZ]]
+        leader = self.signals["leader_speed"][rows[:, ::RATE_HZ]] if "leader_speed" in self.signals else 0 * speed
+        return np.stack([speed.mean(1), leader.std(1), np.diff(leader).std(1)], axis=1)
+
+    def statistics(self, rows: NDArray[np.intp]) -> Floats:
+        """What the encoder has learnt to ignore or has never met: the SAFD, and how each control moves."""
+        speed = self.signals["speed"][rows[:, ::RATE_HZ]]
+        speeds, accels = (
+            _binned(speed[:, 1:-1], SPEEDS_MPS),
+            _binned((speed[:, 2:] - speed[:, :-2]) / 2, ACCELERATIONS_MPS2),
+        )
+        columns = [SAFD_WEIGHT * np.sqrt(speeds.mT @ accels / speeds.shape[1]).reshape(len(rows), -1)]
+        for values in (self.signals[name][rows] for name in CONTROLS if name in self.signals):
+            for lag in LAGS:
+                step = values[:, lag:] - values[:, :-lag]
+                for each in (step, step[:, lag:] - step[:, :-lag]):
+                    sizes = np.c_[np.abs(each).mean(1), each.std(1)]
+                    shares = np.c_[(each > SMALLEST_CHANGE).mean(1), (each < -SMALLEST_CHANGE).mean(1)]
+                    columns += [CHANGE_WEIGHT * np.log(sizes + SMALLEST_CHANGE), 4 * CHANGE_WEIGHT * shares]
+        return np.concatenate(columns, axis=1, dtype=np.float32)
+
+
+def _binned(values: Floats, middles: tuple[float, ...]) -> Floats:
+    """(..., bin). A value is shared between the two nearest bins."""
+    place = np.interp(values, middles, range(len(middles))).astype(np.float32)
+    return np.maximum(1 - np.abs(place[..., None] - np.arange(len(middles), dtype=np.float32)), 0)

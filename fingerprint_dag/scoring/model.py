@@ -120,7 +120,7 @@ class Model:
                 f"{kinds[derived]} in training, so aggressive_probability is not comparable."
             )
         if self.rating:
-            comparable = profiler.adaptation is None or profiler.adaptation.fits_encoder
+            comparable = profiler.adaptation is None or profiler.adaptation.weights is not None
             inputs = rating_inputs(drivers, [tables["feature_means"]], learnt if comparable else None)
             drivers = drivers.hstack(self.rating.predict(inputs))
             notes += [] if comparable else [OTHER_ENCODER]
@@ -182,6 +182,8 @@ class Model:
             tables["fingerprints"] = fingerprints(recording, settings, profiler.adaptation)
         if self.rating:
             tables["feature_means"] = feature_means(features)
+        if with_report:
+            tables["conflicts"] = observations.conflicts
         if with_report and profiler.classifier:
             tables["labels"] = profiler.classifier.rule.table(features.segments)
         return observations, tables

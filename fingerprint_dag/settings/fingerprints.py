@@ -13,3 +13,12 @@ class FingerprintSettings(Group):
 
     stranger_share: float = Field(0.4, gt=0, lt=1)
     """The share of trips given to `identify` that you expect to be by none of the known drivers."""
+
+    false_alarm_rate: float = Field(0.05, gt=0, lt=1)
+    """The share of trips with the right driver's name that may be flagged as `doubtful`."""
+
+    false_claim_share: float = Field(0.5, gt=0, lt=1)
+    """The share of trips that you expect to name the wrong driver. It changes `claimed_probability`, and no flag."""
+
+    fine_tuning_steps: int | None = Field(None, ge=0)
+    """Steps of fine-tuning the encoder on your trips; 0 is none. By default up to 50, by the amount of driving."""

@@ -2,55 +2,71 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from fingerprint_dag.errors import FingerprintError
+from fingerprint_dag.fingerprints.driving import DRIVING_COLUMNS
 from fingerprint_dag.fingerprints.identification import KnownDrivers
+from fingerprint_dag.fingerprints.known import KnownTrips, Part
 from fingerprint_dag.fingerprints.matching import Gallery, Matcher
-from fingerprint_dag.fingerprints.weights import weights_digest
+from fingerprint_dag.fingerprints.signals import Basis
+from fingerprint_dag.fingerprints.weights import Weights, shipped_weights
+from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import Piece
-from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.results import Results, recording_in
 
 WINDOWS, FITTED = "fingerprint_windows", "known_drivers"
-FILE = "known.json"
+MATCHERS_FILE, TUNED_FILE = "matchers.json", "tuned.safetensors"
 
 
-def known_in(pieces: list[Piece]) -> pl.DataFrame:
-    """The encoded windows of every trip with a `driver`."""
-    return pl.concat((piece.read("known") for piece in pieces), rechunk=True)
+def known_trips(trajectories: list[Piece], windows: list[Piece], settings: ObservationSettings) -> KnownTrips:
+    """With the encoder that made these windows, whichever is shipped now."""
+    weights = _weights_of(windows[0])
+    recordings = [partial(recording_in, piece, DRIVING_COLUMNS) for piece in trajectories]
+    if not windows[0].has_table("named"):  # up to 0.3, a home kept no features
+        return KnownTrips.of((read() for read in recordings), settings, weights)
+    parts = [Part(partial(piece.read, "named"), read) for piece, read in zip(windows, recordings, strict=True)]
+    return KnownTrips(parts, settings, weights)
 
 
-def known_drivers(home: Home, may_adapt: bool) -> KnownDrivers:
-    """As the last run fitted them, or else fitted now."""
+def known_drivers(home: Home, adapted: bool) -> KnownDrivers:
+    """As the last run fitted them, or else to be fitted now."""
     try:
         results = Results.published(home, WINDOWS)
-        pieces = results.all_pieces(WINDOWS)
+        pieces = results.all_pieces("trajectories"), results.all_pieces(WINDOWS)
     except FingerprintError as error:
         raise type(error)(f"No driver is known. {error}") from error
-    if any(piece.facts["encoder"] != weights_digest() for piece in pieces):
-        raise FingerprintError("The known drivers' fingerprints are out of date. Renew them with `fingerprint run`.")
-    if (
-        FITTED in results.pieces
-        and (fitted := results.piece(FITTED)).is_whole()
-        and fitted.facts["may_adapt"] == may_adapt
-    ):
-        return _loaded(fitted)
-    return KnownDrivers.fit(known_in(pieces), may_adapt)
+    read_trips = partial(known_trips, *pieces, results.plan.settings)
+    fitted = results.piece(FITTED) if FITTED in results.pieces else None
+    if not fitted or not fitted.is_whole() or fitted.facts.get("adapted") != adapted:
+        return KnownDrivers.of(read_trips(), adapted)
+    saved, tuned = json.loads((fitted.folder / MATCHERS_FILE).read_bytes()), fitted.folder / TUNED_FILE
+    matchers = {Basis(*basis): _matcher(**each) for basis, each in saved["matchers"]}
+    weights = _weights_of(pieces[1][0]), Weights(tuned) if tuned.exists() else None
+    return KnownDrivers(saved["names"], Basis(*saved["basis"]), read_trips, adapted, *weights, matchers)
 
 
 def save_known(known: KnownDrivers, folder: Path) -> None:
-    (folder / FILE).write_text(json.dumps(asdict(known), default=np.ndarray.tolist))
+    matchers = [(basis, asdict(matcher)) for basis, matcher in known.matchers.items()]
+    saved = {"names": known.names, "basis": known.basis, "matchers": matchers}
+    (folder / MATCHERS_FILE).write_text(json.dumps(saved, default=np.ndarray.tolist))
+    if known.tuned:
+        (folder / TUNED_FILE).write_bytes(known.tuned.file.read_bytes())
 
 
-def _loaded(piece: Piece) -> KnownDrivers:
-    def matcher(names: list[str], gallery: dict[str, Any], weights: list[float], calibration_trips: int) -> Matcher:
-        arrays: dict[str, Any] = {name: np.array(value) for name, value in gallery.items() if isinstance(value, list)}
-        return Matcher(names, Gallery(**gallery | arrays), np.array(weights), calibration_trips)
+def _weights_of(windows: Piece) -> Weights:
+    if not (weights := shipped_weights(windows.facts["encoder"])):
+        raise FingerprintError("The known drivers' fingerprints are out of date. Renew them with `fingerprint run`.")
+    return weights
 
-    saved = json.loads((piece.folder / FILE).read_bytes())
-    return KnownDrivers(saved["names"], {signals: matcher(**each) for signals, each in saved["matchers"].items()})
+
+def _matcher(gallery: dict[str, Any], weights: list[float], honest: list[Any], **others: Any) -> Matcher:
+    arrays: dict[str, Any] = {name: np.array(value) for name, value in gallery.items() if isinstance(value, list)}
+    return Matcher(
+        gallery=Gallery(**gallery | arrays), weights=np.array(weights), honest=list(map(np.array, honest)), **others
+    )

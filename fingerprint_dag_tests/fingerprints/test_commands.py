@@ -62,7 +62,7 @@ def test_no_saved_or_registered_model_holds_a_name(home, tmp_path):
 
 
 def test_fingerprints_from_other_weights_are_not_compared(home, monkeypatch):
-    monkeypatch.setattr(known_drivers, "weights_digest", lambda: "other")
+    monkeypatch.setattr(known_drivers, "shipped_weights", lambda digest: None)
     assert "out of date" in fingerprint(home, "identify", home.landing, status=1)
 
 

@@ -50,6 +50,43 @@ def test_the_best_signals_are_used_that_a_quarter_of_the_driving_has():
     assert_allclose(table["seconds"], [40, 100], atol=0.5)
 
 
+def with_controls(rows):
+    accel = pl.col("speed").diff().fill_null(0) * 10
+    return rows.with_columns(
+        pedal=(0.2 + accel / 2).clip(0, 1), brake=(accel < -0.5).cast(float), steering=3 * (pl.col("time") * 2).sin()
+    )
+
+
+def test_any_subset_of_the_controls_is_used_and_a_dead_sensor_is_not():
+    rows = with_controls(trip("ada", 0, 60))
+    dead = rows.with_columns(pedal=0.3, steering=0.0)
+    table = encoded(rows, rows.drop("gap", "brake"), rows.drop("pedal", "brake"), dead)
+    assert table["signals"].to_list() == [
+        "gap, pedal, steering, brake",
+        "pedal, steering",
+        "gap, steering",
+        "gap, brake",
+    ]
+    other_hands = encoded(rows.with_columns(steering=(pl.col("time") / 3).sin() / 2))
+    assert np.linalg.norm(vectors(other_hands)[0] - vectors(table)[0]) > 1
+
+
+def test_a_loggers_own_scale_and_zero_do_not_matter():
+    rows = with_controls(trip("ada", 0, 60))
+    other = rows.with_columns(
+        pedal=14 + 70 * pl.col("pedal"), brake=300 * pl.col("brake"), steering=pl.col("steering") - 9
+    )
+    assert_allclose(vectors(encoded(rows)), vectors(encoded(other)), atol=0.02)
+
+
+def test_a_fast_log_is_slowed_to_what_a_slow_logger_sees():
+    rows = trip("ada", 0, 60.1)
+    slow, slowed = Driving.of(recording(rows.gather_every(10)), SETTINGS), Driving.of(recording(rows), SETTINGS, 1)
+    assert slow.rate_hz.tolist() == slowed.rate_hz.tolist() == [1]
+    for name in ("speed", "gap"):
+        assert_allclose(slowed.signals[name], slow.signals[name], atol=1e-3)
+
+
 def test_signals_from_a_video_source_are_the_scenes_own():
     rows = scene()
     ((video, _),) = load_recordings(as_ngsim(rows), SETTINGS)
@@ -58,8 +95,8 @@ def test_signals_from_a_video_source_are_the_scenes_own():
     own = driving.vehicle == driving.vehicle_ids.index_of("6")
     true, ahead = (rows.filter(pl.col("step") < 150, vehicle=each) for each in (6, 4))
     for found, wanted in (
-        (driving.signals.gap, true["spacing"] - 12),
-        (driving.signals.leader_speed, ahead["speed"]),
+        (driving.signals["gap"], true["spacing"] - 12),
+        (driving.signals["leader_speed"], ahead["speed"]),
     ):
         assert_allclose(found[own][:75], wanted.to_numpy().reshape(-1, 2).mean(axis=1), atol=0.15)
 

@@ -3,14 +3,15 @@
 import numpy as np
 import polars as pl
 
+from fingerprint_dag.fingerprints.known import KnownTrips, Part
 from fingerprint_dag.fingerprints.signals import DIMENSIONS
-from fingerprint_dag.fingerprints.tables import WINDOWS, vector_column
+from fingerprint_dag.fingerprints.tables import COMPARED, WINDOWS, vector_column
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings
 
 # Time gap, top acceleration and the lag of the foot.
 PEOPLE = {"ada": (0.9, 2.0, 0.3), "bob": (1.5, 0.8, 0.3), "cyd": (1.5, 2.0, 1.0), "dee": (2.6, 1.2, 0.6)}
-COLUMNS = {"time": "time", "speed": "speed", "gap": "gap"}
+COLUMNS = {"time": "time", "speed": "speed", "gap": "gap", "pedal": "pedal", "steering": "steering", "brake": "brake"}
 
 
 def trip(person, seed, seconds=150, speed=14.0):
@@ -55,13 +56,21 @@ def gaussian_windows(seed, drivers=8, trips=4, between=0.12, nuisance=0.0, windo
     )
     driver, run, _ = (each.ravel() for each in np.indices(rows.shape[:3]))
     names = pl.Series([f"driver {each:03}" for each in driver])
-    return pl.select(
+    table = pl.select(
         site=pl.lit("track"),
         recording=pl.Series(run).cast(pl.String),
         vehicle_id=names,
         driver=names,
+        day=pl.Series(run),
+        file=pl.lit("all.csv"),
+        rate_hz=5,
         seconds=15 * (windows + 1) / windows,
         signals=pl.lit("gap"),
         fingerprint=vector_column(rows.reshape(-1, DIMENSIONS)),
         context=pl.Series(random.uniform(1, 2, (len(run), 3))),
-    ).cast(WINDOWS)
+    )
+    return table.with_columns(features="fingerprint").cast(WINDOWS | COMPARED)
+
+
+def as_known(windows):
+    return KnownTrips([Part(windows.select, recording=None)], Settings())

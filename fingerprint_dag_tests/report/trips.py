@@ -9,9 +9,9 @@ from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.people import people_table
 from fingerprint_dag.drivers.reference.population import fit_reference
 from fingerprint_dag.drivers.validation.validate import validate
-from fingerprint_dag.fingerprints.encoding import encode_recording
-from fingerprint_dag.fingerprints.tables import fingerprint_table
-from fingerprint_dag.fingerprints.validation import validate_identification, validation_rows
+from fingerprint_dag.fingerprints.encoding import fingerprints as fingerprints_of
+from fingerprint_dag.fingerprints.known import KnownTrips
+from fingerprint_dag.fingerprints.validation import examine, validation_rows
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag_tests.fingerprints.trips import PEOPLE, recording, trip
 from fingerprint_dag_tests.report.pages import SETTINGS, scored
@@ -28,9 +28,8 @@ def as_a_run(recordings, settings=SETTINGS):
     observations = [observe(one, settings) for one in recordings]
     reference = fit_reference(observations, settings)
     data = scored(reference, recordings, settings)
-    encoded = [encode_recording(one, settings) for one in recordings]
-    fingerprints = pl.concat(fingerprint_table(one.windows) for one in encoded)
-    identification, confusion = validate_identification(pl.concat(one.known for one in encoded), settings)
+    fingerprints = pl.concat(fingerprints_of(one, settings) for one in recordings)
+    (identification, confusion, _), _ = examine(KnownTrips.of(recordings, settings), adapted=True)
     labels = data.drivers.select(*VEHICLE_KEY, aggressive=False)
 
     def rows_of(index, rows):

@@ -18,7 +18,7 @@ STEPS_A_LINE = 250
 
 
 def main(
-    out: Annotated[Path, typer.Option(help="Where the weights go.")] = SHIPPED,
+    out: Annotated[Path, typer.Option(help="Where the weights go.")] = SHIPPED.file,
     steps: Annotated[int, typer.Option(min=1)] = STEPS,
     threads: Annotated[int, typer.Option(min=1, help="More are faster, and round differently.")] = 1,
     device: Literal["cpu", "cuda"] = "cuda" if torch.cuda.is_available() else "cpu",
@@ -32,14 +32,16 @@ def main(
     where, losses = torch.device(device), []
     if simulators is None:
         simulators = usual_simulators(where)
-    with own_stream(where), closing(train("convolution", where, simulators)) as training:
+    with own_stream(where), closing(train(where, simulators)) as training:
         for step, (encoder, loss) in enumerate(islice(training, steps), 1):
             losses.append(loss)
             if step % STEPS_A_LINE == 0:
                 typer.echo(f"step {step} of {steps}: loss {torch.stack(losses[-STEPS_A_LINE:]).mean():.3f}")
-            if step == steps:
+            if step % STEPS_A_LINE == 0 or step == steps:
                 save_file(encoder.state_dict(), out)
 
 
 if __name__ == "__main__":
+    # A quarter faster, on a processor that has it.
+    torch.backends.mkldnn.matmul.fp32_precision = "bf16"  # type: ignore[attr-defined]
     typer.run(main)

@@ -10,18 +10,14 @@ from fingerprint_dag.fingerprints.pretraining.drivers import draw_drivers, drive
 from fingerprint_dag.fingerprints.pretraining.noise import normal, uniform
 from fingerprint_dag.fingerprints.pretraining.sensors import measure
 from fingerprint_dag.fingerprints.pretraining.traffic import draw_traffic
-from fingerprint_dag.fingerprints.signals import RATE_HZ, SHORTEST_S, WINDOW_S, Floats, Signals, channels
+from fingerprint_dag.fingerprints.signals import RATE_HZ, SHORTEST_S, WINDOW_S, Floats, channels
 
 WARM_UP_S = 15
 BATCHES_AT_ONCE = 16
-# What a source lacks, and the share of batches that lack it.
-MISSING = {
-    ("lane_offset",): 0.72,
-    (): 0.15,
-    ("gap", "leader_speed", "lane_offset"): 0.07,
-    ("gap", "leader_speed"): 0.04,
-    ("gap", "lane_offset"): 0.02,
-}
+USES = 2  # of each simulated trip, through other sensors
+FOLLOWING_SHARE = 0.27  # of the batches; they have the gap
+CONTROLS_SHARE = 0.35
+CONTROL_SHARES = {"pedal": 0.75, "steering": 0.65, "brake": 0.55, "accel": 0.25, "yaw": 0.25}  # of those batches
 
 
 class Batch(NamedTuple):
@@ -48,18 +44,29 @@ def loader(seed: int, size: int, simulators: int, pin_memory: bool) -> DataLoade
 
 def batches(random: np.random.Generator, size: int) -> Iterator[Batch]:
     """The trips of a batch have speeds that are alike or far apart, but one driver's are no more alike than others."""
-    shape = (BATCHES_AT_ONCE, 2, size)
+    shape, each = (BATCHES_AT_ONCE, 2, size), (BATCHES_AT_ONCE, 1, 1)
     while True:
         drivers = draw_drivers(random, BATCHES_AT_ONCE * size).reshape(BATCHES_AT_ONCE, 1, size, -1)
-        typical = uniform(random, 1.5, 5.6, (BATCHES_AT_ONCE, 1, 1)) ** 2
-        speeds = (typical * np.exp(uniform(random, 0.1, 0.7, typical.shape) * normal(random, shape))).clip(1.5, 40)
-        traffic = draw_traffic(random, speeds.ravel(), (WARM_UP_S + WINDOW_S) * RATE_HZ)
+        following = random.random(each) < FOLLOWING_SHARE
+        typical = np.where(following, uniform(random, 1.5, 5.6, each), uniform(random, 3, 5.4, each)) ** 2
+        speeds = (typical * np.exp(uniform(random, 0.05, 0.6, each) * normal(random, shape))).clip(1.5, 40)
+        free_share, junctions_per_s = (
+            np.broadcast_to(values, shape).ravel()
+            for values in (~following * uniform(random, 0.4, 1.4, each), uniform(random, -0.02, 0.05, each))
+        )
+        traffic = draw_traffic(random, speeds.ravel(), (WARM_UP_S + WINDOW_S) * RATE_HZ, free_share, junctions_per_s)
         true = drive(random, drivers.repeat(2, axis=1).reshape(speeds.size, -1), traffic)
-        measured = measure(random, Signals(*(values[WARM_UP_S * RATE_HZ - 1 :] for values in true)))
-        for index in range(BATCHES_AT_ONCE):
-            seconds = min(int(random.integers(SHORTEST_S, 3 * WINDOW_S)), WINDOW_S)
-            part = np.s_[-seconds * RATE_HZ - 1 :, index * 2 * size : (index + 1) * 2 * size]
-            signals = Signals(*(values[part] for values in measured))
-            missing = list(MISSING)[random.choice(len(MISSING), p=list(MISSING.values()))]
-            signals = signals._replace(**dict.fromkeys(missing, np.full_like(signals.speed, np.nan)))
-            yield Batch(np.ascontiguousarray(channels(signals)[1:].swapaxes(0, 1)), drivers[index, 0])
+        for index in [*range(BATCHES_AT_ONCE)] * USES:
+            seconds = min(int(random.integers(SHORTEST_S, 5 * WINDOW_S)), WINDOW_S)
+            part = np.s_[-seconds * RATE_HZ - 2 :, index * 2 * size : (index + 1) * 2 * size]
+            names = _signals(random, following[index].item())
+            measured = measure(random, {name: true[name][part] for name in names}, 0.15 if "gap" in names else 0.7)
+            yield Batch(np.ascontiguousarray(channels(measured)[2:].swapaxes(0, 1)), drivers[index, 0])
+
+
+def _signals(random: np.random.Generator, following: bool) -> list[str]:
+    """Those that a source has."""
+    shares = {"speed": 1, "leader_speed": following, "gap": 0.95 * following, "lane_offset": 0.2 if following else 0.1}
+    if random.random() < CONTROLS_SHARE * (0.5 if following else 1.2):
+        shares |= CONTROL_SHARES
+    return [name for name, share in shares.items() if random.random() < share]

@@ -1,19 +1,21 @@
 """A wide family of simulated drivers, from cruise controls to people who work the pedal in jerks.
 
 One car-following law spans the usual ones. Its `gap_shape` is 1 in Helly's linear model and -2 in the IDM, and its
-`nearness` is 1 in the Gazis-Herman-Rothery model. Delay, action points, noise and the car's own lags come on top.
+`nearness` is 1 in the Gazis-Herman-Rothery model. On a free road a driver holds a speed, stops, turns and pulls away.
+Delay, action points, noise and the car's own gears and lags come on top.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fingerprint_dag.fingerprints.pretraining.noise import drift, log_uniform, normal, uniform
+from fingerprint_dag.fingerprints.pretraining.noise import drift, log_uniform, low_pass, normal, uniform
 from fingerprint_dag.fingerprints.pretraining.traffic import Traffic
 from fingerprint_dag.fingerprints.signals import RATE_HZ, STEP_S, Floats, Signals
 
 LANE_WIDTH_M = 3.6
 USUAL_SPEED_MPS = 12
+STEERING_DEG_M = 2400  # of the wheel, for a curvature of one per metre: a ratio of 15.5 and a wheelbase of 2.7 m
 TRIMMING_S = 12  # in which a driver makes up for a foot that is too light or too heavy
 
 
@@ -44,7 +46,18 @@ HABITS = {
     "gap_wander": Habit(0.01, 0.35),
     "gap_wander_s": Habit(5, 50),
     "haste": Habit(0.9, 1.35),  # the wanted speed, as a share of the road's
-    "free_gain": Habit(0.1, 0.6),
+    "free_gain": Habit(0.04, 0.8, 0.05),
+    "speeding_factor": Habit(0.4, 2.5, 0.05),  # on that gain, when too fast
+    "speed_slack_mps": Habit(-0.8, 1.5, 0.05),
+    "speed_wander": Habit(0.004, 0.12, 0.08),
+    "speed_wander_s": Habit(2, 30, 0.05),
+    "free_unrest": Habit(0.12, 1.2, 0.08),  # the share of a foot's noise that is left with nobody ahead
+    "pulling_away_mps2": Habit(0.7, 3.0, 0.1),
+    "pulling_fade": Habit(0.0, 1.0, 0.05),  # the power of speed that it falls with
+    "stopping_mps2": Habit(0.8, 3.0, 0.12),
+    "stopping_growth": Habit(-0.3, 1.0, 0.06),  # the same for braking, which rises with speed above 0.25
+    "easing_mps": Habit(0.3, 5, 0.06),  # below this speed the brake is let out
+    "cornering_mps2": Habit(1.2, 4.5, 0.08),
     "action_threshold_mps2": Habit(-0.3, 0.6),
     "actions_per_s": Habit(0.15, 10),
     "overshoot": Habit(-0.6, 1.2),
@@ -59,6 +72,7 @@ HABITS = {
     "tap_s": Habit(0.3, 2.5),
     "throttle_factor": Habit(0.6, 1.8),
     "coasting_mps2": Habit(0.12, 1.5, 0.02),
+    "drag_growth": Habit(0.0, 1.0, 0.02),  # the power of speed that coasting grows with
     "lifting_off": Habit(-0.7, 0.95),  # how readily a wish to slow turns into coasting
     "brake_reluctance_mps2": Habit(-0.3, 0.8),
     "braking_factor": Habit(0.8, 1.6),
@@ -68,6 +82,19 @@ HABITS = {
     "top_jerk_mps3": Habit(0.4, 10),
     "drivetrain_s": Habit(0.05, 0.6, 0.02),
     "shudder_mps2": Habit(0.003, 0.12),  # of the drivetrain, under power
+    "gear_mps": Habit(3.5, 9, 0.05),  # between two shifts
+    "shift_loss": Habit(-0.5, 1.0),  # the share of the drive that a shift interrupts
+    "shift_s": Habit(0.3, 1.5),
+    "tremor": Habit(0.003, 0.1, 0.05),  # of the foot, as a share of the usual travel
+    "pedal_curve": Habit(0.5, 1.3),
+    "steering_deg": Habit(0.15, 5, 0.08),  # of corrections
+    "steering_s": Habit(0.15, 2, 0.05),
+    "weaving": Habit(-0.7, 1.5, 0.05),  # rhythmic steering, beside those
+    "weaving_hz": Habit(0.08, 0.7, 0.05),
+    "steers_per_s": Habit(0.3, 8, 0.05),  # the wheel is held still in between
+    "steering_slack": Habit(-0.6, 1.2, 0.05),  # a smaller correction is not made
+    "steering_overshoot": Habit(-0.5, 1.0, 0.05),
+    "hands_s": Habit(0.05, 0.7, 0.05),
     "lane_place": Habit(0.0, 1.0, 0.13),
     "sway_m": Habit(0.08, 0.45, 0.12),
     "sway_s": Habit(1.2, 6, 0.12),
@@ -82,10 +109,10 @@ def draw_drivers(random: np.random.Generator, count: int) -> Floats:
 
 
 def drive(random: np.random.Generator, drivers: Floats, traffic: Traffic) -> Signals:
-    """One trip of each driver, as it truly was: (time, driver)."""
+    """One trip of each driver, as it truly was: (time, driver). The pedals are on a scale of their own."""
     habits = _on_the_day(random, drivers)
-    speed, gap = _follow(random, habits, traffic)
-    return Signals(speed, gap, traffic.leader_speed, _steer(random, habits, len(speed)))
+    signals = _move(random, habits, traffic)
+    return signals | _steer(random, habits, signals["speed"], traffic.curvature)
 
 
 def _on_the_day(random: np.random.Generator, drivers: Floats) -> dict[str, Floats]:
@@ -96,7 +123,7 @@ def _on_the_day(random: np.random.Generator, drivers: Floats) -> dict[str, Float
     return habits
 
 
-def _follow(random: np.random.Generator, h: dict[str, Floats], traffic: Traffic) -> tuple[Floats, Floats]:
+def _move(random: np.random.Generator, h: dict[str, Floats], traffic: Traffic) -> dict[str, Floats]:
     leader = traffic.leader_speed
     steps, count = shape = leader.shape
     time, trip = np.arange(steps)[:, None], np.arange(count)
@@ -107,22 +134,27 @@ def _follow(random: np.random.Generator, h: dict[str, Floats], traffic: Traffic)
     further = leader[np.minimum(seen + 7, steps - 1), trip] - leader[seen, trip]
     copied = h["leader_accel_gain"] * leader_accel[seen, trip]
     wander = np.exp(h["gap_wander"] * drift(random, h["gap_wander_s"], steps))
-    phase = np.cumsum(2 * np.pi * STEP_S * h["pumping_hz"] * (1 + 0.35 * drift(random, np.full(count, 3), steps)), 0)
-    noise = h["noise_mps2"] * drift(random, h["noise_s"], steps) + h["pumping_mps2"] * np.sin(phase + trip)
-    noise = (noise + _taps(random, h, steps)).astype(np.float32)
+    cruising = h["haste"] * traffic.road_speed * (1 + h["speed_wander"] * drift(random, h["speed_wander_s"], steps))
+    cruising = np.minimum(cruising, np.sqrt(h["cornering_mps2"] / (traffic.curvature_ahead + 1e-6)))
+    noise = h["noise_mps2"] * drift(random, h["noise_s"], steps) + h["pumping_mps2"] * _rhythm(
+        random, h["pumping_hz"], steps
+    )
+    calm = np.where(traffic.is_free, h["free_unrest"], 1)
+    noise = (calm * (noise + _taps(random, h, steps))).astype(np.float32)
     shudder = h["shudder_mps2"] * drift(random, h["drivetrain_s"], steps)
     acts = uniform(random, 0, 1, shape) < h["actions_per_s"] * STEP_S
-    aim_error = h["aim_error_mps2"] * normal(random, shape) * np.minimum(h["actions_per_s"] ** -0.5, 1)
+    aim_error = calm * h["aim_error_mps2"] * normal(random, shape) * np.minimum(h["actions_per_s"] ** -0.5, 1)
     rise, fall, drivetrain = (1 - np.exp(-STEP_S / h[name]) for name in ("rise_s", "fall_s", "drivetrain_s"))
     power = np.where(np.abs(h["gap_shape"] - 1) < 0.01, 0.01, 1 - h["gap_shape"])
 
     def wanted_gap(speed: Floats) -> Floats:
         return h["jam_gap_m"] + h["time_gap_s"] * USUAL_SPEED_MPS * (speed / USUAL_SPEED_MPS + 1e-3) ** h["gap_growth"]
 
-    speeds, gaps = np.empty(shape, np.float32), np.empty(shape, np.float32)
-    speed = leader[0]
+    speeds, gaps, efforts = np.empty((3, *shape), np.float32)
+    speed = np.where(traffic.is_free, cruising[0], leader[0])
+    gear = speed // h["gear_mps"]
     gap = wanted_gap(speed) * wander[0] * log_uniform(random, 0.85, 1.3, count)
-    intent, pedal, trim, force, accel = np.zeros((5, count), np.float32)
+    intent, pedal, trim, force, accel, shifting_s = np.zeros((6, count), np.float32)
     for now in range(steps):
         speeds[now], gaps[now] = speed, gap
         then = seen[now] * count + trip
@@ -134,29 +166,60 @@ def _follow(random: np.random.Generator, h: dict[str, Floats], traffic: Traffic)
         matching = h["speed_gain"] * opening * np.where(opening < 0, h["closing_factor"], 1) / ratio ** h["nearness"]
         boost = (USUAL_SPEED_MPS / (speed + 3)) ** h["low_speed_boost"]
         wish = boost * (spacing.clip(-2, h["catching_up_mps2"]) + matching) + copied[now]
-        wish = np.minimum(wish, h["free_gain"] * (h["haste"] * traffic.road_speed[now] - speed))
+        free_wish = _on_a_free_road(cruising[now], (speeds.take(then) + speed) / 2, h)
+        wish = np.where(traffic.is_free, free_wish, np.minimum(wish, free_wish + 0.5))
 
         change = wish - intent
         acting = acts[now] | (np.abs(change) > h["action_threshold_mps2"] * 2 + 0.1)
         acting &= np.abs(change) > h["action_threshold_mps2"] / 2
         intent = np.where(acting, wish, intent)
         pedal = np.where(acting, wish + h["overshoot"] * change + aim_error[now], pedal)
-        asked = _through_pedals(pedal + trim + noise[now], h)
+        coasting = h["coasting_mps2"] * (speed / USUAL_SPEED_MPS + 0.2) ** h["drag_growth"]
+        asked = _through_pedals(pedal + trim + noise[now], coasting, h)
         # Whatever their habits, all brake in time.
-        needed = np.maximum(speed - leader[now], 0) ** 2 / (2 * np.maximum(gap - 0.6, 0.1))
+        needed = ~traffic.is_free * np.maximum(speed - leader[now], 0) ** 2 / (2 * np.maximum(gap - 0.6, 0.1))
         asked = np.where((needed > 1.5) | (gap < 0.8), np.minimum(asked, -1.3 * needed - 0.2), asked).clip(-8, None)
 
         jerk_limit = h["top_jerk_mps3"] * STEP_S
         step = (asked - force) * np.where(asked > force, rise, fall)
         force = force + step.clip(-jerk_limit - needed, jerk_limit)
-        accel = accel + (force - accel) * drivetrain
+        efforts[now] = force + coasting
+        last_gear, gear = gear, np.minimum(np.floor(speed / h["gear_mps"]), 4)
+        shifting_s = np.where(gear > last_gear, h["shift_s"], shifting_s - STEP_S)
+        accel = accel + (force - (shifting_s > 0) * h["shift_loss"] * np.maximum(force, 0) - accel) * drivetrain
         trim = (trim + (wish - accel) * (STEP_S / TRIMMING_S)).clip(-0.3, 0.8)
         new_speed = np.maximum(
             speed + (accel + shudder[now] * (force + 0.7).clip(0, 2) + traffic.slope_mps2[now]) * STEP_S, 0
         )
         moved = (leader[now] + leader[min(now + 1, steps - 1)] - speed - new_speed) * (STEP_S / 2)
-        speed, gap = new_speed, np.maximum((gap + moved) * traffic.gap_factor[now], 0.3)
-    return speeds, gaps
+        speed, gap = new_speed, np.where(traffic.is_free, gap, np.maximum((gap + moved) * traffic.gap_factor[now], 0.3))
+    travel = np.maximum(efforts / (h["coasting_mps2"] + 0.1) - 0.05, 0) ** h["pedal_curve"]
+    return {
+        "speed": speeds,
+        "gap": np.where(traffic.is_free, np.nan, gaps),
+        "leader_speed": np.where(traffic.is_free, np.nan, leader),
+        "accel": np.gradient(speeds, axis=0) * RATE_HZ - traffic.slope_mps2,
+        "pedal": travel * (1 + h["tremor"] * normal(random, shape)),
+        "brake": np.maximum(-efforts - 0.05, 0),
+    }
+
+
+def _on_a_free_road(wanted: Floats, speed: Floats, h: dict[str, Floats]) -> Floats:
+    """The acceleration that a driver wishes for: gentle near the wanted speed, and up to their own limits."""
+    short = _dead_band(wanted - speed, h["speed_slack_mps"])
+    gain = h["free_gain"] * np.where(short < 0, h["speeding_factor"], 1) + (short / (wanted + 1)) ** 2
+    pace = (speed + 3) / USUAL_SPEED_MPS
+    easing = np.minimum(speed / h["easing_mps"] + 0.25, 1)
+    braking = h["stopping_mps2"] * pace ** (h["stopping_growth"] - 0.25) * easing
+    return np.where(
+        wanted > 0, (gain * short).clip(-braking, h["pulling_away_mps2"] / pace ** h["pulling_fade"]), -braking
+    )
+
+
+def _rhythm(random: np.random.Generator, hz: Floats, steps: int) -> Floats:
+    """A sine whose frequency wanders."""
+    cycles = np.cumsum(STEP_S * hz * (1 + 0.35 * drift(random, np.full(len(hz), 3), steps)), 0)
+    return np.sin(2 * np.pi * (cycles + uniform(random, 0, 1, len(hz))))
 
 
 def _taps(random: np.random.Generator, h: dict[str, Floats], steps: int) -> Floats:
@@ -166,9 +229,8 @@ def _taps(random: np.random.Generator, h: dict[str, Floats], steps: int) -> Floa
     return begun - np.take_along_axis(begun, ended, axis=0)
 
 
-def _through_pedals(wish: Floats, h: dict[str, Floats]) -> Floats:
+def _through_pedals(wish: Floats, coasting: Floats, h: dict[str, Floats]) -> Floats:
     """Between the throttle and the brake lies coasting, and a foot tends to stay there."""
-    coasting = h["coasting_mps2"]
     braking = np.maximum(-wish - coasting - h["brake_reluctance_mps2"], 0) * h["braking_factor"]
     throttle = np.where(
         wish > 0, h["top_accel_mps2"] * np.tanh(wish * h["throttle_factor"] / h["top_accel_mps2"]), wish
@@ -180,7 +242,24 @@ def _dead_band(values: Floats, width: Floats) -> Floats:
     return values - values.clip(-width, width)
 
 
-def _steer(random: np.random.Generator, h: dict[str, Floats], steps: int) -> Floats:
+def _steer(random: np.random.Generator, h: dict[str, Floats], speed: Floats, curvature: Floats) -> dict[str, Floats]:
+    """The wheel follows the road, with corrections that come now and then (intermittent control)."""
+    steps = len(speed)
+    wish = drift(random, h["steering_s"], steps, order=2) + h["weaving"] * _rhythm(random, h["weaving_hz"], steps)
+    looks = uniform(random, 0, 1, speed.shape) < h["steers_per_s"] * STEP_S
+    held, intent = np.zeros_like(wish), wish[0]
+    for now in range(1, steps):
+        change = wish[now] - intent
+        acting = looks[now] & (np.abs(change) > h["steering_slack"])
+        intent = np.where(acting, wish[now], intent)
+        held[now] = np.where(acting, intent + h["steering_overshoot"] * change, held[now - 1])
+    corrections = h["steering_deg"] * held * np.sqrt(USUAL_SPEED_MPS / (speed + 4)) * np.minimum(speed, 1)
+    steering = low_pass(corrections + STEERING_DEG_M * curvature, h["hands_s"])
+    yaw = low_pass(np.degrees(speed * steering / STEERING_DEG_M), h["drivetrain_s"])
+    return {"steering": steering, "yaw": yaw, "lane_offset": _lane_offset(random, h, steps)}
+
+
+def _lane_offset(random: np.random.Generator, h: dict[str, Floats], steps: int) -> Floats:
     """The offset from the middle of the nearest lane."""
     count = len(h["sway_m"])
     sway = h["sway_m"] * drift(random, h["sway_s"], steps, order=2)

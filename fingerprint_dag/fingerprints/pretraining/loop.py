@@ -3,40 +3,45 @@
 from collections.abc import Generator
 from contextlib import closing
 from copy import deepcopy
+from itertools import dropwhile
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim.lr_scheduler import LambdaLR
 
-from fingerprint_dag.fingerprints.network import Encoder
+from fingerprint_dag.fingerprints.network import MOTION_CHANNELS, Encoder, contrastive_loss
 from fingerprint_dag.fingerprints.pretraining.batches import loader
 from fingerprint_dag.fingerprints.pretraining.drivers import HABITS
 from fingerprint_dag.fingerprints.pretraining.muon import Muon
 from fingerprint_dag.fingerprints.signals import DIMENSIONS
+from fingerprint_dag.fingerprints.weights import FOLLOWING
 from fingerprint_dag.models.networks.cuda_graphs import learning_rate_on, replayed
 from fingerprint_dag.threads import cores
 
 DRIVERS_A_STEP = 96
 HABIT_WEIGHT = 30
 MOST_SIMULATORS = 12
-WARM_UP_STEPS = 20
-SLOWING_STEPS = 400  # the learning rate falls as one over the square root of time, counted in these
+WARM_UP_STEPS = 50
+SLOWING_STEPS = 800  # the learning rate falls as one over the square root of time, counted in these
 
 
-def train(block: str, device: torch.device, simulators: int = 0, seed: int = 0) -> Generator[tuple[nn.Module, Tensor]]:
+def train(device: torch.device, simulators: int = 0, seed: int = 0) -> Generator[tuple[nn.Module, Tensor]]:
     """After each step, for ever: the running average of the encoder, and that step's contrastive loss.
 
-    Use and close it within `own_stream`. So many `simulators` draw the drivers in processes of their own.
+    It starts from the encoder of followers. Use and close it within `own_stream`.
+    So many `simulators` draw the drivers in processes of their own.
     """
     torch.manual_seed(seed)
-    encoder, habits = Encoder(block).to(device), nn.Linear(DIMENSIONS, len(HABITS)).to(device)
+    encoder, habits = Encoder().to(device), nn.Linear(DIMENSIONS, len(HABITS)).to(device)
+    encoder.load_state_dict(load_file(FOLLOWING.file), strict=False)
     named = {**dict(encoder.named_parameters()), **dict(habits.named_parameters("fingerprint.habits"))}
     hidden = [name for name, values in named.items() if values.ndim == 2 and not name.startswith("fingerprint")]
     others = [name for name in named if name not in hidden]
     optimizers = [
-        Muon([named[name] for name in hidden], learning_rate_on(device, 0.016), weight_decay=0.02),
-        torch.optim.Adam([named[name] for name in others], learning_rate_on(device, 0.004), (0.9, 0.98), fused=True),
+        Muon([named[name] for name in hidden], learning_rate_on(device, 0.01), weight_decay=0.02),
+        torch.optim.Adam([named[name] for name in others], learning_rate_on(device, 0.0025), (0.9, 0.98), fused=True),
     ]
     schedules = [LambdaLR(optimizer, _rate) for optimizer in optimizers]
     average, steps_taken = deepcopy(encoder).requires_grad_(False), torch.zeros((), device=device)
@@ -56,7 +61,10 @@ def train(block: str, device: torch.device, simulators: int = 0, seed: int = 0) 
         return contrast.detach()
 
     on_gpu = device.type == "cuda"
-    loaded = loader(seed, DRIVERS_A_STEP, simulators, pin_memory=on_gpu)
+    # The first step makes the optimizers' state, so it must reach every weight.
+    loaded = dropwhile(
+        lambda batch: batch[0].shape[-1] == MOTION_CHANNELS, loader(seed, DRIVERS_A_STEP, simulators, on_gpu)
+    )
     batches = ([tensor.to(device, non_blocking=True) for tensor in batch] for batch in loaded)
     with closing(replayed(step, batches, optimizers, seed) if on_gpu else (step(*each) for each in batches)) as losses:
         for loss in losses:
@@ -68,14 +76,6 @@ def train(block: str, device: torch.device, simulators: int = 0, seed: int = 0) 
 def usual_simulators(device: torch.device) -> int:
     """A GPU takes a step several times as fast as one core simulates its drivers."""
     return min(cores() - 1, MOST_SIMULATORS) if device.type == "cuda" else 0
-
-
-def contrastive_loss(fingerprints: Tensor) -> Tensor:
-    """InfoNCE on squared distance: each trip must pick its driver's other trip from all the drivers'."""
-    first, second = fingerprints.chunk(2)
-    nearness = first @ second.T - (first.square().sum(1)[:, None] + second.square().sum(1)) / 2
-    own = torch.arange(len(first), device=first.device)
-    return (F.cross_entropy(nearness, own) + F.cross_entropy(nearness.T, own)) / 2
 
 
 def _rate(step: int) -> float:

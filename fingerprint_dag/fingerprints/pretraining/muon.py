@@ -19,7 +19,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for matrix in group["params"]:
+            for matrix in (each for each in group["params"] if each.grad is not None):
                 momentum = self.state[matrix]["momentum"]
                 momentum.lerp_(matrix.grad, 1 - MOMENTUM)
                 matrix.mul_(1 - group["lr"] * group["weight_decay"])

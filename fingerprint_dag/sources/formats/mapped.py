@@ -47,9 +47,12 @@ _DRIVER_NAMES = {"driver", "driverid", "drivername", "participant", "participant
 
 
 def layout(settings: SourceSettings) -> Layout:
-    """It fits only the tables that have every mapped column, so other formats can share a home with it."""
+    """It fits only the tables that have every mapped column, so other formats can share a home with it.
+
+    Only the driver may be missing, as in the trips that `identify` is asked about.
+    """
     spellings = {name: [column] for name, column in settings.column_map.items()}
-    mapped = Layout("the column map", spellings, [[name] for name in spellings], lenient=True)
+    mapped = Layout("the column map", spellings, [[name] for name in spellings if name != "driver"], lenient=True)
     return replace(mapped, read=lambda source: _Reader(source, mapped, "mapped").read())
 
 
@@ -196,6 +199,9 @@ def _with_time(trip: Trip, *others: pl.Series) -> pl.DataFrame:
 def _note_unmapped_driver(source: MatchedTable) -> None:
     settings = source.settings
     if "driver" in source.columns or "driver" in settings.attributes or "{driver}" in (settings.name_pattern or ""):
+        return
+    if column := settings.column_map.get("driver"):
+        source.out.note("driver_missing", f'There is no column "{column}", so no driver is named.')
         return
     used = source.columns.values() if "vehicle" in source.columns else ()
     columns = (name for index, name in enumerate(source.table.columns) if index not in used)
