@@ -15,7 +15,7 @@ from fingerprint_dag.sources.sample.fleet import Fleet, true_events, true_rates
 
 TRIPS_EACH = 60  # three on each working day
 UNTUNED_SEEDS = (101, 102, 103)
-LONG_RUN = 5  # true rates are taken over this many times as many other trips
+LONG_RUN = 10  # true rates are taken over this many times as many other trips
 HABITS = {
     "acceleration_intensity": "pulling_away",
     "braking_intensity": "braking",
@@ -24,14 +24,15 @@ HABITS = {
 }
 
 
-def month(trips: int, seed: int = 0) -> Fleet:
-    return Fleet(drivers=max(trips // TRIPS_EACH, 2), trips=trips, minutes=20, seed=seed)
+def month_of_truth(seed: int) -> Fleet:
+    """Thirty drivers with about a trip on each working day, and one with a single trip."""
+    return Fleet(drivers=31, trips=601, minutes=20, seed=seed)
 
 
 def fleet(bench: Bench) -> None:
     """GPS trips of 20 minutes at 1 Hz, to the scorecard."""
     if not (folder := bench.folder / f"fleet_{bench.fleet_trips}").joinpath("truth.csv").exists():
-        apart(month(bench.fleet_trips).write, folder)
+        apart(Fleet(max(bench.fleet_trips // TRIPS_EACH, 2), bench.fleet_trips, minutes=20).write, folder)
     last, home = max(folder.glob("driver_*")), bench.folder / "home"
     last.rename(aside := bench.folder / last.name)
     try:
@@ -108,7 +109,7 @@ def against_truth(simulated: Fleet) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 if __name__ == "__main__":
-    results = [against_truth(Fleet(31, 900, 20, seed=seed)) for seed in map(int, sys.argv[1:] or UNTUNED_SEEDS)]
+    results = [against_truth(month_of_truth(seed)) for seed in map(int, sys.argv[1:] or UNTUNED_SEEDS)]
     rates, reasons = map(pl.concat, zip(*results, strict=True))
     print(rates.group_by("kind", maintain_order=True).mean())
     print(f"{reasons.height} reasons, of which {(reasons[:, 2] < 0).sum()} contradict the planted habit.")

@@ -18,17 +18,17 @@ def events_of(log: pl.LazyFrame) -> pl.LazyFrame:
     turn = ((pl.col("heading").diff() + 180) % 360 - 180).radians() / step_s
     sideways = pl.when(middle > 3).then(middle * turn)
     usual = sideways.rolling_median(3, center=True)
-    sideways = pl.when((sideways - usual).abs() < 0.5).then(sideways).otherwise(usual).abs()
-    rules = [(-accel, 3, 0), (accel, 3, 0), (sideways, 4, 0), (speed - pl.col("limit"), 2.78, 5)]
+    sideways = pl.when((sideways - usual).abs() < 1).then(sideways).otherwise(usual).abs()
+    # The measure, its threshold, the shortest event, and the longest lull within one.
+    rules = [(-accel, 3, 0, 2), (accel, 3, 0, 2), (sideways, 4, 0, 2), (speed - pl.col("limit"), 2.78, 5, 0)]
     log = log.with_columns(step_s=step_s, **{kind: rule[0] for kind, rule in zip(KINDS, rules, strict=True)})
     return pl.concat(
-        log.with_columns(spell=(pl.col(kind) > threshold).rle_id())
-        .filter(pl.col(kind) > threshold)
-        .group_by("spell")
+        log.filter(pl.col(kind) > threshold)
+        .group_by(spell=(pl.col("seconds").diff() - pl.col("step_s") > lull_s).fill_null(True).cum_sum())
         .agg(pl.col("seconds").first(), duration_s=pl.col("step_s").sum(), peak=pl.col(kind).max())
         .filter(pl.col("duration_s") >= shortest_s)
         .select(pl.exclude("spell"), kind=pl.lit(kind))
-        for kind, (_, threshold, shortest_s) in zip(KINDS, rules, strict=True)
+        for kind, (_, threshold, shortest_s, lull_s) in zip(KINDS, rules, strict=True)
     )
 
 

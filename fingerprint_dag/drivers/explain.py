@@ -82,7 +82,7 @@ def _reasons(driver: Row, reference: Reference, errors: float, slightest: float)
         sentences.append(f"Not clearly unlike others in: {', '.join(unclear)}.")
     if not noticeable:
         sentences.append("No trait moves it noticeably: the driving was typical, or too little of it was seen.")
-    if unseen := [trait.label.lower() for trait in TRAITS if trait.sign and driver.get(trait.name) is None]:
+    if unseen := [trait.label.lower() for trait in TRAITS if trait.name in points and driver.get(trait.name) is None]:
         sentences.append(f"No evidence on: {', '.join(unseen)}.")
     return sentences
 

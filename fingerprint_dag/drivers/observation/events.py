@@ -14,6 +14,7 @@ from fingerprint_dag.trajectories.traffic.context import CLOSING_MPS
 
 SHARP_SHARE = 2 / 3  # a leader that brakes at this share of the hard-braking threshold forces its follower to react
 NEAR_S = 3.0  # and does so only within this time gap
+LULL_S = 2  # a log's noise splits a manoeuvre that stays near its threshold, into spells up to this far apart
 _IN_LINE = (pl.col("leader_aside_m") < 0).fill_null(True)
 
 
@@ -41,14 +42,14 @@ class EventKind:
         return f"{self.name}_events"
 
 
-SPEEDING = EventKind("speeding", "speeding", "speed over the limit or others'", "m/s", "speeding_distance_km")
+SPEEDING = EventKind("speeding", "speeding", "margin", "m/s", "speeding_distance_km")
 EVENT_KINDS = (
     EventKind("tailgating", "tailgating", "time gap", "s"),
     EventKind("low_ttc", "low time to collision", "time to collision", "s"),
     EventKind("high_drac", "high deceleration needed to avoid a crash", "needed deceleration", "m/s²"),
     EventKind("hard_braking", "hard braking", "deceleration", "m/s²"),
     EventKind("cut_in", "cutting in", "time gap left to the follower", "s"),
-    EventKind("hard_acceleration", "hard acceleration", "acceleration", "m/s²"),
+    EventKind("hard_acceleration", "hard acceleration", "peak", "m/s²"),
     EventKind("hard_cornering", "hard cornering", "sideways acceleration", "m/s²"),
     SPEEDING,
     EventKind("conflict", "entering another's way", "time margin", "s"),
@@ -139,7 +140,8 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
         for kind, measure, severity, within, excuse, lasts in rules
     ).collect(engine=ENGINE)
     kind, within = pl.col("kind"), pl.col("within")
-    starts = (pl.col("row").diff() != 1) | (kind != kind.shift()) | (within != within.shift())
+    lull = kind.str.starts_with("hard_") * (LULL_S * FRAME_RATE_HZ * info.own_sensors)
+    starts = (pl.col("row").diff().cast(pl.Int64) > 1 + lull) | (kind != kind.shift()) | (within != within.shift())
     return (
         beyond.group_by(starts.fill_null(True).cum_sum().alias("event"), maintain_order=True)
         .agg(
@@ -151,10 +153,11 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
             fault=pl.col("unreal").any() | (pl.col("hopeless").any() & ~pl.col("brakes").any()),
             start_frame=pl.col("frame").first(),
             end_frame=pl.col("frame").last(),
-            duration_s=pl.len() / FRAME_RATE_HZ,
+            duration_s=(pl.col("frame").last() - pl.col("frame").first() + 1) / FRAME_RATE_HZ,
+            beyond_s=pl.len() / FRAME_RATE_HZ,
             other_vehicle_id=pl.col("leader_id").first(),
         )
-        .filter(pl.col("duration_s") >= pl.col("shortest") - 1e-9)
+        .filter(pl.col("beyond_s") >= pl.col("shortest") - 1e-9)
     )
 
 
