@@ -32,7 +32,7 @@ class Driving(NamedTuple):
 
 
 def drive(folder: Path, options: Mapping[str, object]) -> Driving:
-    """The samples also have SUMO's `lane` and `type`. Vehicles whose id is no number are left out."""
+    """The samples also have SUMO's `lane` and `type`. Vehicles whose id ends in no number are left out."""
     outputs = {
         "fcd-output": "driving.parquet",
         "fcd-output.attributes": "x,speed,lane,type",
@@ -42,11 +42,11 @@ def drive(folder: Path, options: Mapping[str, object]) -> Driving:
     }
     run_program("sumo", folder, {**OPTIONS, **options, **outputs})
     samples = pl.read_parquet(folder / "driving.parquet").select(
-        vehicle=pl.col("vehicle_id").cast(pl.Int64, strict=False),
+        vehicle=pl.col("vehicle_id").str.extract(r"(\d+)$").cast(pl.Int64),
         step=(pl.col("timestep_time") / SAMPLE_S).round().cast(pl.Int64),
         position_m=pl.col("vehicle_x").cast(pl.Float64),
         speed_mps=pl.col("vehicle_speed").cast(pl.Float64),
-        lane="vehicle_lane",
+        lane=pl.col("vehicle_lane").str.extract(r"(\d+)$").cast(pl.Int64),
         type="vehicle_type",
     )
     touches = reversed(parse(folder / "collisions.xml").findall("collision"))

@@ -69,7 +69,7 @@ def replay(real: pl.DataFrame, types: pl.DataFrame) -> Driving:
         add(routes, "route", id=number, edges=number)
         start = {"route": number, "depart": 0, "insertionChecks": "none"}
         ahead = {"departPos": START_M + gap + LEADER_LENGTH_M, "departSpeed": leader[0]}
-        add(routes, "vehicle", id=f"leader{number}", type="leader", **ahead, **start)
+        add(routes, "vehicle", id=f"{number}_leader", type="leader", **ahead, **start)
         behind = {"departPos": START_M, "departSpeed": np.clip(speed, 0, own["maxSpeed"]), "speedFactor": 1e6}
         add(routes, "vehicle", id=number, type=number, **behind, **start)
     with TemporaryDirectory() as temporary:

@@ -93,7 +93,6 @@ class Stretch:
             lengths = write_types(types, file := Path(temporary, TYPES_FILE))
             driven = drive(file.parent, _inputs(scenario, file) | {"seed": seed, "end": steps * SAMPLE_S})
         samples = driven.samples.filter(pl.col("position_m") <= self.length_m).with_columns(
-            pl.col("lane").str.extract(r"_(\d+)$").cast(pl.Int64),
             length_m=pl.col("type").replace_strict(lengths, return_dtype=pl.Float64).fill_null(SUMO_LENGTH_M),
         )
         return driven._replace(samples=samples)
@@ -149,7 +148,7 @@ class Stretch:
         add(routes, "vType", id="pace", maxSpeed=round(speed, 2), **PACE_CAR)
         departure = {"depart": 0, "departPos": round(start, 2), "departSpeed": "desired", "insertionChecks": "none"}
         for lane in range(self.lanes):
-            add(routes, "vehicle", id=f"pace_{lane}", type="pace", route="through", departLane=lane, **departure)
+            add(routes, "vehicle", id=f"{lane}_pace", type="pace", route="through", departLane=lane, **departure)
 
     def _write_downstream(self, path: Path) -> None:
         speeds = (

@@ -25,8 +25,9 @@ from fingerprint_dag.stats.clusters import person_codes
 from fingerprint_dag.threads import side_by_side
 
 MOST_FOLLOWING_S = 50_000  # of more, an even sample of the vehicles is replayed
-TEST_SEEDS = range(101, 106)  # none of which a fit has seen
-TRIAL_SAMPLES, MOST_SEEDS = 50_000, 8  # a trial drives about so many samples, with as many seeds as that takes
+TEST_SEEDS = range(1, 6)  # none of which a fit has seen
+MOST_SAMPLES = 50_000  # of a scenario, that are driven
+ROUND_SAMPLES, ROUND_TRIALS = 600_000, (20, 60)  # a round of a fit drives about so many, within these numbers of trials
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ class Scenario:
 
     @property
     def steps(self) -> int:
-        return self.stretch.samples["step"].sort()[:TRIAL_SAMPLES][-1] + 1
+        return self.stretch.samples["step"].sort()[:MOST_SAMPLES][-1] + 1
 
     def real(self, first: int, stop: int) -> pl.DataFrame:
         return _between(self.stretch.samples, first, stop)
@@ -93,12 +94,12 @@ class Scenario:
 
     def tune(self, drivers: pl.DataFrame, stop: int, what: str) -> Tuning:
         real = self.real(0, stop)
-        seeds = range(min(MOST_SEEDS, 2 * -(-TRIAL_SAMPLES // (2 * real.height))))
-        return tune(real, lambda tuning: self.drive(self.types(drivers, tuning), seeds, 0, stop), what)
+        trials = int(np.clip(ROUND_SAMPLES / real.height, *ROUND_TRIALS))
+        return tune(real, lambda tuning, seed: self.drive(self.types(drivers, tuning), [seed], 0, stop), trials, what)
 
-    def test(self, recording: Recording, settings: Settings, split: int | None = None) -> pl.DataFrame:
-        """Fit everything on the steps before the split, by default the middle, and compare those from there on."""
-        split = split or self.steps // 2
+    def test(self, recording: Recording, settings: Settings) -> pl.DataFrame:
+        """Fit everything on the first half of the time, and compare the second."""
+        split = self.steps // 2
         earlier = recording.frames.filter(pl.col("frame") < self.stretch.first_frame + split * SAMPLE_FRAMES)
         observations = observe(replace(recording, frames=earlier), settings)
         if not observations.vehicles["following_s"].sum():

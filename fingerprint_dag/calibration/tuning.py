@@ -1,21 +1,23 @@
 """Fit by simulation what no single trajectory shows: lane changing, and how the drivers add up to traffic.
 
-It is the method of simulated moments, with normal priors. SciPy's `least_squares` minimises the misfit, and every
-trial has the same seeds. Its differences take long steps, since a simulation's response to a short one is noise.
+It is the method of simulated moments, with normal priors. One simulation is too noisy for an optimiser to follow, so
+each round runs a Latin hypercube of trials and fits a plane to their misfits (a response surface). SciPy's
+`lsq_linear` finds the best point on that, and the next round looks more closely there.
 """
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from itertools import count
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
-from scipy.optimize import approx_fprime, least_squares
+from scipy.optimize import lsq_linear
+from scipy.stats.qmc import LatinHypercube
 
 from fingerprint_dag.calibration.driving import TIME_GAP, Driving
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.idm import HIGHEST, IDM_COLUMNS, LOWEST, Array
+from fingerprint_dag.threads import side_by_side
 
 # Each parameter's prior: its median, and the standard deviation of its logarithm.
 FOLLOWING_PRIORS = {"desired_speed_scale": (1, 0.1), "time_gap_scale": (1, 0.15), "spread": (1.2, 0.25)}
@@ -27,10 +29,10 @@ KEEP_LANE = {"lcKeepRight": 0, "lcOvertakeRight": 1}
 LOOKAHEAD = {"lcSpeedGainLookahead": 5}
 FEWEST_CHANGES = 5
 # The misfit that counts as one standard deviation, in each logarithm that `_moments` returns.
-TOLERANCES = np.array([0.01, 0.04, 0.03, 0.04, 0.04, 0.2, 0.15])
+TOLERANCES = np.array([0.015, 0.05, 0.03, 0.05, 0.05, 0.4, 0.2])
 FOLLOWING_MOMENTS = 4
-FARTHEST, DIFFERENCE = 3, 0.4  # in standard deviations of the priors
-TRIAL_STEPS = 6
+# In standard deviations of the priors: how far each round's trials lie from its centre, and any answer from the median.
+REACHES, FARTHEST = (1.5, 0.8, 0.5), 3
 
 log = logging.getLogger(__name__)
 
@@ -52,55 +54,46 @@ class Tuning:
         return drivers.with_columns(map(pl.Series, IDM_COLUMNS, scaled.clip(np.exp(LOWEST), np.exp(HIGHEST)).T))
 
 
-def tune(real: pl.DataFrame, simulate: Callable[[Tuning], Driving], what: str) -> Tuning:
-    """With too few lane changes to fit, SUMO's own lane changing stays."""
-    has_changes, target, trials = (
-        real.select((pl.col("moved") != 0).sum()).item() >= FEWEST_CHANGES,
-        _moments(real),
-        count(1),
-    )
-    customs = [(LANE_PRIORS, KEEP_LANE | LOOKAHEAD), (LANE_PRIORS | KEEP_RIGHT_PRIOR, LOOKAHEAD)]
+@dataclass(frozen=True)
+class _Search:
+    """A point has the logarithm of each parameter, in standard deviations of its prior."""
 
-    def problem(priors: Mapping[str, tuple[float, float]], fixed: Mapping[str, float]) -> "_Problem":
-        return _Problem(FOLLOWING_PRIORS | priors, fixed, misfit)
+    priors: Mapping[str, tuple[float, float]]
+    fixed: Mapping[str, float]
+    best: Array | float = 0
+    cost: float = np.inf
 
-    def misfit(tuning: Tuning) -> Array:
-        driven = simulate(tuning)
-        errors = ((_moments(driven.samples) - target) / TOLERANCES)[: None if has_changes else FOLLOWING_MOMENTS]
-        if (trial := next(trials)) % 10 == 0:
-            log.info("Fitting %s by simulation: trial %d", what, trial)
-        return np.append(np.nan_to_num(errors), np.sqrt(len(driven.collision_steps)))
-
-    problems = [problem(*each) for each in (customs if has_changes else [({}, {})])]
-    return min(problems, key=lambda each: np.square(each.residuals(each.start)).sum()).solve()
-
-
-class _Problem:
-    """Its variables are the parameters' logarithms, in standard deviations of their priors."""
-
-    def __init__(
-        self, priors: Mapping[str, tuple[float, float]], fixed: Mapping[str, float], misfit: Callable[[Tuning], Array]
-    ) -> None:
-        self.priors, self.fixed, self.misfit, self.start = priors, fixed, misfit, np.zeros(len(priors))
-        self.tried: dict[bytes, Array] = {}
-
-    def tuning(self, point: Array) -> Tuning:
+    def tuning(self, point: Array | float) -> Tuning:
         medians, deviations = np.transpose(list(self.priors.values()))
         values = dict(zip(self.priors, (medians * np.exp(deviations * point)).tolist(), strict=True))
-        return Tuning(**{name: values.pop(name) for name in FOLLOWING_PRIORS}, lane_changing=values | self.fixed)
+        return Tuning(**{name: values.pop(name) for name in FOLLOWING_PRIORS}, lane_changing={**values, **self.fixed})
 
-    def residuals(self, point: Array) -> Array:
-        if (key := point.tobytes()) not in self.tried:
-            self.tried[key] = np.append(self.misfit(self.tuning(point)), point)
-        return self.tried[key]
+    def improved(self, misfit: Callable[[Tuning, int], Array], seeds: range, reach: float) -> "_Search":
+        size = len(self.priors)
+        points = self.best + reach * (2 * LatinHypercube(size, rng=seeds[0]).random(len(seeds)) - 1)
+        misfits = side_by_side(lambda trial: misfit(self.tuning(points[trial]), seeds[trial]), range(len(seeds)))
+        plane = np.linalg.lstsq(np.column_stack([np.ones(len(points)), points]), misfits)[0]
+        bounds = np.maximum(self.best - reach, -FARTHEST), np.minimum(self.best + reach, FARTHEST)
+        found = lsq_linear(np.vstack([plane[1:].T, np.eye(size)]), np.append(-plane[0], np.zeros(size)), bounds)
+        return replace(self, best=found.x, cost=found.cost)
 
-    def solve(self) -> Tuning:
-        def slopes(point: Array) -> Array:
-            return approx_fprime(point, self.residuals, DIFFERENCE)
 
-        return self.tuning(
-            least_squares(self.residuals, self.start, slopes, (-FARTHEST, FARTHEST), max_nfev=TRIAL_STEPS).x
-        )
+def tune(real: pl.DataFrame, simulate: Callable[[Tuning, int], Driving], trials: int, what: str) -> Tuning:
+    """`simulate` takes a seed, and runs so many times a round. With too few lane changes, SUMO's own model stays."""
+    has_changes, target = real.select((pl.col("moved") != 0).sum()).item() >= FEWEST_CHANGES, _moments(real)
+
+    def misfit(tuning: Tuning, seed: int) -> Array:
+        driven = simulate(tuning, seed)
+        errors = ((_moments(driven.samples) - target) / TOLERANCES)[: None if has_changes else FOLLOWING_MOMENTS]
+        return np.append(np.nan_to_num(errors), np.sqrt(len(driven.collision_steps)))
+
+    customs = [(LANE_PRIORS, KEEP_LANE | LOOKAHEAD), (LANE_PRIORS | KEEP_RIGHT_PRIOR, LOOKAHEAD)]
+    searches = [_Search(FOLLOWING_PRIORS | priors, fixed) for priors, fixed in (customs if has_changes else [({}, {})])]
+    for number, reach in enumerate(REACHES, start=1):
+        log.info("Fitting to %s by simulation: round %d of %d", what, number, len(REACHES))
+        seeds = range(number * trials, (number + 1) * trials)
+        searches = [min((each.improved(misfit, seeds, reach) for each in searches), key=lambda each: each.cost)]
+    return searches[0].tuning(searches[0].best)
 
 
 def _moments(samples: pl.DataFrame) -> Array:

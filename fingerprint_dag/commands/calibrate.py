@@ -13,7 +13,7 @@ import polars as pl
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.calibration.evidence import DRIVERS, TESTS, keep_evidence, printed_rows, verdicts
 from fingerprint_dag.calibration.figure import evidence_figure
-from fingerprint_dag.calibration.population import typical_drivers
+from fingerprint_dag.calibration.population import population_table, typical_drivers
 from fingerprint_dag.calibration.stretch import CONFIGURATION_FILE, SCENARIO_FILES, Stretch
 from fingerprint_dag.calibration.trials import Scenario, replay_test
 from fingerprint_dag.calibration.tuning import Tuning
@@ -28,7 +28,7 @@ from fingerprint_dag.calibration.vehicle_types import (
 )
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_how_made
-from fingerprint_dag.drivers.reference.idm import IDM_COLUMNS
+from fingerprint_dag.drivers.reference.idm import IDM_COLUMNS, Fits
 from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.exports import check_unnamed, keep_clear_of_inputs, write_table
@@ -53,13 +53,19 @@ def calibrate(
     speed_limit: float | None,
     calm_share: float | None,
     aggressive_share: float | None,
+    by_trip: bool = False,
 ) -> None:
     """All is made in a temporary folder, so that stopping it leaves `out` as it was."""
     sumo_programs()
     _check_folder(home, out)
     results = Results.published(home, "population")
     note_how_made(results, "population", overrides)
-    population = results.table("population")
+    population, profiles = results.table("population"), results.table("profiles")
+    if by_trip:
+        profiles = profiles.with_columns(driver=pl.lit(None, pl.String))
+        population = population_table(
+            profiles, Fits.of(pl.concat(each.read("following_fits") for each in results.all_pieces("profiles")))
+        )
     if (drivers := fitted_drivers(population)).is_empty():
         raise FingerprintError(
             "Nobody follows another vehicle in these files, so there is no car following to fit. "
@@ -73,11 +79,11 @@ def calibrate(
     limit = speed_limit or round(typical.select(DESIRED_SPEED.first()).item(), 1)
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        evidence, tuning = _simulate(results, drivers, limit, folder)
+        evidence, tuning = _simulate(results, profiles, drivers, limit, folder)
         chosen = with_shares(tuning.applied(drivers), shares)
         write_types(vehicle_types(chosen, limit, not speed_limit, tuning.lane_changing), folder / TYPES_FILE)
         fitted = asdict(tuning)
-        fitted |= {**fitted.pop("lane_changing"), "speed_limit_mps": speed_limit}
+        fitted |= {**fitted.pop("lane_changing"), "speed_limit_mps": speed_limit, "by_trip": by_trip}
         fitted |= {f"{name}_share": share for name, share in shares.items()}
         # Files, and settings that select them, can be named after people.
         record = {"simulated": results.plan.simulated, "data_digest": results.plan.data_digest, "fitted": fitted}
@@ -111,9 +117,11 @@ def _check_folder(home: Home, out: Path) -> None:
         check_unnamed(out / name, out / TABLE_FILE)
 
 
-def _simulate(results: Results, drivers: pl.DataFrame, limit: float, folder: Path) -> tuple[pl.DataFrame, Tuning]:
+def _simulate(
+    results: Results, profiles: pl.DataFrame, drivers: pl.DataFrame, limit: float, folder: Path
+) -> tuple[pl.DataFrame, Tuning]:
     samples = (piece.read("samples") for piece in results.all_pieces("observations"))
-    evidence, settings = replay_test(results.table("profiles"), samples, limit), results.plan.settings
+    evidence, settings = replay_test(profiles, samples, limit), results.plan.settings
     recording = _busiest_carriageway(results)
     if not (stretch := recording and Stretch.of(recording, settings)):
         say("There is no scenario: that needs the complete traffic of one road, with lanes that run all through it.")
