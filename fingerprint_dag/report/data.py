@@ -43,6 +43,7 @@ class ReportData:
     fingerprints: pl.DataFrame | None = None
     identification: pl.DataFrame | None = None
     identification_confusion: pl.DataFrame | None = None
+    trip_checks: pl.DataFrame | None = None
     rating_agreement: pl.DataFrame | None = None
     rating_metrics: pl.DataFrame | None = None
     experiments: pl.DataFrame | None = None  # every experiment's table, one under another

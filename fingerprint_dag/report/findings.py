@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, unmeasured_kinds, unmeasured_words
+from fingerprint_dag.drivers.reference.population import BUILT_IN
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.report.blocks import Block, listing
 from fingerprint_dag.report.data import ReportData
@@ -55,6 +56,14 @@ def _events(data: ReportData) -> str:
         )
         found += f" Of them all, others or the road forced {forced:,}." if forced else ""
     return f"{found} Not measured: {unmeasured_words(kinds)}." if (kinds := _unmeasured(data)) else found
+
+
+def reference_notice(data: ReportData) -> str | None:
+    """Where scores compare with drivers who come with this package, and not with each other."""
+    bases = data.drivers["score_basis"].drop_nulls().unique(maintain_order=True)
+    credits = dict.fromkeys(data.reference.peers_of(basis).credit for basis in bases if basis.endswith(BUILT_IN))
+    said = "These are too few drivers to compare with each other, so their scores compare with a built-in reference:"
+    return f"{said} {listing(map(str, credits))}." if credits else None
 
 
 def model_notice(data: ReportData) -> str | None:

@@ -20,9 +20,10 @@ from fingerprint_dag.report.blocks import Block, without_holes
 from fingerprint_dag.report.calibration import calibration_blocks
 from fingerprint_dag.report.comparisons import comparison_blocks
 from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.report.doubtful import doubtful_blocks
 from fingerprint_dag.report.event_map import event_map
 from fingerprint_dag.report.experiments import experiment_blocks
-from fingerprint_dag.report.findings import event_count, findings, model_notice
+from fingerprint_dag.report.findings import event_count, findings, model_notice, reference_notice
 from fingerprint_dag.report.packing import pack_json
 from fingerprint_dag.report.payload import attribute_names, payload
 from fingerprint_dag.report.people import people_blocks
@@ -78,7 +79,7 @@ def write_report(data: ReportData, path: Path) -> None:
         "population": population_blocks(drivers, data.reference, mapped.block, logs) if drivers.height > 1 else [],
     }
     after = {
-        "people": people_blocks(data),
+        "people": [*doubtful_blocks(data.trip_checks, data.settings.false_alarm_rate), *people_blocks(data)],
         "study": [
             *rating_blocks(data),
             *comparison_blocks(drivers, [*attribute_names(drivers, recordings), "vehicle_class"]),
@@ -92,7 +93,12 @@ def write_report(data: ReportData, path: Path) -> None:
     content["plans"] = [plans[place] for place in planned if place in plans]
     content["eventMap"] = _event_map(recordings, events, data.settings.private_radius_m)
     content["scorecard"] = None if people is None else scorecard(data, people, moments)
-    lead = [] if people is None else [("persons", scorecard_finding(people, data.reference.interval))]
+    found = findings(data, chain(*before.values()), chain(*after.values()), logs)
+    if people is not None:  # what is found of people takes the place of what is found of their trips
+        found = [
+            ("persons", scorecard_finding(people, data.reference.interval)),
+            *(f for f in found if f[0] != "scores"),
+        ]
     page = _render(
         "report.html",
         data,
@@ -100,7 +106,7 @@ def write_report(data: ReportData, path: Path) -> None:
         recordings,
         before | after,
         content,
-        findings=lead + findings(data, chain(*before.values()), chain(*after.values()), logs),
+        findings=found,
         parts=_parts(drivers.height, before | after, content, logs),
         events=event_count(data),
         people=0 if data.people is None else data.people.height,
@@ -204,6 +210,7 @@ def _render(
         scripts=scripts,
         digests=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],
         model_notice=model_notice(data),
+        reference_notice=reference_notice(data),
         credits=dict.fromkeys(credit for site, credit in CREDITS.items() if site in real_sites),
         unknown_site=UNKNOWN_SITE,
         version=version("fingerprint-dag"),

@@ -21,6 +21,7 @@ PEER_SHARES = (0.05, 0.25, 0.75, 0.95)
 FEWEST_PEERS = 20
 DRIVER_COLUMNS = [
     *("vehicle_id", "driver", "aggressiveness_score", "score_low", "score_high", "unscored_reason"),
+    *("score_basis", "score_signals"),
     *("aggressive_probability", "main_lane", "first_frame", "last_frame", "duration_s", "mean_speed_mps", *TRAIT_NAMES),
 ]
 EVENT_COLUMNS = [

@@ -55,21 +55,27 @@ def _scores(drivers: pl.DataFrame, groups: Groups, reference: Reference, noun: s
         for name, look, members in groups
         if members.height
     ]
-    above, below = (drivers["score_low"] > 50).sum(), (drivers["score_high"] < 50).sum()
     width = drivers.select((pl.col("score_high") - pl.col("score_low")).median()).item()
     reading = (
         f"The score places a {noun} among others in the same conditions, where 50 is typical. It stays near 50 where "
         "little was seen, and there is none where that was too little. "
         f"Half of the {reference.interval:.0%} intervals are wider than {width:.0f} points."
     )
-    finding = (
-        f"Of {counted(drivers[SCORE].count(), f'scored {noun}')}, {above:,} {'is' if above == 1 else 'are'} clearly "
-        f"more aggressive than typical and {below:,} clearly calmer, by their {reference.interval:.0%} intervals."
-    )
+    finding = clearly_unlike_typical(drivers, noun, reference.interval)
     x = axis("Aggressiveness score (0 to 100)", range=[0, 100])
     y = axis(f"{noun.capitalize()}s (count)", dtick=1 if drivers[SCORE].count() < FEW_SCORES else None)
-    plot = figure(bars, x, y, 420, barmode="stack", bargap=0.08, showlegend=True)
+    plot = figure(bars, x, y, 420, barmode="stack", bargap=0.08, showlegend=bool(reference.styles))
     return Block("scores", "How are the scores spread?", reading, plot, finding=finding)
+
+
+def clearly_unlike_typical(scores: pl.DataFrame, noun: str, level: float, names: str = "") -> str:
+    """How many intervals lie wholly above 50, and how many below. `names` follows the first."""
+    above, below = (scores["score_low"] > 50).sum(), (scores["score_high"] < 50).sum()
+    return (
+        f"Of {counted(scores[SCORE].count(), f'scored {noun}')}, {f'{above:,}' if above else 'none'} "
+        f"{'are' if above > 1 else 'is'} clearly more aggressive than typical{names} and "
+        f"{f'{below:,}' if below else 'none'} clearly calmer, by their {level:.0%} intervals."
+    )
 
 
 def style_means(drivers: pl.DataFrame) -> dict[str, dict[str, Any]]:
@@ -120,7 +126,7 @@ def _traits(drivers: pl.DataFrame, reference: Reference, logs: bool) -> Block:
             shown(drivers[trait.name].count()),
         )
         for trait in TRAITS
-        if drivers[trait.name].count() or not logs
+        if drivers[trait.name].count()
     ]
     reading = (
         "Each trait compares a driver with others in the same conditions. Reliability is how well the first and "

@@ -6,11 +6,10 @@ import polars as pl
 
 from fingerprint_dag.drivers.explain import explain_person, worst_moments
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
-from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.report.blocks import listing
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.packing import columns_of
-from fingerprint_dag.report.population import SCORE
+from fingerprint_dag.report.population import SCORE, clearly_unlike_typical
 
 COLUMNS = ["driver", SCORE, "score_low", "score_high", "score_basis", "score_signals", "unscored_reason"]
 COLUMNS += ["trips", "distance_km"]
@@ -57,9 +56,5 @@ def scorecard_finding(people: pl.DataFrame, level: float) -> str:
         return f"{name} scores {score:.0f} of 100, where 50 is typical ({level:.0%} interval {low:.0f} to {high:.0f})."
     if scored.is_empty():
         return f"Nobody has a score: {people['unscored_reason'][0]}."
-    above, below = scored.filter(pl.col("score_low") > 50)["driver"], (scored["score_high"] < 50).sum()
-    names = f" ({listing(above, MOST_NAMED)})" if len(above) else ""
-    return (
-        f"Of {counted(scored.height, 'scored driver')}, {len(above):,} {'is' if len(above) == 1 else 'are'} clearly "
-        f"more aggressive than typical{names} and {below:,} clearly calmer, by their {level:.0%} intervals."
-    )
+    above = scored.filter(pl.col("score_low") > 50)["driver"]
+    return clearly_unlike_typical(scored, "driver", level, f" ({listing(above, MOST_NAMED)})" if len(above) else "")

@@ -82,7 +82,8 @@ def _tests(validation: pl.DataFrame | None) -> Block | None:
         )
         # Single traits and identification have blocks of their own.
         for row in validation.drop_nulls("value").iter_rows(named=True)
-        if not row["measure"].endswith(tuple(TRAIT_NAMES)) and not row["measure"].startswith("identification_")
+        if not row["measure"].endswith(tuple(TRAIT_NAMES))
+        and not row["measure"].startswith(("identification_", "verification_"))
     ]
     if not rows:
         return None

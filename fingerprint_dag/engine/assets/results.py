@@ -27,7 +27,7 @@ def _study_files(home: Home, plan: Plan) -> list[Path]:
 
 @stored_asset(
     group="results",
-    code_version="5",
+    code_version="6",
     settings=["private_radius_m"],
     is_table=False,
     reads=_study_files,
@@ -53,6 +53,7 @@ def report(
     fingerprints: pl.DataFrame,
     identification: pl.DataFrame,
     identification_confusion: pl.DataFrame,
+    trip_checks: pl.DataFrame,
     home: Home,
     plan: Plan,
     folder: Path,

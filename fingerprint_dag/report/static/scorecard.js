@@ -68,9 +68,6 @@ function setUpScorecard(content) {
 // The one that stands for a person in the address, and in the views of one trip.
 const leadingTrip = (trips) => sortedBy(trips, numberColumn("", (trip) => trip.aggressiveness_score), true).find((trip) => trip.traced) ?? trips[0];
 
-const restsOn = (row) => row.score_signals && `${row.score_signals} (${row.score_basis})`;
-const signalsOf = (rows) => inOrder(rows.map(restsOn).filter(Boolean));
-
 function rankingText(content, kinds, rows) {
   const signals = signalsOf(rows);
   return [
@@ -127,7 +124,7 @@ function describePerson(content, kinds, person) {
   const rates = [
     textColumn("Event", (kind) => capitalised(kind.label)),
     numberColumn("Count", (kind) => person[`${kind.name}_events`]),
-    numberColumn(`Per ${content.scorecard.perKm} km`, (kind) => person[kind.name], 1),
+    numberColumn(`Estimate per ${content.scorecard.perKm} km`, (kind) => person[kind.name], 1),
     {
       ...numberColumn(`${shown(100 * content.interval)}% interval`, (kind) => person[`${kind.name}_low`]),
       cell: (kind) => `${shown(person[`${kind.name}_low`], 1)} to ${shown(person[`${kind.name}_high`], 1)}`,
@@ -152,15 +149,15 @@ function describePerson(content, kinds, person) {
 function trendFigure(content, own, periods, kind, periodText) {
   const [value, low, high] = kind ? [kind.name, `${kind.name}_low`, `${kind.name}_high`] : ["aggressiveness_score", "score_low", "score_high"];
   const [first, last] = [own[0].period, own.at(-1).period];
-  const everybody = Map.groupBy(periods.filter((row) => row[value] !== null && first <= row.period && row.period <= last), (row) => row.period);
-  const days = inOrder(everybody.keys());
+  const rest = Map.groupBy(periods.filter((row) => row.driver !== own[0].driver && row[value] !== null && first <= row.period && row.period <= last), (row) => row.period);
+  const days = inOrder(rest.keys());
   const median = (values) => (values.sort((a, b) => a - b)[(values.length - 1) >> 1] + values[values.length >> 1]) / 2;
   const others = {
     type: "scatter",
-    mode: "lines",
-    name: "everybody's median",
+    mode: "lines+markers",
+    name: "the others' median",
     x: days,
-    y: days.map((day) => median(everybody.get(day).map((row) => row[value]))),
+    y: days.map((day) => median(rest.get(day).map((row) => row[value]))),
     line: { color: "#a3acb5", dash: "dot" },
     hoverinfo: "skip",
   };
@@ -182,5 +179,5 @@ function trendFigure(content, own, periods, kind, periodText) {
     xaxis: axis(`First day of the ${content.scorecard.period}`, { type: "date", showgrid: false, ...ticks }),
     yaxis: kind ? axis(`Events per ${content.scorecard.perKm} km`, { rangemode: "tozero" }) : axis("Score (0 to 100)", { range: [-3, 103], dtick: 25 }),
   };
-  return { data: content.scorecard.people.driver.length > 1 ? [others, theirs] : [theirs], layout };
+  return { data: days.length ? [others, theirs] : [theirs], layout };
 }

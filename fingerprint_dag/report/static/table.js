@@ -3,6 +3,8 @@
 const MOST_CHOICES = 200; // of a filter; the search finds any value
 const ownEvents = (driver) => driver.events.filter((event) => !event.forced);
 const noScore = (d) => element("span", { className: "reason" }, `No score: ${d.unscored_reason}`);
+const restsOn = (row) => row.score_signals && `${row.score_signals} (${row.score_basis})`;
+const signalsOf = (rows) => inOrder(rows.map(restsOn).filter(Boolean));
 const scoreColumns = (content) => [
   numberColumn("Score", (each) => each.aggressiveness_score),
   { ...numberColumn(`${shown(100 * content.interval)}% interval`, (each) => each.score_low), cell: intervalText },
@@ -14,7 +16,11 @@ function driverColumns(content) {
   return [
     buttonColumn(capitalised(content.noun), (d) => d.vehicle_id),
     ...scoreColumns(content),
-    { ...textColumn("Style", (d) => d.style), cell: (d) => (d.style === null ? noScore(d) : styleLabel(content, d)) },
+    ...ifAny(
+      (d) => d.style === null || Object.keys(content.styles).length > 1,
+      { ...textColumn("Style", (d) => d.style), cell: (d) => (d.style === null ? noScore(d) : styleLabel(content, d)) },
+    ),
+    ...(signalsOf(content.drivers).length > 1 ? [textColumn("Rests on", restsOn)] : []),
     ...ifAny((d) => d.place !== content.places[0] && hasOwnName(d), textColumn("Recording", (d) => placeName(d.place))),
     ...ifAny(namesAPerson, textColumn("Person", (d) => d.driver)),
     { ...numberColumn("Events", events), cell: (d) => (events(d) === null ? "not measured" : shown(events(d))) },
