@@ -150,7 +150,7 @@ def identify(
     home: HomeOption = None,
     settings: SetOption = None,
 ) -> None:
-    """Say which of the known drivers drove each trip, if any."""
+    """Say which known driver drove each trip, and check the name that it comes with."""
     with _command(home, settings) as context:
         from fingerprint_dag.commands.identify import identify_files
 
@@ -285,6 +285,7 @@ def calibrate(
     aggressive_share: Annotated[
         float | None, typer.Option(metavar="SHARE", min=0, max=1, help="The same for the most aggressive third.")
     ] = None,
+    by_trip: Annotated[bool, typer.Option("--by-trip", help="A type for each trip, not for each person.")] = False,
     home: HomeOption = None,
     settings: SetOption = None,
 ) -> None:
@@ -292,7 +293,7 @@ def calibrate(
     with _command(home, settings) as context:
         from fingerprint_dag.commands.calibrate import calibrate
 
-        calibrate(*context, out, speed_limit, calm_share, aggressive_share)
+        calibrate(*context, out, speed_limit, calm_share, aggressive_share, by_trip)
 
 
 @app.command()

@@ -29,8 +29,11 @@ class SettingKeywords(TypedDict, total=False):
     end_time: str | None
     exclude_features: list[str]
     extensions: list[str]
+    false_alarm_rate: float
+    false_claim_share: float
     feed_forward_width: int
     fill_missing_headway: bool
+    fine_tuning_steps: int | None
     folds: int
     following_gap_m: float
     forest_tree_rows: int

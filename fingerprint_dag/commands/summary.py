@@ -30,6 +30,7 @@ def print_summary(results: Results, elsewhere: bool) -> None:
     _print_events(results)
     if "conflicts" in results.pieces:
         say(f"Conflicts: {results.piece('conflicts').facts['summary']}")
+    _print_doubtful_trips(results)
     print_ratings(results)
     _print_inputs(results.plan)
     show_table("Rows kept at each step", ["step", "rows", "vehicles"], _funnel(results, quality))
@@ -69,6 +70,12 @@ def _print_ranking(results: Results) -> None:
             f"The most aggressive of {ranked.height:,}, by the interval's lower end. `fingerprint explain` says why."
         )
         show_table(title, [header, "km", "score of 100", "interval"], cells)
+
+
+def _print_doubtful_trips(results: Results) -> None:
+    if "trip_checks" in results.pieces and (doubtful := results.table("trip_checks")["doubtful"]).count():
+        by_chance = f"{results.plan.settings.false_alarm_rate:.0%} would be by chance"
+        say(f"Trips unlike the driver named: {doubtful.sum():,} of {doubtful.count():,} ({by_chance}); see trip_checks")
 
 
 def _print_inputs(plan: Plan) -> None:

@@ -124,7 +124,9 @@ def test_sumos_persons_are_pedestrians_unless_they_ride(first):
         vehicle_type=pl.lit("walker"), vehicle_lane=None, vehicle_edge=pl.lit("down")
     )
     walker = rider.with_columns(pl.col("vehicle_x", "vehicle_speed") / 20, pl.col("vehicle_y") - 10)
-    both = pl.concat([walker, rider.with_columns(vehicle_id=pl.lit("rider")), table], how="vertical_relaxed").rename(lambda name: name.replace("vehicle", first))
+    both = pl.concat([walker, rider.with_columns(vehicle_id=pl.lit("rider")), table], how="vertical_relaxed").rename(
+        lambda name: name.replace("vehicle", first)
+    )
     recording, counts = load_one(both)
     assert (recording.frames["studied"].sum(), counts["file:dropped_person"]) == (ROWS.height, rider.height)
     assert recording.frames.filter(vehicle_class="other")["vehicle_id"].to_list() == ["person:veh.1"] * walker.height
