@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.conflicts.boxes import Rows
-from fingerprint_dag.conflicts.movements import Movements
+from fingerprint_dag.conflicts.movements import OTHER_WAY, Movements
 from fingerprint_dag.conflicts.search import LOOK_M, Search
 from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE
 from fingerprint_dag.settings.observation import ObservationSettings
@@ -143,7 +143,9 @@ def _in_order_of_arrival(movements: Movements, met: pl.DataFrame) -> tuple[Rows,
 def _kinds(movements: Movements, at: tuple[Rows, Rows], before: tuple[Rows, Rows], by_ramp: np.ndarray) -> np.ndarray:
     """By where the two paths lie before the spot and after it, so that a bend that both follow counts for nothing."""
     from_other_lane, from_other_road = (movements.are_apart(*before, room) for room in (_OTHER_LANE_M, _OTHER_ROAD_M))
-    to_other_road = movements.are_apart(*movements.together(*at, LOOK_M), _OTHER_ROAD_M)
+    # Two that join and soon part again, as on a roundabout, run the same way in between.
+    later = (movements.together(*at, share * LOOK_M) for share in (1 / 2, 1))
+    to_other_road = np.all([movements.angle(*rows) > OTHER_WAY for rows in later], axis=0)
     tests = {
         "rear_end": ~from_other_lane,
         "crossing": from_other_road & to_other_road,

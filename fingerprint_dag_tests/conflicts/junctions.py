@@ -13,11 +13,11 @@ ARMS = {"w": (-1, 0), "s": (0, -1), "e": (1, 0), "n": (0, 1)}
 ARM_M, RING_M = 150, 20
 
 
-def _crossroads(control, lanes=1):
+def _crossroads(control, lanes=1, skew=0):
     nodes = [f'<node id="c" x="0" y="0" type="{control}"/>']
     edges = []
     for arm, (x, y) in ARMS.items():
-        nodes.append(f'<node id="{arm}" x="{x * ARM_M}" y="{y * ARM_M}"/>')
+        nodes.append(f'<node id="{arm}" x="{(x + skew * y) * ARM_M}" y="{y * ARM_M}"/>')
         road = f'priority="{2 if y == 0 else 1}" speed="13.9" numLanes="{lanes}"'
         edges += [
             f'<edge id="{arm}_in" from="{arm}" to="c" {road}/>',
@@ -64,13 +64,13 @@ def _flows(per_hour, seconds):
 
 
 _ALL_WAYS = [one + other for one in ARMS for other in ARMS if one != other]
+_THROUGH = ("we", "ew", "ns", "sn")
 SCENES = {  # the network, and vehicles an hour from one arm to another
     "priority": (_crossroads("priority"), dict.fromkeys(_ALL_WAYS, 50) | {"we": 250, "ew": 250}),
+    "skewed": (_crossroads("priority", skew=0.7), dict.fromkeys(_ALL_WAYS, 60) | {"we": 200, "ew": 200}),
+    "signals": (_crossroads("traffic_light"), dict.fromkeys(_ALL_WAYS, 70) | dict.fromkeys(_THROUGH, 200)),
+    "wide_signals": (_crossroads("traffic_light", 2), dict.fromkeys(_ALL_WAYS, 110) | dict.fromkeys(_THROUGH, 350)),
     "merge": (_merge(), {"we": 1500, "se": 400}),
-    "signals": (
-        _crossroads("traffic_light", 2),
-        dict.fromkeys(_ALL_WAYS, 110) | dict.fromkeys(("we", "ew", "ns", "sn"), 350),
-    ),
     "roundabout": (_roundabout(), dict.fromkeys(_ALL_WAYS, 110)),
 }
 
@@ -129,16 +129,19 @@ def simulate_gap_takers(folder, seed, drivers=40, passages=10):
     return file, pl.DataFrame({"driver": [f"d{number}" for number in range(drivers)], "margin_s": margins})
 
 
-def _swept(rows):
-    """The ground under a car of SUMO's default size, from its own front bumpers and angles."""
+def _boxes(rows):
+    """A car of SUMO's default size in each row, from SUMO's own front bumpers and angles."""
     front = rows["vehicle_x"].to_numpy() + 1j * rows["vehicle_y"].to_numpy()
     heading = np.exp(1j * np.radians(90 - rows["vehicle_angle"].to_numpy()))
     corners = front[:, None] + heading[:, None] * np.array([0.9j, -0.9j, -5 - 0.9j, -5 + 0.9j])
-    return shapely.union_all(shapely.polygons(np.stack([corners.real, corners.imag], axis=-1)))
+    return shapely.polygons(np.stack([corners.real, corners.imag], axis=-1))
 
 
 def beside_ssm(conflicts, folder):
-    """Each pair that has a crossing of ours or one of the device's, and whether their boxes `share_a_spot`."""
+    """Each pair that has a crossing of ours or one of the device's, with `box_pet_s` by brute force.
+
+    That is null where the two boxes share no spot, and up to two frames too long.
+    """
     pair = ("vehicle_id", "other_vehicle_id")
     ours = conflicts.drop_nulls("pet_s").with_columns(one=pl.min_horizontal(pair), other=pl.max_horizontal(pair))
     ours = ours.sort(pl.col("kind") != "crossing", "pet_s").unique(["one", "other"], keep="first")
@@ -146,17 +149,22 @@ def beside_ssm(conflicts, folder):
     both = both.filter((pl.col("kind") == "crossing") | (pl.col("ssm_pet_s") < 2))
     cars = pl.read_csv(folder / "fcd.csv", separator=";").partition_by("vehicle_id", as_dict=True)
 
-    def share_a_spot(one, other, time_s):
+    def box_pet_s(one, other, time_s):
         near = pl.col("timestep_time").is_between(time_s - 6, time_s + 4)
-        return _swept(cars[one,].filter(near)).intersects(_swept(cars[other,].filter(near)))
+        own, others = cars[one,].filter(near), cars[other,].filter(near)
+        i, j = shapely.STRtree(_boxes(others)).query(_boxes(own), "intersects")
+        return (own["timestep_time"][i] - others["timestep_time"][j]).abs().min()
 
     moments = both.select("one", "other", pl.coalesce("time_s", pl.col("frame") / 10))
-    return both.with_columns(share_a_spot=pl.Series([share_a_spot(*row) for row in moments.rows()], dtype=bool))
+    return both.with_columns(box_pet_s=pl.Series([box_pet_s(*row) for row in moments.rows()], dtype=float))
 
 
 def agreement(both):
     """The share of the device's crossings that we find, their median error, and the share of ours that it has."""
-    found, its = (pl.col("kind") == "crossing").fill_null(False), (pl.col("ssm_pet_s") < 2) & pl.col("share_a_spot")
+    found, its = (
+        (pl.col("kind") == "crossing").fill_null(False),
+        (pl.col("ssm_pet_s") < 2) & pl.col("box_pet_s").is_not_null(),
+    )
     return both.select(
         its=its.sum(),
         found=found.filter(its).mean(),

@@ -1,4 +1,4 @@
-"""Junctions simulated by SUMO. The rules were developed on `priority` and `merge`, with seeds under 10."""
+"""Junctions simulated by SUMO. The rules were developed on `priority`, `merge` and, for one rule, `roundabout`."""
 
 from dataclasses import replace
 
@@ -30,6 +30,17 @@ def test_crossings_are_those_of_the_ssm_device(scene, tmp_path):
     assert figures["found"] >= 0.9
     assert figures["error_s"] <= 0.3
     assert figures["confirmed"] >= 0.85
+
+
+@pytest.mark.parametrize("scene", ["skewed", "wide_signals"])
+def test_where_the_device_departs_from_the_boxes_we_keep_to_the_boxes(scene, tmp_path):
+    """It times an oblique crossing late, and a left turn's entry into the far of two lanes at the near one."""
+    both = beside_ssm(conflicts_at(scene, tmp_path), tmp_path)
+    error = (both["box_pet_s"] - both["pet_s"]).abs()
+    print(scene, agreement(both), error.median(), error.quantile(0.9))
+    assert (both.filter(pl.col("kind").ne_missing("crossing"))["box_pet_s"] >= 2).all()
+    assert error.count() >= 20
+    assert error.quantile(0.9) < 0.2
 
 
 @pytest.mark.parametrize("scene", ["merge", "roundabout"])
