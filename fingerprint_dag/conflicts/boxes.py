@@ -79,12 +79,17 @@ def intersecting(bounds: Numbers, second: Rows, asked: Rows, lags: range) -> Ite
     """
     import shapely
 
-    stride = np.array([[0], [1], [0], [1]]) * (bounds[3].max() - bounds[1].min() + 1)
-    tree = shapely.STRtree(shapely.box(*(bounds + stride * (second // len(lags)))))
+    corners, stride = bounds.T.reshape(-1, 2, 2), bounds[3].max() - bounds[1].min() + 1
+
+    def diagonals(rows: Rows | slice, period: Rows) -> np.ndarray:
+        """A diagonal has the bounds of its rectangle, and is quicker to make."""
+        return np.asarray(shapely.linestrings(corners[rows] + period[:, None, None] * [0, stride]))
+
+    tree = shapely.STRtree(diagonals(slice(None), second // len(lags)))
     for own in np.array_split(asked, len(asked) // _QUERY_BOXES + 1):
         first, last = ((second[own] + lag) // len(lags) for lag in (lags[0], lags[-1]))
         own, period = np.r_[own, own[last > first]], np.r_[first, last[last > first]]
-        found, other = tree.query(shapely.box(*(bounds[:, own] + stride * period)))
+        found, other = tree.query(diagonals(own, period))
         lag = second[other] - second[own[found]]
         in_time = (lag >= lags[0]) & (lag <= lags[-1])
         yield own[found[in_time]], other[in_time]

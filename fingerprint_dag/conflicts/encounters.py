@@ -10,6 +10,7 @@ from fingerprint_dag.conflicts.movements import OTHER_WAY, Movements
 from fingerprint_dag.conflicts.search import LOOK_M, Search
 from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE
 from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.trajectories.road.centre_line import LANE_WIDTH_M
 from fingerprint_dag.trajectories.runs import row_keys
 
 KINDS = ("rear_end", "lane_change", "merging", "crossing")
@@ -37,9 +38,8 @@ CONFLICTS = pl.Schema(
 # Closer than these, two vehicles cannot have stayed apart: no tyre gives much over 1 g, and no brake acts sooner.
 TYRE_LIMIT_MPS2 = 12.0
 LEAST_TTC_S = 0.2
-_PAUSE_S = 5  # after this long, the same two meet anew
+_ANEW_S = 5  # after this long, the same two meet anew
 _OTHER_LANE_M = 0.3  # of room between two sides; with less, one only follows the other off centre
-_OTHER_ROAD_M = 3.5  # room for a whole lane between the two
 _LANE_CHANGE_S = 3.0  # this long before two paths meet, a lane change has hardly begun
 _SLOWER_MPS = 1.0
 
@@ -90,7 +90,7 @@ def find_conflicts(search: Search, ramp_lanes: tuple[int, ...], settings: Observ
 
 def _seconds_to_measure(search: Search, courses: pl.DataFrame, pet_s: float) -> tuple[Rows, Rows]:
     """Every follower is on its leader's ground. That is measured only where paths meet, or on a collision course."""
-    pairs = search.shared_ground(np.arange(len(search.second)), range(math.ceil(pet_s) + 2))
+    pairs = search.shared_ground(np.arange(len(search.second)), range(math.ceil(pet_s) + 2), search.second)
     once = (search.second[pairs[0]] < search.second[pairs[1]]) | (pairs[0] < pairs[1])
     one, other = np.minimum(*pairs)[once], np.maximum(*pairs)[once]
     own, others = (search.movements.seconds.holding(courses[name].to_numpy()) for name in ("one", "other"))
@@ -110,7 +110,7 @@ def _encounters(movements: Movements, courses: pl.DataFrame, spots: pl.DataFrame
         frame=np.maximum(movements.frame[one], movements.frame[other]),
         closing_mps=np.abs(movements.boxes.velocity[one] - movements.boxes.velocity[other]),
     ).sort("pair", "frame", "one", "other", "ttc_s")
-    anew = (pair != pair.shift()) | (frame.diff() > _PAUSE_S * FRAME_RATE_HZ)
+    anew = (pair != pair.shift()) | (frame.diff() > _ANEW_S * FRAME_RATE_HZ)
     # Rounded, so that of equal values the earliest is taken, whichever way the plane is turned.
     closest = pl.coalesce(pet.round(3).arg_min(), ttc.round(3).arg_min())
     return close.group_by(anew.fill_null(True).cum_sum(), maintain_order=True).agg(
@@ -142,7 +142,7 @@ def _in_order_of_arrival(movements: Movements, met: pl.DataFrame) -> tuple[Rows,
 
 def _kinds(movements: Movements, at: tuple[Rows, Rows], before: tuple[Rows, Rows], by_ramp: np.ndarray) -> np.ndarray:
     """By where the two paths lie before the spot and after it, so that a bend that both follow counts for nothing."""
-    from_other_lane, from_other_road = (movements.are_apart(*before, room) for room in (_OTHER_LANE_M, _OTHER_ROAD_M))
+    from_other_lane, from_other_road = (movements.are_apart(*before, room) for room in (_OTHER_LANE_M, LANE_WIDTH_M))
     # Two that join and soon part again, as on a roundabout, run the same way in between.
     later = (movements.together(*at, share * LOOK_M) for share in (1 / 2, 1))
     to_other_road = np.all([movements.angle(*rows) > OTHER_WAY for rows in later], axis=0)

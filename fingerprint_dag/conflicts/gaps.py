@@ -24,7 +24,7 @@ _YIELDING_MPS = 8.0  # a driver who never goes slower than this is not looking f
 _SLOWEST_OF_S = 6
 _QUEUE_M = 8.0  # behind a standing vehicle this near, a driver waits for it and not for a gap
 _JUNCTION_M = 20.0  # from the line to the far side of the road
-_LONGEST_WAIT_S = 60
+_REMEMBERED_S = 60  # of a longer wait, only the end counts
 _LONGEST_GAP_S = 20  # with nobody coming for longer, as when a signal holds them, there was no gap to judge
 
 
@@ -39,14 +39,14 @@ def find_passages(search: Search) -> pl.DataFrame:
         movements.frames["vehicle_id", "frame"][launch]
         .with_row_index("wait")
         .with_columns(
-            arrival=np.maximum(movements.frame[arrival], movements.frame[launch] - _LONGEST_WAIT_S * FRAME_RATE_HZ),
+            arrival=np.maximum(movements.frame[arrival], movements.frame[launch] - _REMEMBERED_S * FRAME_RATE_HZ),
             turn_deg=np.angle(heading[movements.rows_after(launch, _JUNCTION_M)] / heading[launch], deg=True),
         )
     )
     passed, first = pl.col("passed"), pl.col("first")
     marks = pl.col("arrival").head(1).append(passed.filter(first & (passed > pl.col("arrival"))).sort())
     return (
-        waits.join(_passings(search, launch), "wait", maintain_order="left")
+        waits.join(_passings(search, arrival, launch), "wait", maintain_order="left")
         .group_by("wait", maintain_order=True)
         .agg(
             pl.col("vehicle_id", "frame", "turn_deg").first(),
@@ -76,7 +76,7 @@ def _waits(movements: Movements) -> tuple[Rows, Rows]:
     return arrival[wanted], launch[wanted]
 
 
-def _passings(search: Search, launch: Rows) -> pl.DataFrame:
+def _passings(search: Search, arrival: Rows, launch: Rows) -> pl.DataFrame:
     """For each `wait`, the frame in which each vehicle from another road `passed`, and whether it was `first`.
 
     One that kept clearly faster than the driver `has_priority`. Any other may itself have given way.
@@ -84,8 +84,10 @@ def _passings(search: Search, launch: Rows) -> pl.DataFrame:
     movements, seconds, boxes = search.movements, search.movements.seconds, search.movements.boxes
     start, stop = seconds.holding(launch), seconds.holding(movements.rows_after(launch, _JUNCTION_M))
     asked = np.unique(np.concatenate(list(map(np.arange, start, stop + 1))))
-    own, other = search.shared_ground(asked, range(-_LONGEST_WAIT_S - _LONGEST_GAP_S, _LONGEST_GAP_S + 1))
-    wait, own = np.searchsorted(start, own, "right") - 1, seconds.ends[own]
+    wait_of = np.searchsorted(start, np.arange(len(seconds)), "right") - 1
+    since = movements.frame[arrival][wait_of] // FRAME_RATE_HZ - 1
+    own, other = search.shared_ground(asked, range(-_REMEMBERED_S - _LONGEST_GAP_S, _LONGEST_GAP_S + 1), since)
+    wait, own = wait_of[own], seconds.ends[own]
     other = movements.abreast(seconds.ends[other], boxes.centre[own])
     own = movements.abreast(own, boxes.centre[other])
     then = (other - (movements.frame[other] - movements.frame[launch[wait]])).clip(*movements.ends(other))

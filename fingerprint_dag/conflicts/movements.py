@@ -8,7 +8,10 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.conflicts.boxes import Boxes, Numbers, Rows, Vectors
 from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording
+from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.trajectories.road.plane import SIDESTEP_M
 from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.smoothing import smooth
 from fingerprint_dag.trajectories.traffic.context import ASSUMED_WIDTH_M
 
 # What is read of the frames' context.
@@ -18,7 +21,6 @@ MOVEMENT_COLUMNS = [
 ]
 PERSON_M = 0.5  # the side of the box of a pedestrian or cyclist whose size is unknown: a body's width
 OTHER_WAY = np.radians(30)  # headings further apart than this are not those of one road, as in FHWA's SSAM
-_SIDESTEP_M = 1.5  # a simulator changes lane in one frame, which turns no vehicle
 
 
 def why_no_plane(recording: Recording) -> str | None:
@@ -38,7 +40,7 @@ def has_own_plane(frames: pl.DataFrame) -> bool:
 class Movements:
     """Rows are those of `frames`: the frames' context, where it gives a place."""
 
-    def __init__(self, recording: Recording, context: pl.DataFrame, assumed_length_m: float) -> None:
+    def __init__(self, recording: Recording, context: pl.DataFrame, settings: ObservationSettings) -> None:
         in_plane = has_own_plane(recording.frames)
         self.frames = frames = context.drop_nulls(["x_m", "y_m"] if in_plane else ["position_m", "lateral_m"])
         self.frame = frames["frame"].to_numpy()
@@ -52,12 +54,12 @@ class Movements:
         self.is_person = (frames["vehicle_class"] == "other").fill_null(False).to_numpy()
         length, width = frames["length_m"].to_numpy(), frames["width_m"].to_numpy()
         is_point = self.is_person & np.isnan(length)  # its place is its middle, and not its front
-        length = np.where(is_point, PERSON_M, np.nan_to_num(length, nan=assumed_length_m))
+        length = np.where(is_point, PERSON_M, np.nan_to_num(length, nan=settings.assumed_length_m))
         width = np.where(self.is_person & np.isnan(width), PERSON_M, np.nan_to_num(width, nan=ASSUMED_WIDTH_M))
         if in_plane:  # one that never moves may stand any way round, so only a square of its width is certain
             unturned = frames["heading_deg"].is_null().to_numpy()
             length, is_point = np.where(unturned, width, length), is_point | unturned
-        front, heading, velocity = self._in_plane(length) if in_plane else self._along_road()
+        front, heading, velocity = self._in_plane(length, settings.smoothing_frames) if in_plane else self._along_road()
         self.boxes = Boxes(front - heading * length / 2 * ~is_point, heading, velocity, length / 2, width / 2)
 
     def _along_road(self) -> tuple[Vectors, Vectors, Vectors]:
@@ -68,12 +70,18 @@ class Movements:
         )
         return (along + 1j * across) * way, way.astype(np.complex64), (self.speed + 1j * sideways) * way
 
-    def _in_plane(self, length: Numbers) -> tuple[Vectors, Vectors, Vectors]:
-        """A vehicle's rear follows its front, so it points along the chord of the last length of its path."""
+    def _in_plane(self, length: Numbers, window: int) -> tuple[Vectors, Vectors, Vectors]:
+        """A vehicle's rear follows its front, so it points along the chord of the last length of its path.
+
+        A simulator's lane change in one frame is no part of that path, and is not smoothed.
+        """
         front = self.frames["x_m"].to_numpy() + 1j * self.frames["y_m"].to_numpy()
         course = np.exp(1j * np.radians(90 - self.frames["heading_deg"].fill_null(90).to_numpy()))
         steps, expected = np.diff(front, prepend=front[:1]), course * self.speed / FRAME_RATE_HZ
-        path = np.where(np.abs(steps - expected) > _SIDESTEP_M, expected, steps).cumsum()
+        path = np.where(np.abs(steps - expected) > SIDESTEP_M, expected, steps).cumsum()
+        east, north = (smooth(axis, self.tracks.numbers(), window) for axis in (path.real, path.imag))
+        noise = np.nan_to_num(path - (east + 1j * north))
+        front, path = front - noise, path - noise
         chord = path - path[self.rows_after(np.arange(len(front)), -length)]
         size = np.abs(chord)
         heading = np.divide(chord, size, out=course, where=size > np.maximum(length / 2, 2 * PERSON_M))

@@ -79,12 +79,16 @@ class Search:
             found.append(pl.DataFrame({"one": one, "other": other, "ttc_s": ttc.astype(float)}))
         return pl.concat(found)
 
-    def shared_ground(self, asked: Rows, lags: range) -> tuple[Rows, Rows]:
-        """Pairs of two vehicles' seconds that may share a spot: one of the `asked`, and another `lags` later."""
+    def shared_ground(self, asked: Rows, lags: range, since: Rows) -> tuple[Rows, Rows]:
+        """Pairs of two vehicles' seconds that may share a spot: one of the `asked`, and another `lags` later.
+
+        `since` has the earliest second of the clock that is of interest to each.
+        """
         found = []
         for one, other in intersecting(self.boxes.bounds(-_HALF_SECOND_S, _HALF_SECOND_S), self.second, asked, lags):
             has_driver = ~(self._is_person[one] & self._is_person[other])
-            one, other = _those((self.vehicle[one] != self.vehicle[other]) & has_driver, one, other)
+            wanted = (self.vehicle[one] != self.vehicle[other]) & (self.second[other] >= since[one]) & has_driver
+            one, other = _those(wanted, one, other)
             found.append(_those(share_a_spot(self.boxes[one], self.boxes[other], _HALF_SECOND_S), one, other))
         one, other = np.concatenate(found, axis=1)
         return one, other

@@ -10,6 +10,7 @@ from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.packing import columns_of
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, with_place
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.runs import Runs
 
 MOST_RECORDINGS = 6
@@ -53,7 +54,7 @@ def plan_of(recording: Recording, conflicts: pl.DataFrame, data: ReportData) -> 
         "squareSize": square_m,
         "hotSpots": columns_of(hot_spots(conflicts, places, square_m)),
         "replays": [
-            _replay(Recording(recording.info, frames), each, corner, data.settings.assumed_length_m)
+            _replay(Recording(recording.info, frames), each, corner, data.settings)
             for each in conflicts.head(MOST_REPLAYS).to_dicts()
         ],
     }
@@ -83,14 +84,16 @@ def _paths(places: pl.DataFrame) -> dict[str, list[float | None]]:
     return {name: [at for line in corners for at in (*line[:, axis].tolist(), None)] for axis, name in enumerate("xy")}
 
 
-def _replay(recording: Recording, conflict: dict[str, Any], corner: complex, length_m: float) -> list[dict[str, Any]]:
+def _replay(
+    recording: Recording, conflict: dict[str, Any], corner: complex, settings: Settings
+) -> list[dict[str, Any]]:
     """For each road user near the conflict, its box in every other frame. `step` counts frames from the closest."""
     step, vehicle = pl.col("frame") - conflict["frame"], pl.col("vehicle_id")
     is_near = (pl.col("x_m") - conflict["x_m"]) ** 2 + (pl.col("y_m") - conflict["y_m"]) ** 2 < REPLAY_REACH_M**2
     is_party = vehicle.is_in([conflict["vehicle_id"], conflict["other_vehicle_id"]])
     rows = recording.frames.filter(step.is_between(*REPLAY_FRAMES))
     rows = rows.filter(is_party | (is_near & (step.abs() <= FRAME_RATE_HZ)).any().over(vehicle))
-    movements = Movements(recording, rows.with_columns(lateral_speed_mps=0.0), length_m)
+    movements = Movements(recording, rows.with_columns(lateral_speed_mps=0.0), settings)
     boxes = movements.boxes
     centre = boxes.centre - corner
     shapes = {"x": centre.real, "y": centre.imag, "angle": np.angle(boxes.heading)}

@@ -126,6 +126,13 @@ def test_neighbours_whose_ground_overlaps_by_a_hair_are_no_conflict():
     assert rows(observed({"a": straight(20, 8) + aside, "b": straight(20, 8.6)})) == []
 
 
+def test_a_waiting_drivers_critical_gap_lies_between_the_longest_let_pass_and_the_one_taken():
+    waits = 1j * (slowing(4, 4, 0) - 8 + (TIME - 9).clip(0, 5) ** 2 + 10 * (TIME - 14).clip(0))
+    passing = {name: straight(15, at_s) for name, at_s in (("a", 2), ("b", 7), ("c", 16))}
+    gaps = observed({"waits": waits, **passing}).samples.drop_nulls("critical_gap_s")
+    assert gaps["critical_gap_s"].to_list() == [pytest.approx((5 + 9) / 2, abs=0.1)]
+
+
 def test_one_vehicle_alone_has_none():
     assert api.conflicts(as_ind({"a": straight(10, 8)})).is_empty()
 

@@ -22,7 +22,7 @@ def find_encounters(
     """CONFLICTS and PASSAGES in these blocks of the frames' context. Where vehicles are missing, gaps are not known."""
     if not blocks:
         return CONFLICTS.to_frame(), PASSAGES.to_frame()
-    search = Search(Movements(recording, pl.concat(blocks, rechunk=True), settings.assumed_length_m))
+    search = Search(Movements(recording, pl.concat(blocks, rechunk=True), settings))
     passages = find_passages(search) if recording.info.complete_traffic else PASSAGES.to_frame()
     return find_conflicts(search, recording.info.ramp_lanes, settings), passages
 

@@ -11,7 +11,7 @@ from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
 
 _HEADING_FRAMES = 11
 _MOVING_MPS = 0.5
-_SIDESTEP_M = 2.6  # narrower than a lane, and wider than the kinks where a simulator's edges meet
+SIDESTEP_M = 2.6  # narrower than a lane, and wider than the kinks where a simulator's edges meet
 # A vehicle that goes this far aside within three seconds, and steeply, leaves the road that `position_m` runs along.
 _TURNING_M = 5
 _TURNING_FRAMES = 30
@@ -65,7 +65,7 @@ def course(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
     forward = (steps * np.exp(-1j * heading)).real
     forward = np.where(np.isnan(forward), speed / FRAME_RATE_HZ, forward)
     sidestep = np.zeros(rows.height, dtype=bool)
-    sidestep[odd.rows] = np.abs((odd.excess * np.exp(-1j * heading[odd.rows])).imag) > _SIDESTEP_M
+    sidestep[odd.rows] = np.abs((odd.excess * np.exp(-1j * heading[odd.rows])).imag) > SIDESTEP_M
     distance, vehicles = np.nancumsum(forward), Runs.of(rows["vehicle"])
     distance -= vehicles.spread(distance[vehicles.starts])
     return pl.DataFrame({"heading_rad": heading, "distance_m": distance, "sidestep": sidestep}, nan_to_null=True)
