@@ -99,7 +99,7 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
     """The studied vehicles' spells beyond a threshold. `severity` is how many times over it the worst frame was.
 
     An approach that nobody could have stopped in, and in which the driver did not even brake, is a tracking `fault`.
-    So is a tracked motion that no tyre allows. In a vehicle's own log, that may be a crash.
+    So is a motion that no tyre allows. In a vehicle's own log, either may be a crash, and is kept.
     """
     accel, sideways = pl.col("event_accel_mps2"), pl.col("sideways_mps2").abs()
     excess, never = pl.col("speed_mps") - pl.col("speed_limit_mps"), pl.lit(False)
@@ -109,7 +109,7 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
     cut_short = (pl.col("spell") != pl.col("spell").shift(-1)).fill_null(True) & info.own_sensors
     approach = pl.when(cut_short).then(0).otherwise(shortest)
     hopeless = (ttc < LEAST_TTC_S) | (drac > TYRE_LIMIT_MPS2)
-    unreal = (pl.max_horizontal(accel.abs(), sideways) > TYRE_LIMIT_MPS2) & (not info.own_sensors)
+    unreal = pl.max_horizontal(accel.abs(), sideways) > TYRE_LIMIT_MPS2
     rules: list[tuple[str, pl.Expr, pl.Expr, str, str | pl.Expr, pl.Expr]]
     rules = [  # kind, measure, severity, what it cannot outlast, what excuses it, shortest duration
         ("tailgating", time_gap, settings.tailgating_s / time_gap, "spell", "cut_off", shortest_tailgating),
@@ -139,6 +139,7 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
         )
         for kind, measure, severity, within, excuse, lasts in rules
     ).collect(engine=ENGINE)
+    is_fault = pl.col("unreal").any() | (pl.col("hopeless").any() & ~pl.col("brakes").any())
     kind, within = pl.col("kind"), pl.col("within")
     lull = kind.str.starts_with("hard_") * (LULL_S * FRAME_RATE_HZ * info.own_sensors)
     starts = (pl.col("row").diff().cast(pl.Int64) > 1 + lull) | (kind != kind.shift()) | (within != within.shift())
@@ -150,7 +151,7 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
             pl.col("severity").max(),
             pl.col("peak").get(pl.col("severity").arg_max()),
             pl.col("forced").mean() >= 0.5,
-            fault=pl.col("unreal").any() | (pl.col("hopeless").any() & ~pl.col("brakes").any()),
+            fault=is_fault & (not info.own_sensors),
             start_frame=pl.col("frame").first(),
             end_frame=pl.col("frame").last(),
             duration_s=(pl.col("frame").last() - pl.col("frame").first() + 1) / FRAME_RATE_HZ,
