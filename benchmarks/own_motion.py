@@ -12,25 +12,28 @@ import numpy as np
 import polars as pl
 
 from benchmarks.score import Figures, coverage, rank_correlation
+from fingerprint_dag.drivers.explain import person_reasons
 from fingerprint_dag.drivers.observation.observe import Observations, observe
 from fingerprint_dag.drivers.people import pool_trips
 from fingerprint_dag.drivers.reference.basis import OWN_MOTION
 from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.peers import BUILT_IN_FILE, Peers
 from fingerprint_dag.drivers.reference.population import SCORE, Reference, fit_reference
+from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.sample.fleet import Fleet
 from fingerprint_dag.trajectories.joining import join_recordings
 from fingerprint_dag.trajectories.load import load_recordings
 
 SETTINGS = Settings()
-SEEDS = (101, 102, 103, 104, 105)  # the method was developed on 0 to 2
+SEEDS = (101, 102, 103, 104, 105)  # the method was developed on 0 to 9
 HELD_OUT = ["4107032_1", "4108468_2", "4111928_1", "4118093_1"]  # every second Chicago car with several days
 SHORTEST_TRIP_S = 300
+SLIGHTEST_PLANTED = 0.25  # in standard deviations from the fleet's mean; nearer to it, a driver has no habit
 HABITS = {
     "acceleration_intensity": "pulling_away",
     "braking_intensity": "braking",
-    "cornering": "cornering",
+    "cornering": "cornering_planted",
     "relative_speed": "speed",
 }
 LOGGER_SPREAD = 0.1  # smoothing a real log over a second or two lowers the logarithm of its peaks by about this
@@ -93,10 +96,18 @@ def against_planted(logs: Logs, truth: pl.DataFrame) -> Figures:
         "score with a trip's mean speed": follows_speed(trips),
         "score with liking for motorways": rank_correlation(people, SCORE, "motorway_liking"),
     }
-    for trait, habit in HABITS.items():
-        if people[trait].count():
-            figures[trait] = rank_correlation(people, trait, f"{habit}_planted" if habit == trait else habit)
-    return figures
+    reasons, agreement = [" ".join(person_reasons(person, reference)) for person in people.to_dicts()], []
+    for trait in TRAITS:
+        if trait.name in HABITS and people[trait.name].count():
+            habit = people[HABITS[trait.name]]
+            figures[trait.name] = rank_correlation(people, trait.name, habit.name)
+            sides = np.array([(trait.high in own) - (trait.low in own) for own in reasons])
+            agreement += list((sides * (habit - habit.mean()).to_numpy())[sides != 0])
+    return figures | {
+        "reasons": len(agreement),
+        "reasons on the wrong side of the mean": np.count_nonzero(np.less(agreement, 0)),
+        "reasons against a habit": np.count_nonzero(np.less(agreement, -SLIGHTEST_PLANTED)),
+    }
 
 
 def fleet(data: Path) -> Figures:

@@ -27,8 +27,9 @@ def people_table(drivers: pl.DataFrame, fingerprints: pl.DataFrame | None, refer
 def pool_trips(drivers: pl.DataFrame, by: list[str], reference: Reference) -> pl.DataFrame:
     """One row for each group of rows of `drivers`, in order of `by`. `reference` is the one that scored them.
 
-    Each trait is pooled, and the score is made from those as a trip's is. Only the trips on the basis with most of
-    the group's time count. A `_spread` is the standard deviation between trips, and needs two.
+    Each trait is pooled, and the score is made from those as a trip's is. Trips that were scored on
+    another basis than most of the group's time are left out.
+    A `_spread` is the standard deviation between trips, and needs two.
     """
     seconds, score, basis = pl.col("duration_s"), pl.col(SCORE), pl.col("score_basis")
     trips = (
@@ -36,7 +37,10 @@ def pool_trips(drivers: pl.DataFrame, by: list[str], reference: Reference) -> pl
         .with_columns(group=pl.struct(by).rle_id())
         .with_columns(basis_s=(seconds * basis.is_not_null()).sum().over("group", basis))
         .with_columns(counted=basis.eq_missing(basis.get(pl.col("basis_s").arg_max()).over("group")))
-        .with_columns(pl.when("counted").then(pl.col(SCORE, "score_basis", "score_signals", *TRAIT_NAMES)))
+        .with_columns(
+            pl.when("counted").then(pl.col(SCORE, "score_basis", "score_signals")),
+            pl.when(pl.col("counted") | basis.is_null()).then(pl.col(TRAIT_NAMES)),
+        )
     )
     signals = pl.col("score_signals").drop_nulls().unique().str.split(", ").explode().drop_nulls().unique()
     groups = trips.group_by(by, maintain_order=True).agg(

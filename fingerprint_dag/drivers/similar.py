@@ -1,4 +1,4 @@
-"""Fingerprint vectors, the drivers nearest to each other among them, and whether two are one driver's."""
+"""The drivers nearest to each other, and whether two tracks are one driver's."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ def trait_values(drivers: pl.DataFrame) -> NDArray[np.float64]:
     return with_all_traits(drivers).select(TRAIT_NAMES).fill_null(0).to_numpy()
 
 
-def fingerprint_vectors(drivers: pl.DataFrame) -> NDArray[np.float64]:
+def trait_points(drivers: pl.DataFrame) -> NDArray[np.float64]:
     """The traits, drawn into the unit ball.
 
     Two unusual drivers who differ in degree are more alike than two ordinary ones who do. Traits are already shrunk by
@@ -54,7 +54,7 @@ def nearest_drivers(
     """
     from sklearn.neighbors import NearestNeighbors  # slow to import
 
-    points = vectors(drivers) if "fingerprint" in drivers.columns else fingerprint_vectors(drivers)
+    points = vectors(drivers) if "fingerprint" in drivers.columns else trait_points(drivers)
     known = np.flatnonzero(~np.isnan(points.sum(axis=1)))
     nearest = dict.fromkeys(range(len(points)) if rows is None else rows, known[:0])
     if len(asked := np.intersect1d(list(nearest), known).astype(int)):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.drivers.reference.population import Reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
-from fingerprint_dag.drivers.similar import fingerprint_vectors
+from fingerprint_dag.drivers.similar import trait_points
 from fingerprint_dag.report.blocks import Block
 from fingerprint_dag.report.plotting import axis, figure, plain
 from fingerprint_dag.report.population import SCORE, by_style
@@ -25,7 +25,7 @@ class TraitMap:
 def trait_map(drivers: pl.DataFrame, reference: Reference) -> TraitMap:
     scored = drivers[SCORE].is_not_null().to_numpy()
     places = np.full((drivers.height, 2), np.nan)
-    vectors = fingerprint_vectors(drivers)[scored]
+    vectors = trait_points(drivers)[scored]
     if len(vectors) < 3 or np.linalg.matrix_rank(centred := vectors - vectors.mean(axis=0), tol=1e-6) < 2:
         return TraitMap(_table(places), None)
     _, sizes, directions = np.linalg.svd(centred, full_matrices=False)

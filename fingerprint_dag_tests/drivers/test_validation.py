@@ -11,7 +11,7 @@ from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.reference.population import fit_reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.drivers.validation.figures import correlation, mean
-from fingerprint_dag.drivers.validation.halves import rival_pairs, split_tracks
+from fingerprint_dag.drivers.validation.halves import impostor_pairs, split_tracks
 from fingerprint_dag.drivers.validation.validate import halve, validate
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
@@ -86,7 +86,7 @@ def test_nothing_in_one_half_reaches_the_other(half):
     assert_frame_equal(plain.drop("density_per_km"), changed.drop("density_per_km"))
 
 
-def test_rivals_share_the_speed_the_time_and_a_known_lane():
+def test_impostors_share_the_speed_the_time_and_a_known_lane():
     halves = pl.DataFrame(
         {
             "mean_speed_mps": [10.0, 10.9, 11.1, 10, 10, 10, 10],
@@ -95,7 +95,7 @@ def test_rivals_share_the_speed_the_time_and_a_known_lane():
             "recording": ["a"] * 6 + ["b"],
         }
     ).with_columns(site=pl.lit("test"), direction=1)
-    pairs = rival_pairs(halves)
+    pairs = impostor_pairs(halves)
     assert sorted(pairs[pairs[:, 0] == 0, 1]) == [1, 5]
 
 

@@ -82,7 +82,7 @@ def _loadings(first: Column, second: Column, traits: Sequence[Trait]) -> Column:
 
 def _errors(differences: Column) -> Column:
     """The correlations between the traits' differences from one half to the other, which hold only their errors."""
-    differences = np.nan_to_num(differences)
+    differences = np.nan_to_num(differences[~np.isnan(differences).all(axis=1)])
     standard = differences / np.maximum(np.linalg.norm(differences, axis=0), 1e-12)
     correlations = standard.T @ standard * len(standard) / (len(standard) + NOISE_SHRINKAGE)
     np.fill_diagonal(correlations, 1)

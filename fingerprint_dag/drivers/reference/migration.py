@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from fingerprint_dag.drivers.reference import idm
-from fingerprint_dag.drivers.reference.basis import OWN_MOTION, TRAFFIC
+from fingerprint_dag.drivers.reference.basis import TRAFFIC
 from fingerprint_dag.drivers.reference.expectation import KNOTS
-from fingerprint_dag.drivers.reference.peers import Peers
 from fingerprint_dag.drivers.reference.roads import road_key
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
@@ -22,12 +21,12 @@ Saved = dict[str, Any]
 
 
 def upgraded(saved: Saved) -> Saved:
-    """Formats 1 and 2 knew only traffic, so logs get the built-in peers."""
+    """Formats 1 and 2 knew only traffic."""
     if (number := saved.get("format", 1)) > 2:
         return saved
     saved = saved if number == 2 else _from_format_1(saved)
     traffic = {TRAFFIC.name: {name: saved[name] for name in ("scope", "models", "factor")}} if saved["scope"] else {}
-    return saved | {"format": 3, "peers": traffic | {OWN_MOTION.name: Peers.built_in()}}
+    return saved | {"format": 3, "peers": traffic}
 
 
 def _from_format_1(saved: Saved) -> Saved:

@@ -21,6 +21,7 @@ LEAST_TURN_RAD = np.radians(30)
 CORNERING_MPS = 2  # a receiver's heading is unsound at a walking pace
 CRUISING_MPS2 = 0.3
 HELD_UP_SHARE = 0.7  # of the limit; a slower driver is taken to be held up
+FASTEST_SHARE = 0.3  # of a trip's cruising. Its middle is the 85th percentile, the usual measure of free speed.
 NEAR_SAMPLES = 30
 PACE_SAMPLES = 120
 
@@ -28,6 +29,7 @@ sideways, limit = pl.col("sideways_mps2"), pl.col("speed_limit_mps")
 # The speed that the road invites: its limit, else that of others who drove the same route.
 usual_speed = pl.coalesce(pl.when(limit > 0).then(limit), "road_speed_mps")
 cruising = ~halting & (sustained.abs() < CRUISING_MPS2) & (speed > 0.9 * pl.col("fastest_near"))
+log_speed_ratio = pl.when(cruising & (speed > HELD_UP_SHARE * usual_speed)).then((speed / usual_speed).log())
 
 
 def with_manoeuvres(samples: pl.DataFrame) -> pl.DataFrame:
@@ -87,7 +89,7 @@ CONDITIONS = {
 _named = {trait.name: trait for trait in TRAITS}
 USUAL_SPREAD = 0.06  # Chicago's household cars differ by 0.05 to 0.09 in these traits
 _HABIT = {
-    "loading": (0.75, 0.12),
+    "loading": (0.8, 0.08),
     "trusted_loading": 0.9,
     "defining": True,
     "from_acceleration": False,
@@ -95,7 +97,7 @@ _HABIT = {
     "drift": 0,
 }
 _CHANGE = {
-    "conditions": ("slower_end", "log_change"),
+    "conditions": ("slower_end", "log_change", "pace"),
     "weight": (change / FULL_CHANGE_MPS).clip(None, 1),
     "limit": 0.8,
     **_HABIT,
@@ -113,7 +115,9 @@ OWN_MOTION_TRAITS = (
     ),
     replace(
         _named["relative_speed"],
-        value=pl.when(cruising & (speed > HELD_UP_SHARE * usual_speed)).then((speed / usual_speed).log()),
+        value=pl.when(log_speed_ratio >= log_speed_ratio.quantile(1 - FASTEST_SHARE).over("vehicle")).then(
+            log_speed_ratio
+        ),
         conditions=("usual_speed", "position_m"),
         weight=None,
         limit=0.3,
@@ -126,7 +130,7 @@ OWN_MOTION_TRAITS = (
         conditions=("speed", "pace", "speed_range"),
         weight=None,
         usual_spread=USUAL_SPREAD,
-        loading=(0.6, 0.15),
+        loading=(0.85, 0.05),
         trusted_loading=0.5,  # it repeats much of what acceleration and braking say
     ),
 )

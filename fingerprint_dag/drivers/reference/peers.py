@@ -1,6 +1,7 @@
 """The drivers that one basis compares a vehicle with, and what it learnt of them."""
 
 from collections.abc import Mapping
+from functools import cache, reduce
 from importlib.resources import files
 from typing import Self
 
@@ -31,6 +32,7 @@ class Peers(BaseModel, frozen=True):
     credit: str | None = None  # where the built-in peers come from
 
     @classmethod
+    @cache
     def built_in(cls) -> Self:
         """Ordinary drivers' own motion, for logs of too few drivers to be compared with each other."""
         return cls.model_validate_json(BUILT_IN_FILE.read_bytes())
@@ -66,6 +68,21 @@ class Peers(BaseModel, frozen=True):
             for trait in basis.traits
             if trait.name in self.models
         }
+
+    def signals(self, basis: Basis, evidence: Evidence, estimates: Estimates) -> NDArray[np.str_]:
+        """For each vehicle, the signals behind the traits that weigh in its score."""
+        shown = {trait.signal: np.zeros(evidence.vehicles, bool) for trait in basis.traits}
+        for trait in basis.traits:
+            if trait.name in estimates and self.factor.weights.get(trait.name):
+                shown[trait.signal] |= ~np.isnan(estimates[trait.name].level)
+        if "speed limit" in shown:  # without one, the speed was set against that of others on the same route
+            unlimited = evidence.count(evidence.columns["speed_limit"] > 0) == 0
+            shown |= {
+                "others' speed": shown["speed limit"] & unlimited,
+                "speed limit": shown["speed limit"] & ~unlimited,
+            }
+        words = (np.where(shown[signal], f", {signal}", "") for signal in sorted(shown) if signal != "speed")
+        return reduce(np.char.add, words, np.array("speed"))
 
     def aggressiveness(self, estimates: Mapping[str, Estimate], rows: int) -> Estimate:
         """Less certain for the error in the mean and the spread of a few peers."""

@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference import idm
-from fingerprint_dag.drivers.reference.basis import BASES, OWN_MOTION, Basis
+from fingerprint_dag.drivers.reference.basis import BASES, OWN_MOTION, TRAFFIC
 from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.expectation import Column
@@ -32,6 +32,8 @@ FILE = "reference.json"
 POOLED_IDM_VEHICLES = 500
 FEWEST_PEERS = 5  # the middle of fewer drivers is less sure than the built-in peers
 BUILT_IN = ", built-in reference"  # ends `score_basis` where the peers are not from the user's files
+
+Texts = NDArray[np.str_]
 
 
 class Reference(BaseModel, frozen=True):
@@ -67,42 +69,36 @@ class Reference(BaseModel, frozen=True):
     def score(self, observations: Observations) -> pl.DataFrame:
         """For each studied vehicle: its key, the score with its interval or why there is none, style and traits."""
         vehicles = observations.vehicles.height
-        table = self._rows(OWN_MOTION, {}, np.full(vehicles, Unscored.FEW_DRIVERS.value))
+        nothing, too_few = np.full(vehicles, ""), np.full(vehicles, Unscored.FEW_DRIVERS.value)
+        table = self._rows(Estimate(*np.zeros((2, vehicles))), nothing, nothing, too_few, {})
         for basis in BASES.values():
             wanted = pl.Series(basis.applies(observations)) & table[SCORE].is_null()
-            if basis.name in self.peers and wanted.any():
+            if wanted.any() and (peers := self._peers(basis.name)):
                 evidence = Evidence.gather(basis, [observations], self.roads, self.pooled_idm[0])
-                rows = self._rows(basis, *self.peers[basis.name].compare(basis, evidence))
-                if "speed_limit" in evidence.columns:
-                    unlimited = pl.Series(evidence.count(evidence.columns["speed_limit"] > 0) == 0)
-                    signals = pl.col("score_signals")
-                    rows = rows.with_columns(
-                        pl.when(unlimited).then(signals.str.replace("speed limit", "others' speed")).otherwise(signals)
-                    )
+                traits, reasons = peers.compare(basis, evidence)
+                name = np.full(vehicles, basis.name + BUILT_IN * bool(peers.credit))
+                signals = peers.signals(basis, evidence, traits)
+                rows = self._rows(peers.aggressiveness(traits, vehicles), name, signals, reasons, traits)
                 # A later basis that cannot score a vehicle either leaves it its first reason and traits.
                 wanted &= rows[SCORE].is_not_null() | (table["unscored_reason"] == Unscored.FEW_DRIVERS.value)
                 table = pl.DataFrame([new.zip_with(wanted, old) for new, old in zip(rows, table, strict=True)])
         return observations.vehicles.select(VEHICLE_KEY).hstack(table)
 
-    def _rows(self, basis: Basis, estimates: Estimates, reasons: NDArray[np.str_]) -> pl.DataFrame:
-        rows, scored, peers = len(reasons), reasons == "", self.peers.get(basis.name)
-        shown = {name: ~np.isnan(estimate.level) for name, estimate in estimates.items()}
-        signals = np.full(rows, "speed", object)
-        for signal in sorted({trait.signal for trait in basis.traits} - {"speed"}):
-            names = [each.name for each in basis.traits if each.signal == signal and each.name in shown]
-            counted = [shown[name] for name in names if peers and peers.factor.weights.get(name)]
-            signals += np.where(np.any(counted, axis=0), f", {signal}", "")
-        level, certainty = peers.aggressiveness(estimates, rows) if peers else np.zeros((2, rows))
+    def _rows(self, score: Estimate, basis: Texts, signals: Texts, reasons: Texts, traits: Estimates) -> pl.DataFrame:
+        rows, scored = len(reasons), reasons == ""
         return pl.DataFrame(
             [
-                *self.percentiles(Estimate(np.where(scored, level, np.nan), certainty)),
-                _texts("score_basis", np.where(scored, basis.name + BUILT_IN * bool(peers and peers.credit), "")),
-                _texts("score_signals", np.where(scored, signals.astype(str), "")),
+                *self.percentiles(Estimate(np.where(scored, score.level, np.nan), score.certainty)),
+                _texts("score_basis", np.where(scored, basis, "")),
+                _texts("score_signals", np.where(scored, signals, "")),
                 _texts("unscored_reason", reasons),
-                _texts("style", np.where(scored, assign_styles(self.styles, estimates, rows), "")),
-                *trait_columns(estimates, rows),
+                _texts("style", np.where(scored, assign_styles(self.styles, traits, rows), "")),
+                *trait_columns(traits, rows),
             ]
         )
+
+    def _peers(self, basis: str) -> Peers | None:
+        return self.peers.get(basis) or (Peers.built_in() if basis == OWN_MOTION.name else None)
 
     def fit_following(self, observations: Observations) -> idm.Fits:
         episodes = idm.Episodes.of(observations.samples)
@@ -126,8 +122,10 @@ class Reference(BaseModel, frozen=True):
         return [_numbers(name, 100 * ndtr(value)) for name, value in ends.items()]
 
     def peers_of(self, score_basis: str | None) -> Peers:
-        """Those who made a score. A table of an earlier release names no basis, and had only the first."""
-        return self.peers[(score_basis or next(iter(self.peers))).removesuffix(BUILT_IN)]
+        """Those who made a score. A table of an earlier release names no basis, and knew only traffic."""
+        if not (peers := self._peers((score_basis or TRAFFIC.name).removesuffix(BUILT_IN))):
+            raise ValueError(f"This reference has made no score on the basis {score_basis!r}.")
+        return peers
 
     def contributions(self, driver: Mapping[str, Any]) -> dict[str, float]:
         """The points that each trait adds to a score of 50, given a scored row of drivers or of pooled trips."""
@@ -145,7 +143,7 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
     """
     observations = sorted(observations, key=lambda one: (one.info.site, one.info.members[0].name))
     vehicles = sum(one.vehicles.height for one in observations)
-    found = {OWN_MOTION.name: Peers.built_in()}
+    found = {OWN_MOTION.name: Peers.built_in()} if any(one.info.own_sensors for one in observations) else {}
     if vehicles < FEWEST_VEHICLES:
         return Reference(vehicles=vehicles, interval=settings.score_interval, peers=found)
     roads, pooled_idm = survey(observations), _pooled_idm(observations, vehicles).tolist()
@@ -196,5 +194,5 @@ def _numbers(name: str, values: Column) -> pl.Series:
     return pl.Series(name, values, nan_to_null=True)
 
 
-def _texts(name: str, values: NDArray[np.str_]) -> pl.Series:
+def _texts(name: str, values: Texts) -> pl.Series:
     return pl.Series(name, values, pl.String).replace("", None)

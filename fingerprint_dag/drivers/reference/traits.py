@@ -64,8 +64,8 @@ rolling = (speed / MOVING_MPS).clip(0.01, 1)  # the gap at a red light is chosen
 # The two terms that hold a driver back in the Intelligent Driver Model. Near the speed of free flow, everybody's gap
 # grows whatever their taste, and the second term allows for that.
 free_speed = pl.col("free_speed_mps")
-freedom = (speed / free_speed).clip(None, 1.5) ** 4
-closeness = (((3 + speed) / (gap + 1)).clip(None, 10) ** 2 + freedom).log() / 2
+free_term = (speed / free_speed).clip(None, 1.5) ** 4
+closeness = (((3 + speed) / (gap + 1)).clip(None, 10) ** 2 + free_term).log() / 2
 # The fourth difference of position passes swings of five to ten seconds, which are the driver's own. Tracking noise is
 # quicker, and the traffic's waves are slower.
 swing = pl.when(pl.col("track").shift(2 * SWING_SAMPLES) == pl.col("track").shift(-2 * SWING_SAMPLES)).then(

@@ -16,8 +16,8 @@ from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
 from fingerprint_dag.settings.observation import ObservationSettings
 
 SHORTEST_TRACK_S = 30
-RIVAL_SPEED_MPS = 1.0
-RIVAL_TIME_S = 60
+IMPOSTOR_SPEED_MPS = 1.0
+IMPOSTOR_TIME_S = 60
 
 
 def split_tracks(recording: Recording, vehicle_ids: Sequence[str]) -> tuple[Recording, Recording]:
@@ -65,11 +65,11 @@ def score_halves(
     )
 
 
-def rival_pairs(second: pl.DataFrame) -> NDArray[np.intp]:
-    """Rows (driver, rival) of second halves that were driven at the same speed, time and, where known, lane."""
+def impostor_pairs(second: pl.DataFrame) -> NDArray[np.intp]:
+    """Rows (driver, impostor) of second halves that were driven at the same speed, time and, where known, lane."""
     points = second.select(
-        pl.col("mean_speed_mps").fill_null(0) / RIVAL_SPEED_MPS,
-        pl.col("first_frame") / (RIVAL_TIME_S * FRAME_RATE_HZ),
+        pl.col("mean_speed_mps").fill_null(0) / IMPOSTOR_SPEED_MPS,
+        pl.col("first_frame") / (IMPOSTOR_TIME_S * FRAME_RATE_HZ),
         pl.struct("site", "recording", "direction").rank("dense") * 2.0,
     )
     pairs = KDTree(points.to_numpy()).query_pairs(1, p=np.inf, output_type="ndarray")

@@ -13,7 +13,7 @@ from fingerprint_dag.drivers.reference.population import SCORE, Reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.similar import match_scores, trait_values
 from fingerprint_dag.drivers.validation.figures import Figure, correlation, mean
-from fingerprint_dag.drivers.validation.halves import SHORTEST_TRACK_S, rival_pairs, score_halves
+from fingerprint_dag.drivers.validation.halves import SHORTEST_TRACK_S, impostor_pairs, score_halves
 from fingerprint_dag.drivers.validation.planted import planted_figures
 from fingerprint_dag.fingerprints.adaptation import recognise_halves
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
@@ -102,7 +102,7 @@ def halve(
     drawn = drawn.filter(pl.col("log_s").cum_sum().shift(fill_value=0) < MOST_HALVED_LOG_S)
     long = long.join(drawn, recording_key, "semi", maintain_order="left")
     most = (pl.len() * min(MOST_HALVED_VEHICLES / max(long.height, 1), 1)).ceil().clip(None, MOST_HALVED_IN_ONE)
-    # Consecutive vehicles, so that each keeps its rivals.
+    # Consecutive vehicles, so that each keeps its impostors.
     chosen = long.filter((pl.col("first_frame").rank("ordinal") <= most).over(recording_key))
 
     # Where no track is long enough, one recording still gives the empty tables their columns.
@@ -127,12 +127,12 @@ def halve(
 
 
 def half_figures(first: pl.DataFrame, second: pl.DataFrame, reference: Reference) -> list[Figure]:
-    pairs = rival_pairs(second)
+    pairs = impostor_pairs(second)
     match = partial(match_scores, reliabilities=np.array([value or 0 for value in reference.reliabilities.values()]))
     person, changed = person_codes(second), pl.select(pl.when(second["leader_changed"]).then(second[SCORE]))[:, 0]
     halves = f"from the first half of a track of {SHORTEST_TRACK_S} s or more, against that from the second"
     others = "The same, for drivers who followed different leaders in the two halves"
-    picks = "picks a track's own second half over a rival's at the same speed, time and lane"
+    picks = "picks a track's own second half over an impostor's at the same speed, time and lane"
     learnt = "The same by the distance between learnt fingerprints, which finds similar drivers"
     error = "Gap error over the second half of a track, simulated with"
 

@@ -1,0 +1,143 @@
+"""Scores of logs that show no other traffic."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from benchmarks import own_motion as benchmark
+from benchmarks.own_motion import SETTINGS, scored, speed_alone
+from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.drivers.reference import sampling
+from fingerprint_dag.drivers.reference.basis import OWN_MOTION
+from fingerprint_dag.drivers.reference.evidence import Evidence
+from fingerprint_dag.drivers.reference.peers import Peers
+from fingerprint_dag.drivers.reference.population import SCORE, Reference, fit_reference
+from fingerprint_dag.drivers.reference.scope import Unscored
+from fingerprint_dag.settings import Settings
+from fingerprint_dag.sources.sample.fleet import Fleet
+from fingerprint_dag.trajectories.load import load_recordings
+
+FLEET = Fleet(drivers=16, trips=96, minutes=8, seed=100)
+
+
+@pytest.fixture(scope="module")
+def logs():
+    return benchmark.simulated(FLEET)
+
+
+@pytest.fixture(scope="module")
+def fleet_reference(logs):
+    return fit_reference(logs, SETTINGS)
+
+
+def stop_to_stop(top_mps, accel=1.5, braking=1.5, cruise_s=30, legs=6):
+    """Speeds at 1 Hz."""
+    up, down = np.arange(0, top_mps, accel), np.arange(top_mps, 0, -braking)
+    return np.tile(np.r_[np.zeros(8), up, np.full(cruise_s, top_mps), down, np.zeros(8)], legs)
+
+
+def logged(trips, **settings):
+    """`trips` maps the name of each to its speeds."""
+    rows = pl.concat(
+        pl.DataFrame({"speed": speed, "time": np.arange(len(speed)), "vehicle": name}) for name, speed in trips.items()
+    )
+    settings = Settings(column_map={name: name for name in rows.columns}, map_speed_unit="m/s", **settings)
+    return [observe(recording, settings) for recording, _ in load_recordings(rows, settings)]
+
+
+def test_each_change_of_speed_is_measured_once_by_its_peak_stops_included():
+    columns = Evidence.gather(OWN_MOTION, logged({"trip": stop_to_stop(16, 2, 1)}), {}, np.nan).columns
+    for trait, planted in (("acceleration_intensity", 2), ("braking_intensity", 1)):
+        assert np.exp(columns[trait][np.isfinite(columns[trait])]) == pytest.approx([planted] * 6, rel=0.03)
+
+
+def test_a_fleets_scores_and_reasons_follow_what_was_planted(logs):
+    figures = benchmark.against_planted(logs, FLEET.planted())
+    assert min(figures[trait] for trait in benchmark.HABITS) > 0.7
+    assert figures["rank correlation"] > 0.7
+    assert figures["reasons"] >= 15
+    assert figures["reasons against a habit"] == 0
+
+
+def test_a_row_says_what_its_score_rests_on(logs, fleet_reference):
+    for given, signals in ((logs, "speed, speed limit, turning"), (speed_alone(logs), "speed")):
+        rows = scored(given, fleet_reference)
+        assert set(rows["score_basis"]) == {"own motion"}
+        assert rows["score_signals"].mode().item() == signals
+
+
+def test_one_trip_is_compared_with_the_built_in_peers_and_hard_driving_scores_higher():
+    rows = []
+    for strength in (0.8, 3):
+        trip = logged({"trip": stop_to_stop(15, strength, strength)})
+        rows += scored(trip, fit_reference(trip, SETTINGS)).to_dicts()
+    gentle, hard = rows
+    assert gentle[SCORE] < 30 < 70 < hard[SCORE]
+    assert gentle["score_basis"] == "own motion, built-in reference"
+
+
+def test_one_person_is_not_their_own_reference(logs):
+    own = [replace(one, vehicles=one.vehicles.with_columns(driver=pl.lit("ann"))) for one in logs]
+    assert fit_reference(own, SETTINGS).peers == {"own motion": Peers.built_in()}
+
+
+def test_a_log_with_no_change_of_speed_has_no_score():
+    trip = logged({"trip": np.full(300, 25.0)})
+    assert scored(trip, fit_reference(trip, SETTINGS))["unscored_reason"].item() == Unscored.NO_EVIDENCE
+
+
+def test_logs_beside_traffic_change_no_score_of_it(logs, observations, reference, fleet_reference):
+    both = fit_reference([observations, *logs], SETTINGS)
+    assert both.score(observations)[SCORE].to_numpy() == pytest.approx(
+        reference.score(observations)[SCORE].to_numpy(), abs=1, nan_ok=True
+    )
+    assert_frame_equal(scored(logs, both).select(SCORE), scored(logs, fleet_reference).select(SCORE))
+
+
+@pytest.mark.parametrize(("site", "one_route"), [(None, True), ("ring road", True), ("ring road", False)])
+def test_speed_counts_against_other_logs_only_on_one_route_of_a_named_site(site, one_route):
+    tops = np.linspace(15, 25, 12)
+    trips = {f"{top:.1f}": stop_to_stop(top, cruise_s=round(3000 / top) if one_route else 120, legs=1) for top in tops}
+    given = logged(trips, **{"site": site} if site else {})
+    rows = scored(given, fit_reference(given, SETTINGS))
+    if site and one_route:
+        assert pl.select(pl.corr(rows["relative_speed"], rows["vehicle_id"].cast(float))).item() > 0.9
+        assert set(rows["score_signals"]) == {"speed, others' speed"}
+    else:
+        assert rows["relative_speed"].count() == 0
+
+
+def test_a_saved_reference_scores_logs_as_it_did_and_names_nobody(logs, fleet_reference, tmp_path):
+    fleet_reference.save(tmp_path)
+    assert_frame_equal(scored(logs, Reference.load(tmp_path)), scored(logs, fleet_reference), check_exact=True)
+    assert "driver_0" not in fleet_reference.model_dump_json()
+    assert not fleet_reference.roads
+
+
+def test_too_many_logs_are_sampled_a_few_trips_of_each_person_at_a_time(logs, observations, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_FITTED_S", 4 * 3600)
+    given = [observations, *logs]
+    are_logs = [one.info.own_sensors for one in given]
+    traffic, *sample = sampling.fitted_sample(given.__getitem__, [one.vehicles for one in given], are_logs)
+    assert traffic is observations
+    trips = pl.concat(one.vehicles for one in sample)
+    assert 4 * 3600 <= trips["duration_s"].sum() < 4 * 3600 + trips["duration_s"].max()
+    assert trips["driver"].value_counts()["count"].max() == sampling.TRIPS_AT_ONCE
+    for one in sample:
+        seconds = np.bincount(one.samples["vehicle"]) / 2
+        assert seconds == pytest.approx(one.vehicles["duration_s"].to_numpy(), abs=2)
+
+
+@pytest.mark.acceptance
+def test_real_days_are_scored_and_do_not_follow_their_speed(reference_data):
+    days = benchmark.real(reference_data, "chicago")
+    reference = fit_reference(days, SETTINGS)
+    share, _, _, follows_speed = benchmark.repeatability(scored(days, reference), reference).values()
+    assert share >= 0.95
+    assert abs(follows_speed) <= 0.3
+    for name, model in benchmark.built_in_peers(days).models.items():
+        shipped = Peers.built_in().models[name].expectation.intercept
+        assert model.expectation.intercept == pytest.approx(shipped, abs=0.005), "renew the built-in peers"
