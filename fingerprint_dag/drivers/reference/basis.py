@@ -20,7 +20,6 @@ class Basis:
     conditions: Mapping[str, pl.Expr]
     prepared: Callable[[pl.DataFrame], pl.DataFrame]  # adds to the samples what those expressions read
     applies: Callable[[Observations], NDArray[np.bool_]]  # to each vehicle
-    by_person: bool = False  # its traits are habits of people, about which their trips vary; else each vehicle's own
 
 
 def _sees_traffic(one: Observations) -> NDArray[np.bool_]:
@@ -46,6 +45,5 @@ OWN_MOTION = Basis(
     own_motion.CONDITIONS,
     own_motion.with_manoeuvres,
     _is_log,
-    by_person=True,
 )
 BASES = {basis.name: basis for basis in (TRAFFIC, OWN_MOTION)}  # a vehicle is scored on the first that can

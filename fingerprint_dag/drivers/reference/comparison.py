@@ -45,7 +45,10 @@ class TraitModel(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, trait: Trait, evidence: Evidence, usable: NDArray[np.bool_]) -> tuple[Self, Column] | None:
-        """The model, and each person's unshrunk level in two halves of their evidence (NaN with too little)."""
+        """The model, and each vehicle's unshrunk level in two halves of its evidence (NaN with too little).
+
+        The halves of a person's habit are in the row of their first trip.
+        """
         values, conditions = evidence.of(trait, usable, trait.conditions)
         vehicle, weight = conditions["vehicle"], conditions["weight"]
         samples, counts = (np.bincount(vehicle, part, evidence.vehicles) for part in (None, weight))
@@ -57,7 +60,8 @@ class TraitModel(BaseModel, frozen=True):
         expectation = Expectation.fit(values[kept], thinned, trait.conditions)
         residuals = _residuals(trait, expectation, values, conditions)
         # The mean over drivers is 0, where the fit has made it so over samples.
-        means, person = _means(vehicle, residuals, weight, len(counts))[counts > 0], evidence.person[counts > 0]
+        owner = evidence.person if trait.by_person else np.arange(len(counts))
+        means, person = _means(vehicle, residuals, weight, len(counts))[counts > 0], owner[counts > 0]
         trust = _trust(counts)
         centre = np.average(means, weights=trust / np.maximum(np.bincount(person, trust), 1)[person])
         expectation = expectation.model_copy(update={"intercept": expectation.intercept + centre})
@@ -88,12 +92,12 @@ class TraitModel(BaseModel, frozen=True):
             reliability=reliability,
         )
         # One who drove again is halved by trips, so that one day's traffic cannot make two traits agree.
-        trips = pl.Series(evidence.person).to_frame("person").select(pl.int_range(pl.len()).over("person"))[:, 0]
-        people, half = evidence.person.max() + 1, 2 * person + trips.to_numpy()[counts > 0] % 2
-        by_trips = _means(half, means - centre, 1 / (errors + of_trip), 2 * people).reshape(-1, 2) / np.sqrt(personal)
-        once = np.bincount(evidence.person)[evidence.person] == 1
-        by_trips[evidence.person[once]] = halves[once] / np.sqrt(personal + of_trip)
-        return model, np.where(np.isnan(by_trips).any(axis=1, keepdims=True), np.nan, by_trips)
+        trip = pl.DataFrame({"owner": owner}).select(pl.int_range(pl.len()).over("owner")).to_series().to_numpy()
+        by_trips = _means(2 * person + trip[counts > 0] % 2, means - centre, 1 / (errors + of_trip), 2 * len(counts))
+        again = np.bincount(owner)[owner, None] > 1
+        halves = np.where(again, by_trips.reshape(-1, 2)[owner] / personal**0.5, halves / (personal + of_trip) ** 0.5)
+        halves[(trip > 0) | np.isnan(halves).any(axis=1)] = np.nan
+        return model, halves
 
     def estimate(self, trait: Trait, evidence: Evidence, usable: NDArray[np.bool_]) -> Estimate:
         values, conditions = evidence.of(trait, usable, {curve.condition for curve in self.expectation.curves})

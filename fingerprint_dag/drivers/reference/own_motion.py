@@ -10,7 +10,7 @@ import polars as pl
 
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.situations import centred, halting, moving, speed, with_situations
-from fingerprint_dag.drivers.reference.traits import TRAITS, sustained, swing
+from fingerprint_dag.drivers.reference.traits import TRAITS, Trait, sustained, swing
 from fingerprint_dag.schema import ENGINE
 
 CHANGING_MPS2 = 0.15  # a change of speed lasts while the sustained acceleration is beyond this
@@ -24,6 +24,7 @@ HELD_UP_SHARE = 0.7  # of the limit; a slower driver is taken to be held up
 FASTEST_SHARE = 0.3  # of a trip's cruising. Its middle is the 85th percentile, the usual measure of free speed.
 NEAR_SAMPLES = 30
 PACE_SAMPLES = 120
+USUAL_SPREAD = 0.06  # Chicago's household cars differ by 0.04 to 0.07 in these traits
 
 sideways, limit = pl.col("sideways_mps2"), pl.col("speed_limit_mps")
 # The speed that the road invites: its limit, else that of others who drove the same route.
@@ -86,46 +87,33 @@ CONDITIONS = {
     "position_m": pl.when(limit.is_null()).then("position_m"),
 }
 
-_named = {trait.name: trait for trait in TRAITS}
-USUAL_SPREAD = 0.06  # Chicago's household cars differ by 0.05 to 0.09 in these traits
-_HABIT = {
-    "loading": (0.8, 0.08),
-    "trusted_loading": 0.9,
-    "defining": True,
-    "from_acceleration": False,
-    "usual_spread": USUAL_SPREAD,
-    "drift": 0,
-}
-_CHANGE = {
-    "conditions": ("slower_end", "log_change", "pace"),
-    "weight": (change / FULL_CHANGE_MPS).clip(None, 1),
-    "limit": 0.8,
-    **_HABIT,
-}
+_NAMED = {trait.name: trait for trait in TRAITS}
+
+
+def _habit(name: str, value: pl.Expr, conditions: tuple[str, ...], weight: pl.Expr | None = None) -> Trait:
+    """The trait of that name, as a logarithm. Such traits define aggressiveness where no traffic is seen."""
+    measured = replace(_NAMED[name], value=value, conditions=conditions, weight=weight, limit=0.8, drift=0)
+    return replace(
+        measured,
+        usual_spread=USUAL_SPREAD,
+        loading=(0.8, 0.08),
+        trusted_loading=0.9,
+        defining=True,
+        from_acceleration=False,
+    )
+
+
+_CHANGE, _SIZE = ("slower_end", "log_change", "pace"), (change / FULL_CHANGE_MPS).clip(None, 1)
+_cornering = pl.when(pl.col("turn_rad") > LEAST_TURN_RAD).then(pl.col("peak_sideways").log())
+_chosen = pl.when(log_speed_ratio >= log_speed_ratio.quantile(1 - FASTEST_SHARE).over("vehicle")).then(log_speed_ratio)
 
 OWN_MOTION_TRAITS = (
-    replace(_named["acceleration_intensity"], value=pl.when(peak_accel > 0).then(peak_accel.log()), **_CHANGE),
-    replace(_named["braking_intensity"], value=pl.when(peak_accel < 0).then((-peak_accel).log()), **_CHANGE),
+    _habit("acceleration_intensity", pl.when(peak_accel > 0).then(peak_accel.log()), _CHANGE, _SIZE),
+    _habit("braking_intensity", pl.when(peak_accel < 0).then((-peak_accel).log()), _CHANGE, _SIZE),
+    _habit("cornering", _cornering, ("log_radius", "turn_rad", "halting")),
+    replace(_habit("relative_speed", _chosen, ("usual_speed", "position_m")), limit=0.3, signal="speed limit"),
     replace(
-        _named["cornering"],
-        value=pl.when(pl.col("turn_rad") > LEAST_TURN_RAD).then(pl.col("peak_sideways").log()),
-        conditions=("log_radius", "turn_rad", "halting"),
-        limit=0.8,
-        **_HABIT,
-    ),
-    replace(
-        _named["relative_speed"],
-        value=pl.when(log_speed_ratio >= log_speed_ratio.quantile(1 - FASTEST_SHARE).over("vehicle")).then(
-            log_speed_ratio
-        ),
-        conditions=("usual_speed", "position_m"),
-        weight=None,
-        limit=0.3,
-        signal="speed limit",
-        **_HABIT,
-    ),
-    replace(
-        _named["unsteady_speed"],
+        _NAMED["unsteady_speed"],
         value=pl.when(moving & sustained.is_not_null()).then(swing.abs().clip(None, 100).sqrt()),
         conditions=("speed", "pace", "speed_range"),
         weight=None,

@@ -16,6 +16,7 @@ from fingerprint_dag.drivers.reference.expectation import Column
 from fingerprint_dag.drivers.reference.factor import Factor
 from fingerprint_dag.drivers.reference.scope import Scope, Unscored, seen_briefly
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, Trait
+from fingerprint_dag.stats.clusters import count
 
 BUILT_IN_FILE = files(__package__) / "built_in_peers.json"  # `python -m benchmarks.own_motion --renew` fits it
 LEAST_RELIABILITY = 0.15  # below this, a trait is mostly tracking noise or the luck of the traffic
@@ -28,7 +29,7 @@ class Peers(BaseModel, frozen=True):
     scope: Scope
     models: dict[str, TraitModel] = {}  # by trait; one that the data could not measure is absent
     factor: Factor = Factor()
-    drivers: int | None = None  # people, and vehicles of nobody known; references of format 2 did not count them
+    drivers: int | None = None  # with levels of their own; references of format 2 did not count them
     credit: str | None = None  # where the built-in peers come from
 
     @classmethod
@@ -49,7 +50,8 @@ class Peers(BaseModel, frozen=True):
         halves = {trait: halves for trait, (model, halves) in fits.items() if _is_scored(trait, model, halves)}
         estimates = cls(scope=scope, models=models).estimates(basis, evidence, usable)
         factor = Factor.fit(halves, estimates)
-        return cls(scope=scope, models=models, factor=factor, drivers=len(np.unique(evidence.person[seen])))
+        drivers = count(evidence.person[seen]) if all(trait.by_person for trait in halves) else np.count_nonzero(seen)
+        return cls(scope=scope, models=models, factor=factor, drivers=drivers)
 
     def compare(self, basis: Basis, evidence: Evidence) -> tuple[Estimates, NDArray[np.str_]]:
         """Each vehicle's traits, and why it can have no score, or an empty text."""

@@ -147,7 +147,8 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
     if vehicles < FEWEST_VEHICLES:
         return Reference(vehicles=vehicles, interval=settings.score_interval, peers=found)
     roads, pooled_idm = survey(observations), _pooled_idm(observations, vehicles).tolist()
-    sizes, traits, left = {}, {}, np.ones(vehicles, bool)
+    traits: Estimates = {}
+    sizes, left = {}, np.ones(vehicles, bool)
     for basis in BASES.values():
         evidence = Evidence.gather(basis, observations, roads, pooled_idm[0])
         peers = Peers.fit(basis, evidence)

@@ -50,6 +50,11 @@ class Trait:
     must_repeat: bool = False  # it enters the score only if two halves of each person's evidence agree
     defining: bool = False  # a score needs evidence of one such trait
 
+    @property
+    def by_person(self) -> bool:
+        """Whether it is a person's habit, about which their trips vary. Else each vehicle has a level of its own."""
+        return self.must_repeat or self.usual_spread > 0
+
 
 sustained, leader_sustained = pl.col("sustained"), pl.col("leader_sustained")
 # The speed that others set: the neighbours, else the leader, else those who drove the same road alone.
