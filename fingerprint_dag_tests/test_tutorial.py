@@ -55,3 +55,16 @@ def test_every_command_and_cell_runs_and_gives_what_the_pages_say(tmp_path):
         for module in (api, results, sources, training, model):
             outcome = doctest.testmod(module, globs={"api": api, "pl": pl})
             assert (outcome.failed, outcome.attempted > 0) == (0, True), module.__name__
+
+
+def test_the_fleet_tutorial_runs_and_gives_what_it_says(tmp_path, capfd):
+    follow("fleet.md", tmp_path)
+
+    said = " ".join(capfd.readouterr().out.split())
+    assert all(habit in said for habit in ("takes corners faster", "brakes harder", "drives faster"))
+    card = pl.read_csv(tmp_path / "scorecard.csv")
+    assert (card["driver"].n_unique(), card["period"].n_unique()) == (12, 4)
+    ratios = pl.read_csv(tmp_path / "weeks.csv").drop_nulls("rate_ratio")
+    assert ((ratios["ratio_low"] < 1) & (ratios["ratio_high"] > 1)).to_list() == [True] * 4
+    people = api.table("people", tmp_path / "fingerprint_home").sort("score_low", descending=True)["driver"]
+    assert (people[0], people.len()) == ("driver_05", 11)

@@ -56,7 +56,9 @@ def worst_moments(events: pl.DataFrame, most: int = 3) -> pl.DataFrame:
 def _opening(driver: Row, seen: str, reference: Reference) -> str:
     if driver["aggressiveness_score"] is None:
         return f"There is no score: {driver['unscored_reason']}."
-    signals = f" It rests on: {driver['score_signals']}." if driver.get("score_signals") else ""
+    signals = (
+        f" Basis: {driver['score_basis']}. Signals: {driver['score_signals']}." if driver.get("score_basis") else ""
+    )
     return (
         f"The score is {driver['aggressiveness_score']:.0f} of 100 ({reference.interval:.0%} interval "
         f"{driver['score_low']:.0f} to {driver['score_high']:.0f}), from {seen}. "
