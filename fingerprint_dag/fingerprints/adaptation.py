@@ -14,7 +14,7 @@ from fingerprint_dag.fingerprints.weights import SHIPPED, Weights, shipped_weigh
 from fingerprint_dag.stats.halves import Pairs
 
 TRIP_WEIGHT = 4  # what a whole trip shares does not average out over a long stretch, so it counts for more
-LEAST_SHRINKAGE = 0.1  # towards the distance that was learnt in simulation; there is more with few windows
+LEAST_SHRINKAGE = 0.03  # towards the distance that was learnt in simulation; there is more with few windows
 MOST_WINDOWS = 8000  # from which the variation within trips is estimated
 TESTED_S = 60
 
@@ -98,7 +98,7 @@ def whitening(trips: Trips) -> tuple[Matrix, float]:
     variances, axes = np.linalg.eigh(scatter + TRIP_WEIGHT * between_trips)
     if variances.sum() < 1e-9:
         return np.eye(len(axes)), 0
-    shrinkage = max(LEAST_SHRINKAGE, len(axes) / (len(axes) + 4 * windows))
+    shrinkage = max(LEAST_SHRINKAGE, len(axes) / (len(axes) + 2 * windows))
     matrix = (axes / np.sqrt((1 - shrinkage) * variances + shrinkage * variances.mean())) @ axes.T
     return matrix * np.sqrt(np.trace(scatter) / (matrix @ scatter * matrix).sum()), np.trace(scatter)
 

@@ -16,7 +16,7 @@ ACCELERATIONS_MPS2 = (-2.5, -1.5, -0.8, -0.4, -0.15, 0, 0.15, 0.4, 0.8, 1.4, 2.2
 LAGS = (1, RATE_HZ, 3 * RATE_HZ)  # in samples, over which a control's changes are taken
 SMALLEST_CHANGE = 0.003
 # These bring both kinds of statistics to about the spread of the encoder's features.
-SAFD_WEIGHT, CHANGE_WEIGHT = 1.5, 0.15
+SAFD_WEIGHT, CHANGE_WEIGHT = 1.5, 0.35
 
 
 @dataclass(frozen=True)
