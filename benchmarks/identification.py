@@ -22,7 +22,7 @@ from benchmarks import identification_peers as peers
 from benchmarks.harness import FINGERPRINT, median, process, show
 from fingerprint_dag.fingerprints.encoding import fingerprints
 from fingerprint_dag.fingerprints.identification import KnownDrivers, identify
-from fingerprint_dag.fingerprints.known import KnownTrips, Part
+from fingerprint_dag.fingerprints.known import EncodedPart, KnownTrips
 from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.fingerprints.validation import accuracy, verification
 from fingerprint_dag.fingerprints.weights import FOLLOWING as FOLLOWERS_ENCODER
@@ -126,7 +126,7 @@ def as_recording(trips: list[Trip]) -> Recording:
 
 
 @cache
-def encoded(trip: Trip, weights: Weights) -> Part:
+def encoded(trip: Trip, weights: Weights) -> EncodedPart:
     return KnownTrips.of([as_recording([trip])], SETTINGS, weights).parts[0]
 
 

@@ -16,7 +16,7 @@ from fingerprint_dag.stats.halves import Pairs
 TRIP_WEIGHT = 4  # what a whole trip shares does not average out over a long stretch, so it counts for more
 LEAST_SHRINKAGE = 0.03  # towards the distance that was learnt in simulation; there is more with few windows
 MOST_WINDOWS = 8000  # from which the variation within trips is estimated
-TESTED_S = 60
+TESTED_S = 150  # the stretches on which an adaptation must gain
 
 
 class Adaptation(BaseModel, frozen=True):
@@ -58,7 +58,7 @@ def _adapt_to_halves(halves: Halves) -> Adaptation:
     count = len(halves.known)
     if count < FEWEST_VEHICLES:
         return Adaptation()
-    before, after = (halves.recognition(halves.rivals(), adapted).mean() for adapted in (False, True))
+    before, after = (halves.recognition(halves.impostors(), adapted).mean() for adapted in (False, True))
     matrix = halves.projection(halves.known).tolist() if after > before else None
     return Adaptation(held_out="vehicles", drivers=count, trips=count, before=before, after=after, matrix=matrix)
 
@@ -67,7 +67,7 @@ def adapt_to(trips: Trips) -> Adaptation:
     repeated = any(trips.folds())
     tested = trips if repeated else trips.halved()
     shares = [
-        [_rivals_beaten(known, held_out, matrix) for matrix in (None, whitening(known)[0])]
+        [_impostors_beaten(known, held_out, matrix) for matrix in (None, whitening(known)[0])]
         for known, held_out in tested.folds()
         if len(trips.names) > 1
     ]
@@ -103,6 +103,6 @@ def whitening(trips: Trips) -> tuple[Matrix, float]:
     return matrix * np.sqrt(np.trace(scatter) / (matrix @ scatter * matrix).sum()), np.trace(scatter)
 
 
-def _rivals_beaten(known: Trips, held_out: Trips, matrix: Matrix | None) -> NDArray:
+def _impostors_beaten(known: Trips, held_out: Trips, matrix: Matrix | None) -> NDArray:
     stretches = held_out.stretches(TESTED_S, or_whole=True)
-    return stretches.rivals_beaten(-squared_distances(stretches.rows, known.means(), matrix))
+    return stretches.impostors_beaten(-squared_distances(stretches.rows, known.means(), matrix))

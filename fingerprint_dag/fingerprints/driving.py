@@ -26,7 +26,7 @@ from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
 
 SMALLEST_SHARE = 0.25  # of a vehicle's driving; a signal that is known for less of it is left out
-MOVING_MPS = 0.5
+STANDSTILL_MPS = 0.5
 LONGEST_STOP_S = 8
 SHORTEST_SPELL_S = 2
 NEW_LEADER_M = 2  # a step in the gap this large in one sample
@@ -45,7 +45,7 @@ Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Driving:
+class DrivingSignals:
     """The studied vehicles' signals, end to end."""
 
     vehicle_ids: pl.Series
@@ -55,7 +55,7 @@ class Driving:
     signals: Signals  # those that are known anywhere
 
     @classmethod
-    def of(cls, recording: Recording, settings: ObservationSettings, most_hz: int = RATE_HZ) -> "Driving":
+    def of(cls, recording: Recording, settings: ObservationSettings, most_hz: int = RATE_HZ) -> "DrivingSignals":
         """A faster source is taken as a logger of `most_hz` would have seen it."""
         frames, info = with_all_columns(recording.frames), recording.info
         tracks = Runs.of(frames["track"])
@@ -103,7 +103,7 @@ class Driving:
     @cached_property
     def on_the_move(self) -> Flags:
         """A short stop counts, since how a driver stops and sets off tells much. Waiting and parking do not."""
-        moving = self.signals["speed"] > MOVING_MPS
+        moving = self.signals["speed"] > STANDSTILL_MPS
         spells = Runs.starting(changes(moving) | self.is_first)
         return moving | spells.spread(spells.lengths <= LONGEST_STOP_S * RATE_HZ)
 
@@ -125,13 +125,13 @@ class Driving:
         kinds, kind = np.unique(has, axis=1, return_inverse=True)
         return np.array([label(list(compress(names, rest))) if any_ else None for any_, *rest in kinds.T], object)[kind]
 
-    def half(self, vehicles: NDArray[np.intp], late: bool) -> "Driving":
+    def half(self, vehicles: NDArray[np.intp], late: bool) -> "DrivingSignals":
         """The first or the second half of these vehicles' samples, and nothing of the others."""
         runs = Runs.starting(changes(self.vehicle))
         is_late = np.arange(len(self.vehicle)) >= runs.spread(runs.starts + runs.lengths // 2)
         return self._only(np.flatnonzero((is_late == late) & np.isin(self.vehicle, vehicles)))
 
-    def blocks(self) -> list["Driving"]:
+    def blocks(self) -> list["DrivingSignals"]:
         """Some of the vehicles at a time, which bounds the memory of their windows."""
         blocks = Runs.starting(changes(self.vehicle)).blocks()
         return [self] if len(blocks) == 1 else list(map(self._only, blocks))
@@ -142,7 +142,7 @@ class Driving:
     def seconds(self, samples: Flags) -> NDArray[np.float64]:
         return np.bincount(self.vehicle[samples], minlength=len(self.vehicle_ids)) / RATE_HZ
 
-    def _only(self, rows: NDArray[np.intp] | slice) -> "Driving":
+    def _only(self, rows: NDArray[np.intp] | slice) -> "DrivingSignals":
         vehicle, signals = self.vehicle[rows], {name: values[rows] for name, values in self.signals.items()}
         return replace(self, vehicle=vehicle, is_first=self.is_first[rows] | changes(vehicle), signals=signals)
 
@@ -161,7 +161,7 @@ def _controls(logged: dict[str, Floats], speed: Floats, vehicle: NDArray[np.intp
         yaw = logged.get("yaw_rate_dps", turning)
         logged = logged | {"yaw_rate_dps": np.where(np.isnan(yaw), turning, yaw)}
     pedal, brake = (pl.col("pedal") - pl.col("pedal").quantile(0.01)).clip(0), pl.col("brake") - pl.col("brake").min()
-    moving = pl.col("speed") > MOVING_MPS
+    moving = pl.col("speed") > STANDSTILL_MPS
     rules = {
         "pedal": ("pedal", pedal / pedal.filter(moving).mean()),
         "brake": ("brake", (brake / brake.max()).fill_nan(0)),

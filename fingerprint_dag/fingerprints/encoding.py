@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.fingerprints.adaptation import Adaptation
-from fingerprint_dag.fingerprints.driving import Driving, Flags
+from fingerprint_dag.fingerprints.driving import DrivingSignals, Flags
 from fingerprint_dag.fingerprints.halves import pair_halves
-from fingerprint_dag.fingerprints.signals import SHORTEST_S, WINDOW_S, Basis
+from fingerprint_dag.fingerprints.signals import SHORTEST_S, WINDOW_S, SignalBasis
 from fingerprint_dag.fingerprints.tables import COMPARED, WINDOWS, fingerprint_table
 from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
 from fingerprint_dag.fingerprints.windows import Windows
@@ -29,7 +29,7 @@ class Encoded(NamedTuple):
 
     windows: pl.DataFrame  # the WINDOWS of every studied vehicle
     named: pl.DataFrame  # the COMPARED windows of those with a `driver`
-    halves: pl.DataFrame  # of a sample of the vehicles, to adapt to where no driver is known
+    halves: pl.DataFrame  # of a sample of the others, to adapt to where no driver is known
 
 
 def fingerprints(
@@ -42,32 +42,34 @@ def fingerprints(
 
 def encode_windows(recording: Recording, settings: ObservationSettings, weights: Weights = SHIPPED) -> pl.DataFrame:
     """The WINDOWS of every studied vehicle."""
-    return _windows(Driving.of(recording, settings), recording, weights)
+    return _windows(DrivingSignals.of(recording, settings), recording, weights)
 
 
 def encode_recording(recording: Recording, settings: ObservationSettings) -> Encoded:
-    driving = Driving.of(recording, settings)
-    long = np.flatnonzero(driving.seconds(driving.on_the_move) >= 2 * SHORTEST_S)
+    driving = DrivingSignals.of(recording, settings)
+    long = np.flatnonzero((driving.seconds(driving.on_the_move) >= 2 * SHORTEST_S) & ~_is_named(driving, recording))
     sample = long[:: len(long) // MOST_HALVED + 1]
     halves = (_windows(driving.half(sample, late), recording, SHIPPED) for late in (False, True))
     return Encoded(_windows(driving, recording, SHIPPED), encode_named(driving, recording), pair_halves(*halves))
 
 
-def encode_named(driving: Driving, recording: Recording, weights: Weights = SHIPPED) -> pl.DataFrame:
+def encode_named(driving: DrivingSignals, recording: Recording, weights: Weights = SHIPPED) -> pl.DataFrame:
     """The COMPARED windows of the vehicles with a `driver`."""
-    named = driving.among(recording.vehicles.drop_nulls("driver")["vehicle_id"])
+    named = _is_named(driving, recording)
     parts = [compared(each, weights.encoder) for each in cut(driving, weights.signals, FINE_HOP_S, named)]
     return keyed(driving.vehicle_ids, recording.info, recording.vehicles, COMPARED, *parts)
 
 
-def cut(driving: Driving, allowed: Collection[str], hop_s: int, vehicles: Flags | bool = True) -> Iterator[Windows]:
+def cut(
+    driving: DrivingSignals, allowed: Collection[str], hop_s: int, vehicles: Flags | bool = True
+) -> Iterator[Windows]:
     """These vehicles' windows, on the best of the allowed signals that each has. Some have too little driving."""
     for block in driving.blocks() if np.any(vehicles) else ():
         labels = block.best_signals(allowed)
         wanted = labels.astype(bool) & vehicles
         for signals, rate_hz in sorted(set(zip(labels[wanted], driving.rate_hz[wanted].tolist(), strict=True))):
             alike = wanted & (labels == signals) & (driving.rate_hz == rate_hz)
-            yield Windows.of(block, Basis(signals, rate_hz), alike, hop_s)
+            yield Windows.of(block, SignalBasis(signals, rate_hz), alike, hop_s)
 
 
 def compared(windows: Windows, encoder: "Encoder") -> pl.DataFrame:
@@ -91,7 +93,7 @@ def keyed(
     return windows.match_to_schema(schema, missing_columns="insert", extra_columns="ignore")
 
 
-def with_the_rest(parts: list[pl.DataFrame], driving: Driving) -> list[pl.DataFrame]:
+def with_the_rest(parts: list[pl.DataFrame], driving: DrivingSignals) -> list[pl.DataFrame]:
     """And a row for each vehicle that has too little driving."""
     rest = np.ones(len(driving.vehicle_ids), bool)
     for part in parts:
@@ -99,7 +101,11 @@ def with_the_rest(parts: list[pl.DataFrame], driving: Driving) -> list[pl.DataFr
     return [*parts, pl.DataFrame({"vehicle": np.flatnonzero(rest), "seconds": driving.seconds(driving.usable())[rest]})]
 
 
-def _windows(driving: Driving, recording: Recording, weights: Weights) -> pl.DataFrame:
+def _is_named(driving: DrivingSignals, recording: Recording) -> Flags:
+    return driving.among(recording.vehicles.drop_nulls("driver")["vehicle_id"])
+
+
+def _windows(driving: DrivingSignals, recording: Recording, weights: Weights) -> pl.DataFrame:
     parts = [_encoded(each, weights.encoder, "fingerprint") for each in cut(driving, weights.signals, WINDOW_S)]
     return keyed(driving.vehicle_ids, recording.info, recording.vehicles, WINDOWS, *with_the_rest(parts, driving))
 

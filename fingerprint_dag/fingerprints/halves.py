@@ -12,7 +12,7 @@ from fingerprint_dag.stats.halves import Pairs, recognition
 
 FEWEST_VEHICLES = 100  # so that 64 dimensions can be estimated, and the result tells of nobody in particular
 FOLDS = 5
-RIVALS = 6
+IMPOSTORS = 6
 SHRINKAGE = 0.7
 
 
@@ -67,10 +67,10 @@ class Halves:
         ratios = np.maximum(ratios, 0)
         return whiten @ directions * np.sqrt(ratios / (1 + 2 * ratios))
 
-    def rivals(self) -> Pairs:
+    def impostors(self) -> Pairs:
         """For each vehicle, those whose second half is nearest in speed to its own."""
         order = np.argsort(self.context[1, :, 0], kind="stable")
-        pairs = np.concatenate([np.c_[order[step:], order[:-step]] for step in range(1, RIVALS // 2 + 1)])
+        pairs = np.concatenate([np.c_[order[step:], order[:-step]] for step in range(1, IMPOSTORS // 2 + 1)])
         return np.concatenate([pairs, pairs[:, ::-1]])
 
     def recognition(self, pairs: Pairs, adapted: bool) -> NDArray[np.float64]:

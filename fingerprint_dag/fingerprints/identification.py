@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.errors import InputError, TooLittleDataError
-from fingerprint_dag.fingerprints.driving import Driving
+from fingerprint_dag.fingerprints.driving import DrivingSignals
 from fingerprint_dag.fingerprints.encoding import FINE_HOP_S, compared, cut, keyed, with_the_rest
 from fingerprint_dag.fingerprints.known import KnownTrips
 from fingerprint_dag.fingerprints.matching import Matcher
-from fingerprint_dag.fingerprints.signals import SHORTEST_S, Basis
+from fingerprint_dag.fingerprints.signals import SHORTEST_S, SignalBasis
 from fingerprint_dag.fingerprints.tables import COMPARED, group_means, matrix_of
 from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
@@ -55,22 +55,22 @@ NOT_CHECKED = "The driver whom it names is not among those compared, so that nam
 @dataclass(frozen=True)
 class KnownDrivers:
     names: list[str]
-    basis: Basis  # the most that a new trip is compared on
+    basis: SignalBasis  # the most that a new trip is compared on
     read_trips: Callable[[], KnownTrips]
     adapted: bool = True
     weights: Weights = SHIPPED
     tuned: Weights | None = None  # it takes their place on that basis, the only one on which it was tested
-    matchers: dict[Basis, Matcher] = field(default_factory=dict)  # those that are fitted so far
+    matchers: dict[SignalBasis, Matcher] = field(default_factory=dict)  # those that are fitted so far
 
     @classmethod
     def of(cls, trips: KnownTrips, adapted: bool = True) -> Self:
         names = trips.table["driver"].unique().sort().to_list()
         return cls(names, trips.usual_basis(), lambda: trips, adapted, trips.weights)
 
-    def weights_for(self, basis: Basis) -> Weights:
+    def weights_for(self, basis: SignalBasis) -> Weights:
         return self.tuned if self.tuned and basis == self.basis else self.weights
 
-    def matcher(self, basis: Basis) -> Matcher:
+    def matcher(self, basis: SignalBasis) -> Matcher:
         if basis not in self.matchers:
             self.matchers[basis] = Matcher.fit(Trips.of(self._trips.on(basis), "features"), self.adapted)
         return self.matchers[basis]
@@ -94,7 +94,7 @@ def identify(recordings: Iterable[Recording], known: KnownDrivers, settings: Set
             f"vehicle has is {longest:.0f} s. A minute or more is far more reliable."
         )
     parts = [
-        _match(part, known.matcher(Basis(*basis)), known.names, settings)
+        _match(part, known.matcher(SignalBasis(*basis)), known.names, settings)
         if basis[0]
         else part.with_columns(note=pl.lit(TOO_LITTLE))
         for basis, part in vehicles.with_row_index().group_by("signals", "rate_hz")
@@ -113,7 +113,7 @@ def with_verdicts(claims: pl.DataFrame, settings: FingerprintSettings) -> pl.Dat
 
 def _vehicles(recording: Recording, known: KnownDrivers, settings: Settings) -> pl.DataFrame:
     """A row for each, with the mean of its windows' `features` on what it shares with the known trips."""
-    driving = Driving.of(recording, settings, known.basis.rate_hz)
+    driving = DrivingSignals.of(recording, settings, known.basis.rate_hz)
     parts = []
     for windows in cut(driving, known.basis.names, FINE_HOP_S):
         table = compared(windows, known.weights_for(windows.basis).encoder)

@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 
 import polars as pl
 
-from fingerprint_dag.fingerprints.driving import Driving
+from fingerprint_dag.fingerprints.driving import DrivingSignals
 from fingerprint_dag.fingerprints.encoding import FINE_HOP_S, compared, cut, encode_named, keyed
-from fingerprint_dag.fingerprints.signals import OPTIONAL, RATE_HZ, Basis, label
+from fingerprint_dag.fingerprints.signals import OPTIONAL, RATE_HZ, SignalBasis, label
 from fingerprint_dag.fingerprints.tables import COMPARED
 from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
 from fingerprint_dag.fingerprints.windows import Windows
@@ -19,7 +19,7 @@ from fingerprint_dag.settings.observation import ObservationSettings
 TRIP_COLUMNS = [name for name in COMPARED if name not in ("features", "context")]
 
 
-class Part(NamedTuple):
+class EncodedPart(NamedTuple):
     """Both are read only when they are needed."""
 
     windows: Callable[[list[str]], pl.DataFrame]  # these columns of its `Encoded.named`
@@ -28,14 +28,16 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class KnownTrips:
-    parts: list[Part]
+    parts: list[EncodedPart]
     settings: ObservationSettings
     weights: Weights = SHIPPED  # that made the parts' windows
 
     @classmethod
     def of(cls, recordings: Iterable[Recording], settings: ObservationSettings, weights: Weights = SHIPPED) -> Self:
-        def part(recording: Recording) -> Part:
-            return Part(encode_named(Driving.of(recording, settings), recording, weights).select, lambda: recording)
+        def part(recording: Recording) -> EncodedPart:
+            return EncodedPart(
+                encode_named(DrivingSignals.of(recording, settings), recording, weights).select, lambda: recording
+            )
 
         return cls(list(map(part, recordings)), settings, weights)
 
@@ -46,17 +48,17 @@ class KnownTrips:
         trips = pl.concat(parts).group_by(VEHICLE_KEY, maintain_order=True)
         return trips.agg(pl.exclude("seconds").first(), pl.col("seconds").sum())
 
-    def usual_basis(self) -> Basis:
+    def usual_basis(self) -> SignalBasis:
         """Each signal that half of the drivers have beside the better ones, at a rate that all those drivers have."""
         trips, names = self.table, list[str]()
         for name in OPTIONAL:
-            having = trips.filter(having_basis(Basis(label([name]), 1)))
+            having = trips.filter(having_basis(SignalBasis(label([name]), 1)))
             if 2 * having["driver"].n_unique() >= max(self.table["driver"].n_unique(), 1):
                 trips, names = having, [*names, name]
         fastest = trips.select(pl.max("rate_hz").over("driver").min()).item()
-        return Basis(label(names), fastest or RATE_HZ)
+        return SignalBasis(label(names), fastest or RATE_HZ)
 
-    def on(self, basis: Basis, weights: Weights | None = None) -> pl.DataFrame:
+    def on(self, basis: SignalBasis, weights: Weights | None = None) -> pl.DataFrame:
         """The COMPARED windows of the trips that have this basis. Those that have more are encoded again."""
         trips, tables = self.table.filter(having_basis(basis)), [COMPARED.to_frame()]
         is_ready = (pl.col("signals") == basis.signals) & (pl.col("rate_hz") == basis.rate_hz)
@@ -68,24 +70,26 @@ class KnownTrips:
         return pl.concat(tables)
 
     def cut(
-        self, trips: pl.DataFrame, basis: Basis
+        self, trips: pl.DataFrame, basis: SignalBasis
     ) -> Iterator[tuple[Windows, Callable[[pl.DataFrame], pl.DataFrame]]]:
         """The windows of these rows of `table`, each with what turns their encoding into COMPARED."""
         for (number,), own in trips.group_by("part", maintain_order=True):
             recording = self.parts[number].recording()
-            driving = Driving.of(recording, self.settings, basis.rate_hz)
+            driving = DrivingSignals.of(recording, self.settings, basis.rate_hz)
             key = partial(keyed, driving.vehicle_ids, recording.info, recording.vehicles, COMPARED)
             cuts = cut(driving, basis.names, FINE_HOP_S, driving.among(own["vehicle_id"]))
             yield from ((windows, key) for windows in cuts if windows.basis == basis)
 
 
-def having_basis(basis: Basis) -> pl.Expr:
+def having_basis(basis: SignalBasis) -> pl.Expr:
     """Whether a row's `signals` and `rate_hz` are these or more."""
     has = pl.col("signals").str.replace("gap", "gap, leader's speed").str.split(", ").list.contains
     return pl.all_horizontal(pl.col("rate_hz") >= basis.rate_hz, *(has(OPTIONAL[name]) for name in basis.names))
 
 
-def shared_basis(bases: Iterable[Basis]) -> Basis:
+def shared_basis(bases: Iterable[SignalBasis]) -> SignalBasis:
     """What all of these have."""
     bases = list(bases)
-    return Basis(label(frozenset.intersection(*(each.names for each in bases))), min(each.rate_hz for each in bases))
+    return SignalBasis(
+        label(frozenset.intersection(*(each.names for each in bases))), min(each.rate_hz for each in bases)
+    )

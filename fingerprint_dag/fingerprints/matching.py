@@ -18,7 +18,7 @@ from fingerprint_dag.fingerprints.trips import Numbers, Trips
 
 CALIBRATED_S = (30, 60, 150, 300, 600, 1800)
 TRIP_SHARE = 0.25  # of a window's variance around its driver, the part that a whole trip shares
-USUAL_RIVAL = 0.5  # the log distance of another driver. It counts as one of the cohort, so that one driver is enough
+USUAL_IMPOSTOR = 0.5  # the log distance of another driver. It counts as one of the cohort, so that one driver is enough
 SIMULATED_VARIANCE = 4.0  # of a window around its driver; it steadies the estimate from a very few windows
 FEW_DRIVERS = 4  # their middle says little of drivers at large, so a cosine counts for less
 NEAREST = 16  # drivers who count singly in a calibration. As many again stand for all the rest
@@ -68,8 +68,8 @@ class Gallery:
         means, (matrix, variance) = trips.means(), whitening(trips)
         uncertainty = _variance(np.bincount(trips.driver, trips.seconds), np.bincount(trips.driver))
         # Windows overlap and share their trip, so they vary less around their own mean than new ones will.
-        freedom = (1 - np.minimum(uncertainty, 1))[trips.driver] @ trips.count
-        variance = (variance * trips.count.sum() + SIMULATED_VARIANCE) / (freedom + 1)
+        degrees_of_freedom = (1 - np.minimum(uncertainty, 1))[trips.driver] @ trips.count
+        variance = (variance * trips.count.sum() + SIMULATED_VARIANCE) / (degrees_of_freedom + 1)
         middle, matrix = means.mean(axis=0), matrix if adapted else np.eye(len(matrix))
         return cls(middle, matrix, (means - middle) @ matrix, uncertainty.mean(), variance)
 
@@ -159,7 +159,7 @@ def _dots(rows: Matrix, others: Matrix) -> Matrix:
 
 
 def _cohort(distances: Matrix) -> Values:
-    return (distances.sum(axis=1) + USUAL_RIVAL) / (distances.shape[1] + 1)
+    return (distances.sum(axis=1) + USUAL_IMPOSTOR) / (distances.shape[1] + 1)
 
 
 def _softmax(logits: Matrix) -> Matrix:

@@ -34,7 +34,7 @@ def label(names: Collection[str]) -> str:
     return ", ".join(shown) or SPEED_ALONE
 
 
-class Basis(NamedTuple):
+class SignalBasis(NamedTuple):
     """What two trips are compared on."""
 
     signals: str  # a `label`

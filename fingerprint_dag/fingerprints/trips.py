@@ -14,8 +14,8 @@ from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.trajectories.runs import Runs, changes
 
 FOLDS = 7
-# What is held out together: the first of these that leaves the drivers of enough trips known, or else single trips.
-OCCASIONS = {"days": ["day"], "files": ["file"], "recordings": ["site", "recording"]}
+# What is held out together: the first of these that leaves the drivers of enough trips known.
+OCCASIONS = {"days": ["day"], "files": ["file"], "recordings": ["site", "recording"], "trips": VEHICLE_KEY}
 FEWEST_HELD_OUT = 0.25
 MOST_STRETCHES = 300  # of one length, over all the trips that are held out together
 MOST_STRETCHES_A_TRIP = 20
@@ -24,7 +24,7 @@ Numbers = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Stretches:
+class TripStretches:
     rows: Matrix
     trip: Numbers
     driver: Numbers
@@ -35,7 +35,7 @@ class Stretches:
         """They add up to 1 in each trip."""
         return 1 / np.bincount(self.trip)[self.trip]
 
-    def rivals_beaten(self, nearness: Matrix) -> NDArray:
+    def impostors_beaten(self, nearness: Matrix) -> NDArray:
         """For each trip, the share of other drivers who are further from its stretches than its own driver."""
         beaten = (nearness < np.take_along_axis(nearness, self.driver[:, None], 1)).sum(axis=1) / (
             nearness.shape[1] - 1
@@ -65,7 +65,7 @@ class Trips:
         trips = windows.select(*VEHICLE_KEY, "driver", "day", "file")[runs.starts]
         names, driver = np.unique(trips["driver"].to_numpy(), return_inverse=True)
         rows = matrix_of(windows[column])
-        occasions, fold = _folds(trips)
+        occasions, fold = folds_of(trips)
         means, seconds = _means(rows, runs.starts, runs.lengths), runs.sum(windows["seconds"].to_numpy())
         numbers = np.arange(len(runs))
         return cls(names.tolist(), occasions, rows, numbers, runs.starts, runs.lengths, means, driver, fold, seconds)
@@ -102,15 +102,16 @@ class Trips:
 
     def halved(self) -> Self:
         """Each trip that is long enough as two, which are held out in turn."""
-        both = self.where(np.repeat(np.arange(len(self)), 1 + (self.count >= 4)))
-        late, is_cut = ~changes(both.number), both.count >= 4
+        is_long = self.seconds >= 1.8 * WINDOW_S  # or the halves' windows would overlap much
+        both = self.where(np.repeat(np.arange(len(self)), 1 + is_long))
+        late, is_cut = ~changes(both.number), is_long.repeat(1 + is_long)
         count = np.where(is_cut, both.count // 2, both.count)
         start = both.start + late * (both.count - count)
         rows, seconds = _means(self.windows, start, count), both.seconds * count / both.count
         number, fold = np.arange(len(both)), late.astype(np.intp)
         return replace(both, number=number, start=start, count=count, rows=rows, fold=fold, seconds=seconds)
 
-    def stretches(self, seconds: float, or_whole: bool = False) -> Stretches:
+    def stretches(self, seconds: float, or_whole: bool = False) -> TripStretches:
         """Spread evenly over each trip, or over a sample of them. A shorter trip gives none, or itself `or_whole`."""
         trips = self.where(or_whole | (self.seconds >= seconds - 0.5)).sample(MOST_STRETCHES)
         hop = np.maximum(trips.seconds - WINDOW_S, 1) / np.maximum(trips.count - 1, 1)
@@ -120,21 +121,19 @@ class Trips:
         first = each.start + (2 * _ranges(0 * counts, counts) + 1) * (each.count - size + 1) // (
             2 * counts.repeat(counts)
         )
-        return Stretches(_means(self.windows, first, size), each.number, each.driver, np.minimum(each.seconds, seconds))
+        return TripStretches(
+            _means(self.windows, first, size), each.number, each.driver, np.minimum(each.seconds, seconds)
+        )
 
 
-def _folds(trips: pl.DataFrame) -> tuple[str, Numbers]:
+def folds_of(trips: pl.DataFrame) -> tuple[str, Numbers]:
     """A driver's occasions go to the folds in turn. Trips of one recording share their traffic, and so their fold."""
     for name, columns in OCCASIONS.items():
-        place = (pl.struct(columns).rank("dense") - 1).over("driver")
-        if trips.select(place.max().over("driver").gt(0).mean()).item() >= FEWEST_HELD_OUT:
-            places = trips.with_columns(place=place).select(
-                pl.col("place") if name == "days" else pl.max("place").over(columns)
-            )
-            return name, places.to_series().to_numpy().astype(np.intp) % FOLDS
-    return "trips", trips.select(pl.struct(VEHICLE_KEY).rank("dense").over("driver") - 1).to_series().to_numpy().astype(
-        np.intp
-    ) % FOLDS
+        places = trips.with_columns(place=pl.struct(columns).rank("dense").over("driver") - 1)
+        if name == "trips" or places.select(pl.max("place").over("driver").gt(0).mean()).item() >= FEWEST_HELD_OUT:
+            break
+    place = pl.col("place") if name == "days" else pl.max("place").over(columns)
+    return name, places.select(place).to_series().to_numpy().astype(np.intp) % FOLDS
 
 
 def _ranges(start: Numbers, count: Numbers) -> Numbers:

@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from fingerprint_dag.fingerprints.adaptation import TESTED_S
+from fingerprint_dag.fingerprints.driving import Flags
 from fingerprint_dag.fingerprints.encoding import compared
 from fingerprint_dag.fingerprints.known import KnownTrips, having_basis
 from fingerprint_dag.fingerprints.matching import Gallery, Matcher, Values
-from fingerprint_dag.fingerprints.signals import RATE_HZ, WINDOW_S, Floats
-from fingerprint_dag.fingerprints.trips import Numbers, Trips
+from fingerprint_dag.fingerprints.signals import WINDOW_S, SignalBasis
+from fingerprint_dag.fingerprints.trips import Numbers, Trips, folds_of
 from fingerprint_dag.fingerprints.weights import Weights
+from fingerprint_dag.fingerprints.windows import Windows
 from fingerprint_dag.models.device import on_working_device
+from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.stats.intervals import mean_interval
 
@@ -25,14 +29,13 @@ if TYPE_CHECKING:
 UNSEEN_FOLDS = (1, 4)  # a driver's second day, and every third or fourth after it
 # By default, a step is taken for so many seconds of driving, which keeps it to a small part of a run.
 SECONDS_A_STEP = 2500
-FEWEST_STEPS, MOST_STEPS = 10, 50
+FEWEST_STEPS, MOST_STEPS = 10, 40
 DRIVERS_A_STEP, WINDOWS_A_STRETCH = 16, 3
 LEARNING_RATE = 3e-4
-TESTED_S = 150
 
 
 @dataclass(frozen=True)
-class Tuning:
+class FineTuning:
     """It names nobody."""
 
     outcome: str
@@ -46,83 +49,88 @@ class Tuning:
     after: float | None = None
 
 
-def tune(known: KnownTrips, settings: Settings, file: Path, log_loss: Callable[[int, float], None]) -> Tuning:
+def tune(known: KnownTrips, settings: Settings, file: Path, log_loss: Callable[[int, float], None]) -> FineTuning:
     """The weights are written to the file if they are kept."""
     basis = known.usual_basis()
-    trips, steps = known.table.filter(having_basis(basis)), settings.fine_tuning_steps
+    trips, steps = known.table.filter(having_basis(basis), pl.col("seconds") >= WINDOW_S), settings.fine_tuning_steps
     if steps is None:
         steps = min(int(trips["seconds"].sum() / SECONDS_A_STEP), MOST_STEPS)
         if steps < FEWEST_STEPS:
             hours = FEWEST_STEPS * SECONDS_A_STEP / 3600
-            return Tuning(f"Not tried: by default it takes {hours:.0f} hours of driving by named drivers.")
+            return FineTuning(f"Not tried: by default it takes {hours:.0f} hours of driving by named drivers.")
     if not steps:
-        return Tuning("Not tried: fine_tuning_steps is 0.")
-    cuts = list(known.cut(_sample(trips, max(steps, MOST_STEPS) * SECONDS_A_STEP), basis))
+        return FineTuning("Not tried: fine_tuning_steps is 0.")
+    trips = _sample(
+        trips.join(_unseen(known, basis), VEHICLE_KEY, maintain_order="left"), max(steps, MOST_STEPS) * SECONDS_A_STEP
+    )
+    if trips["driver"].n_unique() < 2 or not trips["unseen"].any():
+        return FineTuning("Not tried: it takes two named drivers, and a trip to hold out.")
+    cuts = list(known.cut(trips, basis))
 
-    def encoded(encoder: "Encoder") -> Trips:
-        return Trips.of(pl.concat(key(compared(windows, encoder)) for windows, key in cuts), "features")
+    def encoded(encoder: "Encoder") -> tuple[Trips, Flags]:
+        return _with_unseen(pl.concat(key(compared(windows, encoder)) for windows, key in cuts), trips)
 
-    if not cuts or len((before := encoded(known.weights.encoder)).names) < 2:
-        return Tuning("Not tried: it takes two named drivers.")
-    unseen = _unseen(before)
-    is_whole = np.concatenate([windows.length for windows, _ in cuts]) == WINDOW_S * RATE_HZ
-    driver = np.where(is_whole & ~unseen.repeat(before.count), before.driver.repeat(before.count), -1)
-    if not unseen.any() or len(np.unique(driver[driver >= 0])) < 2:
-        return Tuning(f"Not tried: it takes two drivers with trips of {WINDOW_S} s, and a trip to hold out.")
-    offsets = np.cumsum([0, *(len(windows.samples) for windows, _ in cuts)])
-    starts = np.concatenate([windows.start + offset for (windows, _), offset in zip(cuts, offsets, strict=False)])
-    samples = np.concatenate([windows.samples for windows, _ in cuts])
+    before, unseen = encoded(known.weights.encoder)
+    driver = np.where(unseen, -1, before.driver).repeat(before.count)
 
     def train(device: str, _: str | None) -> tuple["Encoder", str]:
-        return _trained(known.weights, samples, starts, driver, steps, device, settings.seed, log_loss), device
+        start = deepcopy(known.weights.encoder).to(device)
+        return _trained(start, [windows for windows, _ in cuts], driver, steps, settings.seed, log_loss), device
 
     encoder, device = on_working_device(settings, train)
-    old, new = (_rivals_beaten(each, unseen, settings.adapt_fingerprints) for each in (before, encoded(encoder)))
+    old, new = (_impostors_beaten(each, unseen, settings.adapt_fingerprints) for each in (before, encoded(encoder)[0]))
     if kept := bool((mean_interval(new - old, np.arange(len(old))).low or 0) > 0):
         from safetensors.torch import save_file
 
         save_file(encoder.state_dict(), file)
-    outcome = (
-        f"Kept: held-out {before.occasions} gain."
-        if kept
-        else f"Not kept: held-out {before.occasions} gain no more than by chance."
-    )
-    return Tuning(outcome, kept, steps, device, len(before.names), len(old), old.mean(), new.mean())
+    outcome = "Kept: what was held out gains." if kept else "Not kept: what was held out gains no more than by chance."
+    return FineTuning(outcome, kept, steps, device, len(before.names), len(old), old.mean(), new.mean())
 
 
 def tuned_matcher(known: KnownTrips, tuned: Weights, adapted: bool) -> Matcher:
     """It is calibrated only on what the encoder never saw, or it would be too sure of itself."""
-    trips = Trips.of(known.on(known.usual_basis(), tuned), "features")
-    return Matcher.fit(trips.holding_out(_unseen(trips)), adapted)
+    basis = known.usual_basis()
+    trips, unseen = _with_unseen(known.on(basis, tuned), _unseen(known, basis))
+    return Matcher.fit(trips.holding_out(unseen), adapted)
+
+
+def _unseen(known: KnownTrips, basis: SignalBasis) -> pl.DataFrame:
+    """The key of each trip, its `fold`, and whether it is `unseen` in tuning."""
+    if (trips := known.table.filter(having_basis(basis))).is_empty():
+        return trips.select(*VEHICLE_KEY, fold=0, unseen=False)
+    unseen = pl.col("fold").is_in(UNSEEN_FOLDS)
+    return trips.with_columns(fold=folds_of(trips)[1]).select(*VEHICLE_KEY, "fold", unseen=unseen)
+
+
+def _with_unseen(windows: pl.DataFrame, marked: pl.DataFrame) -> tuple[Trips, Flags]:
+    trips = Trips.of(windows, "features")
+    keys = windows.select(VEHICLE_KEY)[trips.start]
+    return trips, keys.join(marked, VEHICLE_KEY, "left", maintain_order="left")["unseen"].to_numpy()
 
 
 def _sample(trips: pl.DataFrame, seconds: float) -> pl.DataFrame:
-    """The trips of the first drivers, until they make up so much driving. Those with several files come first."""
-    drivers = trips.group_by("driver", maintain_order=True).agg(pl.sum("seconds"), one=pl.n_unique("file") == 1)
-    drivers = drivers.sort("one", maintain_order=True).with_row_index()
-    enough = (pl.col("seconds").cum_sum() > seconds) & (pl.col("index") >= 2)
-    return trips.join(drivers.filter(~enough), "driver", "semi", maintain_order="left")
+    """So much driving, spread evenly over the folds of a few drivers. Those who can be held out come first."""
+    drivers = trips.group_by("driver", maintain_order=True).agg(pl.any("unseen"))
+    drivers = drivers.sort("unseen", descending=True, maintain_order=True).head(2 * DRIVERS_A_STEP)
+    trips = trips.join(drivers, "driver", "semi", maintain_order="left")
+    trips = trips.sort(pl.int_range(pl.len()).over("driver", "fold"), "fold", maintain_order=True)
+    trips = trips.filter((pl.col("seconds").cum_sum() <= seconds) | (pl.int_range(pl.len()).over("driver") < 2))
+    return trips.with_columns(pl.col("unseen") & ~pl.all("unseen").over("driver"))  # every driver stays known
 
 
-def _unseen(trips: Trips) -> np.ndarray:
-    unseen = np.isin(trips.fold, UNSEEN_FOLDS)
-    return unseen & (np.bincount(trips.driver, ~unseen) > 0)[trips.driver]
-
-
-def _rivals_beaten(trips: Trips, unseen: np.ndarray, adapted: bool) -> Values:
-    stretches = trips.where(unseen).stretches(TESTED_S, or_whole=True)
-    return stretches.rivals_beaten(
-        Gallery.of(trips.where(~unseen), adapted).likeness(stretches.rows, stretches.seconds).cosines
+def _impostors_beaten(trips: Trips, unseen: Flags, adapted: bool) -> Values:
+    gallery, stretches = (
+        Gallery.of(trips.where(~unseen), adapted),
+        trips.where(unseen).stretches(TESTED_S, or_whole=True),
     )
+    return stretches.impostors_beaten(gallery.likeness(stretches.rows, stretches.seconds).cosines)
 
 
 def _trained(
-    weights: Weights,
-    samples: Floats,
-    starts: Numbers,
+    encoder: "Encoder",
+    cuts: list[Windows],
     driver: Numbers,
     steps: int,
-    device: str,
     seed: int,
     log_loss: Callable[[int, float], None],
 ) -> "Encoder":
@@ -132,14 +140,18 @@ def _trained(
     from fingerprint_dag.fingerprints.network import contrastive_loss
     from fingerprint_dag.models.networks.training import single_threaded
 
-    encoder, random = deepcopy(weights.encoder).requires_grad_().to(device), np.random.default_rng(seed)
-    optimizer = torch.optim.Adam(encoder.parameters(), LEARNING_RATE, fused=True)
+    offsets = np.cumsum([0, *(len(each.samples) for each in cuts[:-1])])
+    samples = np.concatenate([each.samples for each in cuts])
+    starts = np.concatenate([each.start + offset for each, offset in zip(cuts, offsets, strict=True)])
     own = [starts[driver == each] for each in np.unique(driver[driver >= 0])]
+    length, device = min(each.length.min() for each in cuts), encoder.fingerprint.weight.device
+    optimizer = torch.optim.Adam(encoder.requires_grad_().parameters(), LEARNING_RATE, fused=True)
+    random = np.random.default_rng(seed)
     with single_threaded():
         for step in range(steps):
             chosen = random.permutation(len(own))[:DRIVERS_A_STEP]
             firsts = np.stack([random.choice(own[each], (2, WINDOWS_A_STRETCH)) for each in chosen], axis=1)
-            windows = torch.from_numpy(samples[firsts.reshape(-1, 1) + np.arange(WINDOW_S * RATE_HZ)]).to(device)
+            windows = torch.from_numpy(samples[firsts.reshape(-1, 1) + np.arange(length)]).to(device)
             # A mean of several windows varies less than one does, by the root of their number.
             loss = contrastive_loss(
                 encoder(windows).unflatten(0, (-1, WINDOWS_A_STRETCH)).sum(1) / WINDOWS_A_STRETCH**0.5

@@ -8,7 +8,7 @@ import polars as pl
 from fingerprint_dag.fingerprints.identification import CLAIM
 from fingerprint_dag.fingerprints.known import KnownTrips, having_basis, shared_basis
 from fingerprint_dag.fingerprints.matching import Folds, Matcher, Values, galleries
-from fingerprint_dag.fingerprints.signals import Basis
+from fingerprint_dag.fingerprints.signals import SignalBasis
 from fingerprint_dag.fingerprints.tables import matrix_of
 from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.schema import VEHICLE_KEY
@@ -53,12 +53,14 @@ class HeldOut(NamedTuple):
     claims: pl.DataFrame  # TRIP_CHECKS, but for what `with_verdicts` adds
 
 
-def examine(known: KnownTrips, adapted: bool) -> tuple[HeldOut, dict[Basis, Matcher]]:
+def examine(known: KnownTrips, adapted: bool) -> tuple[HeldOut, dict[SignalBasis, Matcher]]:
     """With the matchers that this takes: for the usual basis, and for what the trips that lack it share."""
     usual, claims, matchers = known.usual_basis(), [], {}
-    lacking = known.table.filter(~having_basis(usual)).select(Basis._fields).unique().rows()
+    lacking = known.table.filter(~having_basis(usual)).select(SignalBasis._fields).unique().rows()
     tables = IDENTIFICATION.to_frame(), CONFUSION.to_frame()
-    bases = [usual] * bool(known.table.height) + [shared_basis([usual, *map(Basis._make, lacking)])] * bool(lacking)
+    bases = [usual] * bool(known.table.height) + [shared_basis([usual, *map(SignalBasis._make, lacking)])] * bool(
+        lacking
+    )
     for basis in bases:
         trips = Trips.of(windows := known.on(basis), "features")
         folds = galleries(trips, adapted)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fingerprint_dag.fingerprints.driving import Driving
-from fingerprint_dag.fingerprints.signals import CONTROLS, RATE_HZ, WINDOW_S, Basis, Floats, Signals, channels
+from fingerprint_dag.fingerprints.driving import DrivingSignals
+from fingerprint_dag.fingerprints.signals import CONTROLS, RATE_HZ, WINDOW_S, Floats, SignalBasis, Signals, channels
 from fingerprint_dag.trajectories.runs import Runs, changes
 
 # The middles of the bins of the speed-acceleration frequency distribution (SAFD).
@@ -23,7 +23,7 @@ SAFD_WEIGHT, CHANGE_WEIGHT = 1.5, 0.35
 class Windows:
     """A vehicle's usable samples are joined, and covered evenly by windows of WINDOW_S, or by one that is shorter."""
 
-    basis: Basis
+    basis: SignalBasis
     samples: Floats  # (sample, channel)
     signals: Signals
     vehicle: NDArray[np.intp]  # this and the rest have a value for each window
@@ -32,7 +32,7 @@ class Windows:
     seconds: NDArray[np.float64]
 
     @classmethod
-    def of(cls, driving: Driving, basis: Basis, vehicles: NDArray[np.bool_], hop_s: int) -> "Windows":
+    def of(cls, driving: DrivingSignals, basis: SignalBasis, vehicles: NDArray[np.bool_], hop_s: int) -> "Windows":
         used = driving.usable(basis.names) & vehicles[driving.vehicle]
         rows = np.flatnonzero(used | np.roll(used, -1) | np.roll(used, -2))  # changes are from the samples before
         signals = {name: driving.signals[name][rows] for name in ("speed", *basis.names)}

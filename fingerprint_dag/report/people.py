@@ -81,8 +81,8 @@ def _accuracy(tests: pl.DataFrame | None) -> Block | None:
         line | chance | {"y": tests["chance"].to_list()},
     ]
     reading = (
-        "Each trip in turn is held out, and its driver is named from the other trips. Context alone is the speed and "
-        "the leader's motion. A fingerprint may also recognise the car or its sensors."
+        "Each day in turn is held out (with few days, each trip), and its driver is named from the rest. Context "
+        "alone is the speed and the leader's motion. A fingerprint may also recognise the car or its sensors."
     )
     if (fewest := tests.sort("trips").row(0, named=True))["trips"] < max(tests["trips"]):
         reading += f" The point at {fewest['seconds']} s rests on {fewest['trips']} of {max(tests['trips']):,} trips."

@@ -21,4 +21,4 @@ class FingerprintSettings(Group):
     """The share of trips that you expect to name the wrong driver. It changes `claimed_probability`, and no flag."""
 
     fine_tuning_steps: int | None = Field(None, ge=0)
-    """Steps of fine-tuning the encoder on your trips; 0 is none. By default up to 50, by the amount of driving."""
+    """Steps of fine-tuning the encoder on your trips; 0 is none. By default up to 40, by the amount of driving."""

@@ -11,9 +11,9 @@ import numpy as np
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.fingerprints.driving import DRIVING_COLUMNS
 from fingerprint_dag.fingerprints.identification import KnownDrivers
-from fingerprint_dag.fingerprints.known import KnownTrips, Part
+from fingerprint_dag.fingerprints.known import EncodedPart, KnownTrips
 from fingerprint_dag.fingerprints.matching import Gallery, Matcher
-from fingerprint_dag.fingerprints.signals import Basis
+from fingerprint_dag.fingerprints.signals import SignalBasis
 from fingerprint_dag.fingerprints.weights import Weights, shipped_weights
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.store.home import Home
@@ -30,7 +30,7 @@ def known_trips(trajectories: list[Piece], windows: list[Piece], settings: Obser
     recordings = [partial(recording_in, piece, DRIVING_COLUMNS) for piece in trajectories]
     if not windows[0].has_table("named"):  # up to 0.3, a home kept no features
         return KnownTrips.of((read() for read in recordings), settings, weights)
-    parts = [Part(partial(piece.read, "named"), read) for piece, read in zip(windows, recordings, strict=True)]
+    parts = [EncodedPart(partial(piece.read, "named"), read) for piece, read in zip(windows, recordings, strict=True)]
     return KnownTrips(parts, settings, weights)
 
 
@@ -46,9 +46,9 @@ def known_drivers(home: Home, adapted: bool) -> KnownDrivers:
     if not fitted or not fitted.is_whole() or fitted.facts.get("adapted") != adapted:
         return KnownDrivers.of(read_trips(), adapted)
     saved, tuned = json.loads((fitted.folder / MATCHERS_FILE).read_bytes()), fitted.folder / TUNED_FILE
-    matchers = {Basis(*basis): _matcher(**each) for basis, each in saved["matchers"]}
+    matchers = {SignalBasis(*basis): _matcher(**each) for basis, each in saved["matchers"]}
     weights = _weights_of(pieces[1][0]), Weights(tuned) if tuned.exists() else None
-    return KnownDrivers(saved["names"], Basis(*saved["basis"]), read_trips, adapted, *weights, matchers)
+    return KnownDrivers(saved["names"], SignalBasis(*saved["basis"]), read_trips, adapted, *weights, matchers)
 
 
 def save_known(known: KnownDrivers, folder: Path) -> None:

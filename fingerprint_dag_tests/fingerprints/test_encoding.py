@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from fingerprint_dag.fingerprints.driving import Driving
+from fingerprint_dag.fingerprints.driving import DrivingSignals
 from fingerprint_dag.fingerprints.encoding import encode_recording, fingerprints
 from fingerprint_dag.fingerprints.tables import FINGERPRINTS, pool_fingerprints, vector_column, vectors
 from fingerprint_dag.settings import Settings
@@ -81,7 +81,10 @@ def test_a_loggers_own_scale_and_zero_do_not_matter():
 
 def test_a_fast_log_is_slowed_to_what_a_slow_logger_sees():
     rows = trip("ada", 0, 60.1)
-    slow, slowed = Driving.of(recording(rows.gather_every(10)), SETTINGS), Driving.of(recording(rows), SETTINGS, 1)
+    slow, slowed = (
+        DrivingSignals.of(recording(rows.gather_every(10)), SETTINGS),
+        DrivingSignals.of(recording(rows), SETTINGS, 1),
+    )
     assert slow.rate_hz.tolist() == slowed.rate_hz.tolist() == [1]
     for name in ("speed", "gap"):
         assert_allclose(slowed.signals[name], slow.signals[name], atol=1e-3)
@@ -91,7 +94,7 @@ def test_signals_from_a_video_source_are_the_scenes_own():
     rows = scene()
     ((video, _),) = load_recordings(as_ngsim(rows), SETTINGS)
     assert set(fingerprints(video, SETTINGS)["signals"]) == {"gap, lateral", "lateral"}
-    driving = Driving.of(video, SETTINGS)
+    driving = DrivingSignals.of(video, SETTINGS)
     own = driving.vehicle == driving.vehicle_ids.index_of("6")
     true, ahead = (rows.filter(pl.col("step") < 150, vehicle=each) for each in (6, 4))
     for found, wanted in (

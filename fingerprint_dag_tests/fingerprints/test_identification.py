@@ -211,7 +211,7 @@ def test_with_no_named_driver_the_halves_are_adapted_to():
 
 def test_halves_that_share_nothing_are_recognised_by_chance_even_when_adapted():
     halves = halves_of(gaussian_windows(2, drivers=300, trips=2, between=0, nuisance=0.8, windows=2))
-    pairs = Halves.of(halves).rivals()
+    pairs = Halves.of(halves).impostors()
     assert Halves.of(halves).recognition(pairs, adapted=True).mean() == pytest.approx(0.5, abs=0.05)
     assert recognise_halves(halves, pairs).mean() == pytest.approx(0.5, abs=0.05)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.fingerprints.known import KnownTrips, Part
+from fingerprint_dag.fingerprints.known import EncodedPart, KnownTrips
 from fingerprint_dag.fingerprints.signals import DIMENSIONS
 from fingerprint_dag.fingerprints.tables import COMPARED, WINDOWS, vector_column
 from fingerprint_dag.settings import Settings
@@ -73,4 +73,4 @@ def gaussian_windows(seed, drivers=8, trips=4, between=0.12, nuisance=0.0, windo
 
 
 def as_known(windows):
-    return KnownTrips([Part(windows.select, recording=None)], Settings())
+    return KnownTrips([EncodedPart(windows.select, recording=None)], Settings())

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fingerprint_dag.fingerprints.pretraining.noise import drift, log_uniform, low_pass, normal, uniform
-from fingerprint_dag.fingerprints.pretraining.traffic import Traffic
+from fingerprint_dag.fingerprints.pretraining.traffic import Situations
 from fingerprint_dag.fingerprints.signals import RATE_HZ, STEP_S, Floats, Signals
+from fingerprint_dag.trajectories.road.centre_line import LANE_WIDTH_M
 
-LANE_WIDTH_M = 3.6
 USUAL_SPEED_MPS = 12
 STEERING_DEG_M = 2400  # of the wheel, for a curvature of one per metre: a ratio of 15.5 and a wheelbase of 2.7 m
 TRIMMING_S = 12  # in which a driver makes up for a foot that is too light or too heavy
@@ -108,7 +108,7 @@ def draw_drivers(random: np.random.Generator, count: int) -> Floats:
     return uniform(random, 0, 1, (count, len(HABITS)))
 
 
-def drive(random: np.random.Generator, drivers: Floats, traffic: Traffic) -> Signals:
+def drive(random: np.random.Generator, drivers: Floats, traffic: Situations) -> Signals:
     """One trip of each driver, as it truly was: (time, driver). The pedals are on a scale of their own."""
     habits = _on_the_day(random, drivers)
     signals = _move(random, habits, traffic)
@@ -123,7 +123,7 @@ def _on_the_day(random: np.random.Generator, drivers: Floats) -> dict[str, Float
     return habits
 
 
-def _move(random: np.random.Generator, h: dict[str, Floats], traffic: Traffic) -> dict[str, Floats]:
+def _move(random: np.random.Generator, h: dict[str, Floats], traffic: Situations) -> dict[str, Floats]:
     leader = traffic.leader_speed
     steps, count = shape = leader.shape
     time, trip = np.arange(steps)[:, None], np.arange(count)

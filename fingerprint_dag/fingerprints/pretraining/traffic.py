@@ -11,7 +11,7 @@ from fingerprint_dag.fingerprints.signals import RATE_HZ, STEP_S, Floats
 TURN_SEEN_S = 6
 
 
-class Traffic(NamedTuple):
+class Situations(NamedTuple):
     """Each is (time, trip)."""
 
     leader_speed: Floats
@@ -29,7 +29,7 @@ def draw_traffic(
     steps: int,
     free_share: Floats | float = 0,
     junctions_per_s: Floats | float = 0.01,
-) -> Traffic:
+) -> Situations:
     """From steady cruising to stop-and-go, around each trip's usual speed. Free roads have the junctions."""
     count = len(usual_speed)
     shape = (steps, count)
@@ -58,7 +58,7 @@ def draw_traffic(
     bends = log_uniform(random, 0.003, 0.5, count) / usual_speed**2 * _steps(random, np.full(count, 0.06), steps)
     reached = np.roll(turns, TURN_SEEN_S * RATE_HZ, axis=0)
     curvature = low_pass(bends + np.where(turns == reached, turns, 0), np.full(count, 1.0))
-    return Traffic(leader, np.where(is_free, limit, road), slope, gap_factor, curvature, np.abs(turns), is_free)
+    return Situations(leader, np.where(is_free, limit, road), slope, gap_factor, curvature, np.abs(turns), is_free)
 
 
 def _junctions(random: np.random.Generator, usual_speed: Floats, per_s: Floats, steps: int) -> tuple[Floats, Floats]:
