@@ -21,6 +21,7 @@ from fingerprint_dag.report.plotting import (
 from fingerprint_dag.report.population import SCORE
 
 MOST_PEOPLE = 30
+VERIFICATION = {"auc": "AUC of a name's check", "equal_error_rate": "Equal error rate"}
 MOST_DOTS = 1500
 MOST_WITH_NUMBERS = 10  # people in the confusion matrix, beyond which its cells are too small for text
 
@@ -95,6 +96,7 @@ def _accuracy(tests: pl.DataFrame | None) -> Block | None:
     )
     y = axis("Named correctly (%)", range=[0, 1.03], tickformat=".0%")
     plot = figure(traces, axis("Driving seen (s)", rangemode="tozero"), y, 400)
+    verified = {name: title for name, title in VERIFICATION.items() if name in tests}  # older homes lack them
     rows = [
         (
             f"{row['seconds']} s",
@@ -102,11 +104,12 @@ def _accuracy(tests: pl.DataFrame | None) -> Block | None:
             shown_interval(row["low"], row["high"], ".0%"),
             *(shown(row[name], ".0%") for name in ("context_accuracy", "chance")),
             shown(row["trips"]),
+            *(shown(row[name], ".2f") for name in verified),
         )
         for row in tests.iter_rows(named=True)
     ]
-    head = ["Seen", "Correct", "95% interval", "Context alone", "Chance", "Trips"]
-    table = Table(head, rows, numeric=range(1, 6), stacks=True)
+    head = ["Seen", "Correct", "95% interval", "Context alone", "Chance", "Trips", *verified.values()]
+    table = Table(head, rows, numeric=range(1, len(head)), stacks=True)
     return Block("identification", "How soon is a person recognised?", reading, plot, table, finding=finding)
 
 
