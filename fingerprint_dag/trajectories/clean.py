@@ -27,7 +27,7 @@ from fingerprint_dag.trajectories.merging.reused_ids import separate_reused_ids
 from fingerprint_dag.trajectories.merging.vehicles import split_vehicle_facts, with_facts_of_renamed
 from fingerprint_dag.trajectories.passages import with_passages
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.restore import restore_frames
 from fingerprint_dag.trajectories.road.lanes import number_lanes, settle_lanes, with_named_ramps
 from fingerprint_dag.trajectories.road.plane import course, in_plane
@@ -75,11 +75,11 @@ def clean_recording(
     """
     cleaning = _Cleaning(plan, settings)
     try:
-        parts, facts = split_vehicle_facts(plan, parts, cleaning.tally)
+        parts, facts = split_vehicle_facts(plan, parts, cleaning.quality)
         cleaning.rows = stack(parts, plan.frame_shifts)
         del parts
         if plan.conventions.cleaned:
-            return with_passages(cleaning.restore(facts)), cleaning.tally.table(plan.site, plan.name)
+            return with_passages(cleaning.restore(facts)), cleaning.quality.table(plan.site, plan.name)
         cleaning.merge()
         if are_logs(cleaning.rows, plan.conventions, settings):
             cleaning.follow_sensors()
@@ -90,7 +90,7 @@ def clean_recording(
         raise InputError(f"{files}: in recording {plan.name} at {plan.site}, {refusal}") from None
     frames = cleaning.frames()
     recording = Recording(cleaning.info, frames, with_facts_of_renamed(facts, cleaning.names))
-    return with_passages(recording), cleaning.tally.table(plan.site, plan.name)
+    return with_passages(recording), cleaning.quality.table(plan.site, plan.name)
 
 
 class _Cleaning:
@@ -101,7 +101,7 @@ class _Cleaning:
     _vehicle_count: int
 
     def __init__(self, plan: RecordingPlan, settings: CleaningSettings) -> None:
-        self._plan, self._settings, self.tally = plan, settings, Tally()
+        self._plan, self._settings, self.quality = plan, settings, QualityReport()
         self.info = RecordingInfo(
             site=plan.site,
             name=plan.name,
@@ -113,19 +113,19 @@ class _Cleaning:
             max_speed_mps=settings.max_speed_mps or plan.conventions.max_speed_mps,
         )
         for finding in plan.findings:
-            self.tally.add(finding.measure, finding.value, finding.note)
+            self.quality.add(finding.measure, finding.value, finding.note)
 
     def merge(self) -> None:
         """One row for each vehicle and sample, in order."""
-        plan, tally = self._plan, self.tally
+        plan, quality = self._plan, self.quality
         self.rows, self.names = encode_ids(self.rows)
-        tally.add("rows_read", self.rows.height)
+        quality.add("rows_read", self.rows.height)
         if plan.clock_s is None:
             dated = plan.dated or plan.conventions.dated
             note = "The time zone is unknown (see time_zone)" if dated else "There is no clock"
-            tally.add("no_clock", 1, f"{note}, so the time of day is unknown.")
-        self.rows = merge_rows(self.rows, self._may_be_mixed, tally)
-        self.rows = with_degrees_found(self.rows, plan.conventions, tally)
+            quality.add("no_clock", 1, f"{note}, so the time of day is unknown.")
+        self.rows = merge_rows(self.rows, self._may_be_mixed, quality)
+        self.rows = with_degrees_found(self.rows, plan.conventions, quality)
         self._vehicle_count = len(Runs.of(self.rows["vehicle"]))
         self._check("Samples")
 
@@ -133,7 +133,7 @@ class _Cleaning:
         """For vehicles' own logs. Most have few columns, and pass the steps for the others by."""
         conventions, by_satellite = self._plan.conventions, "latitude" in self.rows
         self._name_ramps()
-        logs = frames_of_logs(self.rows, self.names, conventions, self._settings, self.tally)
+        logs = frames_of_logs(self.rows, self.names, conventions, self._settings, self.quality)
         self.rows, self.names = logs.rows, logs.names
         self._vehicle_count += logs.later_trips
         self._note_motion(logs.derived, own_sensors=True, rate_hz=logs.rate_hz)
@@ -146,14 +146,14 @@ class _Cleaning:
         self._count_splits(tracks)
         self.rows = with_series(self.rows, pl.Series("complete", np.zeros(self.rows.height, dtype=bool)))
         if not {"leader", "spacing_m", "time_headway_s", "leader_speed_mps"}.isdisjoint(self.rows.columns):
-            self.rows = derive_headways(self.rows, tracks, self.tally)
+            self.rows = derive_headways(self.rows, tracks, self.quality)
         if "distance_m" in self.rows:  # only now, since distances that two vehicles have driven give no spacing
             self.rows = along_own_path(self.rows)
         self._finish(tracks)
 
     def follow_tracking(self) -> None:
         """For vehicles that a camera or a simulator saw on one road."""
-        settings, tally = self._settings, self.tally
+        settings, quality = self._settings, self.quality
         by_satellite = self._plan.conventions.satellite_fixes or ("latitude" in self.rows and "x_m" not in self.rows)
         conventions = self._make_tracks()
         if not self.rows.height:
@@ -161,10 +161,10 @@ class _Cleaning:
         self._check("Tracks")
         self.rows, tracks = with_steady_facts(self.rows), Runs.of(self.rows["track"])
         self._place(conventions, tracks, conventions.whole_traffic is not False, by_satellite)
-        self.rows, derived = derive_motion(self.rows, tracks, settings.derivation_frames, tally)
+        self.rows, derived = derive_motion(self.rows, tracks, settings.derivation_frames, quality)
         self._note_motion(derived, satellite_fixes=by_satellite and conventions.whole_traffic is False)
         if derived:
-            self.rows = within_bounds(self.rows, conventions, settings, tally)
+            self.rows = within_bounds(self.rows, conventions, settings, quality)
             frame_count = self.rows["frame"].to_numpy() - np.arange(self.rows.height, dtype=np.int32)
             tracks = Runs.starting(changes(self.rows["track"].to_numpy()) | changes(frame_count))
             self.rows = self.rows.with_columns(track=tracks.numbers())
@@ -172,29 +172,29 @@ class _Cleaning:
             return
         self._count_splits(tracks)
         if conventions.whole_traffic is not False:
-            self.rows = without_false_leaders(self.rows, tracks, tally)
-        self.rows, whole = with_completeness(self.rows, tracks, self.names, conventions, settings, tally)
+            self.rows = without_false_leaders(self.rows, tracks, quality)
+        self.rows, whole = with_completeness(self.rows, tracks, self.names, conventions, settings, quality)
         self._note(complete_traffic=whole)
-        self.rows = derive_headways(self.rows, tracks, tally)
+        self.rows = derive_headways(self.rows, tracks, quality)
         self._finish(tracks)
 
     def _make_tracks(self) -> Conventions:
         """Unbroken tracks at 10 Hz, with no bad rows and no jumps. Returns the conventions that the rows bear out."""
-        tally = self.tally
-        self.rows, conventions = reconcile(self.rows, self._plan.conventions, tally)
+        quality = self.quality
+        self.rows, conventions = reconcile(self.rows, self._plan.conventions, quality)
         sampling = Sampling.of(self.rows, conventions.tick_s)
         if self._may_be_mixed:
-            self.rows, self.names = separate_reused_ids(self.rows, self.names, sampling, tally)
+            self.rows, self.names = separate_reused_ids(self.rows, self.names, sampling, quality)
             self._vehicle_count = len(Runs.of(self.rows["vehicle"]))
         self._name_ramps()
         self._note(rate_hz=round(1 / sampling.step_s, 3))
-        self.rows = within_bounds(with_motion(self.rows, tally), conventions, self._settings, tally)
+        self.rows = within_bounds(with_motion(self.rows, quality), conventions, self._settings, quality)
         if self.rows.height:
-            self.rows = without_jumps(self.rows, sampling, conventions.exact, tally)
+            self.rows = without_jumps(self.rows, sampling, conventions.exact, quality)
         if self.rows.height:
             before = len(Runs.of(self.rows["vehicle"]))
-            self.rows = resample(self.rows, sampling, tally)
-            tally.leave_out("too_brief", before - len(Runs.of(self.rows["vehicle"])))
+            self.rows = resample(self.rows, sampling, quality)
+            quality.leave_out("too_brief", before - len(Runs.of(self.rows["vehicle"])))
         if "range_rate_mps" in self.rows and "speed_mps" in self.rows and "leader_speed_mps" not in self.rows:
             self.rows = self.rows.with_columns(leader_speed_mps=pl.col("speed_mps").abs() + pl.col("range_rate_mps"))
         return conventions
@@ -211,20 +211,20 @@ class _Cleaning:
         self.rows = number_lanes(by_vehicles(self.rows, course) if "x_m" in self.rows else self.rows)
         # A satellite fix wanders by a lane's width, so one car's own trace does not say where in the lane it is.
         if "x_m" in self.rows and by_satellite and not is_traffic:
-            self.tally.add("no_single_road", 1)
+            self.quality.add("no_single_road", 1)
             self.rows = along_own_path(self.rows)
         elif "x_m" in self.rows:
-            self.rows = along_road(self.rows, tracks, is_traffic, self.tally)
+            self.rows = along_road(self.rows, tracks, is_traffic, self.quality)
         self.rows = orient(self.rows, tracks, conventions)
 
     def _count_splits(self, tracks: Runs) -> None:
-        self.tally.add("track_splits", len(tracks) - len(Runs.of(self.rows["vehicle"])))
+        self.quality.add("track_splits", len(tracks) - len(Runs.of(self.rows["vehicle"])))
 
     def _finish(self, tracks: Runs) -> None:
         """Lane changes, and counts of the faults that are kept."""
-        exact, tally = self._plan.conventions.exact, self.tally
-        self.rows = settle_lanes(self.rows, 1 if exact else self._settings.min_lane_stay_frames, tally)
-        count_faults(self.rows, tracks, len(self.names), tally)
+        exact, quality = self._plan.conventions.exact, self.quality
+        self.rows = settle_lanes(self.rows, 1 if exact else self._settings.min_lane_stay_frames, quality)
+        count_faults(self.rows, tracks, len(self.names), quality)
         self._check("Traffic")
 
     def _check(self, stage: str) -> None:
@@ -235,7 +235,7 @@ class _Cleaning:
 
     def restore(self, facts: pl.DataFrame) -> Recording:
         """In place of all the steps, for rows that have been through them."""
-        self.info, frames = restore_frames(self._plan, self.rows, self.tally)
+        self.info, frames = restore_frames(self._plan, self.rows, self.quality)
         vehicles = Runs.of(frames["vehicle_id"].rle_id())
         self._vehicle_count = len(vehicles)
         return Recording(self.info, self._selected(frames, vehicles), facts)
@@ -245,19 +245,19 @@ class _Cleaning:
 
     def _selected(self, frames: pl.DataFrame, vehicles: Runs) -> pl.DataFrame:
         """With `studied`. A track also ends where the selection does."""
-        tally = self.tally
+        quality = self.quality
         studied, remaining = np.ones(frames.height, dtype=bool), len(vehicles)
         for reason, test in selection_tests(self.info, self._settings, frames["vehicle_class"].count() > 0).items():
             studied &= frames.select(test).to_series().to_numpy()
             before, remaining = remaining, int(np.logical_or.reduceat(studied, vehicles.starts).sum())
-            tally.leave_out(reason, before - remaining)
-        tally.add("dropped_not_selected", np.count_nonzero(~studied))
-        tally.add("rows_kept", np.count_nonzero(studied))
-        tally.add("vehicles", self._vehicle_count)
-        tally.add("vehicles_studied", remaining)
-        tally.add("vehicles_left_out", self._vehicle_count - remaining)
+            quality.leave_out(reason, before - remaining)
+        quality.add("dropped_not_selected", np.count_nonzero(~studied))
+        quality.add("rows_kept", np.count_nonzero(studied))
+        quality.add("vehicles", self._vehicle_count)
+        quality.add("vehicles_studied", remaining)
+        quality.add("vehicles_left_out", self._vehicle_count - remaining)
         unknown = frames["vehicle_class"][vehicles.starts].null_count()
-        tally.add("vehicles_of_unknown_class", unknown, "Vehicles of unknown class are taken for cars.")
+        quality.add("vehicles_of_unknown_class", unknown, "Vehicles of unknown class are taken for cars.")
         starts, turns = changes(frames["track"].to_numpy()), changes(studied)
         if (turns & ~starts).any():
             frames = frames.with_columns(track=Runs.starting(starts | turns).numbers())
@@ -267,7 +267,7 @@ class _Cleaning:
         """The rows as FRAMES, put together by column: a query would cost a short trip more than its cleaning."""
         rows = self.rows
         absent = [name for name in _OF_FEATURES if name not in rows or not rows[name].count()]
-        self.tally.add("columns_absent", len(absent), f"Neither reported nor derivable: {', '.join(absent)}.")
+        self.quality.add("columns_absent", len(absent), f"Neither reported nor derivable: {', '.join(absent)}.")
         columns = rows.to_dict()
         columns |= {public: rows[name].degrees() for name, public in _IN_DEGREES.items() if name in rows}
         columns["vehicle_id"] = self.names[rows["vehicle"]]

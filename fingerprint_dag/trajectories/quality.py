@@ -26,7 +26,7 @@ _REASONS = {
 }
 
 
-class Tally:
+class QualityReport:
     """One recording's measures, in the order in which they were first taken."""
 
     def __init__(self) -> None:

@@ -7,19 +7,21 @@ from fingerprint_dag.sources.formats.cleaned import SURROUNDINGS
 from fingerprint_dag.sources.formats.sites import SITES
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import QualityReport
 
 
-def restore_frames(plan: RecordingPlan, rows: pl.DataFrame, tally: Tally) -> tuple[RecordingInfo, pl.DataFrame]:
+def restore_frames(
+    plan: RecordingPlan, rows: pl.DataFrame, quality: QualityReport
+) -> tuple[RecordingInfo, pl.DataFrame]:
     """The recording's facts, and its frames with `studied` still open. A filter may have cut their tracks.
 
     The table holds only the vehicles that were studied, so their traffic is known only from its SURROUNDINGS.
     """
-    tally.add("rows_read", rows.height)
+    quality.add("rows_read", rows.height)
     distinct = rows.unique() if rows.select("vehicle", "frame").is_duplicated().any() else rows
     if distinct is not rows and distinct.select("vehicle", "frame").is_duplicated().any():
         raise BadContentError("one vehicle has different rows for one frame. Give one version of the table.")
-    tally.add("dropped_duplicate", rows.height - distinct.height)
+    quality.add("dropped_duplicate", rows.height - distinct.height)
     vehicle, frame = pl.col("vehicle_id"), pl.col("frame")
     ordered = with_all_columns(distinct.rename({"vehicle": "vehicle_id"})).sort(vehicle.str.len_bytes(), vehicle, frame)
     starts = (

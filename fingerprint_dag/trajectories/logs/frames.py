@@ -20,7 +20,7 @@ from fingerprint_dag.trajectories.logs.signals import (
     Signal,
     median,
 )
-from fingerprint_dag.trajectories.logs.trips import PARKED_S, Driving, with_standstills
+from fingerprint_dag.trajectories.logs.trips import PARKED_S, LogFrames, with_standstills
 from fingerprint_dag.trajectories.logs.witnesses import (
     SPEED_RESOLUTION_MPS,
     Fixes,
@@ -33,7 +33,7 @@ from fingerprint_dag.trajectories.logs.witnesses import (
 )
 from fingerprint_dag.trajectories.merging.consistency import agree_roughly
 from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
-from fingerprint_dag.trajectories.quality import Tally, quantity
+from fingerprint_dag.trajectories.quality import QualityReport, quantity
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
 from fingerprint_dag.trajectories.tracks.jumps import TELEPORT_M, tally_jumps
@@ -73,7 +73,7 @@ class Logs:
 
 
 def frames_of_logs(
-    rows: pl.DataFrame, names: pl.Series, conventions: Conventions, settings: CleaningSettings, tally: Tally
+    rows: pl.DataFrame, names: pl.Series, conventions: Conventions, settings: CleaningSettings, quality: QualityReport
 ) -> Logs:
     """The rows are in order of vehicle and frame. A vehicle whose log is refused is left out, unless all are."""
     measured = (*_MOTION, *_DISTANCES, *_LEADER_SPEEDS, *_SMOOTH)
@@ -84,11 +84,11 @@ def frames_of_logs(
     for start, stop in zip(vehicles.starts.tolist(), (vehicles.ends + 1).tolist(), strict=True):
         own = {name: values[start:stop] for name, values in cells.items() if not np.isnan(values[start:stop]).all()}
         try:
-            log = _Log(time[start:stop], own, [each[start:stop] for each in stepped], conventions, settings, tally)
+            log = _Log(time[start:stop], own, [each[start:stop] for each in stepped], conventions, settings, quality)
         except BadContentError as refusal:
             refusals.append(refusal)
-            tally.add("dropped_unusable", stop - start, f"Some vehicles are left out. Of the last, {refusal}")
-            tally.leave_out("unusable", 1)
+            quality.add("dropped_unusable", stop - start, f"Some vehicles are left out. Of the last, {refusal}")
+            quality.leave_out("unusable", 1)
             continue
         if log.frames:
             vehicle, trips = rows["vehicle"][start], log.driving.trip[-1]
@@ -110,14 +110,14 @@ def frames_of_logs(
         frames = frames.with_columns(track=pl.struct("vehicle", "track").rle_id())
     derived = {name for name in ("speed_mps", "accel_mps2") if 2 * sum(name in own for _, own in logs) > len(logs)}
     rate_hz = round(1 / median(np.array([period_s for period_s, _ in logs])), 3)
-    tally.add("trips_after_a_stop", len(later), "A long stop ends a trip. The later ones are named like trip#2.")
+    quality.add("trips_after_a_stop", len(later), "A long stop ends a trip. The later ones are named like trip#2.")
     return Logs(frames, pl.concat([names, pl.Series(later)]) if later else names, rate_hz, derived, len(later))
 
 
 class _Log:
     """One vehicle's rows, and the frames that are made of them. There are none if it was never seen to drive."""
 
-    driving: Driving
+    driving: LogFrames
     period_s: float
 
     def __init__(
@@ -127,9 +127,9 @@ class _Log:
         stepped: list[pl.Series],
         conventions: Conventions,
         settings: CleaningSettings,
-        tally: Tally,
+        quality: QualityReport,
     ) -> None:
-        self._row_time, self._cells, self._settings, self._tally = time, cells, settings, tally
+        self._row_time, self._cells, self._settings, self._tally = time, cells, settings, quality
         self._leaders = next((each.fill_null(-1).to_numpy() for each in stepped if each.name == "leader"), None)
         self.frames: list[pl.Series] = []
         self.derived: set[str] = set()
@@ -145,14 +145,14 @@ class _Log:
             cells |= {name: -cells[name] for name in ("speed_mps", "accel_mps2") if name in cells}
         max_speed_mps = settings.max_speed_mps or conventions.max_speed_mps
         places = _places(cells)
-        self._fixes = None if places is None else Fixes.of(time, places, max_speed_mps, tally)
-        read = speedometer(time, cells.get("speed_mps", np.full(len(time), np.nan)), max_speed_mps, tally)
-        speed = Speed.of(read, self._fixes, conventions, settings.max_accel_mps2, tally)
+        self._fixes = None if places is None else Fixes.of(time, places, max_speed_mps, quality)
+        read = speedometer(time, cells.get("speed_mps", np.full(len(time), np.nan)), max_speed_mps, quality)
+        speed = Speed.of(read, self._fixes, conventions, settings.max_accel_mps2, quality)
         if len(speed.readings) < 2:
             self._leave_out("no_position_or_speed" if len(time) > 1 else "too_brief")
             return
         readings = with_standstills(speed.readings)
-        self.driving = Driving.of(readings, self._jumps_s(speed), time)
+        self.driving = LogFrames.of(readings, self._jumps_s(speed), time)
         if not len(self.driving.frame):
             self._leave_out("parked" if self.driving.parked_rows else "too_brief")
             return
@@ -280,15 +280,15 @@ class _Log:
         return column.fill_null(strategy="forward", limit=round(SLOWEST_PERIOD_S / self._row_s)).gather(nearest)
 
     def _count(self, speed: Speed) -> None:
-        tally, driving = self._tally, self.driving
-        tally.add("dropped_parked", driving.parked_rows)
+        quality, driving = self._tally, self.driving
+        quality.add("dropped_parked", driving.parked_rows)
         note = (
             f"Resampled from {1 / self._row_s:.2g} Hz to 10 Hz."
             if abs(self._row_s * FRAME_RATE_HZ - 1) > 0.05
             else None
         )
-        tally.add("dropped_by_resampling", len(self._row_time) - driving.parked_rows - len(driving.frame), note)
-        tally.add("frames_bridged", np.isnan(speed.readings.at(self._time, 1.9 * speed.readings.period_s)).sum())
+        quality.add("dropped_by_resampling", len(self._row_time) - driving.parked_rows - len(driving.frame), note)
+        quality.add("frames_bridged", np.isnan(speed.readings.at(self._time, 1.9 * speed.readings.period_s)).sum())
 
 
 def _places(cells: Columns) -> NDArray | None:

@@ -16,12 +16,12 @@ PARKED_S = 120
 _PARKED_AT_AN_END_S = 20  # of a log, where standing is no wait in traffic
 _MARGIN_S = 2  # of a stop that is kept, which shows the vehicle come to rest and set off
 # A parked receiver's speed flickers, but never adds up to a car's length at a stretch.
-_STANDING_MPS = 0.4
+_FLICKER_MPS = 0.4
 _SHORTEST_MOVE_M = 5
 
 
 @dataclass(frozen=True)
-class Driving:
+class LogFrames:
     """The frames of one log."""
 
     frame: NDArray[np.int64]
@@ -30,7 +30,7 @@ class Driving:
     parked_rows: int
 
     @classmethod
-    def of(cls, speed: Signal, jumps_s: Floats, row_time: Floats) -> "Driving":
+    def of(cls, speed: Signal, jumps_s: Floats, row_time: Floats) -> "LogFrames":
         """`speed_mps` is a result of `with_standstills`. A track also ends at each of the moments `jumps_s`."""
         time, moving = speed.time, _moving(speed)
         stopped = np.maximum.accumulate(np.where(moving, time, -np.inf))
@@ -65,6 +65,6 @@ def with_standstills(speed: Signal) -> Signal:
 
 
 def _moving(speed: Signal) -> Flags:
-    rolling, distance = speed.values > _STANDING_MPS, travelled(speed)
+    rolling, distance = speed.values > _FLICKER_MPS, travelled(speed)
     spells = Runs.starting(changes(rolling))
     return rolling & spells.spread(distance[spells.ends] - distance[spells.starts] > _SHORTEST_MOVE_M)

@@ -27,7 +27,7 @@ from fingerprint_dag.trajectories.merging.consistency import (
     unconfirmed_speeds,
 )
 from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
 from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
@@ -81,7 +81,7 @@ class Fixes:
     noise_m: float
 
     @classmethod
-    def of(cls, time: Floats, cells: NDArray, max_speed_mps: float, tally: Tally) -> "Fixes":
+    def of(cls, time: Floats, cells: NDArray, max_speed_mps: float, quality: QualityReport) -> "Fixes":
         def too_fast(signal: Signal) -> NDArray:
             return signal.sudden_changes(max_speed_mps, PLACE_JUMP_M)
 
@@ -96,7 +96,7 @@ class Fixes:
         if jumps.any():
             places = places.only(~places.stray_ends(jumps != 0))
             jumps = jumps_of(places)
-        tally.add("position_spikes", len(read) - len(places))
+        quality.add("position_spikes", len(read) - len(places))
         return cls(places, jumps, *_velocity(places, jumps != 0))
 
     def speed(self, scale: float | None) -> Signal:
@@ -190,11 +190,11 @@ def _without_false_zeros(speed: Signal, max_accel_mps2: float) -> Signal:
     return speed.only(~spells.spread(abrupt) | (speed.values != 0))
 
 
-def speedometer(time: Floats, cells: Floats, max_speed_mps: float, tally: Tally) -> Signal:
+def speedometer(time: Floats, cells: Floats, max_speed_mps: float, quality: QualityReport) -> Signal:
     """The readings that are a speed at all."""
     too_fast = cells > max_speed_mps * (1 + ROUNDING)
     note = "Many speeds are beyond max_speed_mps, and are not used. Check their unit, or raise that setting."
-    tally.add("speed_out_of_bounds", too_fast.sum(), note if too_fast.mean() > _MANY else None)
+    quality.add("speed_out_of_bounds", too_fast.sum(), note if too_fast.mean() > _MANY else None)
     return Signal.of(time, np.where(too_fast | (cells <= -DIP_MPS), np.nan, np.maximum(cells, 0)), SPEED_RESOLUTION_MPS)
 
 
@@ -208,7 +208,7 @@ class Speed:
 
     @classmethod
     def of(
-        cls, read: Signal, fixes: Fixes | None, conventions: Conventions, max_accel_mps2: float, tally: Tally
+        cls, read: Signal, fixes: Fixes | None, conventions: Conventions, max_accel_mps2: float, quality: QualityReport
     ) -> "Speed":
         ratio, steady = _covered_over_driven(fixes, read) if fixes else (None, False)
         if ratio is None or not agree(ratio):
@@ -217,7 +217,7 @@ class Speed:
             if ratio is not None and steady:
                 raise contradicted_speeds(ratio, conventions)
             if ratio is not None:
-                tally.add("position_contradicted", 1, "The positions do not follow the speeds, and are not used.")
+                quality.add("position_contradicted", 1, "The positions do not follow the speeds, and are not used.")
                 fixes = None
             if len(read) > _FEWEST_COMPARISONS and fixes is None:
                 require_likely_speed(median(read.values), conventions)
@@ -230,7 +230,9 @@ class Speed:
         if (jumps := speed_jumps(measured, max_accel_mps2)).any():
             measured = measured.only(~measured.stray_ends(jumps))
         note = "Many speeds jump, or stand still against the positions, and are not used."
-        tally.add("speed_spikes", len(read) - len(measured), note if len(measured) < (1 - _MANY) * len(read) else None)
+        quality.add(
+            "speed_spikes", len(read) - len(measured), note if len(measured) < (1 - _MANY) * len(read) else None
+        )
         if by_fixes is None or not len(fill := by_fixes.only(np.isnan(measured.at(by_fixes.time, _HOLE_S)))):
             return cls(measured, measured, None)
         order = np.argsort(np.append(measured.time, fill.time))
@@ -314,7 +316,7 @@ def accelerometer(time: Floats, cells: Floats, max_accel_mps2: float) -> Signal:
     return read.only(np.full(len(read), width_s <= _LONGEST_VIBRATION_S))
 
 
-def fused_acceleration(sensor: Signal, time: Floats, derived: Floats, tally: Tally) -> Floats | None:
+def fused_acceleration(sensor: Signal, time: Floats, derived: Floats, quality: QualityReport) -> Floats | None:
     """A complementary filter: quick changes from the accelerometer, and their slow mean from the speed.
 
     NaN where the accelerometer has no reading, and None if it is no better a witness than the speed.
@@ -330,7 +332,7 @@ def fused_acceleration(sensor: Signal, time: Floats, derived: Floats, tally: Tal
         sound &= (
             agree_roughly(reported.std() / actual.std()) and np.corrcoef(reported, actual)[0, 1] > _LEAST_CORRELATION
         )
-    tally.add(
+    quality.add(
         "accel_contradicted",
         not sound,
         "Acceleration does not follow the speeds, and is not used. Check its unit and sign.",

@@ -13,8 +13,8 @@ from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.sources.report import Conventions
 from fingerprint_dag.sources.units import SPEED
 from fingerprint_dag.trajectories.merging.headway_checks import reconcile_headways
-from fingerprint_dag.trajectories.merging.stretches import Stretches
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.merging.stretches import MotionSamples
+from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.road.links import chain_links
 
 # Most wrong units are at least 1.2 apart, as 25 Hz is from 30 Hz. Speedometers err by under a tenth.
@@ -40,16 +40,16 @@ _SPEED_UNITS = ("km/h", "mph", "knots", "m/s")
 _DEGREES_EXTENT = 1
 
 
-def reconcile(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> tuple[pl.DataFrame, Conventions]:
+def reconcile(rows: pl.DataFrame, conventions: Conventions, quality: QualityReport) -> tuple[pl.DataFrame, Conventions]:
     """Rows in order of vehicle and frame, now in metres and agreeing with themselves, and the rate that fits them."""
     rows = chain_links(_in_metres(rows), conventions.tick_s)
-    stretches = Stretches(rows, conventions.tick_s)
+    stretches = MotionSamples(rows, conventions.tick_s)
     ratio = stretches.covered_over_driven()
     if not conventions.speed_unit_stated and "speed_mps" in rows and (ratio is None or not agree(ratio)):
         raise unconfirmed_speeds(ratio)
     if ratio is not None and _disagree(ratio, conventions):
-        conventions = _with_evident_rate(conventions, ratio, tally)
-        stretches = Stretches(rows, conventions.tick_s)
+        conventions = _with_evident_rate(conventions, ratio, quality)
+        stretches = MotionSamples(rows, conventions.tick_s)
     if conventions.exact:
         return rows, conventions
     if ratio is None:
@@ -61,9 +61,9 @@ def reconcile(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> tup
             raise BadContentError(
                 f"its acceleration {cause}, and no position says which is right. {_remedy(conventions)}"
             )
-        tally.add("accel_contradicted", 1, f"Acceleration {cause}, so it is not used. Check its unit and sign.")
+        quality.add("accel_contradicted", 1, f"Acceleration {cause}, so it is not used. Check its unit and sign.")
         rows = rows.drop("accel_mps2")
-    return reconcile_headways(rows, conventions, ratio is not None, tally), conventions
+    return reconcile_headways(rows, conventions, ratio is not None, quality), conventions
 
 
 def agree(ratio: float) -> bool:
@@ -104,7 +104,7 @@ def unconfirmed_speeds(ratio: float | None) -> BadContentError:
     return BadContentError(f"nothing states the unit of its speed. {advice} to settings.toml, above any [table].")
 
 
-def with_degrees_found(rows: pl.DataFrame, conventions: Conventions, tally: Tally) -> pl.DataFrame:
+def with_degrees_found(rows: pl.DataFrame, conventions: Conventions, quality: QualityReport) -> pl.DataFrame:
     """With `latitude` and `longitude` if the file gives degrees under any name, and with neither if it does not."""
     if "latitude" in rows and "longitude" in rows:
         if not _are_degrees(rows["latitude"], rows["longitude"]):
@@ -117,7 +117,7 @@ def with_degrees_found(rows: pl.DataFrame, conventions: Conventions, tally: Tall
         rows = rows.drop("latitude", "longitude", strict=False)
     if "x_m" not in rows or "y_m" not in rows:
         return rows
-    ratio = Stretches(rows, conventions.tick_s).covered_over_driven()
+    ratio = MotionSamples(rows, conventions.tick_s).covered_over_driven()
     orders = [order for order in (("y_m", "x_m"), ("x_m", "y_m")) if _are_degrees(*rows.select(order))]
     if orders and "speed_mps" not in rows.columns and 0 < _extent(rows["x_m"]) + _extent(rows["y_m"]) < _DEGREES_EXTENT:
         raise BadContentError("its x and y barely change, as if they were degrees. Map them as longitude and latitude.")
@@ -125,9 +125,9 @@ def with_degrees_found(rows: pl.DataFrame, conventions: Conventions, tally: Tall
         return rows
     candidates = [rows.rename({latitude: "latitude", longitude: "longitude"}) for latitude, longitude in orders]
     errors = [
-        abs((Stretches(_in_metres(one), conventions.tick_s).covered_over_driven() or 0) - 1) for one in candidates
+        abs((MotionSamples(_in_metres(one), conventions.tick_s).covered_over_driven() or 0) - 1) for one in candidates
     ]
-    tally.add("read_as_degrees", 1, "The speeds show that x and y are longitude and latitude, which were projected.")
+    quality.add("read_as_degrees", 1, "The speeds show that x and y are longitude and latitude, which were projected.")
     # Longitude is x by custom, so the other order has to fit clearly better.
     return candidates[-1] if errors[-1] < errors[0] - 0.02 else candidates[0]
 
@@ -148,12 +148,12 @@ def _in_metres(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(x_m=pl.Series(east, nan_to_null=True), y_m=pl.Series(north, nan_to_null=True))
 
 
-def _with_evident_rate(conventions: Conventions, ratio: float, tally: Tally) -> Conventions:
+def _with_evident_rate(conventions: Conventions, ratio: float, quality: QualityReport) -> Conventions:
     """Positions and speeds disagree by `ratio`. That is settled only if a guessed rate is to blame."""
     assumed_hz = 1 / conventions.tick_s
     usual = (rate for rate in _USUAL_RATES_HZ if abs(rate * ratio / assumed_hz - 1) < 0.02)
     if conventions.rate_assumed and (rate := next(usual, None)):
-        tally.add("rate_from_motion", rate, f"Positions and speeds show a rate of {rate:g} Hz, which is used.")
+        quality.add("rate_from_motion", rate, f"Positions and speeds show a rate of {rate:g} Hz, which is used.")
         return conventions.model_copy(update={"tick_s": 1 / rate})
     raise contradicted_speeds(ratio, conventions)
 

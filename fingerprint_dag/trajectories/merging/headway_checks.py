@@ -5,9 +5,9 @@ import polars as pl
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.sources.report import Conventions
 from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
-from fingerprint_dag.trajectories.quality import Tally, quantity
+from fingerprint_dag.trajectories.quality import QualityReport, quantity
 
-_SAMPLE_FRAMES = 300
+_CHECKED_FRAMES = 300
 _LEAST_ROWS = 20
 _TOLERANCE_M = 1.0
 _CAR_LENGTHS_M = (2.5, 7.0)
@@ -16,16 +16,16 @@ _MOST_OVERLAPPING = 0.1
 
 
 def reconcile_headways(
-    rows: pl.DataFrame, conventions: Conventions, sound_positions: bool, tally: Tally
+    rows: pl.DataFrame, conventions: Conventions, sound_positions: bool, quality: QualityReport
 ) -> pl.DataFrame:
     """`sound_positions` says that the speeds bear the positions out, so that these can outvote another column."""
     if not {"spacing_m", "gap_m", "time_headway_s"} & set(rows.columns):
         return rows
     pairs = _followers(rows, conventions)
     if "spacing_m" in rows.columns and (meaning := _meaning(pairs, "spacing_m")) != "spacing_m" and meaning:
-        return _corrected(rows, "spacing_m", meaning, sound_positions, tally)
+        return _corrected(rows, "spacing_m", meaning, sound_positions, quality)
     if "gap_m" in rows.columns and (meaning := _meaning(pairs, "gap_m")) != "gap_m" and meaning:
-        return _corrected(rows, "gap_m", meaning, sound_positions, tally)
+        return _corrected(rows, "gap_m", meaning, sound_positions, quality)
     if "spacing_m" in rows.columns:
         _refuse_overlaps(pairs)
     if {"spacing_m", "time_headway_s", "speed_mps"} <= set(rows.columns):
@@ -33,14 +33,14 @@ def reconcile_headways(
         telling = pairs.filter(pl.col("spacing_m") > 0, pl.col("time_headway_s") > 0, speed > TELLING_SPEED_MPS)
         error = telling.select((pl.col("time_headway_s") * speed / pl.col("spacing_m") - 1).abs().median()).item()
         if telling.height >= _LEAST_ROWS and error > 0.08:
-            tally.add("time_headway_contradicted", 1, "Time headway is not spacing over speed, so it is not used.")
+            quality.add("time_headway_contradicted", 1, "Time headway is not spacing over speed, so it is not used.")
             return rows.drop("time_headway_s")
     return rows
 
 
 def _followers(rows: pl.DataFrame, conventions: Conventions) -> pl.DataFrame:
     """The rows of some frames, with the `distance_m` from front to front and the `leader_length_m`, where known."""
-    frames = rows["frame"].gather_every(rows.height // _SAMPLE_FRAMES + 1)
+    frames = rows["frame"].gather_every(rows.height // _CHECKED_FRAMES + 1)
     sample = rows.filter(pl.col("frame").is_in(frames.implode()))
     axes = ["position_m"] if "position_m" in rows.columns else ["x_m", "y_m"]
     lacking = (name for name in (*axes, "length_m") if name not in rows.columns)
@@ -79,7 +79,9 @@ def _meaning(pairs: pl.DataFrame, column: str) -> str | None:
     return "neither" if named and 2 * far_off.sum() > known.height else None
 
 
-def _corrected(rows: pl.DataFrame, column: str, meaning: str, sound_positions: bool, tally: Tally) -> pl.DataFrame:
+def _corrected(
+    rows: pl.DataFrame, column: str, meaning: str, sound_positions: bool, quality: QualityReport
+) -> pl.DataFrame:
     if meaning == "neither" and not sound_positions:
         raise BadContentError(
             f"its {quantity(column)} contradicts the positions of the leaders that it names. "
@@ -90,7 +92,7 @@ def _corrected(rows: pl.DataFrame, column: str, meaning: str, sound_positions: b
         "spacing_m": "The positions show that the gap is from front to front, so it is read as the spacing.",
         "neither": f"The {quantity(column)} contradicts both positions and speeds, so it is not used.",
     }
-    tally.add(f"{quantity(column)}_contradicted", 1, notes[meaning])
+    quality.add(f"{quantity(column)}_contradicted", 1, notes[meaning])
     if meaning != "neither" and meaning not in rows.columns:
         rows = rows.with_columns(pl.when(pl.col(column) > 0).then(column).alias(meaning))
     return rows.drop(column, "time_headway_s", strict=False)

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.sources.parts import BadContentError, with_series
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.runs import row_keys, take
 
 NO_LEADER = -1
@@ -62,12 +62,12 @@ def encode_ids(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     return rows.with_columns(pl.when(pl.col(ids).is_not_null()).then(codes)), names
 
 
-def merge_rows(rows: pl.DataFrame, may_be_mixed: bool, tally: Tally) -> pl.DataFrame:
+def merge_rows(rows: pl.DataFrame, may_be_mixed: bool, quality: QualityReport) -> pl.DataFrame:
     """Rows in order of vehicle and frame. Copies are merged, and rows that contradict each other are dropped."""
     count, vehicle, frame = rows.height, rows["vehicle"].to_numpy(), rows["frame"].to_numpy()
     if vehicle[0] == vehicle[-1] and (vehicle == vehicle[0]).all() and (frame[1:] > frame[:-1]).all():
-        tally.add("dropped_duplicate", 0)
-        tally.add("dropped_contradictory", 0)
+        quality.add("dropped_duplicate", 0)
+        quality.add("dropped_contradictory", 0)
         return rows
     order, copies, places = _order(vehicle, frame)
     pairs = zip(rows[copies], rows[order[places]], strict=True)
@@ -79,8 +79,8 @@ def merge_rows(rows: pl.DataFrame, may_be_mixed: bool, tally: Tally) -> pl.DataF
         if may_be_mixed:
             _refuse_mixed(versions)
         merged, contradictory = _reconciled(merged, disputed, versions)
-    tally.add("dropped_duplicate", count - merged.height - contradictory)
-    tally.add("dropped_contradictory", contradictory, "Rows that contradict each other were dropped.")
+    quality.add("dropped_duplicate", count - merged.height - contradictory)
+    quality.add("dropped_contradictory", contradictory, "Rows that contradict each other were dropped.")
     return merged
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.trajectories.merging.merge import NO_LEADER
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.runs import Runs, changes, row_keys
 from fingerprint_dag.trajectories.tracks.sampling import Sampling
 
@@ -14,7 +14,7 @@ _SAME = {"length_m": 0.05, "width_m": 0.05, "class": 0}
 
 
 def separate_reused_ids(
-    rows: pl.DataFrame, names: pl.Series, sampling: Sampling, tally: Tally
+    rows: pl.DataFrame, names: pl.Series, sampling: Sampling, quality: QualityReport
 ) -> tuple[pl.DataFrame, pl.Series]:
     """Where nothing marks the recordings, an id that comes back as plainly another vehicle becomes `id#2`."""
     frame, is_first = rows["frame"].to_numpy(), changes(rows["vehicle"].to_numpy())
@@ -28,7 +28,7 @@ def separate_reused_ids(
     others = returns[is_other.to_numpy()]
     if not len(others):
         return rows, names
-    tally.add("ids_reused", len(others), "Ids come back as other vehicles, which were renamed like 12#2.")
+    quality.add("ids_reused", len(others), "Ids come back as other vehicles, which were renamed like 12#2.")
     is_first[others] = True
     stays = Runs.starting(is_first)
     vehicles = rows[stays.starts].select(old="vehicle", first="frame").with_row_index("code")

@@ -12,7 +12,7 @@ TELLING_SPEED_MPS = 2
 _TELLING_SPEED_CHANGE_MPS = 1
 
 
-class Stretches:
+class MotionSamples:
     """Each is about two seconds of one vehicle's unbroken rows. The rows are in order of vehicle and frame."""
 
     def __init__(self, rows: pl.DataFrame, tick_s: float) -> None:

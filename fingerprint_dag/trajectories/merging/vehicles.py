@@ -8,25 +8,25 @@ import polars as pl
 
 from fingerprint_dag.schema import VEHICLES
 from fingerprint_dag.sources.parts import ATTRIBUTE, plain_text, with_series
-from fingerprint_dag.trajectories.planning.naming import Origin
+from fingerprint_dag.trajectories.planning.naming import PartSource
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import QualityReport
 
 # A value on this share of a vehicle's rows is the vehicle's, so that a stray cell changes nothing.
 _SETTLED_SHARE = 0.9
 
 
 def split_vehicle_facts(
-    plan: RecordingPlan, parts: Iterable[pl.DataFrame], tally: Tally
+    plan: RecordingPlan, parts: Iterable[pl.DataFrame], quality: QualityReport
 ) -> tuple[list[pl.DataFrame], pl.DataFrame]:
     """The parts without `driver` and attributes, and the recording's `vehicles` table."""
     stripped, described = [], []
-    for part, origin in zip(parts, plan.origins or [Origin(file="")] * len(plan.parts), strict=True):
+    for part, origin in zip(parts, plan.origins or [PartSource(file="")] * len(plan.parts), strict=True):
         columns = [name for name in part.columns if name == "driver" or name.startswith(ATTRIBUTE)]
         if plan.conventions.trip:
             part = with_series(part, pl.Series("vehicle", [plan.name]).new_from_index(0, part.height))
             if len(plan.parts) == 1 and not columns:
-                return [part], _named_trip(plan, origin, tally)
+                return [part], _named_trip(plan, origin, quality)
         described.append(_described(part, columns, origin))
         stripped.append(part.drop(columns))
     facts = pl.concat(described, how="diagonal")
@@ -37,21 +37,21 @@ def split_vehicle_facts(
         changing += [name] * values[name].has_nulls()
         vehicles = vehicles.join(values, on="vehicle_id", how="left", maintain_order="left")
     absent = [name for name in plan.attributes if name not in vehicles.columns]
-    _report(plan, changing, absent, tally)
+    _report(plan, changing, absent, quality)
     empty = (pl.lit(None, pl.String).alias(name) for name in {"driver", *absent} - set(vehicles.columns))
     vehicles = vehicles.with_columns(empty)
     return stripped, vehicles.select(*VEHICLES, *sorted(set(vehicles.columns) - set(VEHICLES)))
 
 
-def _named_trip(plan: RecordingPlan, origin: Origin, tally: Tally) -> pl.DataFrame:
+def _named_trip(plan: RecordingPlan, origin: PartSource, quality: QualityReport) -> pl.DataFrame:
     """The `vehicles` table of a trip of which only its file's name tells anything. It needs no query."""
     facts = {"vehicle_id": plan.name, "driver": None, "file": origin.file, **origin.facts}
-    _report(plan, [], [name for name in plan.attributes if name not in facts], tally)
+    _report(plan, [], [name for name in plan.attributes if name not in facts], quality)
     names = [*VEHICLES, *sorted({*facts, *plan.attributes} - set(VEHICLES))]
     return pl.DataFrame([pl.Series(name, [facts.get(name)], pl.String) for name in names])
 
 
-def _described(part: pl.DataFrame, columns: list[str], origin: Origin) -> pl.DataFrame:
+def _described(part: pl.DataFrame, columns: list[str], origin: PartSource) -> pl.DataFrame:
     """How many rows each vehicle has with each combination of values. A cell wins over the file's name."""
     if columns:
         counts = part.group_by("vehicle", *columns).len("_rows").sort("vehicle")
@@ -78,14 +78,14 @@ def _settled(facts: pl.DataFrame, name: str) -> pl.DataFrame:
     return counts.group_by("vehicle_id").agg(pl.col(name).filter(is_settled).first())
 
 
-def _report(plan: RecordingPlan, changing: list[str], absent: list[str], tally: Tally) -> None:
+def _report(plan: RecordingPlan, changing: list[str], absent: list[str], quality: QualityReport) -> None:
     if changing:
         note = f"Null for the vehicles whose value changes on the way: {', '.join(changing)}."
-        tally.add("attributes_changing", len(changing), note)
+        quality.add("attributes_changing", len(changing), note)
     if absent:
-        tally.add("attributes_absent", len(absent), f"There is no column for the attributes {', '.join(absent)}.")
+        quality.add("attributes_absent", len(absent), f"There is no column for the attributes {', '.join(absent)}.")
     if unmatched := sum(None in origin.facts.values() for origin in plan.origins):
-        tally.add("names_unmatched", unmatched, "The file's name does not fit name_pattern, so its fields are null.")
+        quality.add("names_unmatched", unmatched, "The file's name does not fit name_pattern, so its fields are null.")
 
 
 def with_facts_of_renamed(facts: pl.DataFrame, names: pl.Series) -> pl.DataFrame:

@@ -29,7 +29,7 @@ _ANOTHER_DEPTH = Finding(
 )
 
 
-class Origin(BaseModel, frozen=True):
+class PartSource(BaseModel, frozen=True):
     """The file that a part comes from."""
 
     file: str  # its name, after as many of its folders as tell it from the others

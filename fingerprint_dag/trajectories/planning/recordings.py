@@ -16,7 +16,7 @@ from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.report import Clock, Conventions, Finding, Part, SourceReport
 from fingerprint_dag.trajectories.planning.naming import (
     NamePattern,
-    Origin,
+    PartSource,
     Route,
     are_copies,
     copy_findings,
@@ -55,7 +55,7 @@ class RecordingPlan(BaseModel, frozen=True):
     epoch_s: float | None = None  # the Unix time of frame 0, where UTC is known
     dated: bool = False  # a clock says which rows belong to it
     numbered: bool = True  # its frames are the source's own
-    origins: list[Origin] = []  # for each part, what its file's name says
+    origins: list[PartSource] = []  # for each part, what its file's name says
     attributes: list[str] = []  # those that the settings ask for
     findings: list[Finding] = []  # what the names of its files give reason to say
 
@@ -92,7 +92,7 @@ def plan_recordings(files: Sequence[SourceFile], settings: SourceSettings) -> li
     clashes = []
 
     def described(plan: RecordingPlan) -> RecordingPlan:
-        origins = [Origin(file=labels[routes[key]], facts=pattern.facts(routes[key])) for key in plan.parts]
+        origins = [PartSource(file=labels[routes[key]], facts=pattern.facts(routes[key])) for key in plan.parts]
         findings = pattern.findings(routes[plan.parts[0]])
         if not plan.dated and len(copies := [route for key in plan.parts for route in all_routes[key]]) > 1:
             # Exports that overlap share some trips, whatever they are called.

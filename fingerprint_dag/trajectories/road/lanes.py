@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.runs import Runs, changes
 
 _UNKNOWN = np.iinfo(np.int16).min
@@ -20,24 +20,24 @@ _RAMP_SHARE = 0.8
 _SHORTEST_VISIT_FRAMES = 5
 
 
-def settle_lanes(rows: pl.DataFrame, min_stay: int, tally: Tally) -> pl.DataFrame:
+def settle_lanes(rows: pl.DataFrame, min_stay: int, quality: QualityReport) -> pl.DataFrame:
     """With `lane_change` as the source flags it, or else as lanes or lanelets show it, and the ramps of lanelets."""
     starts_track = changes(rows["track"].to_numpy())
     if "changes_lane" in rows:
         said = (rows["changes_lane"] & pl.Series(~starts_track)).set(rows["changes_lane"].is_null(), None)
         rows = rows.drop("changes_lane").with_columns(lane_change=said)
     elif name := next((name for name in ("lane", "lanelet") if name in rows), None):
-        rows = _without_flicker(rows, name, starts_track, min_stay, tally)
+        rows = _without_flicker(rows, name, starts_track, min_stay, quality)
     else:
         return rows
-    tally.add("lane_changes", rows["lane_change"].sum())
+    quality.add("lane_changes", rows["lane_change"].sum())
     if "lanelet" in rows and rows["complete"].any():  # a subset may have been picked for changing lanes
         rows = _with_evident_ramps(rows, starts_track)
     return rows.drop("lanelet", strict=False)
 
 
 def _without_flicker(
-    rows: pl.DataFrame, name: str, starts_track: NDArray[np.bool_], min_stay: int, tally: Tally
+    rows: pl.DataFrame, name: str, starts_track: NDArray[np.bool_], min_stay: int, quality: QualityReport
 ) -> pl.DataFrame:
     """With `lane_change`, and with each short stay in a lane, other than a track's first, given to the lane before."""
     lanes = rows[name].fill_null(_UNKNOWN)
@@ -52,7 +52,7 @@ def _without_flicker(
     is_lane = settled > _JUNCTION
     change = np.zeros(len(lane), dtype=bool)
     change[stays.starts] = changes(settled) & ~is_first & is_lane & np.roll(is_lane, 1)
-    tally.add("lane_flickers", (settled != entered).sum())
+    quality.add("lane_flickers", (settled != entered).sum())
     rows = rows.with_columns(pl.Series(name, stays.spread(settled)), lane_change=change)
     if not is_lane.all():
         found = pl.col(name)

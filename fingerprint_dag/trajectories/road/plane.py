@@ -10,7 +10,7 @@ from fingerprint_dag.trajectories.smoothing import smooth
 from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
 
 _HEADING_FRAMES = 11
-_MOVING_MPS = 0.5
+_SHOWS_HEADING_MPS = 0.5
 SIDESTEP_M = 2.6  # narrower than a lane, and wider than the kinks where a simulator's edges meet
 # A vehicle that goes this far aside within three seconds, and steeply, leaves the road that `position_m` runs along.
 _TURNING_M = 5
@@ -58,7 +58,7 @@ def course(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
     steps[odd.rows], steps[tracks.starts] = odd.expected, 0
     path = np.where(np.isnan(point), np.nan, np.nancumsum(steps))
     east, north = (smooth(axis, track, _HEADING_FRAMES, 1) * FRAME_RATE_HZ for axis in (path.real, path.imag))
-    moving = (np.hypot(east, north) > _MOVING_MPS) & ~(speed < _MOVING_MPS / 2)
+    moving = (np.hypot(east, north) > _SHOWS_HEADING_MPS) & ~(speed < _SHOWS_HEADING_MPS / 2)
     heading = tracks.filled(np.arctan2(north, east).astype(np.float32), moving)
     if "heading_rad" in rows:
         heading = np.where(np.isnan(heading), rows["heading_rad"].to_numpy(), heading)

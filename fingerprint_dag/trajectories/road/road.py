@@ -7,7 +7,7 @@ import polars as pl
 from numpy.polynomial import Legendre
 from numpy.typing import NDArray
 
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.road.centre_line import (
     FEWEST_VEHICLES,
     LANE_WIDTH_M,
@@ -46,7 +46,7 @@ def along_own_path(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def along_road(rows: pl.DataFrame, tracks: Runs, is_traffic: bool, tally: Tally) -> pl.DataFrame:
+def along_road(rows: pl.DataFrame, tracks: Runs, is_traffic: bool, quality: QualityReport) -> pl.DataFrame:
     """Rows that have their `course`, with `position_m`, `lateral_m` and `on_road`.
 
     Off the main road, as on a side street, `position_m` goes on by the distance driven and `lateral_m` is null.
@@ -55,10 +55,10 @@ def along_road(rows: pl.DataFrame, tracks: Runs, is_traffic: bool, tally: Tally)
     survey = rows.filter(_some_tracks(tracks)) if rows.height > _SURVEY_ROWS else rows
     road = _Road().surveyed(survey) if "position_m" in rows else _main_road(survey, is_traffic)
     if road is None:
-        tally.add("no_single_road", 1, _NO_ROAD if is_traffic else None)
+        quality.add("no_single_road", 1, _NO_ROAD if is_traffic else None)
         return along_own_path(rows)
     rows = by_vehicles(rows, road.places).drop("distance_m")
-    tally.add("rows_off_main_road", rows.height - rows["on_road"].sum())
+    quality.add("rows_off_main_road", rows.height - rows["on_road"].sum())
     return rows
 
 

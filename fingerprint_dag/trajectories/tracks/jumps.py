@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.trajectories.quality import Tally, quantity
+from fingerprint_dag.trajectories.quality import QualityReport, quantity
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S, Sampling
 from fingerprint_dag.trajectories.tracks.steps import UNDONE_SHARE, OddSteps, odd_steps
@@ -19,7 +19,7 @@ TELEPORT_M = 10.0
 Rows = NDArray[np.intp]
 
 
-def without_jumps(rows: pl.DataFrame, sampling: Sampling, exact: bool, tally: Tally) -> pl.DataFrame:
+def without_jumps(rows: pl.DataFrame, sampling: Sampling, exact: bool, quality: QualityReport) -> pl.DataFrame:
     """Without the rows that have a bad place or speed, and with `leg`, which rises at each lasting jump, if any."""
     starts = sampling.starts(rows)
     bad, lasting = np.zeros(rows.height, dtype=bool), np.zeros(rows.height, dtype=bool)
@@ -38,16 +38,16 @@ def without_jumps(rows: pl.DataFrame, sampling: Sampling, exact: bool, tally: Ta
         series = _Series(rows["speed_mps"].to_numpy(), rows["frame"].to_numpy(), starts, sampling)
         odd = series.odd_steps(_TRACKED_SPEED_JUMP_MPS if places else _SPEED_JUMP_MPS)
         lasting[series.rows(odd.rows[series.mark_bad_cells(odd, bad, 0)])] = True
-    tally_jumps(int(lasting.sum()), tally)
+    tally_jumps(int(lasting.sum()), quality)
     if lasting.any():
         rows = rows.with_columns(leg=lasting.cumsum(dtype=np.int32))
     if not exact:
-        rows = _without_sensor_spikes(rows, starts, sampling, tally)
-    return tally.drop(rows, pl.Series(bad), "jump", "Rows whose place or speed is out of line were dropped.")
+        rows = _without_sensor_spikes(rows, starts, sampling, quality)
+    return quality.drop(rows, pl.Series(bad), "jump", "Rows whose place or speed is out of line were dropped.")
 
 
-def tally_jumps(count: int, tally: Tally) -> None:
-    tally.add("jumps", count, "Some vehicles jump to another place or speed. Their tracks end there.")
+def tally_jumps(count: int, quality: QualityReport) -> None:
+    quality.add("jumps", count, "Some vehicles jump to another place or speed. Their tracks end there.")
 
 
 def _places(rows: pl.DataFrame) -> dict[str, NDArray]:
@@ -66,7 +66,9 @@ def _along(odd: OddSteps) -> NDArray[np.floating]:
     return np.abs((odd.excess * np.exp(-1j * np.angle(odd.expected))).real)
 
 
-def _without_sensor_spikes(rows: pl.DataFrame, starts: NDArray, sampling: Sampling, tally: Tally) -> pl.DataFrame:
+def _without_sensor_spikes(
+    rows: pl.DataFrame, starts: NDArray, sampling: Sampling, quality: QualityReport
+) -> pl.DataFrame:
     """With the readings of a distance sensor blanked where they leave and come straight back."""
     tolerances = {"gap_m": PLACE_JUMP_M, "leader_speed_mps": _SPEED_JUMP_MPS} | (
         {} if _places(rows) else {"spacing_m": PLACE_JUMP_M}
@@ -76,7 +78,7 @@ def _without_sensor_spikes(rows: pl.DataFrame, starts: NDArray, sampling: Sampli
         series = _Series(rows[name].to_numpy(), rows["frame"].to_numpy(), restarts, sampling)
         spikes = np.zeros(rows.height, dtype=bool)
         series.mark_bad_cells(series.odd_steps(tolerances[name]), spikes, np.inf)
-        tally.add(f"{quantity(name)}_spikes", np.count_nonzero(spikes))
+        quality.add(f"{quantity(name)}_spikes", np.count_nonzero(spikes))
         rows = rows.with_columns(rows[name].set(pl.Series(spikes), None))
     return rows
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.sources.report import Conventions
-from fingerprint_dag.trajectories.quality import Tally, quantity
+from fingerprint_dag.trajectories.quality import QualityReport, quantity
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
 from fingerprint_dag.trajectories.tracks.travel import smoothed_motion
@@ -94,7 +94,9 @@ def _with_standing_tracks(sign: NDArray[np.int8], rows: pl.DataFrame, tracks: Ru
     return np.where(sign == 0, np.int8(1), sign)
 
 
-def derive_motion(rows: pl.DataFrame, tracks: Runs, window: int, tally: Tally) -> tuple[pl.DataFrame, list[str]]:
+def derive_motion(
+    rows: pl.DataFrame, tracks: Runs, window: int, quality: QualityReport
+) -> tuple[pl.DataFrame, list[str]]:
     """With speed and acceleration for the tracks that lack them, and which of the two were derived anywhere."""
     names = {"speed_mps": "Speed", "accel_mps2": "Acceleration"}
     rows = rows.with_columns(pl.lit(None, pl.Float32).alias(name) for name in names if name not in rows)
@@ -118,7 +120,7 @@ def derive_motion(rows: pl.DataFrame, tracks: Runs, window: int, tally: Tally) -
     for (name, title), values in zip(names.items(), motion, strict=True):
         filled = rows[name].fill_null(pl.Series(np.where(lacking.get(name, False), values, np.nan), nan_to_null=True))
         if count := rows[name].null_count() - filled.null_count():
-            tally.add(
+            quality.add(
                 f"{quantity(name)}_derived_rows", count, f"{title} is not reported, and was derived from the motion."
             )
             derived.append(name)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.sources.parts import BadContentError
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.runs import Runs, changes, take
 from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S, Sampling
 from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
@@ -34,7 +34,7 @@ class _Frames:
     weight: NDArray[np.float64]  # and its share of the way to the later one
 
 
-def resample(rows: pl.DataFrame, sampling: Sampling, tally: Tally) -> pl.DataFrame:
+def resample(rows: pl.DataFrame, sampling: Sampling, quality: QualityReport) -> pl.DataFrame:
     """The rows with `frame` in tenths of a second, and with `track`."""
     starts = sampling.starts(rows) | (changes(rows["leg"].to_numpy()) if "leg" in rows else False)
     spans, tick, ticks_a_frame = Runs.starting(starts), rows["frame"].to_numpy(), 1 / (sampling.tick_s * FRAME_RATE_HZ)
@@ -45,8 +45,8 @@ def resample(rows: pl.DataFrame, sampling: Sampling, tally: Tally) -> pl.DataFra
     pauses = tick[frames.before + 1] - tick[frames.before]
     resampled = abs(sampling.step / ticks_a_frame - 1) > 0.05
     note = f"Resampled from {1 / sampling.step_s:.3g} Hz to 10 Hz." if resampled else None
-    tally.add("dropped_by_resampling", rows.height - len(frames.number), note)
-    tally.add("frames_bridged", np.count_nonzero(pauses > 1.5 * sampling.step))
+    quality.add("dropped_by_resampling", rows.height - len(frames.number), note)
+    quality.add("frames_bridged", np.count_nonzero(pauses > 1.5 * sampling.step))
 
     if "changes_lane" in rows:  # a flag on one row would be skipped or repeated, and a count is not
         rows = rows.with_columns(pl.col("changes_lane").fill_null(False).cum_sum())
@@ -59,7 +59,7 @@ def resample(rows: pl.DataFrame, sampling: Sampling, tally: Tally) -> pl.DataFra
     if "changes_lane" in rows:
         rows = rows.with_columns(pl.col("changes_lane") > pl.col("changes_lane").shift(fill_value=0))
     rows = rows.with_columns(frame=frames.number.astype(np.int32, copy=False), track=frames.tracks.numbers())
-    return _filled(rows.drop("leg", strict=False), tally)
+    return _filled(rows.drop("leg", strict=False), quality)
 
 
 def _bridged(frame: Rows, starts: NDArray[np.bool_], spans: Runs) -> _Frames:
@@ -142,7 +142,7 @@ def _one_leader(before: pl.DataFrame, after: pl.DataFrame) -> pl.Series:
     return same
 
 
-def _filled(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+def _filled(rows: pl.DataFrame, quality: QualityReport) -> pl.DataFrame:
     """With each short drop-out of one sensor interpolated."""
     names = (*_OF_MOTION, *_DISTANCES, "leader_speed_mps")
     track, filled = rows["track"].to_numpy(), 0
@@ -159,5 +159,5 @@ def _filled(rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         if short.any():
             rows = rows.with_columns(rows[name].interpolate().zip_with(pl.Series(runs.spread(short)), rows[name]))
             filled += runs.lengths[short].sum()
-    tally.add("cells_bridged", filled)
+    quality.add("cells_bridged", filled)
     return rows

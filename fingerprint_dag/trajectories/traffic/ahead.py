@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.trajectories.runs import Runs, changes, periods
 from fingerprint_dag.trajectories.traffic.network import ahead_in_network
-from fingerprint_dag.trajectories.traffic.paths import Paths
+from fingerprint_dag.trajectories.traffic.paths import Arcs
 
 _COLUMNS = (
     *(
@@ -70,7 +70,7 @@ def _ahead(rows: pl.DataFrame, asked: Flags, usable: Flags) -> tuple[Rows, Vecto
         ahead, spacing = _ahead_in_lane(rows, in_lane & usable)
     if "x_m" in rows and not in_lane.all():
         followers = np.flatnonzero(asked & usable)
-        found, distance = Paths(rows).nearest_ahead(followers, usable)
+        found, distance = Arcs(rows).nearest_ahead(followers, usable)
         better = (found >= 0) & (~in_lane[followers] | ~in_lane[found]) & ~(spacing[followers] <= distance)
         ahead[followers[better]], spacing[followers[better]] = found[better], distance[better]
     return ahead, spacing

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.settings.cleaning import CleaningSettings
 from fingerprint_dag.sources.report import Conventions
-from fingerprint_dag.trajectories.quality import Tally
+from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.runs import Runs
 from fingerprint_dag.trajectories.traffic.leaders import rows_of_leaders
 
@@ -17,7 +17,7 @@ _WIDEST_SAMPLE_STEP = 37
 # A derived leader is wrong about as often as a vehicle is missing, and even whole files lack a few at their edges.
 _COMPLETE_SHARE = 0.9
 _CELL_FRAMES = 100
-_CELL_M = 200
+_CELL_LENGTH_M = 200
 _CELL = ["direction", "period", "stretch"]
 # A cell overrules the recording's verdict on this many frames of evidence, if these shares of them speak for it.
 _CELL_EVIDENCE_FRAMES = 500
@@ -39,20 +39,20 @@ def with_completeness(
     names: pl.Series,
     conventions: Conventions,
     settings: CleaningSettings,
-    tally: Tally,
+    quality: QualityReport,
 ) -> tuple[pl.DataFrame, bool]:
     """With `complete`, and whether that holds for the recording as a whole."""
     every = min(rows.height // _SAMPLE_ROWS + 1, _WIDEST_SAMPLE_STEP)
     sample = rows[np.arange(0, rows.height, every)]
     present = _leaders_present(rows, sample, tracks)
     if present.count():
-        tally.add("leaders_present_share", present.sum() / present.count())
+        quality.add("leaders_present_share", present.sum() / present.count())
     vehicles = rows["vehicle"].gather(tracks.starts).unique(maintain_order=True)
     if "position_m" not in rows and "edge_position_m" not in rows:
         return rows.with_columns(complete=False), False
     if settings.traffic != "auto" or conventions.whole_traffic is not None or len(vehicles) < 2:
         whole = bool(conventions.whole_traffic) if settings.traffic == "auto" else settings.traffic == "complete"
-        tally.add("traffic_subset", not whole)
+        quality.add("traffic_subset", not whole)
         return rows.with_columns(complete=whole), whole
     evidence = present.fill_null(_someone_at_spacing(rows, sample, present.is_null()))
     by_numbers = None if evidence.count() else conventions.numbering
@@ -66,7 +66,7 @@ def with_completeness(
         exceptions = _exceptions(sample, evidence, whole, every) if (evidence != whole).any() else pl.DataFrame()
     where = "are" if exceptions.is_empty() else "are, at some times and places,"
     note = f"Some vehicles {where} missing from the files. No leaders or speed of the traffic are derived there."
-    tally.add("traffic_subset", not whole or exceptions.height > 0, note)
+    quality.add("traffic_subset", not whole or exceptions.height > 0, note)
     if exceptions.is_empty():
         return rows.with_columns(complete=whole), whole
     excepted = rows.select(
@@ -147,7 +147,7 @@ def _cells(rows: pl.DataFrame) -> list[pl.Expr]:
     return [
         pl.col("direction").cast(pl.Int64),
         (pl.col("frame") // _CELL_FRAMES).cast(pl.Int64).alias("period"),
-        (position // _CELL_M).cast(pl.Int16, strict=False).fill_null(0).cast(pl.Int64).alias("stretch"),
+        (position // _CELL_LENGTH_M).cast(pl.Int16, strict=False).fill_null(0).cast(pl.Int64).alias("stretch"),
     ]
 
 

@@ -5,11 +5,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.trajectories.merging.merge import NO_LEADER
-from fingerprint_dag.trajectories.quality import Tally, quantity
+from fingerprint_dag.trajectories.quality import QualityReport, quantity
 from fingerprint_dag.trajectories.runs import BLOCK_ROWS, Runs, row_keys
 from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
 from fingerprint_dag.trajectories.traffic.ahead import vehicles_ahead
-from fingerprint_dag.trajectories.traffic.paths import Paths
+from fingerprint_dag.trajectories.traffic.paths import Arcs
 
 # NGSIM writes 9999.99 s for a vehicle that stands still.
 _STANDING_HEADWAY_S = 9999
@@ -33,11 +33,11 @@ def rows_of_leaders(followers: pl.DataFrame, rows: pl.DataFrame, tracks: Runs) -
     return found
 
 
-def without_false_leaders(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.DataFrame:
+def without_false_leaders(rows: pl.DataFrame, tracks: Runs, quality: QualityReport) -> pl.DataFrame:
     """With all that is said of a leader blanked, where the places show crossing, oncoming or passing traffic."""
     if "x_m" not in rows or "leader" not in rows:
         return rows
-    leaders, paths = rows_of_leaders(rows, rows, tracks), Paths(rows)
+    leaders, paths = rows_of_leaders(rows, rows, tracks), Arcs(rows)
     roads = rows.select("on_road", "direction", edge="edge" if "edge" in rows else pl.lit(None, pl.Int32))
     false = np.zeros(rows.height, dtype=bool)
     for block in tracks.blocks():
@@ -46,21 +46,21 @@ def without_false_leaders(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.
         together = own["on_road"] & other["on_road"] & (own["direction"] == other["direction"])
         follower = follower[~(together | (own["edge"] == other["edge"])).fill_null(False).to_numpy()]
         false[follower] = paths.are_apart(follower, leaders[follower])
-    tally.add("leaders_not_in_path", np.count_nonzero(false))
+    quality.add("leaders_not_in_path", np.count_nonzero(false))
     return rows.with_columns(rows[name].set(pl.Series(false), None) for name in _OF_THE_LEADER if name in rows)
 
 
-def derive_headways(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.DataFrame:
+def derive_headways(rows: pl.DataFrame, tracks: Runs, quality: QualityReport) -> pl.DataFrame:
     """With `leader`, `spacing_m` and `time_headway_s`, each null where there is none. Reported values win."""
     rows = rows.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in _TYPES.items() if name not in rows)
     leader, spacing, headway = pl.col("leader"), pl.col("spacing_m"), pl.col("time_headway_s")
     if rows["spacing_m"].has_nulls() and rows["leader"].count():
-        rows = _filled(rows, "spacing_m", pl.lit(_spacing(rows, tracks)), _SPACING_NOTE, tally)
+        rows = _filled(rows, "spacing_m", pl.lit(_spacing(rows, tracks)), _SPACING_NOTE, quality)
     if rows["leader"].has_nulls() and rows["complete"].any():
-        rows = _with_derived_leaders(rows, tracks, tally)
+        rows = _with_derived_leaders(rows, tracks, quality)
     if rows["time_headway_s"].has_nulls():
         derived = pl.when(spacing > 0, pl.col("speed_mps") > 0).then(spacing / pl.col("speed_mps"))
-        rows = _filled(rows, "time_headway_s", derived, "Time headway was derived from spacing and speed.", tally)
+        rows = _filled(rows, "time_headway_s", derived, "Time headway was derived from spacing and speed.", quality)
     rows = rows.with_columns(
         pl.when(leader >= 0).then(leader),
         pl.when(spacing > 0).then(spacing),
@@ -77,7 +77,7 @@ def derive_headways(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.DataFr
     return rows
 
 
-def _with_derived_leaders(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.DataFrame:
+def _with_derived_leaders(rows: pl.DataFrame, tracks: Runs, quality: QualityReport) -> pl.DataFrame:
     denied = [(pl.col(name) <= 0).fill_null(False) for name in ("spacing_m", "gap_m") if name in rows]
     asked = rows.select(pl.col("leader").is_null() & pl.col("complete") & ~pl.any_horizontal(denied)).to_series()
     if not asked.any():
@@ -86,14 +86,14 @@ def _with_derived_leaders(rows: pl.DataFrame, tracks: Runs, tally: Tally) -> pl.
     # A reported spacing says which vehicle the leader is not.
     found = pl.Series((ahead >= 0) & ~(np.abs(spacing - rows["spacing_m"].to_numpy()) > _SAME_SPACING_M))
     note = "Leaders are not reported, and were derived from positions."
-    tally.add("leader_derived_rows", found.sum(), note if 2 * asked.sum() > rows.height else None)
+    quality.add("leader_derived_rows", found.sum(), note if 2 * asked.sum() > rows.height else None)
     rows = rows.with_columns(rows["leader"].fill_null(rows["vehicle"][np.maximum(ahead, 0)].set(~found, None)))
-    return _filled(rows, "spacing_m", pl.when(found).then(pl.Series(spacing, nan_to_null=True)), _SPACING_NOTE, tally)
+    return _filled(rows, "spacing_m", pl.when(found).then(pl.Series(spacing, nan_to_null=True)), _SPACING_NOTE, quality)
 
 
-def _filled(rows: pl.DataFrame, name: str, values: pl.Expr, note: str, tally: Tally) -> pl.DataFrame:
+def _filled(rows: pl.DataFrame, name: str, values: pl.Expr, note: str, quality: QualityReport) -> pl.DataFrame:
     filled = rows.with_columns(pl.col(name).fill_null(values.cast(pl.Float32)))
-    tally.add(f"{quantity(name)}_derived_rows", rows[name].null_count() - filled[name].null_count(), note)
+    quality.add(f"{quantity(name)}_derived_rows", rows[name].null_count() - filled[name].null_count(), note)
     return filled
 
 
@@ -112,7 +112,7 @@ def _spacing(rows: pl.DataFrame, tracks: Runs) -> pl.Series:
         distance = (other["position_m"] - own["position_m"]).to_numpy(writable=True)
         if "x_m" in rows and "on_road" in rows:
             off = ~(rows["on_road"][follower] & rows["on_road"][leader]).to_numpy()
-            distance[off] = Paths(rows).arcs(follower[off], leader[off])[0]
+            distance[off] = Arcs(rows).arcs(follower[off], leader[off])[0]
         measured = (own["gap_m"] + other["length_m"]).to_numpy()
         spacing[follower] = np.where(np.isnan(measured), distance, measured)
     return pl.Series(spacing, nan_to_null=True)

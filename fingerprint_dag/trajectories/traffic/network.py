@@ -6,9 +6,7 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.trajectories.runs import Runs, changes
-
-# The search goes on to the next edge while that begins within this distance.
-_REACH_M = 100
+from fingerprint_dag.trajectories.traffic.paths import LEADER_REACH_M
 
 Rows = NDArray[np.intp]
 
@@ -32,7 +30,7 @@ def ahead_in_network(rows: pl.DataFrame, usable: NDArray[np.bool_]) -> tuple[Row
     current, visit, seen = lane[row], routes.visits.holding(row), -position[row]
     while len(row):
         current, length = routes.onward(current, visit)
-        going = seen + length < _REACH_M
+        going = seen + length < LEADER_REACH_M
         row, current, visit, seen = (one[going] for one in (row, current, visit + 1, seen + length))
         last, occupied = _found(places, moment[row] + current)
         occupied &= order[last] != row

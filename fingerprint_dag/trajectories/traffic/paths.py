@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fingerprint_dag.trajectories.road.plane import headings, points
 
 _NEIGHBOURS = 16
-_REACH_M = 100
+LEADER_REACH_M = 100  # no leader is sought further ahead, or on an edge that begins further ahead
 _QUERY_ROWS = 30_000
 _HALF_LANE_M = 1.6
 _WIDEST_TURN = np.radians(60)
@@ -23,7 +23,7 @@ Rows = NDArray[np.signedinteger]
 Vector = NDArray[np.float64]
 
 
-class Paths:
+class Arcs:
     def __init__(self, rows: pl.DataFrame) -> None:
         self._rows = rows.select("frame", "x_m", "y_m", "heading_rad", "lateral_m", "direction")
 
@@ -52,13 +52,13 @@ class Paths:
         from scipy.spatial import KDTree
 
         # Frames lie further apart than the reach, so that one tree holds them all.
-        places = self._rows.select("x_m", "y_m", pl.col("frame") * (2.0 * _REACH_M)).to_numpy(order="c")
+        places = self._rows.select("x_m", "y_m", pl.col("frame") * (2.0 * LEADER_REACH_M)).to_numpy(order="c")
         placed = np.isfinite(places).all(axis=1)
         others = np.flatnonzero(usable & placed)
         found, spacing = np.full(len(followers), -1), np.full(len(followers), np.nan)
         asked, tree = np.flatnonzero(placed[followers]), KDTree(places[others], balanced_tree=False)
         for block in np.array_split(asked, len(asked) // _QUERY_ROWS + 1):
-            _, near = tree.query(places[followers[block]], _NEIGHBOURS, distance_upper_bound=_REACH_M)
+            _, near = tree.query(places[followers[block]], _NEIGHBOURS, distance_upper_bound=LEADER_REACH_M)
             pair, rank = np.nonzero(near < len(others))
             leader = others[near[pair, rank]]
             ahead, aside, turn = self.arcs(followers[block][pair], leader)
