@@ -37,12 +37,16 @@ def has_own_plane(frames: pl.DataFrame) -> bool:
     return "x_m" in frames and "heading_deg" in frames and frames["heading_deg"].count() > 0
 
 
-class Movements:
-    """Rows are those of `frames`: the frames' context, where it gives a place."""
+def with_known_place(recording: Recording, context: pl.DataFrame) -> pl.DataFrame:
+    return context.drop_nulls(["x_m", "y_m"] if has_own_plane(recording.frames) else ["position_m", "lateral_m"])
 
-    def __init__(self, recording: Recording, context: pl.DataFrame, settings: ObservationSettings) -> None:
+
+class Movements:
+    """Rows are those of `frames`: some of the recording's context, each with a known place."""
+
+    def __init__(self, recording: Recording, frames: pl.DataFrame, settings: ObservationSettings) -> None:
         in_plane = has_own_plane(recording.frames)
-        self.frames = frames = context.drop_nulls(["x_m", "y_m"] if in_plane else ["position_m", "lateral_m"])
+        self.frames = frames
         self.frame = frames["frame"].to_numpy()
         self.vehicle = frames["vehicle_id"].rle_id().to_numpy()
         self.tracks = Runs.starting(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.conflicts.movements import Movements, has_own_plane
+from fingerprint_dag.conflicts.movements import Movements, has_own_plane, with_known_place
 from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.packing import columns_of
@@ -37,7 +37,7 @@ def planned_conflicts(conflicts: pl.DataFrame | None) -> dict[tuple[Any, ...], p
 
 def plan_of(recording: Recording, conflicts: pl.DataFrame, data: ReportData) -> dict[str, Any]:
     """What plan_view.js draws of one recording, in metres from the corner of all that it holds."""
-    frames = with_place(recording.frames).drop_nulls(["x_m", "y_m"])
+    frames = with_known_place(recording, with_place(recording.frames)).drop_nulls(["x_m", "y_m"])
     corner = complex(*frames.select(pl.min("x_m", "y_m")).row(0))
     local = {"x": pl.col("x_m") - corner.real, "y": pl.col("y_m") - corner.imag}
     places, conflicts = frames.select("track", "vehicle_id", **local), conflicts.with_columns(**local)

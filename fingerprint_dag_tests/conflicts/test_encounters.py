@@ -133,8 +133,21 @@ def test_a_waiting_drivers_critical_gap_lies_between_the_longest_let_pass_and_th
     assert gaps["critical_gap_s"].to_list() == [pytest.approx((5 + 9) / 2, abs=0.1)]
 
 
-def test_one_vehicle_alone_has_none():
-    assert api.conflicts(as_ind({"a": straight(10, 8)})).is_empty()
+@pytest.mark.parametrize("height", [5, len(TIME)])
+def test_one_vehicle_alone_has_none(height):
+    assert api.conflicts(as_ind({"a": straight(10, 8)}).head(height)).is_empty()
+
+
+def test_a_side_street_is_crossed_where_the_source_measures_along_one_road():
+    cars = {1: straight(12, 8), 2: straight(12, 3), 3: straight(7j, 9.5)}
+    table = pl.concat(
+        pl.DataFrame({"vehicle": name, "time": TIME, "position": front.real, "lateral": front.imag})
+        for name, front in cars.items()
+    )
+    settings = {"column_map": {name: name for name in table.columns}}
+    expected = [("3", "1", "crossing", exactly(1.5 - (LENGTH_M + WIDTH_M / 2) / 12 - WIDTH_M / 2 / 7))]
+    for found in (api.conflicts(table, **settings), api.conflicts(api.read(table, **settings))):
+        assert found["vehicle_id", "other_vehicle_id", "kind", "pet_s"].rows() == expected
 
 
 def test_with_no_plane_the_table_is_empty_and_a_warning_says_why():

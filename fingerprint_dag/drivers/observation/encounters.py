@@ -5,7 +5,7 @@ import polars as pl
 
 from fingerprint_dag.conflicts.encounters import CONFLICTS, find_conflicts
 from fingerprint_dag.conflicts.gaps import PASSAGES, find_passages
-from fingerprint_dag.conflicts.movements import Movements
+from fingerprint_dag.conflicts.movements import Movements, with_known_place
 from fingerprint_dag.conflicts.search import Search
 from fingerprint_dag.drivers.observation.samples import sample_rows
 from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording
@@ -20,9 +20,10 @@ def find_encounters(
     recording: Recording, blocks: list[pl.DataFrame], settings: ObservationSettings
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """CONFLICTS and PASSAGES in these blocks of the frames' context. Where vehicles are missing, gaps are not known."""
-    if not blocks:
+    placed = with_known_place(recording, pl.concat(blocks, rechunk=True)) if blocks else pl.DataFrame()
+    if placed.is_empty():
         return CONFLICTS.to_frame(), PASSAGES.to_frame()
-    search = Search(Movements(recording, pl.concat(blocks, rechunk=True), settings))
+    search = Search(Movements(recording, placed, settings))
     passages = find_passages(search) if recording.info.complete_traffic else PASSAGES.to_frame()
     return find_conflicts(search, recording.info.ramp_lanes, settings), passages
 
