@@ -16,9 +16,9 @@ def events_of(log: pl.LazyFrame) -> pl.LazyFrame:
     speed, step_s = pl.col("speed"), pl.col("seconds").diff()
     accel, middle = speed.diff() / step_s, (speed + speed.shift()) / 2
     turn = ((pl.col("heading").diff() + 180) % 360 - 180).radians() / step_s
-    sideways = pl.when(middle > 3).then(middle * turn)
-    usual = sideways.rolling_median(3, center=True)
-    sideways = pl.when((sideways - usual).abs() < 1).then(sideways).otherwise(usual).abs()
+    read = pl.when(middle > 3).then(middle * turn)
+    usual = read.rolling_median(3, center=True)
+    sideways = pl.when((read - usual).abs() < 1).then(read).otherwise(usual).abs()
     # The measure, its threshold, the shortest event, and the longest lull within one.
     rules = [(-accel, 3, 0, 2), (accel, 3, 0, 2), (sideways, 4, 0, 2), (speed - pl.col("limit"), 2.78, 5, 0)]
     log = log.with_columns(step_s=step_s, **{kind: rule[0] for kind, rule in zip(KINDS, rules, strict=True)})

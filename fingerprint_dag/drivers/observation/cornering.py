@@ -49,13 +49,13 @@ def _of_heading(context: pl.DataFrame) -> pl.Series:
 
 def _filtered(context: pl.DataFrame, values: pl.Expr) -> pl.DataFrame:
     """The running `mean` and `median`, and as `checked` the mean where it is near the median (a Hampel filter)."""
+    from scipy.ndimage import median_filter  # ten times as fast as Polars'
+
     inside = pl.col("track") == pl.col("track").shift()  # no window reaches across a null, and so into another track
+    rows = context.select("vehicle_id", value=pl.when(inside, _SPEED > STEERING_MPS).then(values).cast(pl.Float64))
+    medians = pl.Series(median_filter(rows["value"].fill_null(0).to_numpy(), _GLITCH_FRAMES))
     value, mean, median = pl.col("value"), pl.col("mean"), pl.col("median")
-    return (
-        context.select("vehicle_id", value=pl.when(inside, _SPEED > STEERING_MPS).then(values))
-        .with_columns(
-            mean=value.cast(pl.Float64).rolling_mean(_VIBRATION_FRAMES, center=True),
-            median=value.rolling_median(_GLITCH_FRAMES, center=True),
-        )
-        .with_columns(checked=pl.when((mean - median).abs() < _GLITCH_MPS2).then(mean).otherwise(median))
-    )
+    return rows.with_columns(
+        mean=value.rolling_mean(_VIBRATION_FRAMES, center=True),
+        median=pl.when(value.rolling_sum(_GLITCH_FRAMES, center=True).is_not_null()).then(medians),
+    ).with_columns(checked=pl.when((mean - median).abs() < _GLITCH_MPS2).then(mean).otherwise(median))

@@ -25,8 +25,7 @@ def visits(studied: pl.LazyFrame, info: RecordingInfo) -> pl.DataFrame:
     column, sector = (pl.col("longitude") * width).floor(), (pl.col("heading_deg") * SECTORS / 360).round() % SECTORS
     speed, frame = pl.col("speed_mps"), pl.col("frame")
     return (
-        studied.head(None if info.own_sensors else 0)
-        .filter(frame % FRAME_RATE_HZ == 0, pl.col("latitude").is_not_null())
+        studied.filter(info.own_sensors, frame % FRAME_RATE_HZ == 0, pl.col("latitude").is_not_null())
         .with_columns(
             cell=((row * 1e6 + column) * SECTORS + sector).cast(pl.Int64), limited=pl.col("speed_limit_mps") > 0
         )

@@ -67,13 +67,13 @@ class Town:
         corners = self.lines_m[column] + 1j * self.lines_m[row]
         along = np.append(0, np.abs(np.diff(corners)).cumsum())
         place = np.convolve(np.interp(np.arange(along[-1]), along, corners), np.ones(CORNER_M) / CORNER_M, "valid")
-        place += 150 * (np.sin(place.imag / 700) + 1j * np.sin(place.real / 900))  # no road is quite straight
+        bent = place + 150 * (np.sin(place.imag / 700) + 1j * np.sin(place.real / 900))  # no road is quite straight
         limit_kmh, middles = _limit_kmh(nodes[:-1], np.diff(nodes)), along[1:-1].astype(int) - CORNER_M // 2
         # Nothing crosses a motorway, and a street passes under it.
         level = np.minimum(limit_kmh[:-1], limit_kmh[1:]) < MOTORWAY_KMH
         inner = column[1:-1][level], row[1:-1][level]
         limits = limit_kmh[np.searchsorted(middles, np.arange(len(place)))]
-        return Route(place, limits, middles[level] - STOP_LINE_M, self.stop_chance[inner], self.hazard[inner])
+        return Route(bent, limits, middles[level] - STOP_LINE_M, self.stop_chance[inner], self.hazard[inner])
 
 
 def _limit_kmh(start: NDArray[np.complex128], way: NDArray[np.complex128]) -> NDArray[np.integer]:
