@@ -38,8 +38,10 @@ def vectors(table: pl.DataFrame, column: str = "fingerprint") -> Matrix:
 
 
 def matrix_of(column: pl.Series) -> Matrix:
-    """Of lists or arrays that are all there, and of one length. It is no copy if the column is in one chunk."""
-    return column.explode().to_numpy().reshape(len(column), -1)
+    """Of lists or arrays that are all there, and of one length. Chunk by chunk, it takes one copy and not several."""
+    return np.concatenate(
+        [chunk.explode().to_numpy().reshape(len(chunk), -1) for chunk in column.get_chunks() if len(chunk)]
+    )
 
 
 def vector_column(rows: NDArray) -> pl.Series:
@@ -59,7 +61,7 @@ def group_means(rows: Matrix, group: NDArray[np.integer], weights: NDArray | Non
 
 
 def vehicle_numbers(windows: pl.DataFrame) -> NDArray[np.intp]:
-    return windows.select(pl.struct(VEHICLE_KEY).rle_id()).to_series().to_numpy().astype(np.intp)
+    return windows[VEHICLE_KEY].select(pl.struct(VEHICLE_KEY).rle_id()).to_series().to_numpy().astype(np.intp)
 
 
 def fingerprint_table(windows: pl.DataFrame, matrix: Matrix | None = None) -> pl.DataFrame:

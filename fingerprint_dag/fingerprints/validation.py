@@ -63,7 +63,7 @@ def examine(known: KnownTrips, adapted: bool) -> tuple[HeldOut, dict[SignalBasis
     )
     for basis in bases:
         trips = Trips.of(windows := known.on(basis), "features")
-        folds = galleries(trips, adapted)
+        windows, folds = windows.drop("features"), galleries(trips, adapted)
         matchers[basis] = matcher = Matcher.fit(trips, adapted, folds)
         keys = windows.select(*VEHICLE_KEY, "signals")[trips.start].with_columns(seconds=trips.seconds)
         claims.append(keys.with_row_index("trip").join(_claims(trips, folds, matcher, adapted), "trip"))

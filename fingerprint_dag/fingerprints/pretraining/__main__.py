@@ -13,7 +13,7 @@ from fingerprint_dag.fingerprints.pretraining.loop import train, usual_simulator
 from fingerprint_dag.fingerprints.weights import SHIPPED
 from fingerprint_dag.models.networks.cuda_graphs import own_stream
 
-STEPS = 16_000
+STEPS = 26_000
 STEPS_A_LINE = 250
 
 
