@@ -15,7 +15,7 @@ import polars as pl
 from scipy.optimize import differential_evolution
 
 from benchmarks.harness import FINGERPRINT, process, show
-from fingerprint_dag.calibration.driving import OPTIONS, Driving, drive
+from fingerprint_dag.calibration.driving import OPTIONS, Simulated, drive
 from fingerprint_dag.calibration.evidence import OURS, compare, printed_rows
 from fingerprint_dag.calibration.population import pooled_parameters
 from fingerprint_dag.calibration.stretch import Stretch, with_neighbours
@@ -81,7 +81,7 @@ def planted(folder: Path, seed: int = 1, roads: dict = ROADS) -> dict[str, pl.Da
     for name, (recorded, other) in roads.items():
         (place := folder / name).mkdir()
         truth = _planted_types(np.random.default_rng(seed), keeps_right=name == "motorway")
-        outputs = {"fcd-output": "recorded.xml", "fcd-output.acceleration": "true", "seed": seed}
+        outputs = {"fcd-output": "recorded.xml", "fcd-output.acceleration": "true", "seed": 1000 + seed}
         run_program("sumo", place, _scenario(place, truth, *recorded) | outputs)
         fitted = _calibrated(place / "recorded.xml", recorded[2])
         for where, road in {"the same road": recorded, "another road": other}.items():
@@ -123,13 +123,13 @@ def _scenario(folder: Path, types: pl.DataFrame, lanes: int, length: float, limi
     return OPTIONS | {"net-file": "road.xml", "route-files": "flow.xml", "additional-files": "types.xml", "end": 240}
 
 
-def _driven(folder: Path, types: pl.DataFrame, road: tuple) -> Driving:
+def _driven(folder: Path, types: pl.DataFrame, road: tuple) -> Simulated:
     options, runs = _scenario(folder, types, *road), []
     for seed in TEST_SEEDS:
         samples, collisions = drive(folder, options | {"seed": seed})
         samples = with_neighbours(samples.with_columns(length_m=5)).with_columns(pl.col("vehicle") + (seed << 32))
         runs.append((samples.with_columns(unit="vehicle"), collisions))
-    return Driving(pl.concat(samples for samples, _ in runs), sum((collisions for _, collisions in runs), ()))
+    return Simulated(pl.concat(samples for samples, _ in runs), sum((collisions for _, collisions in runs), ()))
 
 
 def _run(home: Path, *files: Path) -> Path:

@@ -24,14 +24,14 @@ TIME_GAP = pl.when(pl.col("speed_mps") >= MOVING_MPS, pl.col("gap_m") <= LONGEST
 )
 
 
-class Driving(NamedTuple):
+class Simulated(NamedTuple):
     """`samples` has `vehicle`, `step` (of half a second), `position_m`, `speed_mps` and more, in that order."""
 
     samples: pl.DataFrame
     collision_steps: tuple[float, ...] = ()  # when each pair of vehicles first touched
 
 
-def drive(folder: Path, options: Mapping[str, object]) -> Driving:
+def drive(folder: Path, options: Mapping[str, object]) -> Simulated:
     """The samples also have SUMO's `lane` and `type`. Vehicles whose id ends in no number are left out."""
     outputs = {
         "fcd-output": "driving.parquet",
@@ -51,4 +51,4 @@ def drive(folder: Path, options: Mapping[str, object]) -> Driving:
     )
     touches = reversed(parse(folder / "collisions.xml").findall("collision"))
     pairs = {frozenset([each.get("collider"), each.get("victim")]): float(each.attrib["time"]) for each in touches}
-    return Driving(samples.drop_nulls("vehicle").sort("vehicle", "step"), tuple(t / SAMPLE_S for t in pairs.values()))
+    return Simulated(samples.drop_nulls("vehicle").sort("vehicle", "step"), tuple(t / SAMPLE_S for t in pairs.values()))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.atomic import replacing
-from fingerprint_dag.calibration.driving import TIME_GAP, Driving
+from fingerprint_dag.calibration.driving import TIME_GAP, Simulated
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.idm import Array
 from fingerprint_dag.stats.intervals import FEWEST_PEOPLE, Interval, Weights, bootstrap
@@ -38,7 +38,7 @@ TIME_GAP_BIN_S, TIME_GAP_BINS = 0.01, 600  # the last takes all that are longer
 
 
 def compare(
-    test: str, real: pl.DataFrame, simulated: Mapping[str, Driving], people: np.ndarray | None = None
+    test: str, real: pl.DataFrame, simulated: Mapping[str, Simulated], people: np.ndarray | None = None
 ) -> pl.DataFrame:
     """Rows of EVIDENCE. Each sample belongs to a `unit`, which is a vehicle, and `people` says whose each is.
 
@@ -120,16 +120,18 @@ class _Sums:
 
 
 def verdicts(evidence: pl.DataFrame) -> list[str]:
-    """For each test and rival, a sentence on where the population does better, and where it does not."""
+    """For each test and contender, a sentence on where the population does better, and where it does not."""
     sentences = []
-    for (test, rival), rows in evidence.drop_nulls("population_is").group_by("test", "drivers", maintain_order=True):
+    for (test, contender), rows in evidence.drop_nulls("population_is").group_by(
+        "test", "drivers", maintain_order=True
+    ):
         clauses = [
             f"{wording} in {', '.join(names)}"
             for verdict, wording in {"better": "better", "worse": "worse", "no different": "no better"}.items()
             if (names := [MEASURES[each].partition(" (")[0] for each in rows.filter(population_is=verdict)["measure"]])
         ]
         sentences.append(
-            f"{TESTS[test].capitalize()}, against {DRIVERS[rival]}, the population is {'; '.join(clauses)}."
+            f"{TESTS[test].capitalize()}, against {DRIVERS[contender]}, the population is {'; '.join(clauses)}."
         )
     return sentences
 

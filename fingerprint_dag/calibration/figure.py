@@ -11,7 +11,7 @@ BLUE, GREY, PALE = "#0072b2", "#6b757f", "#e3e7eb"
 def evidence_figure(evidence: pl.DataFrame) -> Figure:
     tests = evidence.partition_by("test", maintain_order=True)
     figure = Figure(figsize=(13, 0.4 + 2.1 * len(tests)), dpi=130, layout="constrained")
-    rivals = [name for name in DRIVERS if name != REAL]
+    contenders = [name for name in DRIVERS if name != REAL]
     for strip, test in zip(figure.subfigures(len(tests), squeeze=False).ravel(), tests, strict=True):
         strip.suptitle(f"Held-out driving of {test['vehicles'][0]:,} vehicles, {TESTS[test['test'][0]]}", size=11)
         measures = test.partition_by("measure", maintain_order=True)
@@ -23,12 +23,12 @@ def evidence_figure(evidence: pl.DataFrame) -> Figure:
             for name, value, low, high in rows.filter(pl.col("drivers") != REAL)[
                 "drivers", "value", "low", "high"
             ].rows():
-                colour, place = BLUE if name == OURS else GREY, rivals.index(name)
+                colour, place = BLUE if name == OURS else GREY, contenders.index(name)
                 axes.plot([low, high], [place, place], color=colour)
                 axes.plot(value, place, "o", color=colour)
             axes.set_xlabel(MEASURES[rows["measure"][0]], size=9)
-            axes.set_yticks(range(len(rivals)), [DRIVERS[name] for name in rivals])
-            axes.set_ylim(len(rivals) - 0.5, -0.5)
+            axes.set_yticks(range(len(contenders)), [DRIVERS[name] for name in contenders])
+            axes.set_ylim(len(contenders) - 0.5, -0.5)
             axes.spines[["top", "right"]].set_visible(False)
     figure.supxlabel("The upright line is the real driving. Bands and bars are 95% intervals.", size=9, color=GREY)
     return figure

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.calibration.driving import Driving, drive
+from fingerprint_dag.calibration.driving import Simulated, drive
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.idm import Episodes
 from fingerprint_dag.schema import FRAME_RATE_HZ
@@ -48,7 +48,7 @@ def real_following(episodes: Episodes) -> pl.DataFrame:
     )
 
 
-def replay(real: pl.DataFrame, types: pl.DataFrame) -> Driving:
+def replay(real: pl.DataFrame, types: pl.DataFrame) -> Simulated:
     """`types` has a row of vType attributes for each `unit`, with its desired speed as `maxSpeed`."""
     real = real.with_columns(rear_m=pl.col("position_m") + pl.col("gap_m"))
     leader_speed = _speed(pl.col("rear_m").cum_max()).clip(SLOWEST_MPS, FASTEST_MPS).round(3)

@@ -13,7 +13,7 @@ from xml.etree.ElementTree import Element
 
 import polars as pl
 
-from fingerprint_dag.calibration.driving import OPTIONS, Driving, drive
+from fingerprint_dag.calibration.driving import OPTIONS, Simulated, drive
 from fingerprint_dag.calibration.vehicle_types import DISTRIBUTION, SUMO_CLASSES, TYPES_FILE, write_types
 from fingerprint_dag.drivers.observation.samples import SAMPLE_FRAMES, SAMPLE_S
 from fingerprint_dag.schema import Recording
@@ -29,6 +29,7 @@ SCENARIO_FILES = {
 CONFIGURATION_FILE = "scenario.sumocfg"
 THROUGH_SHARE = 0.8  # of the stretch, which a through lane covers
 EDGE_M = 30  # a vehicle that appears or vanishes this near an end of the stretch came or went by that end
+ENTRY_S = 2  # the longest that a vehicle is traced back
 SIGN_STEPS = 4  # samples that share one downstream speed
 SLOWEST_MPS, OPEN_MPS = 0.1, 100
 SUMO_LENGTH_M = 5.0
@@ -87,55 +88,58 @@ class Stretch:
             add(configuration, option, value=value)
         write_xml(configuration, folder / CONFIGURATION_FILE)
 
-    def drive(self, scenario: Path, types: pl.DataFrame, seed: int, steps: int) -> Driving:
+    def drive(self, scenario: Path, types: pl.DataFrame, seed: int, steps: int) -> Simulated:
         """The first steps of the scenario that was written there, with drivers drawn from these types."""
         with TemporaryDirectory() as temporary:
             lengths = write_types(types, file := Path(temporary, TYPES_FILE))
             driven = drive(file.parent, _inputs(scenario, file) | {"seed": seed, "end": steps * SAMPLE_S})
-        samples = driven.samples.filter(pl.col("position_m") <= self.length_m).with_columns(
+        samples = driven.samples.filter(pl.col("position_m").is_between(0, self.length_m)).with_columns(
             length_m=pl.col("type").replace_strict(lengths, return_dtype=pl.Float64).fill_null(SUMO_LENGTH_M),
         )
         return driven._replace(samples=samples)
 
     def _write_road(self, path: Path, limit_mps: float) -> None:
-        """The exit is too short to drive along. As a desired speed, its limit would cost capacity and cause a jam."""
+        """The entry and the exit are too short to drive along.
+
+        On the open entry, SUMO need not raise a slow driver's desired speed to the one at which they arrive. On a long
+        exit, the downstream speed would become everybody's desired one, which costs capacity and causes a jam.
+        """
         nodes, edges, types = map(Element, ("nodes", "edges", "types"))
-        for name, x in {"start": 0, "end": self.length_m, "gone": self.length_m + 1}.items():
+        for name, x in {"entry": -1, "start": 0, "end": self.length_m, "gone": self.length_m + 1}.items():
             add(nodes, "node", id=name, x=round(x, 2), y=0)
         road = add(types, "type", id="road", numLanes=self.lanes, speed=limit_mps)
         for kind in SUMO_CLASSES.values():  # with these, a sign's speed is not multiplied by a driver's factor
             add(road, "restriction", vClass=kind, speed=limit_mps)
+        add(edges, "edge", id="entry", numLanes=self.lanes, speed=OPEN_MPS, **{"from": "entry", "to": "start"})
         add(edges, "edge", id="stretch", type="road", **{"from": "start", "to": "end"})
         add(edges, "edge", id="exit", type="road", **{"from": "end", "to": "gone"})
         write_network(path, node=nodes, edge=edges, type=types)
 
     def _write_arrivals(self, path: Path) -> None:
         routes = Element("routes")
-        add(routes, "route", id="through", edges="stretch exit")
-        add(routes, "route", id="leaving", edges="stretch")
+        add(routes, "route", id="through", edges="entry stretch exit")
         self._add_pace_cars(routes)
-        state = pl.col("step", "position_m", "speed_mps", "lane")
-        passages = self.samples.group_by("vehicle").agg(state.first(), state.last().name.prefix("last_"))
-        leaves = (pl.col("last_position_m") < self.length_m - EDGE_M) & (pl.col("last_step") < self.steps - 1)
-        for row in passages.with_columns(leaves=leaves).sort("step", "vehicle").iter_rows(named=True):
-            leaving = {
-                "route": "leaving",
-                "arrivalPos": round(row["last_position_m"], 2),
-                "arrivalLane": row["last_lane"],
-            }
-            add(
-                routes,
-                "vehicle",
-                id=row["vehicle"],
-                type=DISTRIBUTION,
-                depart=row["step"] * SAMPLE_S,
-                departLane=row["lane"],
-                departPos=round(row["position_m"], 2),
-                departSpeed=round(row["speed_mps"], 2),
-                # Later arrivals wait for the gap that their drawn driver wants. Braking for it would start a jam.
-                insertionChecks="all" if row["step"] else "collision",
-                **(leaving if row["leaves"] else {"route": "through"}),
-            )
+        step, position, speed, lane = map(pl.col, ("step", "position_m", "speed_mps", "lane"))
+        # Those that were first seen near the start are traced back to it.
+        entered_s = step.first() * SAMPLE_S - position.first() / speed.first()
+        enters = (position.first() < EDGE_M) & (position.first() < ENTRY_S * speed.first()) & (entered_s >= 0)
+        leaves = (position.last() < self.length_m - EDGE_M) & (step.last() < self.steps - 1)
+        passages = self.samples.group_by(id="vehicle").agg(
+            depart=pl.when(enters).then(entered_s).otherwise(step.first() * SAMPLE_S).round(1),
+            departEdge=(~enters).cast(pl.Int8),
+            departLane=lane.first(),
+            departPos=pl.when(enters).then(0).otherwise(position.first()).round(2),
+            departSpeed=speed.first().round(2),
+            arrivalEdge=pl.when(leaves).then(1),
+            arrivalLane=pl.when(leaves).then(lane.last()),
+            arrivalPos=pl.when(leaves).then(position.last()).round(2),
+            # Later arrivals wait for the gap that their drawn driver wants. Braking for it would start a jam.
+            insertionChecks=pl.when(step.first() > 0)
+            .then(pl.lit("collision leaderGap followerGap"))
+            .otherwise(pl.lit("collision")),
+        )
+        for attributes in passages.sort("depart", "id").iter_rows(named=True):
+            add(routes, "vehicle", type=DISTRIBUTION, route="through", **attributes)
         write_xml(routes, path)
 
     def _add_pace_cars(self, routes: Element) -> None:
@@ -146,7 +150,13 @@ class Stretch:
             return
         start, speed = front.select(position.first() + EDGE_M, pl.col("speed_mps").mean().clip(SLOWEST_MPS)).row(0)
         add(routes, "vType", id="pace", maxSpeed=round(speed, 2), **PACE_CAR)
-        departure = {"depart": 0, "departPos": round(start, 2), "departSpeed": "desired", "insertionChecks": "none"}
+        departure = {
+            "depart": 0,
+            "departEdge": 1,
+            "departPos": round(start, 2),
+            "departSpeed": "desired",
+            "insertionChecks": "none",
+        }
         for lane in range(self.lanes):
             add(routes, "vehicle", id=f"{lane}_pace", type="pace", route="through", departLane=lane, **departure)
 

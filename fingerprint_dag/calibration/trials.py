@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.calibration.driving import Driving
+from fingerprint_dag.calibration.driving import Simulated
 from fingerprint_dag.calibration.evidence import DEFAULT, EVIDENCE, OURS, POOLED, compare
 from fingerprint_dag.calibration.population import population_table, rows_of_trips, typical_drivers
 from fingerprint_dag.calibration.replay import real_following, replay
 from fingerprint_dag.calibration.stretch import Stretch, with_neighbours
-from fingerprint_dag.calibration.tuning import Tuning, tune
+from fingerprint_dag.calibration.tuning import TrafficFit, tune
 from fingerprint_dag.calibration.vehicle_types import DESIRED_SPEED, fitted_drivers, vehicle_types
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.observation.samples import SAMPLE_FRAMES
@@ -76,23 +76,23 @@ class Scenario:
     def real(self, first: int, stop: int) -> pl.DataFrame:
         return _between(self.stretch.samples, first, stop)
 
-    def drive(self, types: pl.DataFrame, seeds: Sequence[int], first: int, stop: int) -> Driving:
+    def drive(self, types: pl.DataFrame, seeds: Sequence[int], first: int, stop: int) -> Simulated:
         """All seeds' driving between these steps. A `unit` is the same arrival in each."""
 
-        def once(seed: int) -> Driving:
+        def once(seed: int) -> Simulated:
             samples, collisions = self.stretch.drive(self.folder, types, seed, stop)
             apart = pl.col("vehicle") + (seed << 32)
-            return Driving(
+            return Simulated(
                 _between(samples, first, stop).with_columns(apart), tuple(s for s in collisions if s >= first)
             )
 
         samples, collisions = zip(*side_by_side(once, seeds), strict=True)
-        return Driving(pl.concat(samples), sum(collisions, ()))
+        return Simulated(pl.concat(samples), sum(collisions, ()))
 
-    def types(self, drivers: pl.DataFrame, tuning: Tuning) -> pl.DataFrame:
+    def types(self, drivers: pl.DataFrame, tuning: TrafficFit) -> pl.DataFrame:
         return vehicle_types(tuning.applied(drivers), self.limit_mps, lane_changing=tuning.lane_changing)
 
-    def tune(self, drivers: pl.DataFrame, stop: int, what: str) -> Tuning:
+    def tune(self, drivers: pl.DataFrame, stop: int, what: str) -> TrafficFit:
         real = self.real(0, stop)
         trials = int(np.clip(ROUND_SAMPLES / real.height, *ROUND_TRIALS))
         return tune(real, lambda tuning, seed: self.drive(self.types(drivers, tuning), [seed], 0, stop), trials, what)

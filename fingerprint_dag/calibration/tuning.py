@@ -14,19 +14,27 @@ import polars as pl
 from scipy.optimize import lsq_linear
 from scipy.stats.qmc import LatinHypercube
 
-from fingerprint_dag.calibration.driving import TIME_GAP, Driving
+from fingerprint_dag.calibration.driving import TIME_GAP, Simulated
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.idm import HIGHEST, IDM_COLUMNS, LOWEST, Array
 from fingerprint_dag.threads import side_by_side
 
 # Each parameter's prior: its median, and the standard deviation of its logarithm.
 FOLLOWING_PRIORS = {"desired_speed_scale": (1, 0.1), "time_gap_scale": (1, 0.15), "spread": (1.2, 0.25)}
-LANE_PRIORS = {"lcSpeedGain": (3, 1.5), "lcSpeedGainRight": (0.5, 1), "lcAssertive": (2, 0.4)}
-# Drivers either keep right and pass on the left, or keep their lane and pass on both sides.
-KEEP_RIGHT_PRIOR = {"lcKeepRight": (1, 1.5)}
-KEEP_LANE = {"lcKeepRight": 0, "lcOvertakeRight": 1}
-# With SUMO's default of none, drivers change lane late, and into longer gaps than real ones do.
-LOOKAHEAD = {"lcSpeedGainLookahead": 5}
+# The priors and fixed values of two customs. Drivers keep right and pass on the left, as SUMO's do by default. Or they
+# keep their lane, and look ahead for a faster one on either side.
+CUSTOMS = [
+    ({"lcSpeedGain": (2, 1.2), "lcSpeedGainRight": (0.1, 1), "lcAssertive": (1.5, 0.4), "lcKeepRight": (1, 1)}, {}),
+    (
+        {
+            "lcSpeedGain": (2, 1.2),
+            "lcSpeedGainRight": (0.5, 1),
+            "lcAssertive": (2, 0.4),
+            "lcSpeedGainLookahead": (3, 1),
+        },
+        {"lcKeepRight": 0, "lcOvertakeRight": 1},
+    ),
+]
 FEWEST_CHANGES = 5
 # The misfit that counts as one standard deviation, in each logarithm that `_moments` returns.
 TOLERANCES = np.array([0.015, 0.05, 0.03, 0.05, 0.05, 0.4, 0.2])
@@ -38,7 +46,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Tuning:
+class TrafficFit:
     """What is applied to every driver. By default, nothing."""
 
     desired_speed_scale: float = 1
@@ -63,12 +71,14 @@ class _Search:
     best: Array | float = 0
     cost: float = np.inf
 
-    def tuning(self, point: Array | float) -> Tuning:
+    def tuning(self, point: Array | float) -> TrafficFit:
         medians, deviations = np.transpose(list(self.priors.values()))
         values = dict(zip(self.priors, (medians * np.exp(deviations * point)).tolist(), strict=True))
-        return Tuning(**{name: values.pop(name) for name in FOLLOWING_PRIORS}, lane_changing={**values, **self.fixed})
+        return TrafficFit(
+            **{name: values.pop(name) for name in FOLLOWING_PRIORS}, lane_changing={**values, **self.fixed}
+        )
 
-    def improved(self, misfit: Callable[[Tuning, int], Array], seeds: range, reach: float) -> "_Search":
+    def improved(self, misfit: Callable[[TrafficFit, int], Array], seeds: range, reach: float) -> "_Search":
         size = len(self.priors)
         points = self.best + reach * (2 * LatinHypercube(size, rng=seeds[0]).random(len(seeds)) - 1)
         misfits = side_by_side(lambda trial: misfit(self.tuning(points[trial]), seeds[trial]), range(len(seeds)))
@@ -78,17 +88,16 @@ class _Search:
         return replace(self, best=found.x, cost=found.cost)
 
 
-def tune(real: pl.DataFrame, simulate: Callable[[Tuning, int], Driving], trials: int, what: str) -> Tuning:
+def tune(real: pl.DataFrame, simulate: Callable[[TrafficFit, int], Simulated], trials: int, what: str) -> TrafficFit:
     """`simulate` takes a seed, and runs so many times a round. With too few lane changes, SUMO's own model stays."""
     has_changes, target = real.select((pl.col("moved") != 0).sum()).item() >= FEWEST_CHANGES, _moments(real)
 
-    def misfit(tuning: Tuning, seed: int) -> Array:
+    def misfit(tuning: TrafficFit, seed: int) -> Array:
         driven = simulate(tuning, seed)
         errors = ((_moments(driven.samples) - target) / TOLERANCES)[: None if has_changes else FOLLOWING_MOMENTS]
         return np.append(np.nan_to_num(errors), np.sqrt(len(driven.collision_steps)))
 
-    customs = [(LANE_PRIORS, KEEP_LANE | LOOKAHEAD), (LANE_PRIORS | KEEP_RIGHT_PRIOR, LOOKAHEAD)]
-    searches = [_Search(FOLLOWING_PRIORS | priors, fixed) for priors, fixed in (customs if has_changes else [({}, {})])]
+    searches = [_Search(FOLLOWING_PRIORS | priors, fixed) for priors, fixed in (CUSTOMS if has_changes else [({}, {})])]
     for number, reach in enumerate(REACHES, start=1):
         log.info("Fitting to %s by simulation: round %d of %d", what, number, len(REACHES))
         seeds = range(number * trials, (number + 1) * trials)

@@ -1,5 +1,6 @@
 """`fingerprint calibrate`."""
 
+import json
 import logging
 import shutil
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from fingerprint_dag.calibration.figure import evidence_figure
 from fingerprint_dag.calibration.population import population_table, typical_drivers
 from fingerprint_dag.calibration.stretch import CONFIGURATION_FILE, SCENARIO_FILES, Stretch
 from fingerprint_dag.calibration.trials import Scenario, replay_test
-from fingerprint_dag.calibration.tuning import Tuning
+from fingerprint_dag.calibration.tuning import TrafficFit
 from fingerprint_dag.calibration.vehicle_types import (
     DESIRED_SPEED,
     DISTRIBUTION,
@@ -31,7 +32,7 @@ from fingerprint_dag.commands.summary import note_how_made
 from fingerprint_dag.drivers.reference.idm import IDM_COLUMNS, Fits
 from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError, UsageError
-from fingerprint_dag.exports import check_unnamed, keep_clear_of_inputs, write_table
+from fingerprint_dag.exports import keep_clear_of_inputs, write_table
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.sources.simulation.programs import sumo_programs
 from fingerprint_dag.store.home import Home
@@ -40,8 +41,8 @@ from fingerprint_dag.store.results import Results, info_in, recording_in
 from fingerprint_dag.tracking.calibration import log_calibration
 from fingerprint_dag.trajectories.road.road import is_one_road
 
-TABLE_FILE, FIGURE_FILE = "evidence.csv", "evidence.png"
-FILES = [f"{TABLE_FILE}.json", TABLE_FILE, FIGURE_FILE, *SCENARIO_FILES.values(), CONFIGURATION_FILE, TYPES_FILE]
+RECORD_FILE, TABLE_FILE, FIGURE_FILE = "evidence.csv.json", "evidence.csv", "evidence.png"
+FILES = [RECORD_FILE, TABLE_FILE, FIGURE_FILE, *SCENARIO_FILES.values(), CONFIGURATION_FILE, TYPES_FILE]
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ def calibrate(
 ) -> None:
     """All is made in a temporary folder, so that stopping it leaves `out` as it was."""
     sumo_programs()
-    _check_folder(home, out)
+    _earlier_files(home, out)
     results = Results.published(home, "population")
     note_how_made(results, "population", overrides)
     population, profiles = results.table("population"), results.table("profiles")
@@ -85,14 +86,14 @@ def calibrate(
         fitted = asdict(tuning)
         fitted |= {**fitted.pop("lane_changing"), "speed_limit_mps": speed_limit, "by_trip": by_trip}
         fitted |= {f"{name}_share": share for name, share in shares.items()}
-        # Files, and settings that select them, can be named after people.
-        record = {"simulated": results.plan.simulated, "data_digest": results.plan.data_digest, "fitted": fitted}
-        write_table(
-            [evidence], folder / TABLE_FILE, record | {"typical": typical.to_dicts(), "verdicts": verdicts(evidence)}
-        )
         if evidence.height:
             evidence_figure(evidence).savefig(folder / FIGURE_FILE)
-        _publish(folder, out)
+        names = [name for name in FILES if name in (RECORD_FILE, TABLE_FILE) or (folder / name).exists()]
+        # Not the usual provenance: files, and the settings that select them, can be named after people.
+        record = {"simulated": results.plan.simulated, "data_digest": results.plan.data_digest, "fitted": fitted}
+        record |= {"typical": typical.to_dicts(), "verdicts": verdicts(evidence), "calibration_files": names}
+        write_table([evidence], folder / TABLE_FILE, record)
+        _publish(folder, out, names, _earlier_files(home, out))
         _show(typical, tuning, evidence)
         say(f"\nWrote {chosen.height:,} vehicle types to {out / TYPES_FILE}, as the distribution `{DISTRIBUTION}`.")
         if shares:
@@ -109,23 +110,29 @@ def calibrate(
     say(f"The evidence is in {out / TABLE_FILE} and in MLflow, and the next `fingerprint run` adds it to the report.")
 
 
-def _check_folder(home: Home, out: Path) -> None:
+def _earlier_files(home: Home, out: Path) -> list[str]:
+    """Those that an earlier calibration wrote there. A folder in which we would replace anything else is refused."""
     if any(each.exists() and not each.is_dir() for each in (out, *out.parents)):
         raise UsageError(f"Cannot write to {out}: --out takes a folder, and a file is in its way.")
-    for name in FILES:
-        keep_clear_of_inputs(home, out / name)
-        check_unnamed(out / name, out / TABLE_FILE)
+    keep_clear_of_inputs(home, out)
+    try:
+        ours = [name for name in FILES if name in json.loads((out / RECORD_FILE).read_bytes())["calibration_files"]]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        ours = []
+    if others := [name for name in FILES if name not in ours and (out / name).exists()]:
+        raise UsageError(f"Cannot write to {out}: its {others[0]} is not ours. Move it, or choose another folder.")
+    return ours
 
 
 def _simulate(
     results: Results, profiles: pl.DataFrame, drivers: pl.DataFrame, limit: float, folder: Path
-) -> tuple[pl.DataFrame, Tuning]:
+) -> tuple[pl.DataFrame, TrafficFit]:
     samples = (piece.read("samples") for piece in results.all_pieces("observations"))
     evidence, settings = replay_test(profiles, samples, limit), results.plan.settings
     recording = _busiest_carriageway(results)
     if not (stretch := recording and Stretch.of(recording, settings)):
         say("There is no scenario: that needs the complete traffic of one road, with lanes that run all through it.")
-        return evidence, Tuning()
+        return evidence, TrafficFit()
     log.info("Building %.0f m of road with %d lanes", stretch.length_m, stretch.lanes)
     stretch.write(folder, limit)
     scenario = Scenario(stretch, folder, limit)
@@ -151,20 +158,18 @@ def _busiest_carriageway(results: Results) -> Recording | None:
     return replace(recording, frames=recording.frames.filter(direction=direction))
 
 
-def _publish(folder: Path, out: Path) -> None:
-    """An earlier calibration's files go, where this one has none of that name."""
-    for name in FILES:
-        if (folder / name).exists():
-            with replacing(out / name) as attempt:
-                shutil.copyfile(folder / name, attempt)
-        else:
-            (out / name).unlink(missing_ok=True)
+def _publish(folder: Path, out: Path, names: list[str], earlier: list[str]) -> None:
+    for name in set(earlier).difference(names):
+        (out / name).unlink(missing_ok=True)
+    for name in names:
+        with replacing(out / name) as attempt:
+            shutil.copyfile(folder / name, attempt)
 
 
-def _show(typical: pl.DataFrame, tuning: Tuning, evidence: pl.DataFrame) -> None:
+def _show(typical: pl.DataFrame, tuning: TrafficFit, evidence: pl.DataFrame) -> None:
     header = ["class", "drivers", "desired speed (m/s)", "time gap (s)", "jam gap (m)", "accel (m/s²)", "decel (m/s²)"]
     show_table("The typical driver", header, typical.select("vehicle_class", "drivers", *IDM_COLUMNS).rows())
-    if tuning != Tuning():
+    if tuning != TrafficFit():
         say(
             f"\nTo match the traffic, desired speeds are scaled by {tuning.desired_speed_scale:.2f}, time gaps by "
             f"{tuning.time_gap_scale:.2f}, and the differences between drivers by {tuning.spread:.2f}."
