@@ -50,10 +50,11 @@ class Stretch:
         """Of a recording with one direction. None where no lane runs all through it."""
         frame, lane, position = pl.col("frame"), pl.col("lane"), pl.col("position_m")
         first_frame = recording.frames.select(frame.min()).item()
+        is_through = ~lane.is_in(recording.info.ramp_lanes) & ~pl.col("on_ramp").fill_null(False)
         rows = pl.concat(
-            block.filter((frame - first_frame) % SAMPLE_FRAMES == 0, ~lane.is_in(recording.info.ramp_lanes))
-            .filter(~pl.col("on_ramp").fill_null(False))
-            .select("track", "frame", "position_m", "speed_mps", "lane", "length_m")
+            block.with_columns(lane.forward_fill().over("track"))  # through junctions
+            .filter((frame - first_frame) % SAMPLE_FRAMES == 0, is_through)
+            .select("track", "frame", "position_m", "lateral_m", "speed_mps", "lane", "length_m")
             .drop_nulls(["position_m", "speed_mps"])
             for block in context_blocks(recording, settings)
         ).with_columns(position - position.min())
@@ -69,7 +70,10 @@ class Stretch:
             step=((frame - first_frame) // SAMPLE_FRAMES).cast(pl.Int64),
             position_m=position,
             speed_mps=pl.col("speed_mps").cast(pl.Float64).clip(0),
-            lane=lane.rank("dense", descending=True).cast(pl.Int64) - 1,
+            lane=pl.struct(pl.col("lateral_m").median().over("lane"), lane)
+            .rank("dense", descending=True)
+            .cast(pl.Int64)
+            - 1,
             length_m=pl.col("length_m").cast(pl.Float64).fill_null(settings.assumed_length_m),
         )
         return cls(samples, length, rows["lane"].n_unique(), first_frame)

@@ -28,6 +28,10 @@ MOST_FOLLOWING_S = 50_000  # of more, an even sample of the vehicles is replayed
 TEST_SEEDS = range(1, 6)  # none of which a fit has seen
 MOST_SAMPLES = 50_000  # of a scenario, that are driven
 ROUND_SAMPLES, ROUND_TRIALS = 600_000, (20, 60)  # a round of a fit drives about so many, within these numbers of trials
+FEWEST_FOLLOWERS = 20  # in the first half, for a fit by simulation
+# A scenario that misses the held-out speed by more lacks something of the road, such as signals. A fit would bend the
+# drivers to make up for that.
+LARGEST_SPEED_ERROR = 0.2
 
 log = logging.getLogger(__name__)
 
@@ -101,8 +105,10 @@ class Scenario:
         """Fit everything on the first half of the time, and compare the second."""
         split = self.steps // 2
         earlier = recording.frames.filter(pl.col("frame") < self.stretch.first_frame + split * SAMPLE_FRAMES)
+        if not earlier["studied"].any():
+            return EVIDENCE.to_frame()
         observations = observe(replace(recording, frames=earlier), settings)
-        if not observations.vehicles["following_s"].sum():
+        if np.count_nonzero(observations.vehicles["following_s"]) < FEWEST_FOLLOWERS:
             return EVIDENCE.to_frame()
         reference = fit_reference([observations], settings)
         fits = reference.fit_following(observations)
@@ -117,6 +123,15 @@ class Scenario:
         log.info("Driving the second half with %d seeds", len(TEST_SEEDS))
         driven = {name: self.drive(each, TEST_SEEDS, split, self.steps) for name, each in types.items()}
         return compare("scenario", self.real(split, self.steps), driven)
+
+
+def is_faithful(evidence: pl.DataFrame) -> bool:
+    """Whether the scenario was tested, and came near the real speed."""
+    error = pl.col("error").abs() / (pl.col("value") - pl.col("error"))
+    return (
+        evidence.filter(error <= LARGEST_SPEED_ERROR, test="scenario", measure="mean_speed_mps", drivers=OURS).height
+        > 0
+    )
 
 
 def _between(samples: pl.DataFrame, first: int, stop: int) -> pl.DataFrame:

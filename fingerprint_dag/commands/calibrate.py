@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -16,7 +17,7 @@ from fingerprint_dag.calibration.evidence import DRIVERS, TESTS, keep_evidence, 
 from fingerprint_dag.calibration.figure import evidence_figure
 from fingerprint_dag.calibration.population import population_table, typical_drivers
 from fingerprint_dag.calibration.stretch import CONFIGURATION_FILE, SCENARIO_FILES, Stretch
-from fingerprint_dag.calibration.trials import Scenario, replay_test
+from fingerprint_dag.calibration.trials import Scenario, is_faithful, replay_test
 from fingerprint_dag.calibration.tuning import TrafficFit
 from fingerprint_dag.calibration.vehicle_types import (
     DESIRED_SPEED,
@@ -54,9 +55,11 @@ def calibrate(
     speed_limit: float | None,
     calm_share: float | None,
     aggressive_share: float | None,
-    by_trip: bool = False,
+    by_trip: bool,
 ) -> None:
     """All is made in a temporary folder, so that stopping it leaves `out` as it was."""
+    if any(math.isnan(each or 0) for each in (speed_limit, calm_share, aggressive_share)):
+        raise UsageError("The speed limit and the shares must be numbers.")
     sumo_programs()
     _earlier_files(home, out)
     results = Results.published(home, "population")
@@ -78,7 +81,7 @@ def calibrate(
     with_shares(drivers, shares)  # what is wrong with them is refused before the wait
     typical = typical_drivers(population)
     limit = speed_limit or round(typical.select(DESIRED_SPEED.first()).item(), 1)
-    with TemporaryDirectory() as temporary:
+    with home.exclusively(), TemporaryDirectory() as temporary:
         folder = Path(temporary)
         evidence, tuning = _simulate(results, profiles, drivers, limit, folder)
         chosen = with_shares(tuning.applied(drivers), shares)
@@ -100,13 +103,12 @@ def calibrate(
             say("Their shares are shifted as you asked. The evidence is for the whole population.")
         if (out / CONFIGURATION_FILE).exists():
             say(f"Run the recorded stretch with: sumo -c {out / CONFIGURATION_FILE}")
-        with home.exclusively():
-            keep_evidence(home.root, evidence, piece := results.pieces["population"][0])
-            run = Run(home, home.settings(), [overrides])
-            run.results = results
-            with run.tracked("calibration", digest(piece, fitted)) as tracked:
-                if not tracked.is_logged():
-                    log_calibration(tracked, evidence, fitted, folder)
+        keep_evidence(home.root, evidence, piece := results.pieces["population"][0])
+        run = Run(home, home.settings(), [overrides])
+        run.results = results
+        with run.tracked("calibration", digest(piece, fitted)) as tracked:
+            if not tracked.is_logged():
+                log_calibration(tracked, evidence, fitted, folder)
     say(f"The evidence is in {out / TABLE_FILE} and in MLflow, and the next `fingerprint run` adds it to the report.")
 
 
@@ -136,7 +138,11 @@ def _simulate(
     log.info("Building %.0f m of road with %d lanes", stretch.length_m, stretch.lanes)
     stretch.write(folder, limit)
     scenario = Scenario(stretch, folder, limit)
-    return evidence.vstack(scenario.test(recording, settings)), scenario.tune(drivers, scenario.steps, "both halves")
+    evidence = evidence.vstack(scenario.test(recording, settings))
+    if not is_faithful(evidence):
+        say("Nothing is fitted by simulation: the scenario has too few vehicles, or is far from the real speeds.")
+        return evidence, TrafficFit()
+    return evidence, scenario.tune(drivers, scenario.steps, "both halves")
 
 
 def _busiest_carriageway(results: Results) -> Recording | None:

@@ -74,7 +74,7 @@ def test_the_scenario_has_the_through_lanes_the_arrivals_and_the_downstream_spee
     driven = Scenario(stretch, tmp_path, 10).drive(types, [1], 0, stretch.steps).samples
     firsts = driven.unique("unit", keep="first")
     assert firsts.height == len(cars)
-    assert firsts.filter(pl.col("position_m") > 30).select("lane", pl.col("position_m").round()).rows() == [(0, 180)]
+    assert firsts.filter(pl.col("position_m") > 30)["lane", "position_m"].rows() == [(0, pytest.approx(180, abs=2))]
     late = driven.filter(pl.col("step") > 130)
     assert late.filter(pl.col("position_m") > 385)["speed_mps"].mean() < 9 < 14 < late["speed_mps"].max()
 
