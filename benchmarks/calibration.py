@@ -37,6 +37,7 @@ MINUTE_FRAMES = 600
 # Lanes, metres, the limit in m/s, and vehicles a second. Drivers are recorded on one road, and tried on it and another.
 ROADS = {
     "motorway": [(3, 1000, 30, 1.2), (2, 1500, 30, 0.7)],
+    "fast": [(2, 900, 36, 0.55), (4, 1200, 36, 1.3)],
     "busy": [(4, 700, 22, 1.8), (3, 1200, 22, 1.2)],
 }
 
@@ -75,12 +76,12 @@ def second_minute(folder: Path) -> dict[str, pl.DataFrame]:
     return {"US-101": compare("scenario", scenario.real(*steps), {OURS: scenario.drive(types, TEST_SEEDS, *steps)})}
 
 
-def planted(folder: Path, seed: int = 1, roads: dict = ROADS) -> dict[str, pl.DataFrame]:
+def planted(folder: Path, seed: int = 3) -> dict[str, pl.DataFrame]:
     """Known drivers are recorded in SUMO for four minutes. Then they and the calibrated ones meet new traffic."""
     found = {}
-    for name, (recorded, other) in roads.items():
+    for name, (recorded, other) in ROADS.items():
         (place := folder / name).mkdir()
-        truth = _planted_types(np.random.default_rng(seed), keeps_right=name == "motorway")
+        truth = _planted_types(np.random.default_rng(seed), keeps_right=name != "busy")
         outputs = {"fcd-output": "recorded.xml", "fcd-output.acceleration": "true", "seed": 1000 + seed}
         run_program("sumo", place, _scenario(place, truth, *recorded) | outputs)
         fitted = _calibrated(place / "recorded.xml", recorded[2])

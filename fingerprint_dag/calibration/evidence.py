@@ -11,6 +11,7 @@ from fingerprint_dag.atomic import replacing
 from fingerprint_dag.calibration.driving import TIME_GAP, Simulated
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.idm import Array
+from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.stats.intervals import FEWEST_PEOPLE, Interval, Weights, bootstrap
 
 REAL, DEFAULT, POOLED, OURS = "real", "default", "pooled", "population"
@@ -70,7 +71,7 @@ def compare(
             rows.append(row)
     crashes = {name: len(driving.collision_steps) for name, driving in simulated.items()}
     for name, number in crashes.items():
-        verdict = None if name == OURS else _verdict(*[number - crashes[OURS]] * 2)
+        verdict = None if name == OURS or number == crashes[OURS] == 0 else _verdict(*[number - crashes[OURS]] * 2)
         rows.append({"measure": "collisions", "drivers": name, "value": number, "population_is": verdict})
     return pl.DataFrame([{"test": test, "vehicles": real["unit"].n_unique(), **row} for row in rows], EVIDENCE)
 
@@ -117,6 +118,11 @@ class _Sums:
                 1000 * changes / (speed * SAMPLE_S),
             ]
         )
+
+
+def title(evidence: pl.DataFrame) -> str:
+    """Of one test."""
+    return f"Held-out driving of {counted(evidence['vehicles'][0], 'vehicle')}, {TESTS[evidence['test'][0]]}"
 
 
 def verdicts(evidence: pl.DataFrame) -> list[str]:

@@ -3,7 +3,7 @@
 import polars as pl
 from matplotlib.figure import Figure
 
-from fingerprint_dag.calibration.evidence import DRIVERS, MEASURES, OURS, REAL, TESTS
+from fingerprint_dag.calibration.evidence import DRIVERS, MEASURES, OURS, REAL, title
 
 BLUE, GREY, PALE = "#0072b2", "#6b757f", "#e3e7eb"
 
@@ -13,7 +13,7 @@ def evidence_figure(evidence: pl.DataFrame) -> Figure:
     figure = Figure(figsize=(13, 0.4 + 2.1 * len(tests)), dpi=130, layout="constrained")
     contenders = [name for name in DRIVERS if name != REAL]
     for strip, test in zip(figure.subfigures(len(tests), squeeze=False).ravel(), tests, strict=True):
-        strip.suptitle(f"Held-out driving of {test['vehicles'][0]:,} vehicles, {TESTS[test['test'][0]]}", size=11)
+        strip.suptitle(title(test), size=11)
         measures = test.partition_by("measure", maintain_order=True)
         for axes, rows in zip(strip.subplots(1, len(measures), sharey=True), measures, strict=True):
             real = rows.filter(drivers=REAL)["value", "low", "high"].rows() or [(0, None, None)]

@@ -37,8 +37,8 @@ CUSTOMS = [
 ]
 FEWEST_CHANGES = 5
 # The misfit that counts as one standard deviation, in each logarithm that `_moments` returns.
-TOLERANCES = np.array([0.015, 0.05, 0.03, 0.05, 0.05, 0.4, 0.2])
-FOLLOWING_MOMENTS = 4
+TOLERANCES = np.array([0.015, 0.015, 0.05, 0.03, 0.05, 0.05, 0.4, 0.2])
+FOLLOWING_MOMENTS = 5
 # In standard deviations of the priors: how far each round's trials lie from its centre, and any answer from the median.
 REACHES, FARTHEST = (1.5, 0.8, 0.5), 3
 
@@ -106,10 +106,11 @@ def tune(real: pl.DataFrame, simulate: Callable[[TrafficFit, int], Simulated], t
 
 
 def _moments(samples: pl.DataFrame) -> Array:
-    """Mean speed and three quantiles of the time gap; then the rate of lane changes, their side and their gaps."""
+    """The mean and a high speed, and three time gaps; then the rate of lane changes, their side and their gaps."""
     moved, speed = pl.col("moved"), pl.col("speed_mps")
     moments = samples.select(
         speed.mean(),
+        speed.quantile(0.9).alias("fast"),
         *(TIME_GAP.quantile(share, "linear").alias(str(share)) for share in (0.15, 0.5, 0.85)),
         rate=(moved.abs().sum() + 1) / (speed.sum() * SAMPLE_S),
         side=((moved > 0).sum() + 1) / ((moved < 0).sum() + 1),

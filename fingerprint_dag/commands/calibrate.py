@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from fingerprint_dag.atomic import replacing
-from fingerprint_dag.calibration.evidence import DRIVERS, TESTS, keep_evidence, printed_rows, verdicts
+from fingerprint_dag.calibration.evidence import DRIVERS, keep_evidence, printed_rows, title, verdicts
 from fingerprint_dag.calibration.figure import evidence_figure
 from fingerprint_dag.calibration.population import population_table, typical_drivers
 from fingerprint_dag.calibration.stretch import CONFIGURATION_FILE, SCENARIO_FILES, Stretch
@@ -182,9 +182,8 @@ def _show(typical: pl.DataFrame, tuning: TrafficFit, evidence: pl.DataFrame) -> 
         )
     lane_changing = ", ".join(f"{name} {value:.3g}" for name, value in tuning.lane_changing.items())
     say(f"Lane changing: {lane_changing or 'too little of it could be simulated, so the defaults of SUMO stay'}.")
-    for (test,), rows in evidence.group_by("test", maintain_order=True):
-        title = f"Held-out driving of {rows['vehicles'][0]:,} vehicles, {TESTS[test]} (95% intervals)"
-        show_table(title, ["", *DRIVERS.values()], printed_rows(rows))
+    for rows in evidence.partition_by("test", maintain_order=True):
+        show_table(f"{title(rows)} (95% intervals)", ["", *DRIVERS.values()], printed_rows(rows))
         say("\n" + "\n".join(verdicts(rows)))
     if evidence.is_empty():
         say("There is too little following to hold any out, so nothing shows that these drivers beat SUMO's default.")

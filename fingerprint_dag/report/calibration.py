@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.calibration.evidence import DRIVERS, MEASURES, REAL, TESTS, printed_rows, verdicts
+from fingerprint_dag.calibration.evidence import DRIVERS, MEASURES, REAL, TESTS, printed_rows, title, verdicts
 from fingerprint_dag.report.blocks import Block, Table
 from fingerprint_dag.report.plotting import axis, figure, marker, plain, rows_axis, rows_height, with_intervals
 
@@ -39,7 +39,7 @@ def _test(rows: pl.DataFrame) -> Block:
     return Block(
         f"calibration-{test}",
         f"Do the drivers fitted for SUMO drive like the real ones, {TESTS[test]}?",
-        " ".join([f"This is held-out driving of {rows['vehicles'][0]:,} vehicles.", *verdicts(rows)]),
+        " ".join([f"{title(rows)}.", *verdicts(rows)]),
         figure(dots, x, rows_axis() | {"showgrid": True}, height, scattermode="group", scattergap=0.4),
         Table(["measure", *DRIVERS.values()], printed_rows(rows), numeric=(1, 2, 3, 4), stacks=True),
         wide=True,
