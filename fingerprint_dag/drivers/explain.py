@@ -110,7 +110,9 @@ def _event_sentences(driver: Row, events: Sequence[Row]) -> list[str]:
 def _kind_sentence(kind: EventKind, events: Sequence[Row]) -> str:
     worst = max(events, key=lambda event: event["severity"])
     other = "" if worst["other_vehicle_id"] is None else f", with vehicle {worst['other_vehicle_id']}"
-    total = "" if kind.name == "cut_in" else f", {sum(event['duration_s'] for event in events):.1f} s in all"
+    total = (
+        "" if kind.name in ("cut_in", "conflict") else f", {sum(event['duration_s'] for event in events):.1f} s in all"
+    )
     return (
         f"{kind.label.capitalize()}: {counted(len(events), 'event')}{total}. The worst, from "
         f"{worst['start_frame'] / FRAME_RATE_HZ:.1f} s{other}, reached a {kind.measure} of "

@@ -15,7 +15,7 @@ from fingerprint_dag.trajectories.traffic.context import CLOSING_MPS
 SHARP_SHARE = 2 / 3  # a leader that brakes at this share of the hard-braking threshold forces its follower to react
 NEAR_S = 3.0  # and does so only within this time gap
 LULL_S = 2  # a log's noise splits a manoeuvre that stays near its threshold, into spells up to this far apart
-_IN_LINE = (pl.col("leader_aside_m") < 0).fill_null(True)
+IN_LINE = (pl.col("leader_aside_m") < 0).fill_null(True)
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.Data
     and nor has a leader that is being passed, with room between the two across the road.
     """
     gap, track, leader = pl.col("gap_m"), pl.col("track"), pl.col("leader_id")
-    closing = pl.when(_IN_LINE).then(pl.col("closing_mps") * (pl.col("closing_mps") > CLOSING_MPS))
+    closing = pl.when(IN_LINE).then(pl.col("closing_mps") * (pl.col("closing_mps") > CLOSING_MPS))
     reaction = settings.reaction_s * FRAME_RATE_HZ
     nearer_leader = (
         (pl.col("spell") != pl.col("spell").shift())
@@ -104,7 +104,7 @@ def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: Observa
     accel, sideways = pl.col("event_accel_mps2"), pl.col("sideways_mps2").abs()
     excess, never = pl.col("speed_mps") - pl.col("speed_limit_mps"), pl.lit(False)
     shortest, shortest_tailgating = pl.lit(settings.shortest_event_s), pl.lit(settings.shortest_tailgating_s)
-    time_gap, ttc, drac = pl.when(_IN_LINE).then("time_gap_s"), pl.col("ttc_s"), pl.col("drac_mps2")
+    time_gap, ttc, drac = pl.when(IN_LINE).then("time_gap_s"), pl.col("ttc_s"), pl.col("drac_mps2")
     # A radar loses its leader as one of the two swerves, so an approach that ends then may have gone on.
     cut_short = (pl.col("spell") != pl.col("spell").shift(-1)).fill_null(True) & info.own_sensors
     approach = pl.when(cut_short).then(0).otherwise(shortest)
