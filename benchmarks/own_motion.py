@@ -35,6 +35,7 @@ HABITS = {
     "braking_intensity": "braking",
     "cornering": "cornering_planted",
     "relative_speed": "speed",
+    "cruising_speed": "speed",
 }
 LOGGER_SPREAD = 0.1  # smoothing a real log over a second or two lowers the logarithm of its peaks by about this
 CREDIT = (

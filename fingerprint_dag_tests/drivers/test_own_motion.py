@@ -56,7 +56,7 @@ def test_each_change_of_speed_is_measured_once_by_its_peak_stops_included():
 
 def test_a_fleets_scores_and_reasons_follow_what_was_planted(logs):
     figures = benchmark.against_planted(logs, FLEET.planted())
-    assert min(figures[trait] for trait in benchmark.HABITS) > 0.7
+    assert min(figures[trait] for trait in benchmark.HABITS if trait != "cruising_speed") > 0.7
     assert figures["rank correlation"] > 0.7
     assert figures["reasons"] >= 15
     assert figures["reasons against a habit"] == 0
@@ -77,6 +77,15 @@ def test_one_trip_is_compared_with_the_built_in_peers_and_hard_driving_scores_hi
     gentle, hard = rows
     assert gentle[SCORE] < 30 < 70 < hard[SCORE]
     assert gentle["score_basis"] == "own motion, built-in reference"
+
+
+def test_cruising_speed_counts_on_fast_roads_alone_and_only_with_no_limit(logs, fleet_reference):
+    tops = np.r_[np.linspace(26, 38, 12), 14, 22]
+    given = logged({f"{top:.1f}": stop_to_stop(top, cruise_s=90, legs=2) for top in tops})
+    rows = scored(given, fit_reference(given, SETTINGS)).sort("vehicle_id")
+    assert rows["cruising_speed"][:2].count() == 0
+    assert (np.diff(rows["cruising_speed"][2:].to_numpy()) > 0).all()
+    assert scored(logs, fleet_reference)["cruising_speed"].count() == 0
 
 
 def test_one_person_is_not_their_own_reference(logs):
@@ -132,11 +141,12 @@ def test_too_many_logs_are_sampled_a_few_trips_of_each_person_at_a_time(logs, ob
 
 
 @pytest.mark.acceptance
-def test_real_days_are_scored_and_do_not_follow_their_speed(reference_data):
+def test_real_days_are_scored_repeat_and_do_not_follow_their_speed(reference_data):
     days = benchmark.real(reference_data, "chicago")
     reference = fit_reference(days, SETTINGS)
-    share, _, _, follows_speed = benchmark.repeatability(scored(days, reference), reference).values()
+    share, agreement, _, follows_speed = benchmark.repeatability(scored(days, reference), reference).values()
     assert share >= 0.95
+    assert agreement >= 0.75
     assert abs(follows_speed) <= 0.3
     for name, model in benchmark.built_in_peers(days).models.items():
         shipped = Peers.built_in().models[name].expectation.intercept

@@ -22,6 +22,7 @@ CORNERING_MPS = 2  # a receiver's heading is unsound at a walking pace
 CRUISING_MPS2 = 0.3
 HELD_UP_SHARE = 0.7  # of the limit; a slower driver is taken to be held up
 FASTEST_SHARE = 0.3  # of a trip's cruising. Its middle is the 85th percentile, the usual measure of free speed.
+FAST_ROAD_MPS = 25  # 90 km/h, over the limits of towns and of most country roads
 NEAR_SAMPLES = 30
 PACE_SAMPLES = 120
 USUAL_SPREAD = 0.06  # Chicago's household cars differ by 0.04 to 0.07 in these traits
@@ -30,7 +31,6 @@ sideways, limit = pl.col("sideways_mps2"), pl.col("speed_limit_mps")
 # The speed that the road invites: its limit, else that of others who drove the same route.
 usual_speed = pl.coalesce(pl.when(limit > 0).then(limit), "road_speed_mps")
 cruising = ~halting & (sustained.abs() < CRUISING_MPS2) & (speed > 0.9 * pl.col("fastest_near"))
-log_speed_ratio = pl.when(cruising & (speed > HELD_UP_SHARE * usual_speed)).then((speed / usual_speed).log())
 
 
 def with_manoeuvres(samples: pl.DataFrame) -> pl.DataFrame:
@@ -103,15 +103,27 @@ def _habit(name: str, value: pl.Expr, conditions: tuple[str, ...], weight: pl.Ex
     )
 
 
+def _fastest(speeds: pl.Expr) -> pl.Expr:
+    return pl.when(speeds >= speeds.quantile(1 - FASTEST_SHARE).over("vehicle")).then(speeds.log())
+
+
 _CHANGE, _SIZE = ("slower_end", "log_change", "pace"), (change / FULL_CHANGE_MPS).clip(None, 1)
 _cornering = pl.when(pl.col("turn_rad") > LEAST_TURN_RAD).then(pl.col("peak_sideways").log())
-_chosen = pl.when(log_speed_ratio >= log_speed_ratio.quantile(1 - FASTEST_SHARE).over("vehicle")).then(log_speed_ratio)
+_against_usual = _fastest(pl.when(cruising & (speed > HELD_UP_SHARE * usual_speed)).then(speed / usual_speed))
+_on_fast_road = _fastest(pl.when(cruising & usual_speed.is_null() & (speed > FAST_ROAD_MPS)).then(speed))
 
 OWN_MOTION_TRAITS = (
     _habit("acceleration_intensity", pl.when(peak_accel > 0).then(peak_accel.log()), _CHANGE, _SIZE),
     _habit("braking_intensity", pl.when(peak_accel < 0).then((-peak_accel).log()), _CHANGE, _SIZE),
     _habit("cornering", _cornering, ("log_radius", "turn_rad", "halting")),
-    replace(_habit("relative_speed", _chosen, ("usual_speed", "position_m")), limit=0.3, signal="speed limit"),
+    replace(_habit("relative_speed", _against_usual, ("usual_speed", "position_m")), limit=0.3, signal="speed limit"),
+    replace(
+        _NAMED["cruising_speed"],
+        value=_on_fast_road,
+        limit=0.3,
+        usual_spread=USUAL_SPREAD,
+        loading=(0.6, 0.1),  # it is partly the road's
+    ),
     replace(
         _NAMED["unsteady_speed"],
         value=pl.when(moving & sustained.is_not_null()).then(swing.abs().clip(None, 100).sqrt()),

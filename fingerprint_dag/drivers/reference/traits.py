@@ -174,6 +174,14 @@ TRAITS = (
         defining=True,
     ),
     Trait(
+        "cruising_speed",
+        "Cruising speed on fast roads",
+        1,
+        "cruises faster on fast roads, whose limits are unknown",
+        "cruises more slowly on fast roads, whose limits are unknown",
+        ("fast cruiser", "slow cruiser"),
+    ),
+    Trait(
         "lane_changing",
         "Chosen lane changes",
         1,
