@@ -51,7 +51,6 @@ def find_conflicts(search: Search, ramp_lanes: tuple[int, ...], settings: Observ
     spots = search.encroachments(*_seconds_to_measure(search, courses, settings.conflict_pet_s))
     met = _encounters(movements, courses, spots.filter(pl.col("lag_s").abs() < settings.conflict_pet_s))
     second, first, at_second, at_first = _in_order_of_arrival(movements, met)
-    own, others = movements.frames[second], movements.frames[first]
     on_ramp = movements.frames.select(pl.col("on_ramp").fill_null(False) | pl.col("lane").is_in(list(ramp_lanes)))
     ramp = on_ramp.to_series().fill_null(False).to_numpy()
     back_m = np.maximum(LOOK_M, _LANE_CHANGE_S * np.minimum(movements.speed[at_first], movements.speed[at_second]))
@@ -61,6 +60,12 @@ def find_conflicts(search: Search, ramp_lanes: tuple[int, ...], settings: Observ
     later = [movements.together(at_first, at_second, share * back_m) for share in (0, 1 / 3, 1)]
     grazed = (kind == "lane_change") & np.all([movements.are_apart(*rows, -_OTHER_LANE_M) for rows in later], axis=0)
     first_encroached = _first_encroached(movements, (at_first, at_second), before, kind)
+    # A follower is always on its leader's ground, so the two are closest where the time to collision is least.
+    following = (kind == "rear_end") & met["min_ttc_s"].is_not_null().to_numpy()
+    on_course = met.select("course_one", "course_other").to_numpy().T
+    on_course = np.where(movements.vehicle[on_course[0]] == movements.vehicle[second], on_course, on_course[::-1])
+    second, first = np.where(following, on_course, [second, first])
+    own, others = movements.frames[second], movements.frames[first]
     return (
         own.hstack(met.select("pet_s", "min_ttc_s", "drac_mps2"))
         .with_columns(
@@ -75,7 +80,7 @@ def find_conflicts(search: Search, ramp_lanes: tuple[int, ...], settings: Observ
         )
         .filter("studied", pl.Series((kind != "rear_end") & ~grazed) | pl.col("min_ttc_s").is_not_null())
         .with_columns(
-            encroacher_id=pl.when(pl.col("kind") != "rear_end").then("encroacher_id"),
+            pl.when(pl.col("kind") != "rear_end").then(pl.col("encroacher_id", "pet_s")),
             fault=pl.any_horizontal(
                 pl.col("pet_s") == 0,
                 pl.col("min_ttc_s") < LEAST_TTC_S,
@@ -118,6 +123,7 @@ def _encounters(movements: Movements, courses: pl.DataFrame, spots: pl.DataFrame
         pl.col("one", "other")
         .get(pl.coalesce(pl.when(pet.count() > 0).then(pet.is_not_null().arg_max()), closest))
         .name.prefix("at_"),
+        pl.col("one", "other").get(pl.coalesce(ttc.round(3).arg_min(), closest)).name.prefix("course_"),
         pet_s=pet.min(),
         min_ttc_s=ttc.min(),
         drac_mps2=(pl.col("closing_mps") / (2 * ttc)).max(),

@@ -30,6 +30,8 @@ def why_no_plane(recording: Recording) -> str | None:
         return "vehicles that log themselves do not show to a metre where the others are"
     if not has_own_plane(frames) and not (frames["position_m"].count() and frames["lateral_m"].count()):
         return "the source gives neither x and y, nor a position along the road and across it"
+    if frames["vehicle_id"].first() == frames["vehicle_id"].last():
+        return "a recording has only one road user"
     return None
 
 

@@ -60,7 +60,9 @@ def test_closing_in_on_the_leader_is_rear_end(placing):
     # Closing at 8 m/s, braking at 2 m/s², down to a gap of 1 m: the least time is the root of twice 1 m over 2 m/s².
     follower = slowing(18, 2, 6, to=10) - 16 - 1 - LENGTH_M + 0j
     seen = observed({"a": straight(10, 6), "b": follower}, **placing)
-    assert rows(seen, "min_ttc_s", "encroacher_id") == [("b", "a", "rear_end", exactly(1), None)]
+    assert rows(seen, "min_ttc_s", "pet_s", "encroacher_id") == [("b", "a", "rear_end", exactly(1), None, None)]
+    # The row describes that moment, at which the follower is still 2 m/s faster.
+    assert seen.conflicts["speed_mps", "other_speed_mps"].row(0) == pytest.approx((12, 10), abs=0.21)
     assert "conflict" not in seen.events["kind"]
 
 
@@ -156,7 +158,14 @@ def test_with_no_plane_the_table_is_empty_and_a_warning_says_why():
     with pytest.warns(api.FindingWarning, match="No conflicts were sought where vehicles that log themselves"):
         table = api.conflicts(log, **mapped)
     assert table.is_empty()
-    assert table.schema == api.conflicts(as_ind({"a": straight(10, 8)})).schema
+    assert table.schema == api.conflicts(as_ind({"a": straight(10, 8), "b": straight(7j, 9.53)})).schema
+
+
+def test_a_driver_who_is_seen_alone_has_no_rate_of_conflicts():
+    alone = {"a": straight(10, 8)}
+    assert observed(alone).vehicles["conflict_per_km"].to_list() == [None]
+    with pytest.warns(api.FindingWarning, match="only one road user"):
+        api.conflicts(as_ind(alone))
 
 
 @pytest.fixture
