@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import xxhash
 
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import (
@@ -25,7 +27,6 @@ from fingerprint_dag.trajectories.merging.consistency import reconcile, with_deg
 from fingerprint_dag.trajectories.merging.merge import encode_ids, merge_rows, stack
 from fingerprint_dag.trajectories.merging.reused_ids import separate_reused_ids
 from fingerprint_dag.trajectories.merging.vehicles import split_vehicle_facts, with_facts_of_renamed
-from fingerprint_dag.trajectories.passages import with_passages
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
 from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.restore import restore_frames
@@ -33,8 +34,7 @@ from fingerprint_dag.trajectories.road.lanes import number_lanes, settle_lanes, 
 from fingerprint_dag.trajectories.road.plane import course, in_plane
 from fingerprint_dag.trajectories.road.road import along_own_path, along_road
 from fingerprint_dag.trajectories.runs import Runs, by_vehicles, changes
-from fingerprint_dag.trajectories.tracks.bounds import with_motion, within_bounds
-from fingerprint_dag.trajectories.tracks.faults import count_faults
+from fingerprint_dag.trajectories.tracks.bounds import count_faults, with_motion, within_bounds
 from fingerprint_dag.trajectories.tracks.jumps import without_jumps
 from fingerprint_dag.trajectories.tracks.motion import derive_motion, orient, with_steady_facts
 from fingerprint_dag.trajectories.tracks.resampling import resample
@@ -79,7 +79,7 @@ def clean_recording(
         cleaning.rows = stack(parts, plan.frame_shifts)
         del parts
         if plan.conventions.cleaned:
-            return with_passages(cleaning.restore(facts)), cleaning.quality.table(plan.site, plan.name)
+            return _with_passages(cleaning.restore(facts)), cleaning.quality.table(plan.site, plan.name)
         cleaning.merge()
         if are_logs(cleaning.rows, plan.conventions, settings):
             cleaning.follow_sensors()
@@ -90,7 +90,7 @@ def clean_recording(
         raise InputError(f"{files}: in recording {plan.name} at {plan.site}, {refusal}") from None
     frames = cleaning.frames()
     recording = Recording(cleaning.info, frames, with_facts_of_renamed(facts, cleaning.names))
-    return with_passages(recording), cleaning.quality.table(plan.site, plan.name)
+    return _with_passages(recording), cleaning.quality.table(plan.site, plan.name)
 
 
 class _Cleaning:
@@ -225,7 +225,7 @@ class _Cleaning:
         exact, quality = self._plan.conventions.exact, self.quality
         self.rows = settle_lanes(self.rows, 1 if exact else self._settings.min_lane_stay_frames, quality)
         count_faults(self.rows, tracks, len(self.names), quality)
-        self._check("Traffic")
+        self._check("InTraffic")
 
     def _check(self, stage: str) -> None:
         if os.environ.get("FINGERPRINT_CHECK_STAGES"):
@@ -316,3 +316,16 @@ class _Cleaning:
         return (
             f"{extent} over {self.rows['speed_mps'].sum() / FRAME_RATE_HZ:.0f} m" if plan.conventions.trip else extent
         )
+
+
+def _with_passages(recording: Recording) -> Recording:
+    """A road with no site is known again by its traffic: a digest of each vehicle's id, top speed and mean speed.
+
+    A few rows more or less change few of them.
+    """
+    if recording.info.own_road is None or recording.vehicles.height < 2:
+        return recording
+    speed = pl.col("speed_mps").cast(pl.Float64)
+    vehicles = recording.frames.group_by("vehicle_id").agg(top=speed.max().round(1), mean=speed.mean().round(1))
+    passages = sorted(xxhash.xxh32_intdigest(repr(row).encode()) for row in vehicles.drop_nulls().rows())
+    return replace(recording, info=recording.info.model_copy(update={"passages": tuple(passages)}))

@@ -73,7 +73,7 @@ class Tracks(_Rows):
         return (pl.col("track") > pl.col("track").shift()).fill_null(True) | (follows & (pl.col("track").diff() == 0))
 
 
-class Traffic(Tracks):
+class InTraffic(Tracks):
     """From `road` and `traffic`: `position_m` rises as the vehicle drives, and leaders and lane changes are settled."""
 
     direction = dy.Int8(nullable=True, is_in=[-1, 1])
@@ -88,7 +88,7 @@ class Traffic(Tracks):
     leader_speed_mps = dy.Float(nullable=True, min=0)
 
 
-_STAGES = {stage.__name__: stage for stage in (Samples, Tracks, Traffic)}
+_STAGES = {stage.__name__: stage for stage in (Samples, Tracks, InTraffic)}
 
 
 def check_stage(name: str, rows: pl.DataFrame) -> None:

@@ -28,7 +28,7 @@ def test_a_log_holds_what_each_stage_declares():
 
 def test_a_step_that_leaves_an_undeclared_column_is_caught(monkeypatch):
     monkeypatch.setattr(clean, "settle_lanes", lambda rows, *_: rows.with_columns(stray=1))
-    with pytest.raises(dy.exc.SchemaError, match="Traffic does not declare stray"):
+    with pytest.raises(dy.exc.SchemaError, match="InTraffic does not declare stray"):
         load_one(as_ngsim(ROWS))
 
 

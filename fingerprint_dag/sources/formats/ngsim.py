@@ -51,14 +51,14 @@ def read(source: MatchedTable) -> None:
         rows = batch if numeric_ids else plain_ids(batch)
         rows = source.out.keyed(rows, "vehicle", "frame" if "frame" in rows.columns else "clock")
         if rows.height:
-            reader = reader or _Reader(
+            reader = reader or _NgsimReader(
                 source, unit_m(rows, source), frames_keep_time(rows), _has_junctions(source, rows)
             )
             reader.write(rows)
 
 
 @dataclass
-class _Reader:
+class _NgsimReader:
     source: MatchedTable
     unit_m: float
     frames_keep_time: bool

@@ -10,7 +10,7 @@ from fingerprint_dag.sources.parts import BadContentError
 _SAMPLE_ROWS = 20_000
 # By class code: unknown, motorcycle, car, truck.
 _TYPICAL_SIZE_M = {"width": (1.9, 0.8, 1.9, 2.5), "length": (4.6, 2.2, 4.6, 10.0)}
-_LANE_WIDTH_M = (3.0, 4.3)
+_PLAUSIBLE_LANE_M = (3.0, 4.3)
 _THROUGH_LANES = (1, 6)
 LENGTHS = ("position", "lateral", "speed", "accel", "length", "width", "spacing")
 # By what stands before the slash of `m/s`.
@@ -76,4 +76,6 @@ def _by_lane_width(rows: pl.DataFrame) -> str | None:
     )
     width = lanes.select((pl.col("lateral").diff() / pl.col("lane").diff()).median()).item() or 0
     units = {"metres": 1, "feet": METRES_PER_FOOT}
-    return next((name for name, size in units.items() if _LANE_WIDTH_M[0] < width * size < _LANE_WIDTH_M[1]), None)
+    return next(
+        (name for name, size in units.items() if _PLAUSIBLE_LANE_M[0] < width * size < _PLAUSIBLE_LANE_M[1]), None
+    )

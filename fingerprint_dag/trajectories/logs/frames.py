@@ -36,7 +36,7 @@ from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
 from fingerprint_dag.trajectories.quality import QualityReport, quantity
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
-from fingerprint_dag.trajectories.tracks.jumps import TELEPORT_M, tally_jumps
+from fingerprint_dag.trajectories.tracks.jumps import TELEPORT_M, count_jumps
 from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S
 from fingerprint_dag.trajectories.tracks.steps import JUMP_M
 from fingerprint_dag.trajectories.tracks.travel import distance_driven
@@ -129,7 +129,7 @@ class _Log:
         settings: CleaningSettings,
         quality: QualityReport,
     ) -> None:
-        self._row_time, self._cells, self._settings, self._tally = time, cells, settings, quality
+        self._row_time, self._cells, self._settings, self._quality = time, cells, settings, quality
         self._leaders = next((each.fill_null(-1).to_numpy() for each in stepped if each.name == "leader"), None)
         self.frames: list[pl.Series] = []
         self.derived: set[str] = set()
@@ -170,8 +170,8 @@ class _Log:
         self._count(speed)
 
     def _leave_out(self, reason: str) -> None:
-        self._tally.add(f"dropped_{reason}", len(self._row_time))
-        self._tally.leave_out(reason, 1)
+        self._quality.add(f"dropped_{reason}", len(self._row_time))
+        self._quality.leave_out(reason, 1)
 
     def _jumps_s(self, speed: Speed) -> Floats:
         """When the speed jumps for good, or a position that is given in metres. A satellite fix may jump at will."""
@@ -179,7 +179,7 @@ class _Log:
         if self._fixes and "latitude" not in self._cells:
             far = np.abs(self._fixes.jumps) > (TELEPORT_M if len(speed.measured) else 0)
             moments = np.sort(np.append(moments, self._fixes.places.time[:-1][far]))
-        tally_jumps(len(moments), self._tally)
+        count_jumps(len(moments), self._quality)
         return moments
 
     def _motion(self, speed: Speed, readings: Signal) -> Columns:
@@ -188,7 +188,7 @@ class _Log:
         self.period_s, sensed = readings.period_s, np.zeros(len(time), dtype=bool)
         if "accel_mps2" in self._cells:
             sensor = accelerometer(self._row_time, self._cells["accel_mps2"], self._settings.max_accel_mps2)
-            if (fused := fused_acceleration(sensor, time, accel, self._tally)) is not None:
+            if (fused := fused_acceleration(sensor, time, accel, self._quality)) is not None:
                 sensed = ~np.isnan(fused)
                 accel = np.where(sensed, fused, accel)
                 self.period_s = min(self.period_s, sensor.period_s) if sensed.mean() > 0.5 else self.period_s
@@ -196,10 +196,10 @@ class _Log:
             if mostly := derived.mean() > 0.5:
                 self.derived.add(name)
             note = f"{title} is not reported, and was derived from the motion." if mostly else None
-            self._tally.add(f"{quantity(name)}_derived_rows", np.count_nonzero(derived), note)
+            self._quality.add(f"{quantity(name)}_derived_rows", np.count_nonzero(derived), note)
         unknown = ~(sharp | sensed)
         note = "The sensors are too slow or too noisy to show acceleration, so hard braking is not measured."
-        self._tally.add("accel_unmeasured_rows", np.count_nonzero(unknown), note if unknown.mean() > 0.5 else None)
+        self._quality.add("accel_unmeasured_rows", np.count_nonzero(unknown), note if unknown.mean() > 0.5 else None)
         return {"speed_mps": values, "accel_mps2": np.where(unknown, np.nan, accel)}
 
     def _place(self, speed: Floats) -> Columns:
@@ -246,7 +246,7 @@ class _Log:
             and _contradicts(columns["leader_speed_mps"] - speed, columns["gap_m"])
         ):
             note = "The leader's speed does not follow the gap, and is not used. A relative speed is a range_rate."
-            self._tally.add("leader_speed_contradicted", 1, note)
+            self._quality.add("leader_speed_contradicted", 1, note)
             del columns["leader_speed_mps"]
         return columns
 
@@ -264,9 +264,9 @@ class _Log:
                 jumps |= changes(signal.values > 0)[1:]
         if self._leaders is not None and name != "lateral_m":
             jumps |= changes(self._leaders[signal.rows])[1:]
-        self._tally.add(f"{quantity(name)}_spikes", len(read) - len(signal))
+        self._quality.add(f"{quantity(name)}_spikes", len(read) - len(signal))
         if len(signal) > 1 and signal.period_s > SLOWEST_PERIOD_S:
-            self._tally.add(
+            self._quality.add(
                 f"{quantity(name)}_too_slow",
                 1,
                 f"The {quantity(name)} is updated too seldom to be followed, and is not used.",
@@ -280,7 +280,7 @@ class _Log:
         return column.fill_null(strategy="forward", limit=round(SLOWEST_PERIOD_S / self._row_s)).gather(nearest)
 
     def _count(self, speed: Speed) -> None:
-        quality, driving = self._tally, self.driving
+        quality, driving = self._quality, self.driving
         quality.add("dropped_parked", driving.parked_rows)
         note = (
             f"Resampled from {1 / self._row_s:.2g} Hz to 10 Hz."

@@ -38,7 +38,7 @@ def without_jumps(rows: pl.DataFrame, sampling: Sampling, exact: bool, quality: 
         series = _Series(rows["speed_mps"].to_numpy(), rows["frame"].to_numpy(), starts, sampling)
         odd = series.odd_steps(_TRACKED_SPEED_JUMP_MPS if places else _SPEED_JUMP_MPS)
         lasting[series.rows(odd.rows[series.mark_bad_cells(odd, bad, 0)])] = True
-    tally_jumps(int(lasting.sum()), quality)
+    count_jumps(int(lasting.sum()), quality)
     if lasting.any():
         rows = rows.with_columns(leg=lasting.cumsum(dtype=np.int32))
     if not exact:
@@ -46,7 +46,7 @@ def without_jumps(rows: pl.DataFrame, sampling: Sampling, exact: bool, quality: 
     return quality.drop(rows, pl.Series(bad), "jump", "Rows whose place or speed is out of line were dropped.")
 
 
-def tally_jumps(count: int, quality: QualityReport) -> None:
+def count_jumps(count: int, quality: QualityReport) -> None:
     quality.add("jumps", count, "Some vehicles jump to another place or speed. Their tracks end there.")
 
 
