@@ -95,7 +95,7 @@ def test_one_person_is_not_their_own_reference(logs):
 
 def test_a_log_with_no_change_of_speed_has_no_score():
     trip = logged({"trip": np.full(300, 25.0)})
-    assert scored(trip, fit_reference(trip, SETTINGS))["unscored_reason"].item() == Unscored.NO_EVIDENCE
+    assert scored(trip, fit_reference(trip, SETTINGS))["unscored_reason"].item() == Unscored.NO_MANOEUVRES
 
 
 def test_logs_beside_traffic_change_no_score_of_it(logs, observations, reference, fleet_reference):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from fingerprint_dag.drivers.reference.basis import Basis
+from fingerprint_dag.drivers.reference.basis import OWN_MOTION, Basis
 from fingerprint_dag.drivers.reference.comparison import Estimate, TraitModel, measure_reliability
 from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.expectation import Column
@@ -61,7 +61,8 @@ class Peers(BaseModel, frozen=True):
             each.name: estimates[each.name] for each in basis.traits if each.defining and each.name in estimates
         }
         grounds = self.factor.posterior(defining, evidence.vehicles).certainty
-        return estimates, np.where((reasons == "") & (grounds < LEAST_CERTAINTY), Unscored.NO_EVIDENCE.value, reasons)
+        too_little = Unscored.NO_MANOEUVRES if basis is OWN_MOTION else Unscored.NO_EVIDENCE
+        return estimates, np.where((reasons == "") & (grounds < LEAST_CERTAINTY), too_little.value, reasons)
 
     def estimates(self, basis: Basis, evidence: Evidence, usable: NDArray[np.bool_]) -> Estimates:
         alike = usable & self.scope.measured_alike(evidence)

@@ -28,7 +28,8 @@ class Unscored(StrEnum):
     FEW_DRIVERS = f"fewer than {FEWEST_VEHICLES} moving vehicles to compare with"
     STOPS = "traffic that stops, as at signals, which the model has not seen"
     SPEEDS = "traffic faster or slower than any that the model has seen"
-    NO_EVIDENCE = "too little seen of following, of free driving on a known road, or of a log's changes of speed"
+    NO_EVIDENCE = "too little seen of following, or of free driving on a road that the model knows"
+    NO_MANOEUVRES = "too little seen of speeding up and braking"
 
 
 class Scope(BaseModel, frozen=True):
