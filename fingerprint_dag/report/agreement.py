@@ -121,7 +121,7 @@ def _calibration(predictions: pl.DataFrame | None, metrics: dict[str, Any]) -> B
     }
     reading = (
         "On the diagonal, a probability means what it says. Larger dots hold more segments; small ones stray by "
-        f"chance. The mean miss is {metrics['calibration_error']:.3f}."
+        f"chance. The expected calibration error is {metrics['calibration_error']:.3f}."
     )
     x, y = (axis(title, range=[-0.05, 1.05]) for title in ("Probability given (0 to 1)", "Share aggressive (0 to 1)"))
     plot = figure([perfect | {"line": {"color": GREY, "dash": "dot", "width": 1}}, observed], x, y)

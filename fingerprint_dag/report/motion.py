@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from fingerprint_dag.drivers.observation.cornering import with_sideways
-from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, mark_safety
+from fingerprint_dag.drivers.observation.events import EVENT_KINDS, IN_LINE, EventKind, mark_safety
 from fingerprint_dag.drivers.observation.observe import OBSERVED_COLUMNS, observe
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.report.blocks import place_name
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import plotly.graph_objects as go
 
 LONGEST_S = 10  # of a time gap or a time to collision, which far from danger grow without bound
-SHORTEST_S = 0.1  # a shorter one is drawn at this, since 0 is endlessly far down a logarithmic axis
+LOG_FLOOR_S = 0.1  # a shorter one is drawn at this, since 0 is endlessly far down a logarithmic axis
 MOTION_COLUMNS = [*OBSERVED_COLUMNS, *PLACE]  # all that the report reads of the frames
 SOMETIMES_KNOWN = pl.Schema({"speed_limit_mps": pl.Float32, "sideways_mps2": pl.Float32})
 PANEL_HEIGHT = 120
@@ -48,8 +48,8 @@ class Panel:
         """What a figure takes of it: its y axis and its line, both still without data."""
         stepped = self.column == "lane"
         # The shortest times matter most, and a linear axis would flatten them.
-        times = [SHORTEST_S, 0.2, 0.5, 1, 2, 5, 10]
-        logarithmic = {"type": "log", "tickvals": times, "ticktext": [f"≤{SHORTEST_S}", *map(str, times[1:])]}
+        times = [LOG_FLOOR_S, 0.2, 0.5, 1, 2, 5, 10]
+        logarithmic = {"type": "log", "tickvals": times, "ticktext": [f"≤{LOG_FLOOR_S}", *map(str, times[1:])]}
         ticks: dict[str, Any] = {"dtick": 1} if stepped else logarithmic if self.floor else {"nticks": 5}
         line = {"type": "scatter", "mode": "lines", "name": self.title, "showlegend": False}
         return vars(self) | {
@@ -64,8 +64,8 @@ def panels(settings: ObservationSettings) -> list[Panel]:
         Panel("speed_mps", "Speed", "m/s", {"speeding": 1, "conflict": 0}),
         Panel("accel_mps2", "Acceleration", "m/s²", {"hard_braking": -1, "hard_acceleration": 1}, hard),
         Panel("sideways_mps2", "Sideways acceleration", "m/s²", {"hard_cornering": 1}, (settings.hard_cornering_mps2,)),
-        Panel("time_gap_s", "Time gap", "s", {"tailgating": -1}, (settings.tailgating_s,), SHORTEST_S),
-        Panel("ttc_s", "Time to collision", "s", {"low_ttc": -1}, (settings.low_ttc_s,), SHORTEST_S),
+        Panel("time_gap_s", "Time gap", "s", {"tailgating": -1}, (settings.tailgating_s,), LOG_FLOOR_S),
+        Panel("ttc_s", "Time to collision", "s", {"low_ttc": -1}, (settings.low_ttc_s,), LOG_FLOOR_S),
         Panel("drac_mps2", "Needed deceleration", "m/s²", {"high_drac": 1}, (settings.high_drac_mps2,)),
         Panel("lane", "Lane", "number", {"cut_in": 0}),
     ]
@@ -106,7 +106,7 @@ def motion_blocks(
                 *("speed_mps", "speed_limit_mps"),
                 pl.when(with_event("hard_cornering")).then(pl.col("sideways_mps2").abs()),
                 pl.col("event_accel_mps2").alias("accel_mps2"),
-                pl.when(time_gap <= max(LONGEST_S, 2 * settings.tailgating_s)).then(time_gap),
+                pl.when(IN_LINE, time_gap <= max(LONGEST_S, 2 * settings.tailgating_s)).then(time_gap),
                 pl.when(with_event("low_ttc"), ttc <= max(LONGEST_S, 2 * settings.low_ttc_s)).then(ttc),
                 pl.when(with_event("high_drac")).then("drac_mps2"),
             )

@@ -110,7 +110,7 @@ def write_report(data: ReportData, path: Path) -> None:
         parts=_parts(drivers.height, before | after, content, logs),
         events=event_count(data),
         people=0 if data.people is None else data.people.height,
-        thinned=thinning.notes,
+        thinned=thinning.notes(max((info.rate_hz for info in infos), default=FRAME_RATE_HZ)),
     )
     path.write_bytes(page)
 

@@ -87,11 +87,11 @@ def _accuracy(tests: pl.DataFrame | None) -> Block | None:
     )
     if (fewest := tests.sort("trips").row(0, named=True))["trips"] < max(tests["trips"]):
         reading += f" The point at {fewest['seconds']} s rests on {fewest['trips']} of {max(tests['trips']):,} trips."
-    # Longer stretches come from fewer trips, so the sentence speaks of the longest that still has them all.
-    best = tests.sort("trips", "seconds").row(-1, named=True)
+    # Longer stretches come from fewer trips, so the sentence speaks of the longest that still has most.
+    best = tests.filter(2 * pl.col("trips") > pl.max("trips")).sort("seconds").row(-1, named=True)
     finding = (
-        f"From {best['seconds']} s of a held-out trip, the fingerprint names the right one of {best['drivers']:,} "
-        f"people {best['accuracy']:.0%} of the time ({interval_note(best['low'], best['high'], '.0%')}; "
+        f"From {best['seconds']} s of a held-out trip, the fingerprint names the right person "
+        f"{best['accuracy']:.0%} of the time ({interval_note(best['low'], best['high'], '.0%')}; "
         f"chance is {best['chance']:.0%})."
     )
     y = axis("Named correctly (%)", range=[0, 1.03], tickformat=".0%")

@@ -20,10 +20,10 @@ class Thinning:
     traced: pl.Series  # for each driver: the page has their motion and their explanation
     in_diagram: pl.Series  # and so it has for those around them, so that a time-space diagram has no holes
 
-    @property
-    def notes(self) -> list[str]:
+    def notes(self, source_hz: float) -> list[str]:
+        """What a reader loses. Frames between the samples of a slow source held nothing of their own."""
         notes = []
-        if self.step > 1:
+        if self.step > max(FRAME_RATE_HZ / source_hz, 1):
             notes.append(
                 f"Motion is thinned to a sample every {self.step / FRAME_RATE_HZ:g} s. Scores and events come from "
                 "every frame."

@@ -28,7 +28,7 @@ def page(study, tmp_path_factory):
 def test_each_part_of_a_study_leads_with_its_finding(page):
     lead = page.text[: page.text.index("What data is this")]
     assert "4 people have several scored trips. A person's score typically varies by 12 points" in lead
-    assert "From 60 s of a held-out trip, the fingerprint names the right one of 4 people 75% of the time" in lead
+    assert "From 60 s of a held-out trip, the fingerprint names the right person 75% of the time" in lead
     assert "Against the rating “pushy”, the score has an AUC of 0.88 (95% interval 0.80 to 0.95)" in lead
     assert "By fleet, the largest clear difference is in mean speed (m/s)" in lead
     assert "F1 is −0.200 (95% interval −0.250 to −0.150), for the forest model with folds=3" in lead

@@ -50,7 +50,8 @@ function setUpEventMap(content) {
       pagedTable("spots", { columns, order: [columns[0], false], onChoose: toWorst }).fill(spots.filter((spot) => spot.hot));
       const width = byId("places-card").clientWidth;
       const layout = {
-        height: Math.min(720, width + 100),
+        height: Math.min(720, width + 110),
+        margin: { b: spots.length ? 125 : 52 },
         showlegend: false,
         xaxis: axis("East (km)", { showgrid: false }),
         yaxis: axis("North (km)", { showgrid: false, scaleanchor: "x" }),
@@ -86,7 +87,7 @@ function spotDots(spots, usual, largest) {
       cmin: usual,
       cmax: Math.max(...each((spot) => spot.shrunk), 4 * usual),
       colorscale: RATE_COLOURS,
-      colorbar: { title: { text: "Events per km, shrunk to the mean", side: "top" }, orientation: "h", y: 1, yanchor: "bottom", lenmode: "pixels", len: 230 },
+      colorbar: { title: { text: "Events per km, shrunk to the mean", side: "top" }, orientation: "h", y: 0, yref: "container", yanchor: "bottom", lenmode: "pixels", len: 230 },
       opacity: 0.9,
       line: { color: INK, width: each((spot) => (spot.hot ? 2 : 0)) },
     },

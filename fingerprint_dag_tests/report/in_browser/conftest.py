@@ -6,8 +6,13 @@ import subprocess
 import polars as pl
 import pytest
 
+from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.page import write_report
+from fingerprint_dag.sources.sample.fleet import Fleet
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.results import Results, reference_in
 from fingerprint_dag_tests.browser import browser, firefox  # noqa: F401
+from fingerprint_dag_tests.homes import fingerprint
 from fingerprint_dag_tests.report.in_browser.awkward import awkward
 from fingerprint_dag_tests.report.in_browser.reader import DRAWN, PATIENCE_MS
 from fingerprint_dag_tests.report.pages import changed, first_vehicles, model_tables, scored
@@ -73,6 +78,21 @@ def awkward_report(awkward_data, tmp_path_factory):
     path = tmp_path_factory.mktemp("awkward") / "report.html"
     write_report(awkward_data, path)
     return path
+
+
+@pytest.fixture(scope="package")
+def fleet(tmp_path_factory):
+    """The report of a whole run on a small simulated fleet, and the tables behind it."""
+    home = Home(tmp_path_factory.mktemp("fleet")).create()
+    Fleet(drivers=6, trips=30, minutes=10, weeks=3).write(home.landing)
+    fingerprint(home, "run")
+    results = Results.published(home)
+    tables = {
+        each.name: results.table(each.name) for each in dataclasses.fields(ReportData) if each.name in results.pieces
+    }
+    reference = reference_in(results.piece("driver_reference"))
+    data = ReportData.of(tables, settings=results.plan.settings, recordings=results.recordings, reference=reference)
+    return home.report, data
 
 
 @pytest.fixture

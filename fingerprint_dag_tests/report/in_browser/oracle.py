@@ -6,9 +6,10 @@ from collections import Counter
 
 import numpy as np
 import polars as pl
+from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
-from fingerprint_dag.drivers.explain import explain_score
+from fingerprint_dag.drivers.explain import explain_person, explain_score
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
 from fingerprint_dag.drivers.observation.observe import mark_frames
 from fingerprint_dag.drivers.reference.traits import TRAITS
@@ -67,6 +68,11 @@ def place(row):
     return row["recording"] if row["site"] == "unknown" else f"{row['site']} {row['recording']}"
 
 
+def other_name(row):
+    """A trip's recording, unless that is the trip's own name."""
+    return None if row["vehicle_id"] == row["recording"] else place(row)
+
+
 class Oracle:
     """A method for each card. `driver` is the chosen one's row."""
 
@@ -76,6 +82,8 @@ class Oracle:
         self.scored = data.drivers.drop_nulls(SCORE)
         self.level = data.reference.interval
         recording = next(one for one in data.recordings() if driver["recording"] in [i.name for i in one.info.members])
+        self.logs = recording.info.own_sensors
+        self.name = "Trip" if self.logs else "Vehicle"
         self.frames = recording.info.keyed(mark_frames(recording, data.settings)).filter(recording=driver["recording"])
 
     def total(self, measure):
@@ -85,15 +93,23 @@ class Oracle:
     def header(self, card):
         drivers, recordings = self.data.drivers, sum(len(one.info.members) for one in self.data.recordings())
         people = drivers["driver"].drop_nulls().n_unique() or None
+        recordings = None if self.logs else recordings
         says(card.facts, drivers.height, people, drivers["distance_km"].sum(), self.data.events.height, recordings)
 
     def recordings(self, card):
         groups = self.data.drivers.partition_by("site", "recording", as_dict=True)
         files = self.data.quality["file"].drop_nulls().unique(maintain_order=True).str.split("/").list.last()
-        says(card.reading, len(groups), self.data.drivers["site"].n_unique(), *files)
+        files = [*files[:4], len(files) - 4] if len(files) > 4 else files
+        says(card.reading, len(groups), None if self.logs else self.data.drivers["site"].n_unique(), *files)
         for row, (key, own) in zip(card.rows, groups.items(), strict=True):
             minutes = (own["last_frame"].max() - own["first_frame"].min() + 1) / 600
-            says(row, *key, own.height, minutes, np.average(own["mean_speed_mps"], weights=own["duration_s"]))
+            says(
+                row,
+                *(name for name in key if name != "unknown"),
+                own.height,
+                minutes,
+                np.average(own["mean_speed_mps"], weights=own["duration_s"]),
+            )
 
     def vehicles(self, card):
         lost = self.data.quality.filter(pl.col("measure").str.starts_with("vehicles_left_out_"))
@@ -118,13 +134,15 @@ class Oracle:
 
     def cautions(self, card):
         faults = [f"{meaning}: {self.total(name):,.0f}." for name, meaning in FAULTS.items() if self.total(name)]
-        assert {note for note, _ in card.rows} == {*self.data.quality["note"].drop_nulls(), *faults}
+        notes = [note for note in self.data.quality["note"].drop_nulls() if not (self.logs and "label's" in note)]
+        assert {note for note, _ in card.rows} == {*notes, *faults}
 
     def scores(self, card):
         scored = self.scored
         says(card.reading, 50, 50, self.level, (scored["score_high"] - scored["score_low"]).median())
         above, below = (scored["score_low"] > 50).sum(), (scored["score_high"] < 50).sum()
-        says(card.finding, scored.height, above, below, self.level)
+        if self.data.people is None or self.data.people.is_empty():  # or else the finding is of them
+            says(card.finding, scored.height, above or None, below or None, self.level)
         drawn = {(bars["name"], x): n for bars in card.traces for x, n in zip(bars["x"], bars["y"], strict=True) if n}
         bins = [
             (style or "no distinct style", min(score // 5, 19) * 5 + 2.5)
@@ -135,7 +153,8 @@ class Oracle:
     def traits(self, card):
         weights, reliabilities = self.data.reference.weights, self.data.reference.reliabilities
         counts = self.data.drivers.count().row(0, named=True)
-        rows_say(card.rows, [(t.label, weights[t.name] or None, reliabilities[t.name], counts[t.name]) for t in TRAITS])
+        seen = [trait for trait in TRAITS if counts[trait.name]]
+        rows_say(card.rows, [(t.label, weights[t.name] or None, reliabilities[t.name], counts[t.name]) for t in seen])
 
     def styles(self, card):
         (cells,) = card.traces
@@ -164,21 +183,26 @@ class Oracle:
         says([row[1] for row in card.rows], *drivers[SCORE])
         for row in drivers.iter_rows(named=True):
             measured = any(row[kind.rate] is not None for kind in EVENT_KINDS)
-            names = [place(row) if drivers["recording"].n_unique() > 1 else None, row["driver"], row["unscored_reason"]]
+            names = [
+                other_name(row) if drivers["recording"].n_unique() > 1 else None,
+                row["driver"],
+                row["unscored_reason"],
+            ]
             says(
                 shown[row["vehicle_id"]][1:],
                 *(row[SCORE], row["score_low"], row["score_high"], row["style"], *names),
                 events[tuple(row[name] for name in VEHICLE_KEY)] or (0 if measured else None),
-                *(row["duration_s"], row["mean_speed_mps"], row["aggressive_probability"]),
+                *(row["duration_s"] / (60 if self.logs else 1), row["mean_speed_mps"], row["aggressive_probability"]),
             )
 
     def driver(self, card):
         columns = (SCORE, "score_low", "score_high", "duration_s", "mean_speed_mps", "aggressive_probability")
-        says(card.facts, *map(self.chosen.get, columns))
+        seen = self.chosen["duration_s"]
+        says(card.facts, *map((self.chosen | {"duration_s": seen / 60 if seen >= 600 else seen}).get, columns))
 
     def peers(self, card):
         drivers, traces = self.data.drivers, {unwrapped(trace["name"]): trace for trace in card.traces}
-        own = traces.pop(f"Vehicle {self.chosen['vehicle_id']}")
+        own = traces.pop(f"{self.name} {self.chosen['vehicle_id']}")
         names = [TRAIT_OF[unwrapped(label)] for label in own["y"]]
         draws(own["x"], map(self.chosen.get, names))
         if self.chosen["style"]:
@@ -194,7 +218,7 @@ class Oracle:
             others = drivers.filter(driver=self.chosen["driver"]).remove(**self.key)
             draws(traces.pop("this person's other trips")["x"], others[names].to_numpy().ravel())
         for name, band in traces.items():
-            low = {"middle 90% of drivers": 0.05, "middle 50%": 0.25}[name]
+            low = {f"middle 90% of {'trips' if self.logs else 'drivers'}": 0.05, "middle 50%": 0.25}[name]
             values = [drivers[trait].drop_nulls().to_numpy() for trait in names]
             ends = [np.quantile(each, [low, 1 - low]) if len(each) >= 20 else (0, 0) for each in values]
             draws(np.transpose([band["base"], np.add(band["base"], band["x"])]), ends)
@@ -203,25 +227,33 @@ class Oracle:
         sentences = explain_score(self.chosen, self.data.events, self.data.reference)
         assert card.items[: len(sentences)] == sentences
         similar = similar_drivers(with_fingerprints(self.data.drivers, self.data.fingerprints), **self.key)
+        similar = similar[VEHICLE_KEY].join(self.data.drivers, on=VEHICLE_KEY, maintain_order="left")
         for item, row in zip(card.items[len(sentences) :], similar.iter_rows(named=True), strict=True):
-            elsewhere = place(row) if row["recording"] != self.chosen["recording"] else None
-            says(item, f"Vehicle {row['vehicle_id']}", elsewhere, row[SCORE])
+            elsewhere = other_name(row) if row["recording"] != self.chosen["recording"] else None
+            says(item, f"{self.name} {row['vehicle_id']}", elsewhere, row["driver"], row[SCORE])
 
     def events(self, card):
         """With every vehicle's on show."""
         events = self.data.events.sort("start_frame", maintain_order=True)
         says(card.finding, max(Counter(events["kind"]).values()), events.height, events["forced"].sum() or None)
         labels = {kind.name: kind.label.capitalize() for kind in EVENT_KINDS}
+        people = self.data.drivers.select(*VEHICLE_KEY, pl.col("driver").fill_null("–"))
+        events = events.join(people, on=VEHICLE_KEY, maintain_order="left")
+        with_others = events["forced"].any() or events["other_vehicle_id"].count()
         for row, event in zip(card.rows, events.iter_rows(named=True), strict=True):
-            names = [labels[event["kind"]], event["vehicle_id"], place(event), event["other_vehicle_id"] or "–"]
-            assert [*row[:3], *row[6:]] == [*names, "yes" if event["forced"] else "no"]
-            says(row[3:6], event["start_frame"] / 10, event["duration_s"], event["peak"])
+            person = event["driver"] if self.data.drivers["driver"].count() else None
+            names = [name for name in (labels[event["kind"]], event["vehicle_id"], other_name(event), person) if name]
+            others = [event["other_vehicle_id"] or "–", "yes" if event["forced"] else "no"] if with_others else []
+            assert [*row[: len(names)], *row[len(names) + 3 :]] == [*names, *others]
+            says(row[len(names) :][:3], event["start_frame"] / 10, event["duration_s"], event["peak"])
 
     def motion(self, card):
         frames, events = self.frames.filter(**self.key), self.data.events.filter(**self.key)
         columns = {"Speed": "speed_mps", "Acceleration": "event_accel_mps2", "Time gap": "time_gap_s", "Lane": "lane"}
         columns |= {"Time to collision": "ttc_s", "Needed deceleration": "drac_mps2"}
-        marked = 0
+        columns |= {"Sideways acceleration": "sideways_mps2"}
+        beside = (pl.col("leader_aside_m") >= 0).fill_null(False)
+        frames, marked = frames.with_columns(pl.col("sideways_mps2").abs(), pl.when(~beside).then("time_gap_s")), 0
         for trace in card.traces:
             if column := columns.get(trace["name"]):
                 in_seconds = column.endswith("_s")
@@ -230,10 +262,13 @@ class Oracle:
                 draws(trace["customdata"], values, 0.0101)
                 draws(trace["y"], values.clip(0.1) if in_seconds else values, 0.0101)
                 continue
+            if trace["name"] == "speed limit":
+                draws(trace["y"], frames["speed_limit_mps"], 0.0101)
+                continue
             kind = next(kind for kind in EVENT_KINDS if trace["name"].startswith(kind.label))
             own = events.filter(kind=kind.name, forced=trace["name"].endswith("forced"))
             rows_say(trace["text"], zip(own["peak"], own["start_frame"] / 10, strict=True))
-            if kind.name != "cut_in":  # which is marked on the lane
+            if kind.name not in ("cut_in", "speeding", "conflict"):  # which are marked on the lane and on the speed
                 draws(np.abs(trace["y"]), own["peak"].clip(0.1))
             marked += own.height
         assert marked == events.height > 0
@@ -271,36 +306,122 @@ class Oracle:
         draws(dots["x"], trips[SCORE], 0.0501)
         assert [people["driver"][round(y)] for y in dots["y"]] == trips["driver"].to_list()
 
-    def persons(self, card):
-        columns = ("driver", SCORE, "score_low", "score_high", "score_spread", "trips", "scored_trips", "distance_km")
-        rows_say(card.rows, self.data.people.sort(SCORE, descending=True, nulls_last=True)[columns].rows())
+    def persons(self, card, people=None):
+        people = (self.data.people if people is None else people).sort(SCORE, descending=True, nulls_last=True)
+        if "period" not in people:
+            above, below = people.filter(pl.col("score_low") > 50)["driver"], (people["score_high"] < 50).sum()
+            says(card.finding, people[SCORE].count(), len(above) or None, *above[:3], below or None, self.level)
+        scores, rates = people[SCORE].drop_nulls(), [k.rate for k in EVENT_KINDS if self.data.people[k.rate].count()]
+        for row, person in zip(card.rows, people.iter_rows(named=True), strict=True):
+            ranks, others = [], scores.filter(scores != (person[SCORE] or -1))
+            if person[SCORE] is not None and len(scores) > 1:
+                ranks = sorted({1 + (others > person[end]).sum() for end in ("score_high", "score_low")})
+            figures = (person[name] for name in ("driver", "unscored_reason", SCORE, "score_low", "score_high"))
+            per_100_km = (person[rate] and 100 * person[rate] for rate in rates)
+            says(row, *figures, *ranks, person["trips"], person["distance_km"], *per_100_km)
+
+    @property
+    def on_scorecard(self):
+        return self.chosen["driver"] or self.data.people["driver"][0]
+
+    def person(self, card):
+        person = self.data.people.filter(driver=self.on_scorecard).row(0, named=True)
+        assert card.items == explain_person(person, self.data.reference)
+        kinds = sorted((k for k in EVENT_KINDS if person[k.rate] is not None), key=lambda kind: -person[kind.rate])
+        own = self.own_events().filter(forced=False)
+        for row, kind in zip(card.rows, kinds, strict=True):
+            rates = (100 * person[kind.rate + end] for end in ("", "_low", "_high"))
+            says(row, kind.label.capitalize(), own.filter(kind=kind.name).height, *rates)
+
+    def own_events(self):
+        trips = self.data.drivers.filter(driver=self.on_scorecard).select(*VEHICLE_KEY, "first_frame")
+        return self.data.events.join(trips, on=VEHICLE_KEY).sort("severity", descending=True)
+
+    def trend(self, card):
+        *others, own = card.traces
+        weeks = self.data.scorecard.filter(driver=self.on_scorecard)
+        assert own["x"] == weeks["period"].cast(str).to_list()
+        draws_intervals(own, "y", weeks, SCORE, "score_low", "score_high")
+        rest = self.data.scorecard.remove(driver=self.on_scorecard).with_columns(pl.col("period").cast(str))
+        draws(others[0]["y"], (rest.filter(period=day)[SCORE].median() for day in others[0]["x"]))
+
+    def moments(self, card):
+        events = self.own_events().filter(forced=False)
+        worst = events.unique("kind", keep="first", maintain_order=True)
+        assert len(card.rows) == min(events.height, 5)
+        for row, event in zip(card.rows, worst.iter_rows(named=True), strict=False):
+            assert row[-2].startswith(event["vehicle_id"])
+            says([row[1], row[-1]], event["peak"], *divmod((event["start_frame"] - event["first_frame"]) // 10, 60))
+
+    def places(self, card):
+        """Each dot is on an event, and by that offset no road is near an end of a trip."""
+        frames = pl.concat(
+            one.frames.select("track", "latitude", "longitude", part=part)
+            for part, one in enumerate(self.data.recordings())
+        )
+        ends = frames.group_by("part", "track").agg(pl.col("latitude", "longitude").gather([0, -1]))
+        ends = ends.explode("latitude", "longitude")
+        east_km = 111.195 * np.cos(np.radians(frames["latitude"].mean()))
+
+        def in_km(table):
+            return table["longitude", "latitude"].to_numpy() * (east_km, 111.195)
+
+        roads, dots = (np.array([trace["x"], trace["y"]], float).T for trace in card.traces)
+        events = in_km(self.data.events)
+        offset = min(events - dots[0], key=lambda offset: cdist(dots + offset, events).min(axis=1).max())
+        assert cdist(dots + offset, events).min(axis=1).max() < 0.01
+        assert 0.5 < np.nanmin(cdist(np.vstack([roads, dots]) + offset, in_km(ends))) < 0.8
+        counts = [int(text.partition(" ")[0]) for text in card.traces[1]["hovertext"]]
+        assert f"{sum(counts)} of {len(events)} events" in card.reading
+
+    def doubtful(self, card):
+        checks = self.data.trip_checks
+        flagged, checked = checks.filter("doubtful").sort("claimed_probability"), checks["doubtful"].count()
+        says(card.finding, flagged.height, checked, self.data.settings.false_alarm_rate * checked)
+        assert [tuple(row[:2]) for row in card.rows] == flagged["vehicle_id", "claimed_driver"].rows()
+        rows_say([row[2:5:2] for row in card.rows], flagged["claimed_probability", "seconds"].rows())
+
+    def plan(self, card):
+        conflicts = self.data.conflicts
+        drawn = {trace["name"].partition(" (")[0]: len(trace["x"]) for trace in card.traces[1:]}
+        assert drawn == Counter(
+            conflicts["kind"].cast(str).replace({"lane_change": "lane change", "rear_end": "rear-end"})
+        )
+
+    def replay(self, card):
+        closest = self.data.conflicts.sort(pl.min_horizontal("pet_s", "min_ttc_s"), maintain_order=True).head(36)
+        assert [tuple(row[2:4]) for row in card.rows] == closest["other_vehicle_id", "vehicle_id"].rows()
+        figures = closest.select(pl.col("frame") / 10, "pet_s", "min_ttc_s").rows()
+        rows_say([[row[1], *row[5:7]] for row in card.rows], figures)
 
     def identification(self, card):
         tests, (ours, context, chance) = self.data.identification, card.traces
-        rows_say(card.rows, tests["seconds", "accuracy", "low", "high", "context_accuracy", "chance", "trips"].rows())
+        columns = ["seconds", "accuracy", "low", "high", "context_accuracy", "chance", "trips"]
+        rows_say(card.rows, tests.select(*columns, pl.col("^(auc|equal_error_rate)$")).rows())
         draws_intervals(ours, "y", tests, "accuracy", "low", "high")
         draws([ours["x"], context["y"], chance["y"]], tests["seconds", "context_accuracy", "chance"].to_numpy().T)
-        best = tests.filter(trips=tests["trips"].max()).row(-1, named=True)
+        best = tests.filter(tests["trips"] > tests["trips"].max() / 2).row(-1, named=True)
         says(
             card.finding,
             best["seconds"],
-            best["drivers"],
             best["accuracy"],
             0.95,
             best["low"],
             best["high"],
             best["chance"],
         )
+        most = tests["trips"].max()
         fewest = tests.filter(trips=tests["trips"].min()).row(0, named=True)
-        says(card.reading, *(fewest["seconds"], fewest["trips"], best["trips"]) * (fewest["trips"] < best["trips"]))
+        says(card.reading, *(fewest["seconds"], fewest["trips"], most) * (fewest["trips"] < most))
 
     def mistaken(self, card):
         table, (cells,) = self.data.identification_confusion, card.traces
         rows_say(card.rows, table.sort("driver", "named_as")["driver", "named_as", "share"].rows())
         names, shares = sorted({*table["driver"], *table["named_as"]}), {row[:2]: row[2] for row in table.rows()}
-        draws(cells["z"], [[100 * shares.get((row, name), 0) for name in names] for row in names], 0.5)
-        worst = table.filter(pl.col("driver") != pl.col("named_as")).sort("share")["driver", "named_as", "share"]
-        says(card.reading, table["seconds"][0], *(worst.row(-1) if worst.height else ()))
+        held_out = sorted(set(table["driver"]))
+        draws(cells["z"], [[100 * shares.get((row, name), 0) for name in names] for row in held_out], 0.5)
+        wrong = table.filter(pl.col("driver") != pl.col("named_as"))["driver", "named_as", "share"]
+        says(card.reading, table["seconds"][0], *(wrong.row(wrong["share"].arg_max()) if wrong.height else ()))
 
     def ratings(self, card):
         table = self.data.rating_agreement

@@ -20,7 +20,7 @@ PHONE, LAPTOP = 360, 1280
 @pytest.mark.parametrize("width", [LAPTOP, PHONE])
 def test_the_page_fits_keeps_its_sample_sizes_and_has_no_serious_violation(two_roads, show, width):
     page = show(with_study(two_roads), address=address(two_roads.events.row(0, named=True)), width=width)
-    expect(page.locator(".plot .main-svg:first-child")).to_have_count(page.locator(".plot").count())
+    expect(page.locator(".plot .main-svg:first-child")).to_have_count(page.locator(".card:not([hidden]) .plot").count())
     assert page.evaluate("document.documentElement.scrollWidth") == width
     page.locator("#comparison-1-card summary").click()
     page.locator("#validation-card").scroll_into_view_if_needed()

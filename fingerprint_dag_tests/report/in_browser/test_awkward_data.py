@@ -78,6 +78,8 @@ def test_comparisons_hide_nothing_and_the_keyboard_reaches_them_and_people(awkwa
         page.locator(f"#{name}-card summary").press("Enter")
         expect(page.locator(f"#{name}-card table")).to_be_visible()
     page.locator("#persons button", has_text=LONG).press("Enter")
+    expect(page.locator("#person-name")).to_be_focused()
+    page.locator("#person-trips").press("Enter")
     assert column(page, "Person") == [LONG] * 3
     expect(page.locator("#drivers-card h3")).to_be_focused()
 

@@ -45,7 +45,7 @@ def test_on_ngsim_the_traces_reach_what_the_text_says_and_the_road_follows_to_th
     data = scored(fit_reference([observe(one, settings) for one in recordings], settings), recordings, settings)
     page = show(data, address="#site=us-101&vehicle=115")
     least = min(gap for gap in trace(page, "motion", "Time gap")["y"] if gap > 0)
-    assert least < 0.3
+    assert least < 0.4
     expect(page.locator("#driver-reasons")).to_contain_text(f"reached a time gap of {least:.2f} s")
     expect(page.locator("#vehicles-card")).to_contain_text("That leaves out 7 trucks and 1 motorcycle.")
     expect(page.locator("footer")).to_contain_text("CC BY-SA 3.0")

@@ -20,7 +20,7 @@ from fingerprint_dag_tests.report.studies import with_study
 
 pytestmark = pytest.mark.services
 
-EVERY_PAGE = {"header", "recordings", "scores", "traits", "map", "drivers", "peers", "reasons", "events", "motion"}
+EVERY_PAGE = {"header", "recordings", "scores", "traits", "drivers", "peers", "reasons", "events", "motion"}
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_the_report_of_a_run(trained_once, check):
     tables = {name: table(trained_once, name) for name in names}
     data = of_home(trained_once, tables, list(Results.published(trained_once).recordings()))
     cards = check(trained_once.root / "reports" / "report.html", data)
-    assert cards >= {*EVERY_PAGE, "rows", "styles", "diagram", "validation", "models", "calibration", "early"}
+    assert cards >= {*EVERY_PAGE, "map", "rows", "styles", "diagram", "validation", "models", "calibration", "early"}
 
 
 @pytest.mark.filterwarnings("ignore::fingerprint_dag.api.FindingWarning")
@@ -66,11 +66,18 @@ def test_the_report_of_files_that_the_model_has_not_seen(trained, check, tmp_pat
     tables = {name: pl.read_parquet(path) for name, path in outputs.items()}
     tables |= {
         "events": api.events(file),
+        "conflicts": api.conflicts(file),
         "quality": api.findings(file),
         "labels": results.rule().table(api.features(file)),
     }
     data = of_home(trained, tables, [recording for recording, _ in load_recordings([file], results.plan.settings)])
     assert check(page, data) >= {*EVERY_PAGE, "rows", "styles", "diagram", "traffic"}
+
+
+def test_the_report_of_a_fleet(fleet, check):
+    cards = check(*fleet)
+    assert cards >= {*EVERY_PAGE, "persons", "person", "trend", "moments", "places", "doubtful"}
+    assert cards.isdisjoint({"diagram", "plan", "traffic", "models", "styles"})
 
 
 def test_the_report_of_named_trips(joined_trips, check, tmp_path):
