@@ -49,14 +49,14 @@ function setUpEventMap(content) {
       byId("hot-spots").hidden = !hot;
       pagedTable("spots", { columns, order: [columns[0], false], onChoose: toWorst }).fill(spots.filter((spot) => spot.hot));
       const width = byId("places-card").clientWidth;
+      const height = Math.min(720, width + 110);
       const layout = {
-        height: Math.min(720, width + 110),
-        margin: { b: spots.length ? 125 : 52 },
+        height,
         showlegend: false,
         xaxis: axis("East (km)", { showgrid: false }),
         yaxis: axis("North (km)", { showgrid: false, scaleanchor: "x" }),
       };
-      return draw("places", { data: [roads, ...(spots.length ? [spotDots(spots.toReversed(), usual, Math.min(width / 45, 20))] : [])], layout }, {
+      return draw("places", { data: [roads, ...(spots.length ? [spotDots(spots.toReversed(), usual, Math.min(width / 45, 20), height)] : [])], layout }, {
         caveat: caveat(content.recordings),
         subject: labelOf(menu.value),
         zoomOut: show,
@@ -67,7 +67,7 @@ function setUpEventMap(content) {
   show();
 }
 
-function spotDots(spots, usual, largest) {
+function spotDots(spots, usual, largest, height) {
   const each = (value) => spots.map(value);
   const most = Math.max(...each((spot) => spot.events), 4);
   return {
@@ -87,7 +87,7 @@ function spotDots(spots, usual, largest) {
       cmin: usual,
       cmax: Math.max(...each((spot) => spot.shrunk), 4 * usual),
       colorscale: RATE_COLOURS,
-      colorbar: { title: { text: "Events per km, shrunk to the mean", side: "top" }, orientation: "h", y: 0, yref: "container", yanchor: "bottom", lenmode: "pixels", len: 230 },
+      colorbar: { title: { text: "Events per km, shrunk to the mean", side: "top" }, orientation: "h", y: -50 / (height - 150), yanchor: "top", ypad: 0, lenmode: "pixels", len: 230 },
       opacity: 0.9,
       line: { color: INK, width: each((spot) => (spot.hot ? 2 : 0)) },
     },
