@@ -17,7 +17,7 @@ from fingerprint_dag_tests.conflicts.scenes import (
     slowing,
     straight,
 )
-from fingerprint_dag_tests.scenes import load_one
+from fingerprint_dag_tests.scenes import as_ngsim, load_one, scene
 
 pytestmark = pytest.mark.filterwarnings("ignore::fingerprint_dag.trajectories.finding_warnings.FindingWarning")
 placings = pytest.mark.parametrize("placing", [{}, {"turn_deg": 37}, {"turn_deg": 200, "mirrored": True}], ids=str)
@@ -159,6 +159,13 @@ def test_with_no_plane_the_table_is_empty_and_a_warning_says_why():
         table = api.conflicts(log, **mapped)
     assert table.is_empty()
     assert table.schema == api.conflicts(as_ind({"a": straight(10, 8), "b": straight(7j, 9.53)})).schema
+
+
+def test_a_lateral_position_that_is_the_same_in_all_lanes_is_none():
+    filled = as_ngsim(scene(8, 20)).with_columns(Local_X=0.0)
+    assert api.read(filled)["lateral_m"].count() == 0
+    with pytest.warns(api.FindingWarning, match="nor a position along the road and across it"):
+        assert api.conflicts(filled).is_empty()
 
 
 def test_a_driver_who_is_seen_alone_has_no_rate_of_conflicts():

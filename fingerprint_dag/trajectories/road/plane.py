@@ -34,6 +34,8 @@ def in_plane(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
     if "x_m" in rows and "y_m" in rows:
         return rows.drop("position_m", "lateral_m", strict=False)
     rows = rows.drop("x_m", "y_m", "heading_rad", strict=False)
+    if "lateral_m" in rows and "lane" in rows and _is_constant(rows["lateral_m"]) and not _is_constant(rows["lane"]):
+        return rows.drop("lateral_m")  # one value for all lanes only fills the column
     if "position_m" in rows and "lateral_m" in rows:
         looks = np.union1d(np.arange(0, rows.height, _TURNING_FRAMES), np.append(tracks.starts, tracks.ends))
         along, aside, track = (
@@ -44,6 +46,10 @@ def in_plane(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
                 x_m=pl.col("position_m").cast(pl.Float64), y_m=pl.col("lateral_m").cast(pl.Float64)
             )
     return rows
+
+
+def _is_constant(values: pl.Series) -> bool:
+    return values.min() == values.max()
 
 
 def course(rows: pl.DataFrame, tracks: Runs) -> pl.DataFrame:
