@@ -69,8 +69,8 @@ def _show(group: pl.DataFrame, title: str) -> None:
     ]
     header = ["measure", "difference", "low", "high", "d", first["unit"], ""]
     show_table(f"{title}: {first['group']} less {first['baseline']}", header, rows)
-    if ratios := group.drop_nulls("ratio_low").select("measure", *RATIOS).rows():
-        marked = [(*row, "*" if row[2] > 1 or (row[3] or 1) < 1 else "") for row in ratios]
+    if ratios := group.filter(pl.any_horizontal(pl.col(*RATIOS).is_not_null())).select("measure", *RATIOS).rows():
+        marked = [(*row, "*" if (row[2] or 1) > 1 or (row[3] or 1) < 1 else "") for row in ratios]
         show_table(
             f"Events per km: {first['group']} over {first['baseline']}", ["measure", "ratio", "low", "high", ""], marked
         )

@@ -20,11 +20,12 @@ from fingerprint_dag.exports import exported_files
 from fingerprint_dag.pipeline.distributed.environment import require_team, uses_workers
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.erased import Erased, comparable
-from fingerprint_dag.sources.parts import OF_ERASED
+from fingerprint_dag.sources.parts import ATTRIBUTE, OF_ERASED, plain_names
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import list_inputs, path_of
-from fingerprint_dag.store.parsed import parsed_files
+from fingerprint_dag.store.parsed import parsed_files, read_part
 from fingerprint_dag.study.experiment import FOLDER as EXPERIMENTS
+from fingerprint_dag.trajectories.planning.naming import NamePattern, route_to
 
 SERVER_LOGS = ("dagster-webserver.log", "dagster-daemon.log", "mlflow.log")
 WHAT_GOES = (
@@ -43,11 +44,12 @@ def erase(home: Home, overrides: Mapping[str, Any], name: str, confirm: Callable
     graph = Graph.load(home, settings)
     list_inputs(home, settings)  # with an input missing, the others' tables could not be made again
     stored = _stored_trips(home)
-    drivers = stored["driver"].unique().sort().to_list()
-    theirs = stored.filter(pl.col("driver").is_in([each for each in drivers if comparable(each) == comparable(name)]))
-    if theirs.is_empty() and name not in home.erased():
+    drivers = sorted(set(stored["driver"]) or _drivers_in_inputs(home, settings))
+    spellings = [each for each in drivers if comparable(each) == comparable(name)]
+    theirs = stored.filter(pl.col("driver").is_in(spellings))
+    if not spellings and name not in home.erased():
         alike = difflib.get_close_matches(name, drivers)
-        unknown = f"No stored table names the driver {name!r}.{' Close to it: ' * bool(alike)}{', '.join(alike)}"
+        unknown = f"No trip names the driver {name!r}.{' Close to it: ' * bool(alike)}{', '.join(alike)}"
         if confirm is None:
             raise UsageError(f"{unknown}\nTo erase that name all the same, leave out --yes.")
         say(unknown)
@@ -73,6 +75,19 @@ def _stored_trips(home: Home) -> pl.DataFrame:
     files = list(home.pieces.root.glob("trajectories-*/**/vehicles.parquet"))
     tables = (pl.read_parquet(file, columns=["driver", "file"], glob=False) for file in files)
     return pl.concat([pl.DataFrame(schema={"driver": pl.String, "file": pl.String}), *tables]).drop_nulls("driver")
+
+
+def _drivers_in_inputs(home: Home, settings: Settings) -> set[str]:
+    """For a home with no tables, as when somebody else has just been erased."""
+    names, pattern = set[str | None](), NamePattern(settings.name_pattern, [])
+    with home.create().exclusively():
+        for source in read_sources(home, settings, list_inputs(home, settings), spawns=True):
+            for part in (part for file in parsed_files(home, [source]) for part in file.report.parts):
+                names.add(pattern.facts(route_to(source.input.name) + route_to(part.member)).get("driver"))
+                rows = read_part(home.pieces[str(source.piece)], part.name)
+                for column in {"driver", f"{ATTRIBUTE}driver"}.intersection(rows.columns):
+                    names.update(plain_names(rows[column].unique()))
+    return {name for name in names if name}
 
 
 def _delete_results(home: Home, graph: Graph) -> None:

@@ -19,6 +19,7 @@ from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.exports import check_destination
 from fingerprint_dag.extensions import import_extensions
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
+from fingerprint_dag.sources.erased import comparable
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.migration import upgraded_drivers
 from fingerprint_dag.store.results import FEATURE_ASSETS, Results, features_in, info_in, profiler_in, recording_in
@@ -39,7 +40,8 @@ def explain(
     import_extensions(home.root, results.plan.settings.extensions)  # a classifier finds its own features there
     drivers, profiler = results.table("drivers"), profiler_in(results.piece("driver_profiler"))
     drivers = upgraded_drivers(drivers)
-    trips = drivers.filter(driver=vehicle)
+    alike = [name for name in drivers["driver"].drop_nulls().unique() if comparable(name) == comparable(vehicle)]
+    trips = drivers.filter(driver=alike[0] if len(alike) == 1 else vehicle)
     # A person's name may also be the id of one of their trips.
     if site is None and recording is None and trips.height > (vehicle in drivers["vehicle_id"]):
         if report:

@@ -75,7 +75,7 @@ def test_a_small_fleet_gets_its_scorecard_its_reasons_and_a_comparison_of_weeks(
     trip_loop.main(home.landing, tmp_path)
     assert agreement(home.root, tmp_path)["same"].min() >= 0.8
 
-    said = " ".join(fingerprint(home, "explain", "driver_03").split())
+    said = " ".join(fingerprint(home, "explain", "Driver_03").split())
     score = people.row(2, named=True)["aggressiveness_score"]
     assert said.startswith(f"Driver driver_03 (simulated data). The score The score is {score:.0f} of 100")
     assert all(words in said for words in ("Raises it", "By week", "Worst moments"))

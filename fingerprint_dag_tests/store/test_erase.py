@@ -220,3 +220,12 @@ def test_a_shared_mlflow_server_loses_the_files_and_models_of_this_home_alone(tm
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def test_a_second_person_is_erased_before_the_tables_are_made_again(tmp_path):
+    home = quick_home(tmp_path / "home", TRIPS)
+    write_trips(home.landing, range(3))
+    fingerprint(home, "erase", "p0", "--yes")
+    assert "Close to it: p1" in fingerprint(home, "erase", "p11", "--yes", status=2)
+    assert "p1_1.csv" in fingerprint(home, "erase", "p1", "--yes")
+    assert [name in home.erased() for name in ("p0", "p1", "p2")] == [True, True, False]

@@ -244,3 +244,10 @@ def test_the_interval_of_a_rate_ratio_holds_the_true_one(design):
     layout, pair = DESIGNS[design]
     found = np.array([ratio_of(with_events(drivers(seed, **layout), seed, 0.6), pair) for seed in range(200)])
     assert 0.92 <= np.mean((found[:, 1] < 0.6) & (found[:, 2] > 0.6)) <= 0.99
+
+
+def test_too_few_trips_give_a_rate_ratio_no_bounds_and_one_pair_no_effect_size():
+    rates = {"hard_braking_per_km": [0.01, 0.2, 0.02, 4, 0.02]}
+    table = pl.DataFrame({"driver": "a", "side": [0, 0, 0, 1, 1], "distance_km": 100.0, **rates})
+    assert ratio_of(table) == (pytest.approx(2.01 / (0.23 / 3)), None, None)
+    assert row(compare(table, "side", pair="driver"), "hard_braking_per_km")["effect_size"] is None

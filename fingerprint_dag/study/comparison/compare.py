@@ -87,7 +87,7 @@ def _numbers(one: Difference | None, alpha: float) -> dict[str, Any]:
     if one is None:
         return {"units": 0}
     difference, margin, single = one.value, one.margin(alpha), one.margin(ALPHA)
-    deviation = one.deviation or float("nan")
+    deviation = one.deviation if one.deviation and one.units > 1 else float("nan")
     return {
         "difference": difference,
         "low": difference - margin,

@@ -11,6 +11,7 @@ from fingerprint_dag.study.comparison.design import Design, in_both
 from fingerprint_dag.study.comparison.estimate import Values, sums_by_side
 
 CONTINUITY = 0.5  # events that each group is given for the interval's sake, so that none, or one person's, have a log
+WIDEST_FACTOR = 1e6  # an interval that reaches further than this from its middle says nothing
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,11 @@ class RateRatio:
     dof: float
 
     def columns(self, alpha: float) -> dict[str, float | None]:
-        """With no event in the baseline there is only a lower bound."""
+        """With no event in the baseline there is only a lower bound. NaN is a bound that the data cannot give."""
         margin = self.error * stdtrit(self.dof, 1 - alpha / 2)
+        margin = margin if margin < np.log(WIDEST_FACTOR) else np.nan
         ratio = self.group / self.baseline if self.baseline else None
-        low, high = np.exp(np.clip([self.middle - margin, self.middle + margin], -99, 99))
+        low, high = np.exp([self.middle - margin, self.middle + margin])
         return {
             "rate_ratio": ratio,
             "ratio_low": low if ratio is None else min(low, ratio),
