@@ -59,9 +59,9 @@ def explain(
     classifier = profiler.classifier
     verdict = explain_verdict(classifier, features_in(trajectories, *features), vehicle) if classifier else None
 
+    events = results.table("events").filter(site=info.site, recording=info.name)
     simulated = " (simulated data)" if info.simulated else ""
     say(f"Vehicle {vehicle}, {driver['site']} {driver['recording']}{simulated}. Style: {driver['style'] or 'unknown'}.")
-    events = results.table("events").filter(site=info.site, recording=info.name)
     for title, sentences in (
         ("The score", explain_score(driver, events, profiler.reference)),
         ("The transformer's verdict", verdict.sentences if verdict else ["No transformer was trained."]),

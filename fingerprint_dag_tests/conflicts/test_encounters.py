@@ -203,3 +203,9 @@ def test_us101s_events_are_physically_possible_and_its_tailgating_is_found(us101
     assert events.filter(pl.col("kind").is_in(["high_drac", "hard_braking", "hard_acceleration"]))["peak"].max() < 15
     assert events.filter(kind="low_ttc")["peak"].min() > 0.2
     assert events.filter(kind="tailgating").height >= 90
+
+
+def test_a_vehicle_with_no_place_across_the_road_has_no_rate_of_conflicts():
+    rows = as_ngsim(scene(8, 20))
+    rows = rows.with_columns(pl.when(pl.col("Vehicle_ID") != rows["Vehicle_ID"].min()).then("Local_X"))
+    assert observe(load_one(rows)[0], Settings()).vehicles["conflict_per_km"].null_count() == 1

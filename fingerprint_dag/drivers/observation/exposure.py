@@ -32,6 +32,7 @@ def exposure(studied: pl.LazyFrame, info: RecordingInfo) -> pl.DataFrame:
             median_time_gap_s=pl.col("time_gap_s").median().cast(pl.Float64),
             saw_leader=pl.col("gap_m").count() > 0,
             saw_lanes=pl.col("lane_change").count() > 0,
+            saw_place=2 * pl.coalesce("lateral_m", "heading_deg").count() >= pl.len(),
             saw_accel=2 * pl.col("event_accel_mps2").count() >= pl.len(),
             saw_corners=2 * steered > (speed > STEERING_MPS).sum(),
         )
@@ -79,7 +80,7 @@ def with_rates(
         "hard_cornering": pl.col("saw_corners"),
         "speeding": pl.col(SPEEDING.exposure).is_not_null(),
         "cut_in": lanes & ~pl.col("vehicle_id").is_in(unwitnessed.implode()),
-        "conflict": pl.lit(saw_conflicts),
+        "conflict": pl.col("saw_place") & saw_conflicts,
         "lane_change": lanes,
     }
     lasts = pl.col("duration_s") >= settings.shortest_exposure_s
@@ -90,7 +91,7 @@ def with_rates(
             *(pl.when(visible[k] & enough[k]).then(pl.col(f"{k}_per_km").fill_null(0) / km[k]) for k in kinds),
             *(pl.when(visible[k]).then(pl.col(f"{k}_exposed_s").fill_null(0)) for k in lasting),
         )
-        .drop("saw_leader", "saw_lanes", "saw_accel", "saw_corners")
+        .drop("saw_leader", "saw_lanes", "saw_place", "saw_accel", "saw_corners")
     )
 
 
