@@ -23,22 +23,24 @@ Fit = Callable[[list[pl.DataFrame], list[str]], Scorer]
 def minirocket(trips: list[pl.DataFrame], drivers: list[str]) -> Scorer:
     from aeon.transformations.collection.convolution_based import MiniRocket
 
-    ridge = RidgeClassifierCV(alphas=np.logspace(-3, 5, 12))
+    ridge = RidgeClassifierCV(alphas=np.logspace(-3, 5, 12), class_weight="balanced")
     return _fit(
         make_pipeline(MiniRocket(KERNELS, random_state=0), StandardScaler(with_mean=False), ridge), trips, drivers
     )
 
 
 def statistics(trips: list[pl.DataFrame], drivers: list[str]) -> Scorer:
-    return _fit(_lda(_statistics), trips, drivers)
+    return _fit(_lda(_statistics, drivers), trips, drivers)
 
 
 def context(trips: list[pl.DataFrame], drivers: list[str]) -> Scorer:
-    return _fit(_lda(_context), trips, drivers)
+    return _fit(_lda(_context, drivers), trips, drivers)
 
 
-def _lda(features: Callable[[np.ndarray], np.ndarray]) -> Any:
-    return make_pipeline(FunctionTransformer(features), LinearDiscriminantAnalysis("lsqr", shrinkage="auto"))
+def _lda(features: Callable[[np.ndarray], np.ndarray], drivers: list[str]) -> Any:
+    """With even priors, or it would gain from knowing that only those who drive much are asked about."""
+    priors = np.full(len(set(drivers)), 1 / len(set(drivers)))
+    return make_pipeline(FunctionTransformer(features), LinearDiscriminantAnalysis("lsqr", "auto", priors))
 
 
 def _fit(model: Any, trips: list[pl.DataFrame], drivers: list[str]) -> Scorer:

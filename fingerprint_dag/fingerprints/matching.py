@@ -23,6 +23,7 @@ SIMULATED_VARIANCE = 4.0  # of a window around its driver; it steadies the estim
 FEW_DRIVERS = 4  # their middle says little of drivers at large, so a cosine counts for less
 NEAREST = 16  # drivers who count singly in a calibration. As many again stand for all the rest
 OWN_RANK = 2 / 3  # between a mid-p value and the usual one, so that no number of trips turns 5% into more than 8%
+FEWEST_OF_A_LENGTH = 20  # trips, so that one of them is 5%
 STRANGE_IMPOSTORS = 0.5  # of those who drive under another's name, the share who are not known either
 # Of a driver's cosine and lead over the cohort, and for a stranger of the least distance and a constant; then of
 # each times the log length. They hold where no trip can be held out, and are the mean of the prior elsewhere.
@@ -129,7 +130,7 @@ class Matcher:
         """
         log_odds = self.log_odds(likeness)[np.arange(len(claimed)), claimed]
         p_values = np.exp(np.minimum(log_odds, 0))
-        nearest = np.abs(np.log(likeness.seconds[:, None] / CALIBRATED_S)).argmin(axis=1).clip(0, len(self.honest) - 1)
+        nearest = _nearest_length(likeness.seconds).clip(0, len(self.honest) - 1)
         for length, (scores, below) in enumerate(self.honest):
             own = nearest == length
             shares = (np.append(0, below)[np.searchsorted(scores, log_odds[own] - 1e-6)] + OWN_RANK) / (below[-1] + 1)
@@ -137,12 +138,15 @@ class Matcher:
         return log_odds, p_values
 
     def _true_claims(self, folds: Folds, seconds: int) -> Matrix:
+        """Of about this length. Shorter trips count only where there are too few that long."""
         parts = []
         for gallery, held_out in folds:
             stretches = held_out.stretches(seconds, or_whole=True)
             log_odds = self.log_odds(gallery.likeness(stretches.rows, stretches.seconds))
-            parts.append((log_odds[np.arange(len(log_odds)), stretches.driver], stretches.weights))
-        scores, weights = np.concatenate(parts, axis=1)
+            parts.append((log_odds[np.arange(len(log_odds)), stretches.driver], stretches.weights, stretches.seconds))
+        scores, weights, lengths = np.concatenate(parts, axis=1)
+        if weights[is_long := _nearest_length(lengths) == CALIBRATED_S.index(seconds)].sum() >= FEWEST_OF_A_LENGTH:
+            scores, weights = scores[is_long], weights[is_long]
         return np.array([np.sort(scores), weights[np.argsort(scores)].cumsum()])
 
 
@@ -152,6 +156,11 @@ def galleries(trips: Trips, adapted: bool) -> Folds:
 
 def _variance(seconds: NDArray, trips: Numbers | int) -> Values:
     return TRIP_SHARE / trips + (1 - TRIP_SHARE) * WINDOW_S / seconds
+
+
+def _nearest_length(seconds: Values) -> Numbers:
+    """Into CALIBRATED_S."""
+    return np.abs(np.log(seconds[:, None] / CALIBRATED_S)).argmin(axis=1)
 
 
 def _dots(rows: Matrix, others: Matrix) -> Matrix:
