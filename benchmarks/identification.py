@@ -23,6 +23,7 @@ from benchmarks.harness import FINGERPRINT, median, process, show
 from fingerprint_dag.fingerprints.encoding import fingerprints
 from fingerprint_dag.fingerprints.identification import KnownDrivers, identify
 from fingerprint_dag.fingerprints.known import EncodedPart, KnownTrips
+from fingerprint_dag.fingerprints.signals import SHORTEST_S
 from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.fingerprints.validation import accuracy, verification
 from fingerprint_dag.fingerprints.weights import FOLLOWING as FOLLOWERS_ENCODER
@@ -79,7 +80,7 @@ def logged_trips(folder: Path, settings: Settings) -> list[Trip]:
     for recording, _ in load_recordings(sorted(folder.glob("**/*.csv*")), settings):
         for vehicle, driver in recording.vehicles.select("vehicle_id", "driver").rows():
             frames = recording.frames.filter(vehicle_id=vehicle)
-            if frames.select(MOVING.sum()).item() >= min(LENGTHS_S) * FRAME_RATE_HZ:
+            if frames.select(MOVING.sum()).item() > 1.1 * SHORTEST_S * FRAME_RATE_HZ:
                 trips.append(Trip(str(recording.info.naive_s), driver, frames, recording.info.rate_hz))
     return trips
 
@@ -205,7 +206,7 @@ def flags(title: str, each_split: Iterator[Split], lengths: tuple[int, ...]) -> 
         for honest, claimed in ((True, trips), (False, others)):
             found = identify([as_recording(claimed)], drivers, SETTINGS).select("claimed_probability", "doubtful")
             parts.append(table.hstack(found).with_columns(honest=honest))
-    table = pl.concat(parts)
+    table = pl.concat(parts).drop_nulls()
     print(f"\n{title}: flagged, of true and of false claims")
     for (seconds,), part in table.sort("length").group_by("length", maintain_order=True):
         shares = (_mean(part.filter(honest=honest), "doubtful") for honest in (True, False))

@@ -62,6 +62,7 @@ def _windows(frames: pl.DataFrame) -> np.ndarray:
     speed, gap, leader = values.reshape(-1, 2, 3).mean(axis=1).T
     own, ahead = (np.gradient(each).clip(-1, 1) * RATE_HZ for each in (speed, leader))
     channels = np.stack([np.log(speed), np.log(gap / speed), leader - speed, own, ahead])
+    channels = np.pad(channels, ((0, 0), (0, max(WINDOW - len(speed), 0))), "reflect")
     return (
         sliding_window_view(channels[np.isfinite(channels[:, 0])], WINDOW, axis=1)[:, ::HOP]
         .swapaxes(0, 1)

@@ -16,7 +16,7 @@ from fingerprint_dag.stats.halves import Pairs
 TRIP_WEIGHT = 4  # what a whole trip shares does not average out over a long stretch, so it counts for more
 LEAST_SHRINKAGE = 0.03  # towards the distance that was learnt in simulation; there is more with few windows
 MOST_WINDOWS = 8000  # from which the variation within trips is estimated
-TESTED_S = 150  # the stretches on which an adaptation must gain
+TESTED_S = 60  # the stretches on which an adaptation must gain
 
 
 class Adaptation(BaseModel, frozen=True):

@@ -135,6 +135,7 @@ def _match(vehicles: pl.DataFrame, matcher: Matcher, known: list[str], settings:
     log_odds, p_values = matcher.claims(likeness, claimed.fill_null(0).to_numpy().astype(np.intp))
     is_checked = pl.when(claimed.is_not_null())
     unchecked = pl.when(pl.col("claimed_driver").is_not_null(), claimed.is_null()).then(pl.lit(NOT_CHECKED))
+    # One known driver cannot show how near a stranger comes, so `driver` takes two.
     matches = vehicles.with_columns(
         best_match=pl.Series(matcher.names).gather(np.argmax(chances[:, :-1], axis=1)),
         match_probability=chances[:, :-1].max(axis=1),
@@ -142,5 +143,5 @@ def _match(vehicles: pl.DataFrame, matcher: Matcher, known: list[str], settings:
         log_odds=is_checked.then(pl.Series(log_odds)),
         claim_p_value=is_checked.then(pl.Series(p_values)),
         note=pl.concat_str(*map(pl.lit, notes), unchecked, separator=" ", ignore_nulls=True).replace("", None),
-    ).with_columns(driver=pl.when(pl.col("match_probability") > 0.5).then("best_match"))
+    ).with_columns(driver=pl.when(pl.col("match_probability") > 0.5, len(matcher.names) > 1).then("best_match"))
     return with_verdicts(matches, settings)

@@ -20,6 +20,7 @@ CALIBRATED_S = (30, 60, 150, 300, 600, 1800)
 TRIP_SHARE = 0.25  # of a window's variance around its driver, the part that a whole trip shares
 USUAL_IMPOSTOR = 0.5  # the log distance of another driver. It counts as one of the cohort, so that one driver is enough
 SIMULATED_VARIANCE = 4.0  # of a window around its driver; it steadies the estimate from a very few windows
+WELL_KNOWN_S = 300  # of a driver, or half of the usual driver's time where that is less
 FEW_DRIVERS = 4  # their middle says little of drivers at large, so a cosine counts for less
 NEAREST = 16  # drivers who count singly in a calibration. As many again stand for all the rest
 OWN_RANK = 2 / 3  # between a mid-p value and the usual one, so that no number of trips turns 5% into more than 8%
@@ -40,12 +41,14 @@ class Likeness(NamedTuple):
     distances: Matrix  # the log of their squares, against what is expected of the right driver
     cohort: Values  # the mean of those
     seconds: Values
+    reliability: Matrix  # of each driver's mean; one who is hardly known is as good as a stranger
 
     def logits(self, weights: Values) -> Matrix:
         """(stretch, driver), with one more column for a stranger, if each of these is as likely beforehand."""
         cosine, lead, far, constant = (self.scales() @ weights.reshape(2, -1)).T[..., None]
         leads, beyond = self.cohort[:, None] - self.distances, self.distances.min(axis=1, keepdims=True).clip(0)
-        return np.hstack([cosine * self.cosines + lead * leads, far * beyond**2 + constant])
+        stranger = far * beyond**2 + constant
+        return np.hstack([stranger + self.reliability * (cosine * self.cosines + lead * leads - stranger), stranger])
 
     def scales(self) -> Matrix:
         """(stretch, 2): what the two halves of the weights are multiplied by."""
@@ -63,16 +66,20 @@ class Gallery:
     # The variance of a mean, as a share of a window's. It is one for all, or those least known would be named most.
     uncertainty: float
     window_variance: float
+    reliability: Values  # 1 for a driver who is well known, and less with less driving
 
     @classmethod
     def of(cls, trips: Trips, adapted: bool) -> "Gallery":
         means, (matrix, variance) = trips.means(), whitening(trips)
-        uncertainty = _variance(np.bincount(trips.driver, trips.seconds), np.bincount(trips.driver))
+        seconds = np.bincount(trips.driver, trips.seconds)
+        uncertainty = _variance(seconds, np.bincount(trips.driver))
         # Windows overlap and share their trip, so they vary less around their own mean than new ones will.
         degrees_of_freedom = (1 - np.minimum(uncertainty, 1))[trips.driver] @ trips.count
         variance = (variance * trips.count.sum() + SIMULATED_VARIANCE) / (degrees_of_freedom + 1)
-        middle, matrix = means.mean(axis=0), matrix if adapted else np.eye(len(matrix))
-        return cls(middle, matrix, (means - middle) @ matrix, uncertainty.mean(), variance)
+        matrix = matrix if adapted else np.eye(len(matrix))
+        reliability = np.minimum(seconds / min(WELL_KNOWN_S, np.median(seconds) / 2), 1)
+        middle = np.average(means, axis=0, weights=reliability)
+        return cls(middle, matrix, (means - middle) @ matrix, uncertainty.mean(), variance, reliability)
 
     def likeness(self, rows: Matrix, seconds: Values, without: Numbers | None = None) -> Likeness:
         """`without` each row's own driver, the middle is that of the others, as it is for a stranger."""
@@ -86,7 +93,7 @@ class Gallery:
         own, expected = _dots(rows, rows), self.window_variance * (_variance(seconds, 1)[:, None] + self.uncertainty)
         distances = np.log((own + squares - 2 * products) / expected + 0.05)
         cosines = products / np.sqrt(own * squares + 1e-12) * (len(self.means) - 1) / (len(self.means) + FEW_DRIVERS)
-        return Likeness(cosines, distances, _cohort(distances), seconds)
+        return Likeness(cosines, distances, _cohort(distances), seconds, self.reliability)
 
 
 Folds = list[tuple[Gallery, Trips]]  # the trips that are held out, each with the gallery of the others
@@ -191,7 +198,13 @@ def _calibrate(folds: Folds, lengths: tuple[int, ...]) -> Values:
             rest = np.array_split(np.arange(NEAREST, drivers := order.shape[1]), NEAREST)
             groups = [group for group in (*np.arange(min(NEAREST, drivers))[:, None], *rest) if len(group)]
             columns = [group[len(group) // 2] for group in groups]
-            few = Likeness(cosines[:, columns], distances[:, columns], _cohort(distances), stretches.seconds)
+            few = Likeness(
+                cosines[:, columns],
+                distances[:, columns],
+                _cohort(distances),
+                stretches.seconds,
+                gallery.reliability[order[:, columns]],
+            )
             terms = np.stack([few.logits(unit) for unit in np.eye(len(USUAL_WEIGHTS))], axis=-1)
             cases.append((terms, answer, np.log([*map(len, groups), drivers]), stretches.weights / len(lengths)))
 

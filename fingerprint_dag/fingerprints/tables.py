@@ -27,7 +27,7 @@ _WINDOW = {
 }
 WINDOWS = pl.Schema({**_WINDOW, "fingerprint": VECTOR})
 # The same with what drivers are told apart by, whose number depends on the signals.
-COMPARED = pl.Schema({**_WINDOW, "features": pl.List(pl.Float32)})
+COMPARED = pl.Schema({**_WINDOW, "features": pl.List(pl.Float16)})
 
 Matrix = NDArray[np.floating]
 
@@ -39,9 +39,8 @@ def vectors(table: pl.DataFrame, column: str = "fingerprint") -> Matrix:
 
 def matrix_of(column: pl.Series) -> Matrix:
     """Of lists or arrays that are all there, and of one length. Chunk by chunk, it takes one copy and not several."""
-    return np.concatenate(
-        [chunk.explode().to_numpy().reshape(len(chunk), -1) for chunk in column.get_chunks() if len(chunk)]
-    )
+    chunks = [chunk.explode().to_numpy().reshape(len(chunk), -1) for chunk in column.get_chunks() if len(chunk)]
+    return np.concatenate(chunks, dtype=np.promote_types(chunks[0].dtype, np.float32))
 
 
 def vector_column(rows: NDArray) -> pl.Series:

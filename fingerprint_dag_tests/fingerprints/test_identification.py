@@ -107,7 +107,7 @@ def test_one_known_trip_is_enough_and_the_answer_says_that_it_is_rough():
         [recording(trip("ada", 9), trip("dee", 9))], knowing(recording(trip("ada", 1), drivers=["ada"])), SETTINGS
     )
     assert found["none_probability"][0] < found["none_probability"][1]
-    assert found["driver"][1] is None
+    assert found["driver"].to_list() == [None, None]
     assert "rough" in found["note"][0]
 
 
@@ -171,6 +171,15 @@ def test_a_driver_with_one_day_is_checked_against_their_other_trips():
     windows = gaussian_windows(0).with_columns(day=pl.when(driver="driver 000").then(0).otherwise("day"))
     table, _, claims = held_out(windows)
     assert (table["drivers"][0], claims["log_odds"].count()) == (7, 32)
+
+
+def test_a_driver_who_is_hardly_known_is_neither_confirmed_nor_denied():
+    windows = gaussian_windows(0, drivers=12, trips=7)
+    hardly = pl.col("driver") == "driver 000"
+    known = windows.filter(~hardly | (pl.int_range(pl.len()) == 0))
+    matcher, new = Matcher.fit(trips_of(known), adapted=True), trips_of(windows.filter(hardly, pl.col("day") > 0))
+    log_odds, _ = matcher.claims(matcher.gallery.likeness(new.rows, new.seconds), new.driver)
+    assert np.abs(log_odds).max() < 1.5
 
 
 def test_the_auc_and_the_equal_error_rate_of_two_normal_distributions():

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @stored_asset(
     group="fingerprints",
-    code_version="2",
+    code_version="3",
     settings=["assumed_length_m"],
     per_shard=True,
     is_table=False,
