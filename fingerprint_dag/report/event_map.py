@@ -104,7 +104,8 @@ def _roads(strokes: pl.DataFrame, zones: PrivacyZones) -> pl.DataFrame:
     def public(strokes: pl.DataFrame) -> pl.DataFrame:
         north, east = (pl.col(name) - pl.col(other) for name, other in zip(FIX, NEXT, strict=True))
         length_m = DEGREE_M * (north**2 + (east * pl.col("latitude").radians().cos()) ** 2).sqrt()
-        return strokes.filter(zones.allow(strokes, strokes.select(length_m).to_series().to_numpy()))
+        middles = strokes.select(pl.mean_horizontal(pair).alias(pair[0]) for pair in zip(FIX, NEXT, strict=True))
+        return strokes.filter(zones.allow(middles, strokes.select(length_m / 2).to_series().to_numpy()))
 
     strokes, size_m = _merged(public(strokes), FINEST_M), FINEST_M
     while strokes.height > MOST_STROKES:

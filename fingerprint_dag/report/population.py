@@ -68,12 +68,12 @@ def _scores(drivers: pl.DataFrame, groups: Groups, reference: Reference, noun: s
     return Block("scores", "How are the scores spread?", reading, plot, finding=finding)
 
 
-def clearly_unlike_typical(scores: pl.DataFrame, noun: str, level: float, names: str = "") -> str:
-    """How many intervals lie wholly above 50, and how many below. `names` follows the first."""
+def clearly_unlike_typical(scores: pl.DataFrame, noun: str, level: float) -> str:
+    """How many intervals lie wholly above 50, and how many below."""
     above, below = (scores["score_low"] > 50).sum(), (scores["score_high"] < 50).sum()
     return (
         f"Of {counted(scores[SCORE].count(), f'scored {noun}')}, {f'{above:,}' if above else 'none'} "
-        f"{'are' if above > 1 else 'is'} clearly more aggressive than typical{names} and "
+        f"{'are' if above > 1 else 'is'} clearly more aggressive than typical and "
         f"{f'{below:,}' if below else 'none'} clearly calmer, by their {level:.0%} intervals."
     )
 

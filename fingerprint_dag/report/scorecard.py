@@ -6,7 +6,6 @@ import polars as pl
 
 from fingerprint_dag.drivers.explain import explain_person, worst_moments
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
-from fingerprint_dag.report.blocks import listing
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.packing import columns_of
 from fingerprint_dag.report.population import SCORE, clearly_unlike_typical
@@ -14,7 +13,6 @@ from fingerprint_dag.report.population import SCORE, clearly_unlike_typical
 COLUMNS = ["driver", SCORE, "score_low", "score_high", "score_basis", "score_signals", "unscored_reason"]
 COLUMNS += ["trips", "distance_km"]
 MOMENTS_EACH = 5
-MOST_NAMED = 3
 PER_KM = 100  # rates are shown for this distance, since most are far below one a km
 
 
@@ -50,11 +48,10 @@ def scorecard(data: ReportData, people: pl.DataFrame, moments: pl.DataFrame) -> 
 
 
 def scorecard_finding(people: pl.DataFrame, level: float) -> str:
-    scored = people.drop_nulls(SCORE).sort(SCORE, descending=True, maintain_order=True)
+    scored = people.drop_nulls(SCORE)
     if people.height == 1 and scored.height:
         name, score, low, high = scored.select("driver", SCORE, "score_low", "score_high").row(0)
         return f"{name} scores {score:.0f} of 100, where 50 is typical ({level:.0%} interval {low:.0f} to {high:.0f})."
     if scored.is_empty():
         return f"Nobody has a score: {people['unscored_reason'][0]}."
-    above = scored.filter(pl.col("score_low") > 50)["driver"]
-    return clearly_unlike_typical(scored, "driver", level, f" ({listing(above, MOST_NAMED)})" if len(above) else "")
+    return clearly_unlike_typical(scored, "driver", level)

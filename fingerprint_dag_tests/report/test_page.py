@@ -165,6 +165,13 @@ def test_no_place_and_no_date_gets_into_a_page(sample, reference, report, tmp_pa
     assert Page(tmp_path / "placed").source == Page(tmp_path / "unplaced").source
 
 
+def test_the_arms_of_a_junction_get_no_time_space_diagram(sample, reference, report):
+    few = first_vehicles(sample[0], 5)
+    in_plane = changed(few, pl.col("position_m").alias("x_m"), pl.col("lateral_m").cast(pl.Float64).alias("y_m"))
+    assert "Where on the road?" in report(scored(reference, [in_plane])).text
+    assert "Where on the road?" not in report(scored(reference, [without(in_plane, "lateral_m")])).text
+
+
 def test_a_model_with_no_record_of_its_training_is_still_named(data, report):
     page = report(dataclasses.replace(data, model=ModelOrigin("mine", False, None)))
     assert "“mine”, trained on 80 vehicles from files that it does not name" in page.text

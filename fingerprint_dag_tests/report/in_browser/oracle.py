@@ -309,8 +309,8 @@ class Oracle:
     def persons(self, card, people=None):
         people = (self.data.people if people is None else people).sort(SCORE, descending=True, nulls_last=True)
         if "period" not in people:
-            above, below = people.filter(pl.col("score_low") > 50)["driver"], (people["score_high"] < 50).sum()
-            says(card.finding, people[SCORE].count(), len(above) or None, *above[:3], below or None, self.level)
+            above, below = (people["score_low"] > 50).sum(), (people["score_high"] < 50).sum()
+            says(card.finding, people[SCORE].count(), above or None, below or None, self.level)
         scores, rates = people[SCORE].drop_nulls(), [k.rate for k in EVENT_KINDS if self.data.people[k.rate].count()]
         for row, person in zip(card.rows, people.iter_rows(named=True), strict=True):
             ranks, others = [], scores.filter(scores != (person[SCORE] or -1))
