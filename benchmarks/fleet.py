@@ -3,17 +3,23 @@
 `python -m benchmarks.fleet` gives the figures on truth, for the seeds that follow it.
 """
 
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from benchmarks.harness import FINGERPRINT, Bench, apart, process, show
+from benchmarks.harness import FINGERPRINT, Bench, Cost, apart, process, show
+from benchmarks.interfaces import drop, ui
 from benchmarks.peers.trip_loop import KINDS
 from fingerprint_dag.sources.sample.fleet import Fleet, true_events, true_rates
+from fingerprint_dag.store.home import Home
+from fingerprint_dag_tests.homes import wait_for
 
 TRIPS_EACH = 60  # three on each working day
+SLICE = 30
 UNTUNED_SEEDS = (101, 102, 103)
 LONG_RUN = 10  # true rates are taken over this many times as many other trips
 HABITS = {
@@ -33,18 +39,32 @@ def fleet(bench: Bench) -> None:
     """GPS trips of 20 minutes at 1 Hz, to the scorecard."""
     if not (folder := bench.folder / f"fleet_{bench.fleet_trips}").joinpath("truth.csv").exists():
         apart(Fleet(max(bench.fleet_trips // TRIPS_EACH, 2), bench.fleet_trips, minutes=20).write, folder)
-    last, home = max(folder.glob("driver_*")), bench.folder / "home"
-    last.rename(aside := bench.folder / last.name)
-    try:
-        show(f"run to scorecard, {bench.fleet_trips:,} trips", bench.run(folder, "--until", "scorecard"))
-    finally:
-        aside.rename(last)
-    show("  with the last trip added", process(FINGERPRINT, "run", "--until", "scorecard", "--home", home))
+    *_, added, dropped = files = sorted(folder.glob("driver_*"))
+    home = Home(bench.empty("fleet_home")).create()
+    for file in files[:-2]:
+        (home.landing / file.name).hardlink_to(file)
+
+    def command(what: str, *arguments: object) -> None:
+        show(what, process(FINGERPRINT, *arguments, "--home", home.root))
+
+    command(f"run to scorecard, {bench.fleet_trips:,} trips", "run", "--until", "scorecard")
+    shutil.copy(added, home.landing)
+    command("  with one trip added", "run", "--until", "scorecard")
+    command("  and on to the report", "run")
+    with ui(home):
+        drop(home, dropped, ["scorecard", "report"])
+        wait_for(lambda: not home.busy())
+    command("explain a person", "explain", "driver_01")
+    command("erase a person", "erase", "driver_01", "--yes")
     ours = bench.run(folder, "--until", "events", "--until", "profiles")
     show("run to trips, events and rates", ours)
     theirs = process(sys.executable, "-m", "benchmarks.peers.trip_loop", folder, peer := bench.empty("trip_loop"))
     show("  a Polars loop over the files", theirs, f"{theirs.seconds / ours.seconds:.2f} x ours")
-    print(apart(agreement, home, peer))
+    if bench.movingpandas:
+        timed = subprocess.check_output([bench.movingpandas, "-m", "benchmarks.peers.moving_pandas", *files[:SLICE]])
+        seconds = float(timed) * len(files) / SLICE
+        show(f"  MovingPandas (extrapolated from {SLICE} trips)", Cost(seconds), f"{seconds / ours.seconds:.2f} x ours")
+    print(apart(agreement, bench.folder / "home", peer))
 
 
 def agreement(home: Path, peer: Path) -> pl.DataFrame:

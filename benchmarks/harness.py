@@ -91,6 +91,7 @@ class Bench:
     own_files: Sequence[Path] = ()
     trip_counts: Sequence[int] = ()
     fleet_trips: int = 3000
+    movingpandas: Path | None = None
 
     def export(self, name: str, **options: Any) -> Path:
         if not (path := self.folder / name).exists():

@@ -5,7 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -31,7 +31,7 @@ def small(bench: Bench) -> None:
     show("fingerprint --help", median(partial(process, FINGERPRINT, "--help"), 2 * bench.repeats + 1))
     other = bench.export("small_other.csv", recordings=1, rows_per_recording=SMALL_ROWS, first_recording=1)
     home = _every_interface(bench, bench.small, vehicles=150, repeats=bench.repeats)
-    _unattended(home, other, bench.empty("out"))
+    _unattended(home, other)
 
 
 def large(bench: Bench) -> None:
@@ -91,7 +91,7 @@ def _stage_times(home: Home) -> dict[str, float]:
         "cross-site": ["cross_site"],
         "baselines": ["logistic", "forest", "boosting"],
         "drivers": ["observations", "driver_reference", "drivers", "validation"],
-        "fingerprints": ["fingerprint_windows", "fingerprint_adaptation", "fingerprints"],
+        "fingerprints": ["fingerprint_windows", "fingerprint_adaptation", "fingerprint_tuning", "fingerprints"],
         "report": ["report"],
     }
     return {group: sum(seconds[name] for name in names) for group, names in groups.items()}
@@ -169,10 +169,27 @@ def _serving(home: Home, file: Path, tiny: Path, repeats: int) -> None:
         show("served request, one vehicle", median(partial(call, partial(request, one)), 21))
 
 
-def _unattended(home: Home, new_file: Path, out: Path) -> None:
-    process(FINGERPRINT, "run", "--home", home.root)  # back to the home's own settings
+@contextmanager
+def ui(home: Home) -> Iterator[str]:
+    """Gives Dagster's address."""
     url = f"http://127.0.0.1:{(port := free_port())}"
     ports = ["--set", f"dagster_port={port}", "--set", f"mlflow_port={free_port()}"]
+    with _server(f"{url}/server_info", FINGERPRINT, "ui", "--home", home.root, *ports):
+        time.sleep(10)  # the other two servers are still starting
+        yield url
+
+
+def drop(home: Home, file: Path, assets: Sequence[str]) -> None:
+    """Under `ui`: the time from the file's settling until each of these assets, in this order, is published."""
+    before, settled = read_manifest(home).assets, time.time() + home.settings().settle_s
+    shutil.copy(file, home.landing)
+    for name in assets:
+        wait_for(lambda name=name: read_manifest(home).assets[name].pieces != before[name].pieces, PATIENCE_S)
+        show(f"sensor: a dropped file, to {name}", Cost(read_manifest(home).assets[name].time.timestamp() - settled))
+
+
+def _unattended(home: Home, new_file: Path) -> None:
+    process(FINGERPRINT, "run", "--home", home.root)  # back to the home's own settings
 
     def ask(query: str) -> dict:
         return requests.post(f"{url}/graphql", json={"query": query}, timeout=60).json()["data"]
@@ -182,15 +199,6 @@ def _unattended(home: Home, new_file: Path, out: Path) -> None:
         query = f'{{ runOrError(runId: "{run}") {{ ... on Run {{ status }} }} }}'
         wait_for(lambda: ask(query)["runOrError"]["status"] == "SUCCESS")
 
-    def drop() -> None:
-        before = read_manifest(home).assets["report"]
-        landed = shutil.copy(new_file, home.landing)
-        wait_for(home.busy)
-        scoring = process(FINGERPRINT, "score", landed, "--out", out / "new.csv", "--home", home.root)
-        show("score of a dropped file, during the sensor's run", scoring)
-        wait_for(lambda: read_manifest(home).assets["report"] != before, PATIENCE_S)
-
-    with _server(f"{url}/server_info", FINGERPRINT, "ui", "--home", home.root, *ports):
-        time.sleep(10)  # the other two servers are still starting
+    with ui(home) as url:
         show("UI-started run, with nothing changed", call(launch))
-        show("sensor: one more recording, to new tables", call(drop), "with 10 s of settling, and retraining")
+        drop(home, new_file, ["events", "profiles", "report"])

@@ -46,6 +46,11 @@ def trips(bench: Bench) -> None:
         )
         halves = ["--by", "number", "--group", "0", "--group", "1", "--pair", "driver"]
         show("  compare, paired by driver", process(FINGERPRINT, "compare", *halves, "--home", home))
+        rated = "".join(f"driver{number},{number % 5}\n" for number in range(count // TRIPS_EACH))
+        (home / "rated.csv").write_text(f"driver,rating\n{rated}")
+        ratings = ["--until", "rating_agreement", "--set", "ratings_file=rated.csv"]
+        show("  agreement with ratings of all drivers", process(FINGERPRINT, "run", *ratings, "--home", home))
+        show("  erase one driver", process(FINGERPRINT, "erase", "driver0", "--yes", "--home", home))
 
 
 def write_trips(folder: Path, count: int) -> Path:

@@ -1,9 +1,8 @@
 """Whole runs in a new home, beside those of another release."""
 
-from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import Bench, Cost, apart, median, process, show
+from benchmarks.harness import Bench, Cost, apart, process
 from benchmarks.readers import write_sumo_xml
 
 XML_VEHICLES = 5000
@@ -26,5 +25,4 @@ def whole_runs(bench: Bench) -> None:
     xml = apart(write_sumo_xml, bench.empty("formats"), XML_VEHICLES)
     compare(f"SUMO XML of {XML_VEHICLES:,} vehicles, to trajectories", xml, "--until", "trajectories")
     bench.side_by_side("reproduce, on 150 vehicles", reproduce)
-    plain = partial(bench.run, bench.small, "--set", "models=[]")
-    show("150 vehicles, with no classifier", median(plain, bench.repeats))
+    compare("150 vehicles, with no classifier", bench.small, "--set", "models=[]", repeats=bench.repeats)
