@@ -11,6 +11,7 @@ from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 
+TYPICAL_SCORE = 50
 NOTICEABLE_POINTS = 0.5
 # A trait is a reason where it is this many of its errors from typical. What is said of a person must be surer.
 TRIP_ERRORS = 1.0
@@ -62,7 +63,7 @@ def _opening(driver: Row, seen: str, reference: Reference) -> str:
     return (
         f"The score is {driver['aggressiveness_score']:.0f} of 100 ({reference.interval:.0%} interval "
         f"{driver['score_low']:.0f} to {driver['score_high']:.0f}), from {seen}. "
-        f"A typical driver in the same conditions scores 50.{signals}"
+        f"A typical driver in the same conditions scores {TYPICAL_SCORE}.{signals}"
     )
 
 
@@ -80,7 +81,9 @@ def _reasons(driver: Row, reference: Reference, errors: float, slightest: float)
             f"{'Raises' if points[trait.name] > 0 else 'Lowers'} it by {counted(size, 'point')}: compared with others "
             f"in the same conditions, this driver {trait.high if driver[trait.name] > 0 else trait.low}."
         )
-    if unclear:
+    if unclear and not sentences and not driver["score_low"] <= TYPICAL_SCORE <= driver["score_high"]:
+        sentences.append(f"Unlike others in these together, though not clearly in any one: {', '.join(unclear)}.")
+    elif unclear:
         sentences.append(f"Not clearly unlike others in: {', '.join(unclear)}.")
     if not noticeable:
         sentences.append("No trait moves it noticeably: the driving was typical, or too little of it was seen.")

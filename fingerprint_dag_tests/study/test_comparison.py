@@ -251,3 +251,8 @@ def test_too_few_trips_give_a_rate_ratio_no_bounds_and_one_pair_no_effect_size()
     table = pl.DataFrame({"driver": "a", "side": [0, 0, 0, 1, 1], "distance_km": 100.0, **rates})
     assert ratio_of(table) == (pytest.approx(2.01 / (0.23 / 3)), None, None)
     assert row(compare(table, "side", pair="driver"), "hard_braking_per_km")["effect_size"] is None
+
+
+def test_a_group_that_shares_nobody_with_the_baseline_is_left_out_of_the_pairs():
+    table = pl.DataFrame({"driver": list("aabbc"), "week": [1, 3, 1, 3, 2], "mean_speed_mps": [10.0, 11, 20, 23, 5]})
+    assert compare(table, "week", pair="driver").select("group", "difference").rows() == [("3", pytest.approx(2))]

@@ -10,9 +10,8 @@ import polars.selectors as cs
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
 from fingerprint_dag.drivers.wording import listed
 from fingerprint_dag.errors import TooLittleDataError, UsageError
-from fingerprint_dag.stats.clusters import codes
 from fingerprint_dag.study.comparison.adjustment import ADJUSTED, adjustment_notes, road_levels
-from fingerprint_dag.study.comparison.design import Design, in_both
+from fingerprint_dag.study.comparison.design import Design
 from fingerprint_dag.study.comparison.estimate import Difference, estimate, simultaneous_alpha
 from fingerprint_dag.study.comparison.ratio import rate_ratio
 
@@ -48,17 +47,14 @@ def compare(
     drivers = drivers.drop_nulls(pair or [])
     labels, roads = _labels(drivers[by]), road_levels(drivers)
     reference, others = _groups(labels, by, baseline, groups)
+    if pair:
+        others = _paired(drivers[pair], labels, by, reference, others)
     # Šidák's correction shares the chance of a miss between the groups.
     alpha = 1 - (1 - ALPHA) ** (1 / len(others))
     rows = []
     for group in others:
         chosen = labels.is_in([reference, group]).fill_null(False)
         both, in_group = drivers.filter(chosen), (labels.filter(chosen) == group).to_numpy()
-        if pair and not in_both(codes(both[pair]), in_group).any():
-            raise TooLittleDataError(
-                f"No {pair} occurs with both {by} {group} and {by} {reference}, so they make no pair. "
-                "Pair by another column, name the groups to compare, or compare without pairs."
-            )
         design, notes = Design.of(both, in_group, pair), adjustment_notes(both, in_group, roads.filter(chosen))
         estimates = {name: estimate(both[name].cast(pl.Float64).to_numpy(), design) for name in measures}
         each = simultaneous_alpha([one for one in estimates.values() if one], alpha)
@@ -74,6 +70,17 @@ def compare(
             for name, one in estimates.items()
         ]
     return pl.DataFrame(rows, {**COMPARISON, **RATIOS}).fill_nan(None)
+
+
+def _paired(pairs: pl.Series, labels: pl.Series, by: str, reference: str, others: list[str]) -> list[str]:
+    """The groups that make a pair with the baseline. In a fleet, some weeks share no driver with it."""
+    shared = set(labels.filter(pairs.is_in(pairs.filter(labels == reference).implode())))
+    if not (paired := [group for group in others if group in shared]):
+        raise TooLittleDataError(
+            f"No {pairs.name} occurs with both {by} {reference} and {by} {listed(others, 3, ' or ')}, so they make no "
+            "pair. Pair by another column, choose another baseline, or compare without pairs."
+        )
+    return paired
 
 
 def _ratio(rows: pl.DataFrame, measure: str, design: Design, alpha: float) -> dict[str, float | None]:
