@@ -6,6 +6,7 @@ python -m benchmarks.calibration [replay] [second_minute] [planted] [evolution] 
 import os
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from xml.etree.ElementTree import Element, parse
@@ -76,10 +77,11 @@ def second_minute(folder: Path) -> dict[str, pl.DataFrame]:
     return {"US-101": compare("scenario", scenario.real(*steps), {OURS: scenario.drive(types, TEST_SEEDS, *steps)})}
 
 
-def planted(folder: Path, seed: int = 3) -> dict[str, pl.DataFrame]:
+def planted(folder: Path, names: Iterable[str] = ROADS, seed: int = 3) -> dict[str, pl.DataFrame]:
     """Known drivers are recorded in SUMO for four minutes. Then they and the calibrated ones meet new traffic."""
     found = {}
-    for name, (recorded, other) in ROADS.items():
+    for name in names:
+        recorded, other = ROADS[name]
         (place := folder / name).mkdir()
         truth = _planted_types(np.random.default_rng(seed), keeps_right=name != "busy")
         outputs = {"fcd-output": "recorded.xml", "fcd-output.acceleration": "true", "seed": 1000 + seed}

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.atomic import replacing
-from fingerprint_dag.calibration.driving import TIME_GAP, Simulated
+from fingerprint_dag.calibration.driving import LONGEST_GAP_M, TIME_GAP, Simulated
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.idm import Array
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.stats.intervals import FEWEST_PEOPLE, Interval, Weights, bootstrap
+from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
 
 REAL, DEFAULT, POOLED, OURS = "real", "default", "pooled", "population"
 DRIVERS = {REAL: "real", DEFAULT: "SUMO's default", POOLED: "one pooled driver", OURS: "the population"}
@@ -35,7 +36,7 @@ EVIDENCE = pl.Schema(
     }
 )
 KEPT_FILE = ".calibration.parquet"
-TIME_GAP_BIN_S, TIME_GAP_BINS = 0.01, 600  # the last takes all that are longer
+TIME_GAPS_S = np.geomspace(0.1, LONGEST_GAP_M / MOVING_MPS, 1000)  # the upper ends of the bins that they are counted in
 
 
 def compare(
@@ -65,7 +66,7 @@ def compare(
             row = {"measure": measure, "drivers": name, **Interval.of_draws(draws[:, place, column])._asdict()}
             if name != REAL:
                 row |= Interval.of_draws(errors[:, place, column]).columns("error")
-            if name in (DEFAULT, POOLED):
+            if name in (DEFAULT, POOLED) and len(draws) > 1:
                 _, low, high = Interval.of_draws(np.abs(errors[:, place, column]) - np.abs(errors[:, -1, column]))
                 row["population_is"] = _verdict(low or 0, high or 0)
             rows.append(row)
@@ -92,13 +93,13 @@ class _Sums:
             squared_accel=(speed.diff(2).over("vehicle") / (2 * SAMPLE_S)) ** 2,
             changes=pl.col("moved").abs() if "moved" in samples else unknown,
             squared_error=pl.col("gap_error_m") ** 2 if "gap_error_m" in samples else unknown,
-            time_gap=(TIME_GAP / TIME_GAP_BIN_S).floor().clip(0, TIME_GAP_BINS - 1),
+            time_gap=TIME_GAP,
         ).cast(pl.Float64)
-        *values, bins = columns.to_numpy().T
+        *values, time_gaps = columns.to_numpy().T
         self.totals = np.transpose([np.bincount(unit, np.nan_to_num(each), len(units)) for each in values])
         self.counts = np.transpose([np.bincount(unit, ~np.isnan(each), len(units)) for each in values])
-        self.time_gaps, known = np.zeros((len(units), TIME_GAP_BINS)), ~np.isnan(bins)
-        np.add.at(self.time_gaps, (unit[known], bins[known].astype(np.intp)), 1)
+        self.time_gaps, known = np.zeros((len(units), len(TIME_GAPS_S))), ~np.isnan(time_gaps)
+        np.add.at(self.time_gaps, (unit[known], np.searchsorted(TIME_GAPS_S[:-1], time_gaps[known])), 1)
 
     def time_gap_shares(self, weights: Weights) -> Array:
         counts = (weights @ self.time_gaps).cumsum(axis=1)
@@ -112,7 +113,7 @@ class _Sums:
             [
                 (weights @ np.nan_to_num(errors)) / (weights @ np.isfinite(errors)),
                 speed,
-                ((shares < 0.5).sum(axis=1) + 0.5) * TIME_GAP_BIN_S * shares[:, -1],
+                TIME_GAPS_S[(shares < 0.5).sum(axis=1)] * shares[:, -1],
                 np.abs(shares - real_shares).max(axis=1),
                 np.sqrt(squared_accel),
                 1000 * changes / (speed * SAMPLE_S),
@@ -139,7 +140,7 @@ def verdicts(evidence: pl.DataFrame) -> list[str]:
         sentences.append(
             f"{TESTS[test].capitalize()}, against {DRIVERS[contender]}, the population is {'; '.join(clauses)}."
         )
-    return sentences
+    return sentences or ["There are too few drivers to tell whether the population is any better."]
 
 
 def printed_rows(evidence: pl.DataFrame) -> list[list[str]]:

@@ -72,7 +72,11 @@ def population_table(profiles: pl.DataFrame, fits: idm.Fits) -> pl.DataFrame:
         pl.when(pl.col("driver").is_null()).then(pl.col(VEHICLE_KEY)),
         *("driver", "vehicle_class", "trips", "following_s", "length_m"),
         third.replace_strict(dict(enumerate(TEMPERS)), return_dtype=pl.String).alias("temper"),
-        *map(pl.Series, IDM_COLUMNS, parameters.T),
+        *(
+            # Where nobody follows anybody, there is no typical driver to take after.
+            pl.when(pl.col("following_s").sum() > 0).then(pl.Series(values)).alias(name)
+            for name, values in zip(IDM_COLUMNS, parameters.T, strict=True)
+        ),
         pl.col(*LANE_FACTORS).fill_null(1),
         *(pl.Series(f"{name}_identified", flags) for name, flags in zip(IDM_COLUMNS, identified.T, strict=True)),
         pl.col(*LANE_FACTORS).is_not_null().name.suffix("_identified"),

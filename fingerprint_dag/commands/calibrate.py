@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fingerprint_dag.atomic import replacing
@@ -31,6 +32,7 @@ from fingerprint_dag.calibration.vehicle_types import (
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_how_made
 from fingerprint_dag.drivers.reference.idm import IDM_COLUMNS, Fits
+from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.exports import keep_clear_of_inputs, write_table
@@ -65,11 +67,10 @@ def calibrate(
     results = Results.published(home, "population")
     note_how_made(results, "population", overrides)
     population, profiles = results.table("population"), results.table("profiles")
+    fits = Fits.of(pl.concat(each.read("following_fits") for each in results.all_pieces("profiles")))
     if by_trip:
         profiles = profiles.with_columns(driver=pl.lit(None, pl.String))
-        population = population_table(
-            profiles, Fits.of(pl.concat(each.read("following_fits") for each in results.all_pieces("profiles")))
-        )
+        population = population_table(profiles, fits)
     if (drivers := fitted_drivers(population)).is_empty():
         raise FingerprintError(
             "Nobody follows another vehicle in these files, so there is no car following to fit. "
@@ -79,6 +80,13 @@ def calibrate(
         name: share for name, share in {"calm": calm_share, "aggressive": aggressive_share}.items() if share is not None
     }
     with_shares(drivers, shares)  # what is wrong with them is refused before the wait
+    if not population[f"{IDM_COLUMNS[0]}_identified"].any():
+        wanted = max(speed_limit, np.quantile(fits.top_speed_mps, 0.95)) if speed_limit else None
+        assumed = f"{wanted:.1f} m/s" if wanted else "near the textbook's. Give --speed-limit for a better guess"
+        say(f"Nobody drove freely enough to show a desired speed, so the typical one is taken to be {assumed}.")
+        if wanted:
+            population = population.with_columns(DESIRED_SPEED * wanted / DESIRED_SPEED.log().mean().exp())
+            drivers = fitted_drivers(population)
     typical = typical_drivers(population)
     limit = speed_limit or round(typical.select(DESIRED_SPEED.first()).item(), 1)
     with home.exclusively(), TemporaryDirectory() as temporary:
@@ -98,7 +106,10 @@ def calibrate(
         write_table([evidence], folder / TABLE_FILE, record)
         _publish(folder, out, names, _earlier_files(home, out))
         _show(typical, tuning, evidence)
-        say(f"\nWrote {chosen.height:,} vehicle types to {out / TYPES_FILE}, as the distribution `{DISTRIBUTION}`.")
+        say(
+            f"\nWrote {counted(chosen.height, 'vehicle type')} to {out / TYPES_FILE}, "
+            f"as the distribution `{DISTRIBUTION}`."
+        )
         if shares:
             say("Their shares are shifted as you asked. The evidence is for the whole population.")
         if (out / CONFIGURATION_FILE).exists():
@@ -183,7 +194,9 @@ def _show(typical: pl.DataFrame, tuning: TrafficFit, evidence: pl.DataFrame) -> 
     lane_changing = ", ".join(f"{name} {value:.3g}" for name, value in tuning.lane_changing.items())
     say(f"Lane changing: {lane_changing or 'too little of it could be simulated, so the defaults of SUMO stay'}.")
     for rows in evidence.partition_by("test", maintain_order=True):
-        show_table(f"{title(rows)} (95% intervals)", ["", *DRIVERS.values()], printed_rows(rows))
+        show_table(
+            title(rows) + " (95% intervals)" * bool(rows["low"].count()), ["", *DRIVERS.values()], printed_rows(rows)
+        )
         say("\n" + "\n".join(verdicts(rows)))
     if evidence.is_empty():
         say("There is too little following to hold any out, so nothing shows that these drivers beat SUMO's default.")

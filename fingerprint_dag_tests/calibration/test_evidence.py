@@ -51,6 +51,13 @@ def test_it_says_where_ours_is_worse(evidence):
     assert [trace["x"][0] for trace in block.figure["data"]] == [25, 5]
 
 
+def test_three_people_are_too_few_for_a_verdict():
+    simulated = {DEFAULT: Simulated(traffic(25, 1, 0)), OURS: Simulated(traffic(2, 9, 0))}
+    few = compare("replay", traffic(2, 9, 0), simulated, np.arange(50) % 3)
+    assert "too few" in verdicts(few)[0]
+    assert few.filter(measure="median_time_gap_s")["value"][0] == pytest.approx(9, rel=0.03)
+
+
 def test_the_home_keeps_it_for_that_population_alone(evidence, tmp_path):
     assert read_evidence(tmp_path, "one") is None
     keep_evidence(tmp_path, evidence, "one")

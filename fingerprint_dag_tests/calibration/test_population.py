@@ -59,9 +59,9 @@ def test_nobody_desires_less_than_they_drove():
     )
 
 
-def test_with_no_following_every_parameter_is_the_textbooks_and_none_is_identified():
-    table = population_of(np.zeros((2, 5)), BLIND)
-    assert_allclose(table[idm.IDM_COLUMNS], [idm.TEXTBOOK] * 2)
+def test_with_no_following_no_parameter_is_known():
+    table = population_of(np.zeros((2, 5)), BLIND, following_s=0.0)
+    assert table[idm.IDM_COLUMNS].rows() == [(None,) * 5] * 2
     assert not table.select(pl.col("^.*_identified$")).to_numpy().any()
 
 

@@ -7,7 +7,7 @@ from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.store.pieces import Piece
 
 
-@stored_asset(group="drivers", code_version="1", key=[*VEHICLE_KEY, "driver", "vehicle_class"])
+@stored_asset(group="drivers", code_version="2", key=[*VEHICLE_KEY, "driver", "vehicle_class"])
 def population(profiles: list[Piece]) -> Contents:
     """One row is a driver's full set of simulation parameters, each with whether the data identified it."""
     from fingerprint_dag.calibration.population import PROFILE_COLUMNS, population_table, typical_drivers
