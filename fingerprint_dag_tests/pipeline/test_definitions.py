@@ -98,7 +98,7 @@ def test_a_partial_run_adds_to_the_record_only_what_it_made(home):
     before = history(home)
     materialize(home, "events", low_ttc_s=3.0)
     assert before < history(home)
-    assert {asset for _, asset, _ in history(home) - before} == {"observations", "events"}
+    assert {asset for _, asset, _ in history(home) - before} == {"observations", "speeding", "events"}
 
 
 def test_emptying_the_landing_empties_the_tables_and_keeps_their_history(home):

@@ -17,6 +17,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from fingerprint_dag.engine.graph import Graph
+from fingerprint_dag.sources.sample.fleet import Fleet
 from fingerprint_dag.store.results import Results
 from fingerprint_dag_tests.homes import TRIPS, fingerprint, quick_home, write_recording, write_trips
 
@@ -79,11 +80,15 @@ def differences(before, now, tolerance):
 
 @pytest.fixture(scope="module")
 def taken(tmp_path_factory):
-    """Of a home in which no asset is empty: two sites, named trips, and ratings."""
+    """Of a home in which no asset is empty: two sites, named trips with a gap or with places, and ratings."""
     home = quick_home(tmp_path_factory.mktemp("versions") / "home", TRIPS + 'ratings_file = "rated.csv"\n')
     for number in range(2):
         write_recording(home.landing / f"{number}.csv", number, 20_000)
     write_trips(home.landing, range(36), drivers=12)
+    Fleet(drivers=8, trips=36, minutes=4).write(fleet := tmp_path_factory.mktemp("fleet"))
+    for number, file in enumerate(sorted(fleet.glob("driver_*"))):
+        log = pl.read_csv(file).drop("speed_limit_kmh", "simulated_driver")
+        log.write_csv(home.landing / f"g{file.name.split('_')[1]}_{number}.csv")
     (home.root / "rated.csv").write_text("driver,rating\n" + "".join(f"p{each},{each}\n" for each in range(12)))
     with mock.patch.dict(os.environ):
         fingerprint(home, "run")
@@ -121,6 +126,6 @@ def test_the_snapshot_notices_a_changed_value_of_any_asset(taken):
     changed = json.loads(json.dumps(taken))
     for each in changed.values():
         each["made"] = {key: value * (1 if key == "facts.json" else 1.1) for key, value in each["made"].items()}
-    # These two have nothing but their facts.
-    assert set(taken) - set(changed_without_a_version(changed, taken)) == {"champion", "fingerprint_adaptation"}
+    only_facts = {"champion", "fingerprint_adaptation", "fingerprint_tuning"}  # no tuned encoder is kept here
+    assert set(taken) - set(changed_without_a_version(changed, taken)) == only_facts
     assert taken["fingerprint_adaptation"]["made"]["facts.json"] > 0
