@@ -35,7 +35,6 @@ EVIDENCE = pl.Schema(
         "vehicles": pl.Int64(),
     }
 )
-KEPT_FILE = ".calibration.parquet"
 TIME_GAPS_S = np.geomspace(0.1, LONGEST_GAP_M / MOVING_MPS, 1000)  # the upper ends of the bins that they are counted in
 
 
@@ -157,19 +156,15 @@ def printed_rows(evidence: pl.DataFrame) -> list[list[str]]:
     return rows
 
 
-def keep_evidence(home: Path, evidence: pl.DataFrame, population_piece: str) -> None:
-    with replacing(home / KEPT_FILE) as attempt:
+def keep_evidence(file: Path, evidence: pl.DataFrame, population_piece: str) -> None:
+    with replacing(file) as attempt:
         evidence.write_parquet(attempt, metadata={"population": population_piece})
 
 
-def evidence_files(home: Path) -> list[Path]:
-    return [file for file in [home / KEPT_FILE] if file.is_file()]
-
-
-def read_evidence(home: Path, population_piece: str) -> pl.DataFrame | None:
+def read_evidence(file: Path, population_piece: str) -> pl.DataFrame | None:
     """That of the last calibration, if it was of this population."""
     with suppress(OSError, pl.exceptions.PolarsError):
-        content = (home / KEPT_FILE).read_bytes()
+        content = file.read_bytes()
         if pl.read_parquet_metadata(content).get("population") == population_piece:
             return pl.read_parquet(content)
     return None

@@ -41,7 +41,7 @@ from fingerprint_dag.sources.simulation.programs import sumo_programs
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import digest
 from fingerprint_dag.store.results import Results, info_in, recording_in
-from fingerprint_dag.tracking.calibration import log_calibration
+from fingerprint_dag.tracking.studies import log_calibration
 from fingerprint_dag.trajectories.road.road import is_one_road
 
 RECORD_FILE, TABLE_FILE, FIGURE_FILE = "evidence.csv.json", "evidence.csv", "evidence.png"
@@ -114,7 +114,7 @@ def calibrate(
             say("Their shares are shifted as you asked. The evidence is for the whole population.")
         if (out / CONFIGURATION_FILE).exists():
             say(f"Run the recorded stretch with: sumo -c {out / CONFIGURATION_FILE}")
-        keep_evidence(home.root, evidence, piece := results.pieces["population"][0])
+        keep_evidence(home.calibration_file, evidence, piece := results.pieces["population"][0])
         run = Run(home, home.settings(), [overrides])
         run.results = results
         with run.tracked("calibration", digest(piece, fitted)) as tracked:

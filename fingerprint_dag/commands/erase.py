@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 
 from fingerprint_dag.atomic import replace_text
-from fingerprint_dag.calibration.evidence import evidence_files
 from fingerprint_dag.commands.console import say
 from fingerprint_dag.engine.graph import Graph
 from fingerprint_dag.engine.planning import read_sources, without_erased
@@ -94,9 +93,13 @@ def _delete_results(home: Home, graph: Graph) -> None:
     (home.root / "manifest.json").unlink(missing_ok=True)
     home.pieces.remove_all()
     records = [*exported_files(home.root / EXPERIMENTS), *exported_files(home.report.parent / "reproduction")]
-    records += evidence_files(home.root)
     topics = {"refusal", *(check for asset in graph.values() for check in asset.warnings)}
-    for file in (*records, *(home.root / "logs" / f"{topic}.txt" for topic in topics), home.report):
+    for file in (
+        *records,
+        *(home.root / "logs" / f"{topic}.txt" for topic in topics),
+        home.report,
+        home.calibration_file,
+    ):
         file.unlink(missing_ok=True)
     for log in (home.root / "logs" / name for name in SERVER_LOGS):
         if log.exists():

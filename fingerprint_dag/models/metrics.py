@@ -1,5 +1,8 @@
 """How well probabilities agree with labels."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -8,6 +11,7 @@ from fingerprint_dag.stats.clusters import Codes, codes, count
 from fingerprint_dag.stats.intervals import Interval, bootstrap
 
 CALIBRATION_BINS = 10
+CLASSES = ["normal", "aggressive"]
 OUTCOMES = ("true_negative", "false_positive", "false_negative", "true_positive")
 _RATES = ("precision", "recall", "f1")
 SCORES = pl.Schema(
@@ -78,3 +82,8 @@ def bootstrap_interval(
     """Accuracy and macro F1, with their 95% intervals over people."""
     accuracy, f1 = map(Interval.of_draws, resampled_rates(labels, chances, codes(people), count(people), seed))
     return accuracy.columns("accuracy") | f1.columns("f1")
+
+
+def confusion_matrix(metrics: Mapping[str, Any]) -> NDArray[np.integer]:
+    """From a row of metrics: the rule's label down, the model's call across."""
+    return np.reshape([metrics[name] for name in OUTCOMES], (2, 2))

@@ -5,10 +5,9 @@ from typing import Any
 import polars as pl
 
 from fingerprint_dag.drivers.wording import counted
-from fingerprint_dag.models.metrics import CALIBRATION_BINS
+from fingerprint_dag.models.metrics import CALIBRATION_BINS, CLASSES, confusion_matrix
 from fingerprint_dag.models.names import PAPER_RESULTS
 from fingerprint_dag.report.blocks import Block, Table, present, shown
-from fingerprint_dag.report.confusion import CLASSES, confusion_matrix
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import BLUE, GREY, SEQUENTIAL, axis, figure, marker, plain, rows_axis
 

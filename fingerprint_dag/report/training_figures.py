@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from fingerprint_dag.report.confusion import CLASSES, confusion_matrix
+from fingerprint_dag.models.metrics import CLASSES, confusion_matrix
 
 
 def save_training_figures(folder: Path, overall: Mapping[str, Any], curves: pl.DataFrame, simulated: bool) -> None:

@@ -91,6 +91,11 @@ class Home:
         return self.root / "settings.toml"
 
     @property
+    def calibration_file(self) -> Path:
+        """The last calibration's evidence, for the report."""
+        return self.root / ".calibration.parquet"
+
+    @property
     def erased_file(self) -> Path:
         return self.root / "erased.json"
 

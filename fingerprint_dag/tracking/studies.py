@@ -1,4 +1,4 @@
-"""Ratings and experiments, as MLflow runs."""
+"""Ratings, experiments and calibrations, as MLflow runs."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -37,3 +37,12 @@ def log_experiment(
     for row in table.iter_rows(named=True):
         params = {**changes[row["variant"]], "variant": row["variant"], "model": row["model"]}
         run.child(f"{row['variant']}: {row['model']}", params).log(metrics=row)
+
+
+def log_calibration(run: "TrackedRun", evidence: pl.DataFrame, params: Mapping[str, object], files: Path) -> None:
+    metrics = {
+        f"{row['test']}/{row['measure']}/{row['drivers']}{end}": row[column]
+        for row in evidence.iter_rows(named=True)
+        for column, end in {"value": "", "low": "_low", "high": "_high"}.items()
+    }
+    run.log(params=params, metrics=metrics, artifacts=files)

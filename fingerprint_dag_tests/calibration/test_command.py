@@ -117,7 +117,10 @@ def test_the_first_minute_of_us101_predicts_the_second(reference_data, tmp_path)
     [
         "fast",
         "busy",
-        pytest.param("motorway", marks=pytest.mark.xfail(reason="near capacity, speed is 6% off and lane changes 40%")),
+        pytest.param(
+            "motorway",
+            marks=pytest.mark.xfail(reason="near capacity, speed is 6% off and lane changes 40%", strict=True),
+        ),
     ],
 )
 def test_a_planted_population_is_recovered(tmp_path, road):

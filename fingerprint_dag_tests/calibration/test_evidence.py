@@ -59,10 +59,10 @@ def test_three_people_are_too_few_for_a_verdict():
 
 
 def test_the_home_keeps_it_for_that_population_alone(evidence, tmp_path):
-    assert read_evidence(tmp_path, "one") is None
-    keep_evidence(tmp_path, evidence, "one")
-    assert read_evidence(tmp_path, "one").equals(evidence)
-    assert read_evidence(tmp_path, "another") is None
+    assert read_evidence(tmp_path / "kept.parquet", "one") is None
+    keep_evidence(tmp_path / "kept.parquet", evidence, "one")
+    assert read_evidence(tmp_path / "kept.parquet", "one").equals(evidence)
+    assert read_evidence(tmp_path / "kept.parquet", "another") is None
 
 
 def response(fit, seed):

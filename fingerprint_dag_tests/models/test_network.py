@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 from fingerprint_dag.models.networks.calibration import least_deviations, logistic_regression
-from fingerprint_dag.models.networks.network import Block, Lstm, MarginNetwork, Network, Transformer
+from fingerprint_dag.models.networks.network import EncoderBlock, Lstm, MarginNetwork, Network, Transformer
 from fingerprint_dag.models.networks.recipe import RECIPES
 from fingerprint_dag.models.networks.training import Examples, margin_loss, train
 
@@ -16,7 +16,7 @@ PAPER = replace(RECIPES["paper"], train_steps=6, batch_size=40, dropout=0)
 
 
 def test_a_block_computes_what_torchs_encoder_layer_does():
-    ours = Block(PAPER)
+    ours = EncoderBlock(PAPER)
     stock = nn.TransformerEncoderLayer(64, 4, 128, dropout=0, batch_first=True, norm_first=True)
     stock.self_attn.in_proj_weight, stock.self_attn.in_proj_bias = ours.project.weight, ours.project.bias
     stock.self_attn.out_proj, stock.linear1, stock.linear2 = ours.merge, ours.widen, ours.narrow

@@ -20,9 +20,7 @@ if TYPE_CHECKING:
 
 
 def _study_files(home: Home, plan: Plan) -> list[Path]:
-    from fingerprint_dag.calibration.evidence import evidence_files
-
-    return [*experiment_files(home.root), *evidence_files(home.root)]
+    return [*experiment_files(home.root), *filter(Path.is_file, [home.calibration_file])]
 
 
 @stored_asset(
@@ -68,7 +66,7 @@ def report(
 
     studies = {
         "experiments": read_experiments(home.root, list(plan.source_pieces)),
-        "calibration": read_evidence(home.root, population.folder.name),
+        "calibration": read_evidence(home.calibration_file, population.folder.name),
     }
     data = ReportData.of(
         tables | studies,

@@ -20,7 +20,7 @@ POSITION_SCALE = 0.05  # the label ignores order, and a faint encoding lets the 
 Encoder = Callable[[Recipe, int], nn.Module]  # from the recipe and T, to a module that keeps the shape [B, T, D]
 
 
-class Block(nn.Module):
+class EncoderBlock(nn.Module):
     """A pre-norm encoder block, with dropout on what each part adds."""
 
     def __init__(self, recipe: Recipe) -> None:
@@ -45,7 +45,7 @@ class Transformer(nn.Module):
     def __init__(self, recipe: Recipe, windows: int) -> None:
         super().__init__()
         self.register_buffer("positions", positional_encoding(windows, recipe.network_width))
-        self.blocks = nn.Sequential(*(Block(recipe) for _ in range(recipe.network_layers)))
+        self.blocks = nn.Sequential(*(EncoderBlock(recipe) for _ in range(recipe.network_layers)))
 
     def forward(self, x: Tensor) -> Tensor:  # [B, T, D]
         return self.blocks(x + self.positions[: x.shape[1]])

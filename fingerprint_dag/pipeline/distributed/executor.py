@@ -29,7 +29,7 @@ from fingerprint_dag.pipeline.session import RESOURCE, as_failure, holding_home,
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 
-TICK_S = 0.03  # between looks for finished steps: a run is a chain of twenty
+POLL_S = 0.03  # between looks for finished steps: a run is a chain of twenty
 PAUSE_S = 0.01  # more for each unfinished step, so that a long queue is not polled at full speed
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ class TeamExecutor(CeleryExecutor):
         super().__init__(CeleryExecutor.for_cli().retries, **broker.celery_arguments(Settings()))
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        core_execution_loop.TICK_SECONDS = TICK_S  # type: ignore[assignment]
+        core_execution_loop.TICK_SECONDS = POLL_S  # type: ignore[assignment]
         instance, dagster_run = plan_context.instance, plan_context.dagster_run
         overrides = plan_context.run_config.get("resources", {}).get(RESOURCE, {}).get("config", {})
         run = launched_run(dagster_run, overrides)

@@ -162,11 +162,11 @@ def _settled(readings: dict[str, Seconds], example: str, matters: bool) -> Secon
     """The reading that breaks the fewest drives at midnight. A date matters only where it can be turned into UTC."""
     pauses = {name: np.count_nonzero(np.abs(np.diff(each)) > TRIP_PAUSE_S) for name, each in readings.items()}
     first, *others = (name for name, count in pauses.items() if count == min(pauses.values()))
-    rivals = [name for name in others if not np.array_equal(readings[name], readings[first], equal_nan=True)]
-    if rivals and matters:
+    conflicting = [name for name in others if not np.array_equal(readings[name], readings[first], equal_nan=True)]
+    if conflicting and matters:
         raise BadContentError(
             f"its date {example[:40]!r} can be read in two ways. "
-            f'Add map_date_order = "{first}" or "{rivals[0]}" to the settings.'
+            f'Add map_date_order = "{first}" or "{conflicting[0]}" to the settings.'
         )
     return readings[first]
 
