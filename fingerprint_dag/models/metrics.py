@@ -17,7 +17,7 @@ _RATES = ("precision", "recall", "f1")
 SCORES = pl.Schema(
     {"segments": pl.Int64()}
     | dict.fromkeys(("accuracy", *_RATES), pl.Float64())
-    | {f"{name}_{label}": pl.Float64() for label in ("normal", "aggressive") for name in _RATES}
+    | {f"{name}_{label}": pl.Float64() for label in CLASSES for name in _RATES}
     | dict.fromkeys(("log_loss", "calibration_error"), pl.Float64())
     | dict.fromkeys(OUTCOMES, pl.Int64())
 )

@@ -11,8 +11,9 @@ from scipy.special import pdtrc
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
 from fingerprint_dag.report.packing import columns_of
-from fingerprint_dag.report.privacy import DEGREE_M, PrivacyZones, square_of, trip_ends
+from fingerprint_dag.report.privacy import PrivacyZones, trip_ends
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
+from fingerprint_dag.sources.geodesy import DEGREE_M, square_of
 
 FINEST_M = 50  # roads are drawn through squares of this size, or of its doubles where they would be too many
 MOST_STROKES = 20_000  # each takes about 10 bytes of the page

@@ -14,19 +14,11 @@ from scipy.spatial import KDTree
 
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.schema import Recording, RecordingInfo
+from fingerprint_dag.sources.geodesy import DEGREE_M, EARTH_RADIUS_M, square_of
 
-EARTH_RADIUS_M = 6_371_000
-DEGREE_M = EARTH_RADIUS_M * np.pi / 180
 SPHERE_ERROR = 1.01  # no length on this sphere is further than this from the ellipsoid's
 # The slashes of a run that is named by its date are no folders.
 FOLDERS = re.compile(r"^(?:.*/)?(?=[^/]* run \d+/\d+/\d+[^/]*$)|^.*/", re.S)
-
-
-def square_of(size_m: float) -> list[pl.Expr]:
-    """The `north` and `east` of the square that holds each `latitude` and `longitude`, on a sinusoidal grid."""
-    north = (pl.col("latitude") * DEGREE_M / size_m).floor()
-    east = (pl.col("longitude") * DEGREE_M / size_m * ((north + 0.5) * size_m / EARTH_RADIUS_M).cos()).floor()
-    return [north.cast(pl.Int32).alias("north"), east.cast(pl.Int32).alias("east")]
 
 
 def trip_ends(frames: pl.DataFrame) -> pl.DataFrame:

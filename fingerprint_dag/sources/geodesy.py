@@ -1,11 +1,14 @@
-"""Latitude and longitude as metres in a plane."""
+"""Latitude and longitude as metres in a plane, and as the squares of a grid."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 # WGS 84
 _EQUATOR_RADIUS_M = 6_378_137.0
 _ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
+EARTH_RADIUS_M = 6_371_000  # its mean
+DEGREE_M = EARTH_RADIUS_M * np.pi / 180
 
 Vector = NDArray[np.float64]
 
@@ -20,6 +23,13 @@ def east_north(latitude: Vector, longitude: Vector) -> tuple[Vector, Vector]:
     outwards = from_axis * np.cos(east_angle) - middle_from_axis
     north = (above_equator - middle_above_equator) * np.cos(middle) - outwards * np.sin(middle)
     return from_axis * np.sin(east_angle), north
+
+
+def square_of(size_m: float) -> list[pl.Expr]:
+    """The `north` and `east` of the square that holds each `latitude` and `longitude`, on a sinusoidal grid."""
+    north = (pl.col("latitude") * DEGREE_M / size_m).floor()
+    east = (pl.col("longitude") * DEGREE_M / size_m * ((north + 0.5) * size_m / EARTH_RADIUS_M).cos()).floor()
+    return [north.cast(pl.Int32).alias("north"), east.cast(pl.Int32).alias("east")]
 
 
 def _in_meridian_plane(latitude: Vector) -> tuple[Vector, Vector]:

@@ -9,20 +9,19 @@ import polars as pl
 from fingerprint_dag.drivers.observation.events import SPEEDING
 from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, PLACE, VEHICLE_KEY, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.sources.geodesy import square_of
 from fingerprint_dag.stats.clusters import person_codes
 
 CELL_M = 100  # a place is a square of this size, crossed in one of eight directions
 SECTORS = 8
 FEWEST_OTHERS = 3
 OPERATING_QUANTILE = 0.85  # V85, the traffic engineer's operating speed
-_METRES_PER_DEGREE = 111_195
 
 
 def visits(studied: pl.LazyFrame, info: RecordingInfo) -> pl.DataFrame:
     """One row is a log's stay in one `cell`, by its whole seconds. Traffic that is seen from outside has none."""
-    row = (pl.col("latitude") * _METRES_PER_DEGREE / CELL_M).floor()
-    width = _METRES_PER_DEGREE / CELL_M * (row * CELL_M / _METRES_PER_DEGREE).radians().cos()
-    column, sector = (pl.col("longitude") * width).floor(), (pl.col("heading_deg") * SECTORS / 360).round() % SECTORS
+    row, column = (each.cast(pl.Int64) for each in square_of(CELL_M))
+    sector = (pl.col("heading_deg") * SECTORS / 360).round() % SECTORS
     speed, frame = pl.col("speed_mps"), pl.col("frame")
     return (
         studied.filter(info.own_sensors, frame % FRAME_RATE_HZ == 0, pl.col("latitude").is_not_null())
