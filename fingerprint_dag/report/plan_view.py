@@ -64,20 +64,20 @@ def hot_spots(conflicts: pl.DataFrame, places: pl.DataFrame, square_m: float) ->
     """The squares with the most `conflicts` for the `vehicles` that passed them. `x` and `y` are their corners."""
     square, count = (pl.col("x", "y") / square_m).floor() * square_m, pl.col("conflicts")
     found = conflicts.group_by(square).agg(conflicts=pl.len()).filter(count >= FEWEST_IN_HOT_SPOT)
-    passed = places.with_columns(square).join(found, ["x", "y"]).group_by("x", "y", "conflicts")
+    passed = places.lazy().with_columns(square).join(found.lazy(), ["x", "y"]).group_by("x", "y", "conflicts")
     # Less one standard error, so that a square which few passed needs a clearly higher rate.
     surely = (count - count.sqrt()) / pl.col("vehicles")
     ranked = passed.agg(vehicles=pl.col("vehicle_id").n_unique()).sort(-surely, "x", "y")
-    return ranked.head(MOST_HOT_SPOTS)
+    return ranked.head(MOST_HOT_SPOTS).collect()
 
 
 def _paths(places: pl.DataFrame) -> dict[str, list[float | None]]:
     """An even sample of the tracks, simplified (Douglas-Peucker), as one line with a null after each."""
     import shapely
 
-    tracks, points = Runs.of(places["track"]), places.select("x", "y").to_numpy()
+    tracks, points = Runs.of(places["track"]), places.select("x", "y")
     chosen = np.flatnonzero(tracks.lengths > 1)[:: len(tracks) // MOST_PATHS + 1]
-    lines = (shapely.linestrings(points[tracks.starts[each] : tracks.ends[each] + 1]) for each in chosen)
+    lines = (shapely.linestrings(points.slice(tracks.starts[each], tracks.lengths[each]).to_numpy()) for each in chosen)
     corners = [
         shapely.get_coordinates(line.simplify(PATH_TOLERANCE_M, preserve_topology=False)).round(1) for line in lines
     ]

@@ -123,10 +123,11 @@ def keep_out(home: Home, files: Sequence[Input]) -> None:
     replace_text(home.erased_file, erased.model_copy(update={"files": digests}).model_dump_json())
 
     def is_theirs(path: str) -> bool:
-        found = [(name_of(home, file), stamp_of(file)) for file in find_inputs([home.root / path])]
-        return bool(found) and all(_file_digest(erased, *each) in digests for each in found)
+        found = find_inputs([home.root / path])
+        marks = (_file_digest(erased, name_of(home, file), stamp_of(file, listing)) for file in found)
+        return bool(found) and all(mark in digests for mark in marks)
 
-    paths = remembered(home)
+    paths, listing = remembered(home), cache(companion_names)
     if theirs := list(filter(is_theirs, paths)):
         log.warning("Given paths that hold only erased people are not remembered: %d.", len(theirs))
         remember(home, set(paths).difference(theirs))

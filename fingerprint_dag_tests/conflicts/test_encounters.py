@@ -3,10 +3,13 @@
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from fingerprint_dag import api
+from fingerprint_dag.drivers.observation import encounters
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.settings import Settings
+from fingerprint_dag_tests.conflicts.junctions import simulate
 from fingerprint_dag_tests.conflicts.scenes import (
     LENGTH_M,
     TIME,
@@ -209,3 +212,13 @@ def test_a_vehicle_with_no_place_across_the_road_has_no_rate_of_conflicts():
     rows = as_ngsim(scene(8, 20))
     rows = rows.with_columns(pl.when(pl.col("Vehicle_ID") != rows["Vehicle_ID"].min()).then("Local_X"))
     assert observe(load_one(rows)[0], Settings()).vehicles["conflict_per_km"].null_count() == 1
+
+
+def test_a_recording_that_is_searched_in_spans_gives_the_conflicts_and_gaps_of_the_whole(tmp_path, monkeypatch):
+    recording, _ = load_one(simulate("priority", tmp_path, seed=3, seconds=700))
+    whole = observe(recording, Settings())
+    monkeypatch.setattr(encounters, "SPAN_ROWS", recording.frames.height // 5)
+    in_spans = observe(recording, Settings())
+    assert min(whole.conflicts.height, whole.samples["critical_gap_s"].count()) > 20
+    assert_frame_equal(in_spans.conflicts, whole.conflicts, abs_tol=1e-4)
+    assert_frame_equal(in_spans.samples, whole.samples, abs_tol=1e-4)

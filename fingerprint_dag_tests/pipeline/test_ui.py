@@ -128,6 +128,7 @@ def test_everything_is_materialized_from_the_jobs_page(lab, page):
     assert len(lab.materialized_after(lambda: launch_all(page, address), lab.assets)) == 1
 
 
+@pytest.mark.acceptance  # Dagster waits half a minute between its three runs
 def test_everything_is_materialized_from_the_asset_graph(lab, page):
     runs = lab.materialized_after(lambda: launch_all(page, f"{lab.dagster}/asset-groups"), lab.assets)
     assert not [run for run in runs if "dagster/sensor_name" in run.tags]

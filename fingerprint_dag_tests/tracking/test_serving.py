@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -58,7 +59,8 @@ def test_the_served_champion_gives_the_drivers_table(served, trained_once):
         served(data=file.read_bytes(), headers={"Content-Type": "text/csv"}),
         served(json={"dataframe_split": {"columns": rows.columns, "data": rows.rows()}}),
     ):
-        drivers = pl.DataFrame(answer.json(parse_constant=refuse)["predictions"], schema=expected.schema)
+        predictions = json.dumps(answer.json(parse_constant=refuse)["predictions"])
+        drivers = pl.read_json(predictions.encode(), schema=expected.schema)
         assert_frame_equal(drivers.drop("file"), expected.drop("file"), rel_tol=0, abs_tol=1e-6)
 
 

@@ -1,5 +1,7 @@
 """What a recording's conflicts and passages of junctions say of each driver."""
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
@@ -13,13 +15,31 @@ from fingerprint_dag.settings.observation import ObservationSettings
 
 # Nearly every driver's critical gap lies in this range. The Highway Capacity Manual's base values are 4.1 to 7.5 s.
 CRITICAL_GAPS_S = (4, 12)
+SPAN_ROWS = 1_500_000  # the search takes some 300 bytes a row
+SPAN_MARGIN_S = 120  # on each side; a passage looks back 80 s
 _REACTIONS = ["low_ttc", "high_drac", "hard_braking", "hard_cornering"]
 
 
 def find_encounters(
     recording: Recording, blocks: list[pl.DataFrame], settings: ObservationSettings
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """CONFLICTS and PASSAGES in these blocks of the frames' context. Where vehicles are missing, gaps are not known."""
+    """CONFLICTS and PASSAGES in these blocks of the frames' context. A long recording is searched a span at a time."""
+    spans = -(-sum(block.height for block in blocks) // SPAN_ROWS)
+    frames = pl.concat(block["frame"] for block in blocks) if spans > 1 else pl.Series()
+    ends = [-np.inf, *(frames.quantile(number / spans) or 0 for number in range(1, spans)), np.inf]
+    conflicts, passages, frame = [], [], pl.col("frame")
+    for start, stop in pairwise(ends):
+        around = frame.is_between(start - SPAN_MARGIN_S * FRAME_RATE_HZ, stop + SPAN_MARGIN_S * FRAME_RATE_HZ)
+        met, passed = _search(recording, [block.filter(around) for block in blocks], settings)
+        conflicts.append(met.filter(frame.is_between(start, stop, closed="left")))
+        passages.append(passed.filter(frame.is_between(start, stop, closed="left")))
+    return pl.concat(conflicts), pl.concat(passages)
+
+
+def _search(
+    recording: Recording, blocks: list[pl.DataFrame], settings: ObservationSettings
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Where vehicles are missing, gaps are not known."""
     placed = with_known_place(recording, pl.concat(blocks, rechunk=True)) if blocks else pl.DataFrame()
     if placed.is_empty():
         return CONFLICTS.to_frame(), PASSAGES.to_frame()
