@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from functools import partial
 from xml.etree.ElementTree import parse
 
 import polars as pl
@@ -68,7 +69,8 @@ def test_the_how_to_goes_from_a_file_to_a_simulation_and_can_be_stopped(tmp_path
 
     before = {file: file.read_bytes() for file in (tmp_path / "calibrated").iterdir()}
     command = [EXECUTABLE, "calibrate", "--out", "calibrated", "--calm-share", "1"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as running:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell makes its background jobs ignore it
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as running:
         next(line for line in running.stderr if "round 1" in line)
         running.send_signal(signal.SIGINT)
         assert "Traceback" not in running.stderr.read()
