@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, unmeasured_kinds, unmeasured_words
-from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.drivers.reference.population import BUILT_IN, Reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
@@ -35,7 +35,7 @@ def score_sentences(driver: Row, events: Sequence[Row], reference: Reference) ->
 
 def explain_person(person: Row, reference: Reference) -> list[str]:
     """`person` is a row of `people` or of `scorecard`."""
-    seen = f"{counted(person['scored_trips'], 'trip')} of {person['trips']:,}, {person['distance_km']:,.0f} km in all"
+    seen = f"{person['scored_trips']:,} of {counted(person['trips'], 'trip')} ({person['distance_km']:,.0f} km in all)"
     return [_opening(person, seen, reference), *person_reasons(person, reference)]
 
 
@@ -72,8 +72,11 @@ def _reasons(driver: Row, reference: Reference, errors: float, slightest: float)
         return []
     points, sentences, unclear = reference.contributions(driver), [], []
     noticeable = [trait for trait in TRAITS if abs(points.get(trait.name, 0)) >= NOTICEABLE_POINTS]
+    may_be_typical = driver["score_low"] <= TYPICAL_SCORE <= driver["score_high"]
+    # Against the built-in peers a trait is partly the logger's, which only the score's interval allows for.
+    may_be_logger = may_be_typical and (driver.get("score_basis") or "").endswith(BUILT_IN)
     for trait in sorted(noticeable, key=lambda trait: -abs(points[trait.name])):
-        if abs(driver[trait.name]) < max(errors * (driver.get(f"{trait.name}_error") or 0), slightest):
+        if may_be_logger or abs(driver[trait.name]) < max(errors * (driver.get(f"{trait.name}_error") or 0), slightest):
             unclear.append(trait.label.lower())
             continue
         size = max(round(abs(points[trait.name])), 1)
@@ -81,7 +84,7 @@ def _reasons(driver: Row, reference: Reference, errors: float, slightest: float)
             f"{'Raises' if points[trait.name] > 0 else 'Lowers'} it by {counted(size, 'point')}: compared with others "
             f"in the same conditions, this driver {trait.high if driver[trait.name] > 0 else trait.low}."
         )
-    if unclear and not sentences and not driver["score_low"] <= TYPICAL_SCORE <= driver["score_high"]:
+    if unclear and not sentences and not may_be_typical:
         sentences.append(f"Unlike others in these together, though not clearly in any one: {', '.join(unclear)}.")
     elif unclear:
         sentences.append(f"Not clearly unlike others in: {', '.join(unclear)}.")

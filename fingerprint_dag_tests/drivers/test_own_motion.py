@@ -9,7 +9,9 @@ from polars.testing import assert_frame_equal
 
 from benchmarks import own_motion as benchmark
 from benchmarks.own_motion import SETTINGS, scored, speed_alone
+from fingerprint_dag.drivers.explain import person_reasons
 from fingerprint_dag.drivers.observation.observe import observe
+from fingerprint_dag.drivers.people import people_table
 from fingerprint_dag.drivers.reference import sampling
 from fingerprint_dag.drivers.reference.basis import OWN_MOTION
 from fingerprint_dag.drivers.reference.evidence import Evidence
@@ -151,3 +153,12 @@ def test_real_days_are_scored_repeat_and_do_not_follow_their_speed(reference_dat
     for name, model in benchmark.built_in_peers(days).models.items():
         shipped = Peers.built_in().models[name].expectation.intercept
         assert model.expectation.intercept == pytest.approx(shipped, abs=0.005), "renew the built-in peers"
+
+
+def test_against_the_built_in_peers_another_logger_gives_nobody_a_reason(reference_data):
+    logs = benchmark.real(reference_data, "curitiba")
+    reference = fit_reference(logs, Settings())
+    people = people_table(pl.concat(map(reference.describe, logs)), None, reference)
+    assert (people["acceleration_intensity"] > 2 * people["acceleration_intensity_error"]).any()
+    reasons = [sentence for person in people.to_dicts() for sentence in person_reasons(person, reference)]
+    assert [sentence.partition(":")[0] for sentence in reasons] == ["Not clearly unlike others in"] * 3
