@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +15,7 @@ from benchmarks.harness import Bench
 SECTIONS = [
     *(interfaces.small, readers.readers, data_stages.incremental, data_stages.peers, whole_runs.whole_runs),
     *(interfaces.large, data_stages.long_recording, data_stages.scale, trips.trips, fleet.fleet, conflicts.conflicts),
+    interfaces.studies,
 ]
 # These have a command line of their own, and run here with its defaults.
 PROGRAMS = ["training", "report", "workers"]
@@ -39,12 +41,14 @@ def main() -> None:
         (folder := (arguments.folder or Path(temporary)).resolve()).mkdir(parents=True, exist_ok=True)
         bench = Bench(folder, arguments.repeats, arguments.export, arguments.beside, arguments.data, arguments.trips)
         bench.fleet_trips, bench.movingpandas = arguments.fleet_trips, arguments.movingpandas
+        started = time.perf_counter()
         for name in arguments.only:
             print(f"\n{name}: {sections[name].__doc__}" if name in sections else f"\n{name}:", flush=True)
             if name in sections:
                 sections[name](bench)
             else:
                 subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+            print(f"  ({(time.perf_counter() - started) / 60:.0f} minutes so far)", flush=True)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ repositoryName: "__repository__", jobName: "profile_drivers"}, executionMetadata
 {key: "dagster/asset_partition_range_start", value: "0"}, {key: "dagster/asset_partition_range_end", value: "15"}]}})
 { ... on LaunchRunSuccess { run { runId } } } }"""
 PATIENCE_S = 1800
+TEN_TIMES_SMALL = {"recordings": 1, "rows_per_recording": 10 * SMALL_ROWS}
 WHOLE_RUN = "run: five models, drivers and report"
 
 
@@ -30,13 +31,31 @@ def small(bench: Bench) -> None:
     """Every interface at 150 vehicles, with default settings."""
     show("fingerprint --help", median(partial(process, FINGERPRINT, "--help"), 2 * bench.repeats + 1))
     other = bench.export("small_other.csv", recordings=1, rows_per_recording=SMALL_ROWS, first_recording=1)
+    period = bench.export("period2.csv", recordings=1, first_recording=2)
     home = _every_interface(bench, bench.small, vehicles=150, repeats=bench.repeats)
-    _unattended(home, other)
+    _unattended(home, [other, period])
 
 
 def large(bench: Bench) -> None:
     """The commands, Python and serving at NGSIM's size, with default settings."""
     _every_interface(bench, bench.large, vehicles=1500, repeats=1)
+
+
+def studies(bench: Bench) -> None:
+    """What studies a finished run, on one recording of 150 vehicles and on one ten times as long."""
+    for vehicles, file in {150: bench.small, 1500: bench.export("longer.csv", **TEN_TIMES_SMALL)}.items():
+        home, out = Home(bench.empty("home")), bench.empty("out")
+        (home.root / "settings.toml").write_text('models = ["boosting"]')
+        process(FINGERPRINT, "run", file, "--home", home.root)
+        apart(_write_ratings, home)
+        commands = {
+            "compare": ["compare", "--by", "main_lane"],
+            "experiment, one variant of boosting": ["experiment", "trial", "--vary", "accel_var_percentile=70"],
+            "calibrate": ["calibrate", "--out", out],
+            "agreement with ratings": ["run", "--until", "rating_agreement", "--set", "ratings_file=ratings.csv"],
+        }
+        for what, arguments in commands.items():
+            show(f"{what}, {vehicles:,}", process(FINGERPRINT, *arguments, "--home", home.root))
 
 
 def _every_interface(bench: Bench, file: Path, vehicles: int, repeats: int) -> Home:
@@ -185,10 +204,12 @@ def drop(home: Home, file: Path, assets: Sequence[str]) -> None:
     shutil.copy(file, home.landing)
     for name in assets:
         wait_for(lambda name=name: read_manifest(home).assets[name].pieces != before[name].pieces, PATIENCE_S)
-        show(f"sensor: a dropped file, to {name}", Cost(read_manifest(home).assets[name].time.timestamp() - settled))
+        published = read_manifest(home).assets[name].time.timestamp()
+        show(f"sensor: {file.stat().st_size / 1e6:.1f} MB dropped, to {name}", Cost(published - settled))
+    wait_for(lambda: not home.busy(), PATIENCE_S)
 
 
-def _unattended(home: Home, new_file: Path) -> None:
+def _unattended(home: Home, new_files: Sequence[Path]) -> None:
     process(FINGERPRINT, "run", "--home", home.root)  # back to the home's own settings
 
     def ask(query: str) -> dict:
@@ -201,4 +222,5 @@ def _unattended(home: Home, new_file: Path) -> None:
 
     with ui(home) as url:
         show("UI-started run, with nothing changed", call(launch))
-        drop(home, new_file, ["events", "profiles", "report"])
+        for file in new_files:
+            drop(home, file, ["events", "profiles", "report"])
