@@ -50,6 +50,7 @@ class Run:
     mlflow_parent: str | None = None  # the MLflow run that this one's go under. They are kept or dropped together.
     variant: str | None = None  # its name among those
     results: Results = field(init=False)  # as they will be, once `prepare` has been called and they are made
+    published: set[str] = field(init=False, default_factory=set)  # by this process
     _publications: dict[str, Publication] = field(init=False, default_factory=dict)
     _tracking_error: TrackingError | None = None
     spawns: ClassVar[bool] = True  # it may start processes of its own
@@ -139,6 +140,7 @@ class Run:
     def publish(self, name: str) -> None:
         publication = self._publications[name].model_copy(update={"time": datetime.now(UTC)})
         publish(self.home, name, publication, self.graph.tables)
+        self.published.add(name)
 
     def is_published(self, name: str, manifest: Manifest) -> bool:
         """Whether the home holds the asset as this run would make it."""

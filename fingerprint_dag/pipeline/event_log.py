@@ -1,45 +1,55 @@
-"""Keeps the files of Dagster's SQLite event log open during a run.
+"""Keeps Dagster's SQLite event log open during a run.
 
-Dagster reopens them for every event, and SQLite rebuilds its write-ahead log each time that the last connection has
-closed. That is a third of what a small run costs.
+For every event and query, Dagster makes a new engine, which compiles its SQL anew and has SQLite rebuild its
+write-ahead log. That would be a quarter of what a small run costs.
 """
 
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from threading import Event, Thread
+from typing import Any
 
 import dagster as dg
+from sqlalchemy import Connection, create_engine
+from sqlalchemy.exc import DBAPIError
 
 from fingerprint_dag.runtime import sqlite_synchronous
 
-CHECKPOINT_EVERY_S = 0.2
+CHECKPOINT_EVERY_S = 0.2  # how far the UI's live log may lag
+BUSY_TIMEOUT_S = 30  # as Dagster's own connections have
 
 
 @contextmanager
 def event_log_kept_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    """With any other storage, the files never appear and this does nothing."""
-    stop = Event()
+    """With any other storage than the default one, this does nothing."""
+    storage: Any = instance.event_log_storage
+    if not storage.is_run_sharded:
+        yield
+        return
+    # Private: the storage has no setting for its connections.
+    reconnect, engines, stop = storage._connect, {}, Event()
 
-    def hold(file: Path) -> None:
-        with suppress(sqlite3.Error):  # Dagster reports a damaged file
-            while not file.exists():
-                if stop.wait(CHECKPOINT_EVERY_S):
-                    return
-            with closing(sqlite3.connect(file)) as connection:
-                while not stop.wait(CHECKPOINT_EVERY_S):
-                    connection.execute("PRAGMA wal_checkpoint")  # the UI's live log watches the main file
+    def connect(shard: str) -> AbstractContextManager[Connection]:
+        return engines[shard].begin() if shard in engines else reconnect(shard)
 
-    folder = Path(instance.root_directory, "history", "runs")
-    holders = [Thread(target=hold, args=[folder / f"{name}.db"], daemon=True) for name in ("index", run_id)]
-    for holder in holders:
-        holder.start()
-    try:
-        # With a write-ahead log, a power cut then loses only the last events, and the next run reports those again.
-        with sqlite_synchronous(folder, "NORMAL"):
+    def show_in_ui() -> None:
+        with suppress(DBAPIError), engines[run_id].connect() as connection:  # the run itself reports a full disk
+            while not stop.wait(CHECKPOINT_EVERY_S):
+                connection.exec_driver_sql("PRAGMA wal_checkpoint").all()  # the live log watches the main file
+
+    # With a write-ahead log, a power cut then loses only the last events, and the next run reports those again.
+    with sqlite_synchronous(Path(instance.root_directory, "history", "runs"), "NORMAL"):
+        for shard in ("index", run_id):
+            with reconnect(shard) as first:  # which creates the tables
+                engines[shard] = create_engine(first.engine.url, connect_args={"timeout": BUSY_TIMEOUT_S})
+        storage._connect = connect
+        (checkpoints := Thread(target=show_in_ui, daemon=True)).start()
+        try:
             yield
-    finally:
-        stop.set()
-        for holder in holders:
-            holder.join()
+        finally:
+            stop.set()
+            checkpoints.join()
+            storage._connect = reconnect
+            for engine in engines.values():
+                engine.dispose()

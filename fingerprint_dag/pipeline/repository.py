@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import nullcontext
 from types import ModuleType
 
 import dagster as dg
@@ -55,10 +56,9 @@ def local_definitions(graph: Graph, settings: Settings, given: Run | None = None
         assert context.instance is not None
         assert context.run is not None
         run = given or launched_run(context.run, context.resource_config)
-        with (
-            event_log_kept_open(context.instance, context.run.run_id),
-            holding_home(run, context.instance, context.run),
-        ):
+        # The command line has opened the event log already, for the events that plan its run.
+        event_log = nullcontext() if given else event_log_kept_open(context.instance, context.run.run_id)
+        with event_log, holding_home(run, context.instance, context.run):
             yield run
 
     assets = [dagster_asset(asset, graph) for asset in graph.values()]

@@ -96,7 +96,7 @@ def materialize(context: dg.OpExecutionContext, name: str) -> Iterator[Any]:
     run: Run = context.resources.settings
     with as_failure(context):
         make_needs(context, run, run.graph.needs[name])
-        is_new = bool(_unreported(context, run, [name]))
+        is_new = run.graph[name].partitioned and bool(_unreported(context, run, [name]))
         metadata = _made(context, run, name)
         run.publish(name)
     if run.graph[name].partitioned:
@@ -126,8 +126,10 @@ def make_needs(context: dg.OpExecutionContext, run: Run, needs: Sequence[str]) -
 
 def _unreported(context: dg.OpExecutionContext, run: Run, names: Sequence[str]) -> list[str]:
     """Those that the home does not hold as this run would make them, or that Dagster does not know it to."""
+    if not (names := [name for name in names if name not in run.published]):
+        return []
     manifest = read_manifest(run.home)
-    lasts = context.instance.get_latest_materialization_events([dg.AssetKey(name) for name in names]) if names else {}
+    lasts = context.instance.get_latest_materialization_events([dg.AssetKey(name) for name in names])
 
     def is_current(name: str) -> bool:
         last = lasts.get(dg.AssetKey(name))
