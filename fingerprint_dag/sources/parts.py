@@ -38,6 +38,7 @@ ATTRIBUTE = "attribute:"
 OF_ERASED = "of_erased_people"
 # Travel surveys end a trip at a stop of two to five minutes. The longer spares level crossings and jams.
 TRIP_PAUSE_S = 300
+_MAY_NOT_BE_PLAIN = r"[^ -~]|^ | $|\.0$"
 _LOOK_ALIKES = {"\u00a0": " ", "\u202f": " ", "\u200b": "", "\ufeff": "", "\0": ""}
 
 
@@ -83,9 +84,9 @@ class PartWriter:
 
     def _without_erased(self, part: Part, rows: pl.DataFrame) -> pl.DataFrame:
         """A vehicle's driver may be named only in its first row."""
-        if not self._erased.people or not (columns := {"driver", f"{ATTRIBUTE}driver"}.intersection(rows.columns)):
+        if not self._erased.people or (drivers := driver_names(rows)) is None:
             return rows
-        drivers, vehicles = plain_names(rows[max(columns)]).replace("", None), self._erased_vehicles[part.name]
+        vehicles = self._erased_vehicles[part.name]
         theirs = drivers.is_in([name for name in drivers.unique() if name in self._erased])
         vehicles.update(rows["vehicle"].filter(theirs).unique())
         if not vehicles:
@@ -167,8 +168,26 @@ def plain_ids(rows: pl.DataFrame) -> pl.DataFrame:
 def plain_names(cells: pl.Series) -> pl.Series:
     """`plain_text` for a long column of few values."""
     distinct = cells.drop_nulls().unique()
+    if not distinct.str.contains(_MAY_NOT_BE_PLAIN).any():
+        return cells
     plain = distinct.to_frame().select(plain_text(pl.first())).to_series()
     return cells if plain.equals(distinct) else cells.replace(distinct, plain)
+
+
+def given_names(cells: pl.Series) -> pl.Series:
+    """`plain_names`, with null where a cell is blank."""
+    names = plain_names(cells)
+    return nulled(names, names == "")
+
+
+def driver_names(rows: pl.DataFrame) -> pl.Series | None:
+    """Whom each row of a part names as its driver, if it has a column for that."""
+    column = next((name for name in ("driver", f"{ATTRIBUTE}driver") if name in rows.columns), None)
+    return given_names(rows[column]) if column else None
+
+
+def nulled(cells: pl.Series, where: pl.Series) -> pl.Series:
+    return cells.clone().scatter(where.arg_true(), None) if where.any() else cells
 
 
 def plain_text(cells: pl.Expr) -> pl.Expr:

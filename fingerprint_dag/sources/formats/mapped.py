@@ -18,8 +18,8 @@ from fingerprint_dag.sources.logs.times import Origin, Times, read_times
 from fingerprint_dag.sources.logs.trips import Trip, follow_each_other, split_trips
 from fingerprint_dag.sources.parts import (
     BadContentError,
+    given_names,
     plain_ids,
-    plain_names,
     require_few_parts,
     require_rate,
     with_series,
@@ -178,16 +178,16 @@ class _Reader:
 def _logs(rows: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     """Each driver in a file made a trip, and may be named only at its start."""
     if "driver" in rows.columns:
-        rows = rows.with_columns(plain_names(rows["driver"]).replace("", None).forward_fill())
+        rows = with_series(rows, given_names(rows["driver"]).forward_fill())
     return _grouped(rows, ["recording", "vehicle", "driver"])
 
 
 def _grouped(rows: pl.DataFrame, keys: list[str]) -> Iterator[tuple[str, pl.DataFrame]]:
     """The rows by those of the keys that they have, each group named by its values."""
-    if not (keys := [key for key in keys if key in rows.columns]):
-        return iter([("", rows)] if rows.height else [])
-    values = (pl.lit(plain_names(rows[key]).replace("", None)) for key in keys)
-    named = rows.with_columns(run=pl.concat_str(values, separator=" ", ignore_nulls=True))
+    values = [given_names(rows[key]) for key in keys if key in rows.columns]
+    if all(each.eq_missing(each[:1]).all() for each in values):
+        return iter([(" ".join(each[0] for each in values if each[0]), rows)] if rows.height else [])
+    named = rows.with_columns(run=pl.concat_str(map(pl.lit, values), separator=" ", ignore_nulls=True))
     require_few_parts(named["run"].n_unique())
     return ((name, group) for (name,), group in named.partition_by("run", as_dict=True, include_key=False).items())
 

@@ -13,7 +13,7 @@ from fingerprint_dag.sources.decoding.numbers import WORD, BadCellError, convert
 from fingerprint_dag.sources.formats.classes import class_codes
 from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.logs.times import TEXT_TIME
-from fingerprint_dag.sources.parts import BadContentError
+from fingerprint_dag.sources.parts import BadContentError, nulled
 
 PLACES = ("position", "x", "latitude")
 _SPEEDS = ("speed", "leader_speed", "range_rate", "speed_limit")
@@ -88,7 +88,8 @@ class Quantities:
                 raise BadContentError(
                     f"its column {self._source.header(motion[0])[:40]!r} holds no number. Map another."
                 )
-            yield self._interpreted(pl.DataFrame([columns[name] for name in rows.columns if name in columns]))
+            self._interpret(columns)
+            yield pl.DataFrame([columns[name] for name in rows.columns if name in columns])
 
     def _inspect(self, name: str, key: str) -> None:
         """Notes the unit that a column states, and whether its cells are more than numbers."""
@@ -190,31 +191,31 @@ class Quantities:
         self._out.note("same_name_twice", "Of several columns with one name, the first that varies was read.")
         return first
 
-    def _interpreted(self, rows: pl.DataFrame) -> pl.DataFrame:
-        names = set(rows.columns)
-        for name in names.intersection(_DISTANCES_AHEAD):
+    def _interpret(self, columns: dict[str, pl.Series]) -> None:
+        """From what loggers write to what `parts` means by each column."""
+
+        def forget(where: pl.Series, *names: str) -> None:
+            columns.update({name: nulled(columns[name], where) for name in names if name in columns})
+
+        for name in columns.keys() & _DISTANCES_AHEAD:
             if self._is_time_gap(name, name):
-                rows = rows.with_columns(pl.col(name) * pl.col("speed").abs().forward_fill())
+                columns[name] *= columns["speed"].abs().forward_fill()
                 self._out.note("gap_in_seconds", "The distance ahead is in seconds, and was multiplied by the speed.")
-        meanings = {}
-        if "class" in names:
-            meanings["class"] = class_codes(pl.col("class"), self._settings.map_classes)
-        if "leader" in names:
-            meanings["leader"] = pl.col("leader").fill_null("")
-        if {"latitude", "longitude"} <= names and (rows["latitude"] == 0).any():
-            has_fix = (pl.col("latitude") != 0) | (pl.col("longitude") != 0)
-            meanings |= {name: pl.when(has_fix).then(name) for name in ("latitude", "longitude")}
-        if "gap" in names and (sees_none := (rows["gap"] <= 0) | (rows["gap"] >= _SENSOR_RANGE_M)).any():
-            sees_leader = ~sees_none.fill_null(False)
-            meanings |= {
-                name: pl.when(sees_leader).then(name) for name in names & {"gap", "leader_speed", "range_rate"}
-            }
-        if "heading" in names:  # from a compass; phones write -1 for none
-            is_known = (pl.col("heading") + units.ANGLE["deg"]).abs() > 1e-6
-            meanings["heading"] = pl.when(is_known).then(np.pi / 2 - pl.col("heading"))
-        if "speed_limit" in names:
-            meanings["speed_limit"] = pl.when(pl.col("speed_limit") > 0).then("speed_limit")
-        return rows.with_columns(**meanings) if meanings else rows
+        if "class" in columns:
+            codes = class_codes(pl.col("class"), self._settings.map_classes).alias("class")
+            columns["class"] = columns["class"].to_frame().select(codes).to_series()
+        if "leader" in columns:
+            columns["leader"] = columns["leader"].fill_null("")
+        if "latitude" in columns and "longitude" in columns:
+            has_fix = (columns["latitude"] != 0) | (columns["longitude"] != 0)
+            forget(has_fix.ne_missing(True), "latitude", "longitude")
+        if "gap" in columns:
+            forget((columns["gap"] <= 0) | (columns["gap"] >= _SENSOR_RANGE_M), "gap", "leader_speed", "range_rate")
+        if "heading" in columns:  # from a compass; phones write -1 for none
+            forget((columns["heading"] + units.ANGLE["deg"]).abs() <= 1e-6, "heading")
+            columns["heading"] = np.pi / 2 - columns["heading"]
+        if "speed_limit" in columns:
+            forget(columns["speed_limit"] <= 0, "speed_limit")
 
 
 def _as_one(batches: list[pl.DataFrame]) -> list[pl.DataFrame]:

@@ -24,6 +24,7 @@ _CLOCK = (
     r"(?:\s*(?<half>[AaPp])\.? ?[Mm]\b\.?)?(?<after>.*)$"
 )
 _CLOCK_WITHOUT_COLONS = r"^(.*[ T_]|\d{8}|)(\d\d?)[.-]?(\d\d)[.-]?(\d\d)($|[^\d-]|-\d\d:?\d\d)"
+_ISO_8601 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<offset>Z|[+-][\d:]+)?")
 _UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]|\s*[+-])|UTC(?!\s*[+-])", re.I)
 _UNIX_S = (1e8, 1e10)
 _RECENT_UNIX_S = (1e9, 4e9)  # the years 2001 to 2096
@@ -66,7 +67,7 @@ def read_times(cells: pl.Series, days: pl.Series | None, header: str, settings: 
         days = days.str.replace(r"[ T]\d+:\d\d.*", "").str.strip_chars().replace("", None).forward_fill()
         days = days.backward_fill() if days.count() else None
     if cells.dtype == pl.String and cells.len():
-        return _from_text(cells, days, zone, settings.map_date_order)
+        return (days is None and _from_iso(cells, zone)) or _from_text(cells, days, zone, settings.map_date_order)
     numbers = cells.cast(pl.Float64).to_numpy()
     known = numbers[~np.isnan(numbers)]
     if len(known) < 2:
@@ -99,6 +100,20 @@ def _are_hhmmss(numbers: Seconds) -> bool:
 
 def _hhmmss_seconds(numbers: Seconds) -> Seconds:
     return numbers // 10_000 * _HOUR_S + numbers // 100 % 100 * 60 + numbers % 100
+
+
+def _from_iso(cells: pl.Series, zone: str | None) -> Times | None:
+    """None unless all are in ISO 8601, as most loggers write them. Arrow reads that twenty times as fast as we do."""
+    if not (first := _ISO_8601.fullmatch(cells[0] or "")):
+        return None
+    import pyarrow as pa
+
+    try:
+        stamps = cells.to_arrow().cast(pa.timestamp("us", "UTC" if first["offset"] else None))
+    except pa.ArrowInvalid:
+        return None
+    seconds = pl.Series(stamps).to_physical().to_numpy() / 1e6
+    return Times(seconds) if first["offset"] else _in_zone(seconds, zone)
 
 
 def _from_text(cells: pl.Series, days: pl.Series | None, zone: str | None, order: str | None) -> Times:

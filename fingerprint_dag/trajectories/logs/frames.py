@@ -220,9 +220,10 @@ class _Log:
         columns["latitude"] = places.with_values(cells["latitude"][places.rows]).at(time, PARKED_S, jumps)
         longitude = places.with_values(longitude).at(time, PARKED_S, jumps)
         columns["longitude"] = longitude - 360 * np.round(longitude / 360)
-        velocity = self._fixes.velocity.at(time, DROP_OUT_S)
-        course = tracks.filled(np.angle(velocity), (speed > TELLING_SPEED_MPS) & ~np.isnan(velocity))
-        columns["heading_rad"] = np.where(np.isnan(point), np.nan, course)
+        if "heading_rad" not in cells:
+            velocity = self._fixes.velocity.at(time, DROP_OUT_S)
+            course = tracks.filled(np.angle(velocity), (speed > TELLING_SPEED_MPS) & ~np.isnan(velocity))
+            columns["heading_rad"] = np.where(np.isnan(point), np.nan, course)
         distance, trips = distance_driven(speed, tracks), Runs.starting(changes(tracks.spread(self.driving.trip)))
         return columns | {"distance_m": distance - trips.spread(distance[trips.starts])}
 
@@ -276,8 +277,10 @@ class _Log:
 
     def _stepped(self, column: pl.Series) -> pl.Series:
         """A value that holds until the next, such as a lane or a speed limit: that of the nearest row."""
-        nearest = np.searchsorted((self._row_time[1:] + self._row_time[:-1]) / 2, self._time, "right")
-        return column.fill_null(strategy="forward", limit=round(SLOWEST_PERIOD_S / self._row_s)).gather(nearest)
+        if column.has_nulls():
+            column = column.forward_fill(limit=round(SLOWEST_PERIOD_S / self._row_s))
+        starts = np.append(0, np.searchsorted(self._time, (self._row_time[1:] + self._row_time[:-1]) / 2))
+        return column.gather(Runs(starts, np.diff(starts, append=len(self._time))).numbers())
 
     def _count(self, speed: Speed) -> None:
         quality, driving = self._quality, self.driving

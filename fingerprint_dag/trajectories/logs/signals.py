@@ -93,14 +93,17 @@ class Signal:
         """
         if len(self) < 2:
             return np.full(len(time), np.nan, self.values.dtype)
+        values = np.interp(time, self.time, self.values)
+        values[(time < self.time[0] - ON_TIME_S) | (time > self.time[-1] + ON_TIME_S)] = np.nan
+        seconds = np.diff(self.time)
+        jumps = np.zeros(len(seconds), dtype=bool) if jumps is None else jumps
+        unknown = (seconds > reach_s + ON_TIME_S) | (jumps & (seconds >= 1.5 * self.period_s))
+        if not (jumps | unknown).any():
+            return values
         step = np.searchsorted(self.time[1:-1], time)
         after, before = time - self.time[step], self.time[step + 1] - time
-        values, known = np.interp(time, self.time, self.values), after + before <= reach_s + ON_TIME_S
-        if jumps is not None and jumps.any():
-            values = np.where(jumps[step], self.values[step + (before <= after)], values)
-            known &= ~jumps[step] | (after + before < 1.5 * self.period_s)
-        nearest = np.minimum(after, before)
-        return np.where((nearest >= -ON_TIME_S) & (known | (nearest <= ON_TIME_S)), values, np.nan)
+        values = np.where(jumps[step] & ~np.isnan(values), self.values[step + (before <= after)], values)
+        return np.where(unknown[step] & (np.minimum(after, before) > ON_TIME_S), np.nan, values)
 
     def without_glitches(self, jumps_of: Callable[["Signal"], NDArray], longest_s: float) -> tuple["Signal", NDArray]:
         """Without the readings between a jump and its return, and the jumps that remain, as `jumps_of` gives them.

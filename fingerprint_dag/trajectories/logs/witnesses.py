@@ -247,7 +247,7 @@ class Speed:
         distance, track = distance_driven(speed, tracks), tracks.numbers()
         # A logger that saves rows by skipping most of the drive would miss most brakings, whatever its usual step.
         bridged = np.isnan(self.readings.at(time, MISSED_UPDATE * SLOWEST_PERIOD_S)) & (speed > TELLING_SPEED_MPS)
-        watched = moving_mean(time, bridged.astype(float), _WATCHED_S) < 0.5
+        watched = moving_mean(time, bridged.astype(float), _WATCHED_S) < 0.5 if bridged.any() else ~bridged
 
         def derived(window_s: float, period_s: float, chord_s: float = 0) -> tuple[Floats, Flags]:
             # Interpolating between readings, or taking a chord, has smoothed as much as a window half as long again.

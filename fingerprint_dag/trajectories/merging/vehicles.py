@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.schema import VEHICLES
-from fingerprint_dag.sources.parts import ATTRIBUTE, plain_text, with_series
+from fingerprint_dag.sources.parts import ATTRIBUTE, given_names, plain_text, with_series
 from fingerprint_dag.trajectories.planning.naming import PartSource
 from fingerprint_dag.trajectories.planning.recordings import RecordingPlan
 from fingerprint_dag.trajectories.quality import QualityReport
@@ -25,8 +25,9 @@ def split_vehicle_facts(
         columns = [name for name in part.columns if name == "driver" or name.startswith(ATTRIBUTE)]
         if plan.conventions.trip:
             part = with_series(part, pl.Series("vehicle", [plan.name]).new_from_index(0, part.height))
-            if len(plan.parts) == 1 and not columns:
-                return [part], _named_trip(plan, origin, quality)
+            if len(plan.parts) == 1 and all(part[name].n_unique() == 1 for name in columns):
+                cells = [part.drop_in_place(name)[:1] for name in columns]
+                return [part], _steady_trip(plan, origin, cells, quality)
         described.append(_described(part, columns, origin))
         stripped.append(part.drop(columns))
     facts = pl.concat(described, how="diagonal")
@@ -43,9 +44,14 @@ def split_vehicle_facts(
     return stripped, vehicles.select(*VEHICLES, *sorted(set(vehicles.columns) - set(VEHICLES)))
 
 
-def _named_trip(plan: RecordingPlan, origin: PartSource, quality: QualityReport) -> pl.DataFrame:
-    """The `vehicles` table of a trip of which only its file's name tells anything. It needs no query."""
+def _steady_trip(
+    plan: RecordingPlan, origin: PartSource, cells: list[pl.Series], quality: QualityReport
+) -> pl.DataFrame:
+    """The `vehicles` table of a trip whose rows all have these cells. It needs no query."""
     facts = {"vehicle_id": plan.name, "driver": None, "file": origin.file, **origin.facts}
+    for cell in cells:
+        name = cell.name.removeprefix(ATTRIBUTE)
+        facts[name] = given_names(cell).item() or facts.get(name)
     _report(plan, [], [name for name in plan.attributes if name not in facts], quality)
     names = [*VEHICLES, *sorted({*facts, *plan.attributes} - set(VEHICLES))]
     return pl.DataFrame([pl.Series(name, [facts.get(name)], pl.String) for name in names])
