@@ -1,8 +1,10 @@
 """Sideways acceleration, from the best witness that each vehicle has."""
 
+import numpy as np
 import polars as pl
 
 from fingerprint_dag.schema import ACCELERATION_RATE_HZ, FRAME_RATE_HZ, RecordingInfo
+from fingerprint_dag.trajectories.runs import Runs
 
 STEERING_MPS = 3.0  # a slower vehicle cannot corner hard, and a receiver does not know which way it points
 TIGHTEST_RADIUS_M = 5.0  # about a car's turning circle
@@ -32,30 +34,31 @@ def with_sideways(context: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame:
     return context.with_columns(sideways_mps2=pl.coalesce(*seen, None).cast(pl.Float32))
 
 
-def _of_sensor(context: pl.DataFrame, column: str, values: pl.Expr, info: RecordingInfo) -> pl.Series:
+def _of_sensor(context: pl.DataFrame, column: str, values: pl.Expr, info: RecordingInfo) -> pl.Expr:
     live = (pl.col(column).min() < pl.col(column).max()).over("vehicle_id")  # a logger may write 0 for no sensor
-    rows = _filtered(context, pl.when(live).then(values))
-    return rows.select(pl.when(info.is_sampled_at(ACCELERATION_RATE_HZ)).then("mean").otherwise("checked")).to_series()
+    mean, _, checked = _filtered(context, pl.when(live).then(values))
+    return pl.when(info.is_sampled_at(ACCELERATION_RATE_HZ)).then(mean).otherwise(checked)
 
 
-def _of_heading(context: pl.DataFrame) -> pl.Series:
+def _of_heading(context: pl.DataFrame) -> pl.Expr:
     """A log that is too slow or too noisy to show acceleration does not show this either."""
-    turn = ((pl.col("heading_deg").diff() + 180) % 360 - 180).radians() * FRAME_RATE_HZ
+    step = pl.col("heading_deg").diff()
+    turn = (step - 360 * (step / 360).round()).radians() * FRAME_RATE_HZ
     credible = pl.col("event_accel_mps2").is_not_null() & (turn.abs() < _SPEED / TIGHTEST_RADIUS_M)
-    roughness = pl.col("median").diff(_GLITCH_FRAMES).abs().median().over("vehicle_id")
-    rows = _filtered(context, pl.when(credible).then(_SPEED * turn))
-    return rows.select(pl.when(roughness < _ROUGHEST_MPS2).then("checked")).to_series()
+    _, median, checked = _filtered(context, pl.when(credible).then(_SPEED * turn))
+    change, vehicles = median.diff(_GLITCH_FRAMES).abs().to_numpy(), Runs.of(context["vehicle_id"])
+    steady = vehicles.count(change < _ROUGHEST_MPS2) > vehicles.count(change >= _ROUGHEST_MPS2)
+    return pl.when(pl.Series(vehicles.spread(steady))).then(checked)
 
 
-def _filtered(context: pl.DataFrame, values: pl.Expr) -> pl.DataFrame:
-    """The running `mean` and `median`, and as `checked` the mean where it is near the median (a Hampel filter)."""
-    from scipy.ndimage import median_filter  # ten times as fast as Polars'
+def _filtered(context: pl.DataFrame, values: pl.Expr) -> list[pl.Series]:
+    """The running mean, the running median, and the mean where it is near the median (a Hampel filter)."""
+    from scipy.ndimage import convolve1d, median_filter, minimum_filter1d  # five to ten times as fast as Polars'
 
     inside = pl.col("track") == pl.col("track").shift()  # no window reaches across a null, and so into another track
-    rows = context.select("vehicle_id", value=pl.when(inside, _SPEED > STEERING_MPS).then(values).cast(pl.Float64))
-    medians = pl.Series(median_filter(rows["value"].fill_null(0).to_numpy(), _GLITCH_FRAMES))
-    value, mean, median = pl.col("value"), pl.col("mean"), pl.col("median")
-    return rows.with_columns(
-        mean=value.rolling_mean(_VIBRATION_FRAMES, center=True),
-        median=pl.when(value.rolling_sum(_GLITCH_FRAMES, center=True).is_not_null()).then(medians),
-    ).with_columns(checked=pl.when((mean - median).abs() < _GLITCH_MPS2).then(mean).otherwise(median))
+    value = context.select(pl.when(inside, _SPEED > STEERING_MPS).then(values)).to_series()
+    mean = convolve1d(value.to_numpy(), np.ones(_VIBRATION_FRAMES) / _VIBRATION_FRAMES, mode="constant", cval=np.nan)
+    whole = minimum_filter1d(value.is_not_null().to_numpy(), _GLITCH_FRAMES, mode="constant")
+    median = np.where(whole, median_filter(value.fill_null(0).to_numpy(), _GLITCH_FRAMES), np.nan)
+    checked = np.where(np.abs(mean - median) < _GLITCH_MPS2, mean, median)
+    return [pl.Series(each, nan_to_null=True) for each in (mean, median, checked)]

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from fingerprint_dag.conflicts.encounters import LEAST_TTC_S, TYRE_LIMIT_MPS2
-from fingerprint_dag.drivers.observation.manoeuvres import SIDEWAYS_MPS, frames_since
+from fingerprint_dag.drivers.observation.manoeuvres import SIDEWAYS_MPS
 from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, PLACE, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.traffic.context import CLOSING_MPS
@@ -16,6 +16,8 @@ SHARP_SHARE = 2 / 3  # a leader that brakes at this share of the hard-braking th
 NEAR_S = 3.0  # and does so only within this time gap
 LULL_S = 2  # a log's noise splits a manoeuvre that stays near its threshold, into spells up to this far apart
 IN_LINE = (pl.col("leader_aside_m") < 0).fill_null(True)
+_ACCEL, _SIDEWAYS = pl.col("event_accel_mps2"), pl.col("sideways_mps2").abs()
+_TTC, _DRAC = pl.col("ttc_s"), pl.col("drac_mps2")
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,11 @@ def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.Data
     A gap that is steady or opening has no time to collision and needs no deceleration. An overlap has neither,
     and nor has a leader that is being passed, with room between the two across the road.
     """
+    if not context["gap_m"].count():
+        unknown = pl.lit(None, pl.Float32)
+        return context.with_columns(ttc_s=unknown, drac_mps2=unknown, cut_off=False, provoked=False)
     gap, track, leader = pl.col("gap_m"), pl.col("track"), pl.col("leader_id")
     closing = pl.when(IN_LINE).then(pl.col("closing_mps") * (pl.col("closing_mps") > CLOSING_MPS))
-    reaction = settings.reaction_s * FRAME_RATE_HZ
     nearer_leader = (
         (pl.col("spell") != pl.col("spell").shift())
         & (track == track.shift())
@@ -86,79 +90,99 @@ def mark_safety(context: pl.DataFrame, settings: ObservationSettings) -> pl.Data
     leader_brakes = (pl.col("leader_accel_mps2") < -SHARP_SHARE * settings.hard_braking_mps2) & (
         gap < NEAR_S * pl.col("speed_mps")
     )
-    cut_off = (frames_since(nearer_leader & ~own_move) < reaction).fill_null(False)
     return context.with_columns(
         ttc_s=pl.when(closing > 0).then(gap / closing),
         drac_mps2=closing**2 / (2 * gap),
-        cut_off=cut_off,
-        provoked=(frames_since(leader_brakes) < reaction).fill_null(False),
+        cut_off=_lately(nearer_leader & ~own_move, settings.reaction_s),
+        provoked=_lately(leader_brakes, settings.reaction_s),
     ).with_columns(pl.col("provoked") | pl.col("cut_off"))
 
 
-def lasting_events(context: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> pl.DataFrame:
-    """The studied vehicles' spells beyond a threshold. `severity` is how many times over it the worst frame was.
+def _lately(happened: pl.Expr, seconds: float) -> pl.Expr:
+    """Whether this was true in the same track, less than so long ago."""
+    frame, track = (pl.col(name) - pl.when(happened).then(name).forward_fill() for name in ("frame", "track"))
+    return ((track == 0) & (frame < seconds * FRAME_RATE_HZ)).fill_null(False)
+
+
+class _Threshold(NamedTuple):
+    kind: str
+    measure: pl.Expr
+    severity: pl.Expr  # how many times beyond the threshold the measure is
+    within: str  # the column whose change ends an event
+    excuse: str | pl.Expr
+    shortest_s: pl.Expr
+
+
+def _thresholds(settings: ObservationSettings) -> list[_Threshold]:
+    excess, never = pl.col("speed_mps") - pl.col("speed_limit_mps"), pl.lit(False)
+    time_gap, brief = pl.when(IN_LINE).then("time_gap_s"), pl.lit(settings.shortest_event_s)
+    tailgates, speeds = pl.lit(settings.shortest_tailgating_s), pl.lit(settings.shortest_speeding_s)
+    approach = pl.when("leader_lost").then(0).otherwise(brief)
+    rules = [
+        ("tailgating", time_gap, settings.tailgating_s / time_gap, "spell", "cut_off", tailgates),
+        ("low_ttc", _TTC, settings.low_ttc_s / _TTC, "spell", "provoked", approach),
+        ("high_drac", _DRAC, _DRAC / settings.high_drac_mps2, "spell", "provoked", approach),
+        ("hard_braking", -_ACCEL, -_ACCEL / settings.hard_braking_mps2, "track", "provoked", brief),
+        ("hard_acceleration", _ACCEL, _ACCEL / settings.hard_acceleration_mps2, "track", never, brief),
+        ("hard_cornering", _SIDEWAYS, _SIDEWAYS / settings.hard_cornering_mps2, "track", "provoked", brief),
+        ("speeding", excess, excess / settings.speeding_mps, "track", never, speeds),
+    ]
+    return list(map(_Threshold._make, rules))
+
+
+def frames_beyond(studied: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> pl.DataFrame:
+    """The few marked frames that are beyond any threshold."""
+    # A radar loses its leader as one of the two swerves, so an approach that ends then may have gone on.
+    lost = (pl.col("spell") != pl.col("spell").shift(-1)).fill_null(True) & info.own_sensors
+    beyond = pl.any_horizontal(threshold.severity > 1 for threshold in _thresholds(settings))
+    return studied.with_columns(leader_lost=lost).filter(beyond)
+
+
+def lasting_events(beyond: pl.DataFrame, info: RecordingInfo, settings: ObservationSettings) -> pl.DataFrame:
+    """The spells among `frames_beyond`. `severity` is how many times over its threshold the worst frame was.
 
     An approach that nobody could have stopped in, and in which the driver did not even brake, is a tracking `fault`.
     So is a motion that no tyre allows. In a vehicle's own log, either may be a crash, and is kept.
     """
-    accel, sideways = pl.col("event_accel_mps2"), pl.col("sideways_mps2").abs()
-    excess, never = pl.col("speed_mps") - pl.col("speed_limit_mps"), pl.lit(False)
-    shortest, shortest_tailgating = pl.lit(settings.shortest_event_s), pl.lit(settings.shortest_tailgating_s)
-    time_gap, ttc, drac = pl.when(IN_LINE).then("time_gap_s"), pl.col("ttc_s"), pl.col("drac_mps2")
-    # A radar loses its leader as one of the two swerves, so an approach that ends then may have gone on.
-    cut_short = (pl.col("spell") != pl.col("spell").shift(-1)).fill_null(True) & info.own_sensors
-    approach = pl.when(cut_short).then(0).otherwise(shortest)
-    hopeless = (ttc < LEAST_TTC_S) | (drac > TYRE_LIMIT_MPS2)
-    unreal = pl.max_horizontal(accel.abs(), sideways) > TYRE_LIMIT_MPS2
-    rules: list[tuple[str, pl.Expr, pl.Expr, str, str | pl.Expr, pl.Expr]]
-    rules = [  # kind, measure, severity, what it cannot outlast, what excuses it, shortest duration
-        ("tailgating", time_gap, settings.tailgating_s / time_gap, "spell", "cut_off", shortest_tailgating),
-        ("low_ttc", ttc, settings.low_ttc_s / ttc, "spell", "provoked", approach),
-        ("high_drac", drac, drac / settings.high_drac_mps2, "spell", "provoked", approach),
-        ("hard_braking", -accel, -accel / settings.hard_braking_mps2, "track", "provoked", shortest),
-        ("hard_acceleration", accel, accel / settings.hard_acceleration_mps2, "track", never, shortest),
-        ("hard_cornering", sideways, sideways / settings.hard_cornering_mps2, "track", "provoked", shortest),
-        ("speeding", excess, excess / settings.speeding_mps, "track", never, pl.lit(settings.shortest_speeding_s)),
-    ]
-    beyond = pl.concat(
-        context.lazy()
-        .with_row_index("row")
-        .with_columns(shortest=lasts)
-        .filter("studied", severity > 1)
+    by_kind = pl.concat(
+        beyond.lazy()
+        .filter(threshold.severity > 1)
         .select(
-            *("row", "vehicle_id", "frame", "position_m", "lane", "speed_mps", "leader_id", *PLACE),
-            kind=pl.lit(kind),
-            peak=measure,
-            severity=severity.cast(pl.Float32),
-            within=within,
-            forced=excuse,
-            hopeless=hopeless & (kind in ("low_ttc", "high_drac")),
-            unreal=unreal & (kind not in ("tailgating", "speeding")),
-            brakes=-accel > settings.hard_braking_mps2,
-            shortest=pl.col("shortest").cast(pl.Float64),
+            *("vehicle_id", "frame", "position_m", "lane", "speed_mps", "leader_id", *PLACE),
+            *("ttc_s", "drac_mps2", "event_accel_mps2", "sideways_mps2"),
+            kind=pl.lit(threshold.kind),
+            peak=threshold.measure,
+            severity=threshold.severity.cast(pl.Float32),
+            within=threshold.within,
+            forced=threshold.excuse,
+            shortest_s=threshold.shortest_s.cast(pl.Float64),
         )
-        for kind, measure, severity, within, excuse, lasts in rules
+        for threshold in _thresholds(settings)
     ).collect(engine=ENGINE)
-    is_fault = pl.col("unreal").any() | (pl.col("hopeless").any() & ~pl.col("brakes").any())
-    kind, within = pl.col("kind"), pl.col("within")
+    kind, within, frame = pl.col("kind"), pl.col("within"), pl.col("frame")
     lull = kind.str.starts_with("hard_") * (LULL_S * FRAME_RATE_HZ * info.own_sensors)
-    starts = (pl.col("row").diff().cast(pl.Int64) > 1 + lull) | (kind != kind.shift()) | (within != within.shift())
+    starts = (frame.diff() > 1 + lull) | (kind != kind.shift()) | (within != within.shift())
+    hopeless = kind.is_in(["low_ttc", "high_drac"]) & pl.col("hopeless") & ~pl.col("brakes").fill_null(False)
+    unreal = ~kind.is_in(["tailgating", "speeding"]) & pl.col("unreal")
     return (
-        beyond.group_by(starts.fill_null(True).cum_sum().alias("event"), maintain_order=True)
+        by_kind.group_by(event=starts.fill_null(True).cum_sum().set_sorted(), maintain_order=True)
         .agg(
             pl.col("vehicle_id", "kind", "position_m", "lane", "speed_mps", *PLACE).first(),
-            pl.col("shortest").min(),
+            pl.col("shortest_s").min(),
             pl.col("severity").max(),
             pl.col("peak").get(pl.col("severity").arg_max()),
             pl.col("forced").mean() >= 0.5,
-            fault=is_fault & (not info.own_sensors),
-            start_frame=pl.col("frame").first(),
-            end_frame=pl.col("frame").last(),
-            duration_s=(pl.col("frame").last() - pl.col("frame").first() + 1) / FRAME_RATE_HZ,
+            hopeless=((_TTC < LEAST_TTC_S) | (_DRAC > TYRE_LIMIT_MPS2)).any(),
+            brakes=-_ACCEL.min() > settings.hard_braking_mps2,
+            unreal=(pl.max_horizontal(_ACCEL.abs(), _SIDEWAYS) > TYRE_LIMIT_MPS2).any(),
+            start_frame=frame.first(),
+            end_frame=frame.last(),
+            duration_s=(frame.last() - frame.first() + 1) / FRAME_RATE_HZ,
             beyond_s=pl.len() / FRAME_RATE_HZ,
             other_vehicle_id=pl.col("leader_id").first(),
         )
-        .filter(pl.col("beyond_s") >= pl.col("shortest") - 1e-9)
+        .filter(pl.col("beyond_s") >= pl.col("shortest_s") - 1e-9)
+        .with_columns(fault=(hopeless | unreal) & (not info.own_sensors))
     )
 
 

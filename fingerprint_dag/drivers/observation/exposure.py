@@ -4,13 +4,13 @@ import polars as pl
 
 from fingerprint_dag.drivers.observation.cornering import STEERING_MPS
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, SPEEDING
-from fingerprint_dag.schema import DAY_S, ENGINE, FRAME_RATE_HZ, RecordingInfo
+from fingerprint_dag.schema import DAY_S, FRAME_RATE_HZ, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
 
 WESTMOST_ZONE_S = -10.5 * 3600  # the time of day gives a zone's offset only to within a day
 
 
-def exposure(studied: pl.LazyFrame, info: RecordingInfo) -> pl.DataFrame:
+def exposure(studied: pl.DataFrame) -> pl.DataFrame:
     """What each vehicle's frames add up to. The `saw_` columns say which events they could have shown."""
     speed = pl.col("speed_mps").cast(pl.Float64)
     limited, steered = pl.col("speed_limit_mps").is_not_null(), pl.col("sideways_mps2").count()
@@ -36,18 +36,17 @@ def exposure(studied: pl.LazyFrame, info: RecordingInfo) -> pl.DataFrame:
             saw_accel=2 * pl.col("event_accel_mps2").count() >= pl.len(),
             saw_corners=2 * steered > (speed > STEERING_MPS).sum(),
         )
-        .with_columns(start_time=info.time_of("first_frame"), start_date=_local_day(info))
         .drop("vehicle")
-        .collect(engine=ENGINE)
     )
 
 
-def _local_day(info: RecordingInfo) -> pl.Expr:
-    """The date on which each vehicle was first seen. With UTC times and no `time_zone`, it is UTC's."""
+def with_starts(vehicles: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame:
+    """When each vehicle was first seen, and the local date then. With UTC times and no `time_zone`, it is UTC's."""
     epoch_s, clock_s, naive_s = (info.of_vehicle(fact, pl.Float64) for fact in ("epoch_s", "clock_s", "naive_s"))
     offset_s = (clock_s - epoch_s - WESTMOST_ZONE_S) % DAY_S + WESTMOST_ZONE_S
     seconds = pl.coalesce(epoch_s + offset_s, epoch_s, naive_s) + pl.col("first_frame") / FRAME_RATE_HZ
-    return (seconds // DAY_S).cast(pl.Int32).cast(pl.Date)
+    day = (seconds // DAY_S).cast(pl.Int32).cast(pl.Date)
+    return vehicles.with_columns(start_time=info.time_of("first_frame"), start_date=day)
 
 
 def with_rates(

@@ -1,18 +1,14 @@
 """Following episodes and lane changes, from the frames' context."""
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, LANE_CHANGE_RATE_HZ, PLACE, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.trajectories.runs import Runs
 
 SIDEWAYS_MPS = 0.2  # a lane change lasts while the vehicle moves sideways faster than this
-
-
-def frames_since(happened: pl.Expr) -> pl.Expr:
-    """Frames since this was last true in the same track; null before the first time."""
-    row = pl.int_range(pl.len())
-    last = pl.when(happened).then(row).forward_fill()
-    return pl.when(pl.col("track").gather(last) == pl.col("track")).then(row - last)
 
 
 def mark_manoeuvres(context: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
@@ -28,11 +24,11 @@ def mark_manoeuvres(context: pl.DataFrame, settings: ObservationSettings) -> pl.
     ).with_columns(episode=pl.when(following & long_enough).then("episode"))
 
 
-def following_episodes(context: pl.DataFrame) -> pl.DataFrame:
-    """One row for each unbroken spell of a studied vehicle behind one leader."""
+def following_episodes(studied: pl.DataFrame) -> pl.DataFrame:
+    """One row for each unbroken spell behind one leader."""
     return (
-        context.lazy()
-        .filter("studied", pl.col("episode").is_not_null())
+        studied.lazy()
+        .drop_nulls("episode")
         .group_by("episode", maintain_order=True)
         .agg(
             pl.col("vehicle_id").first(),
@@ -55,20 +51,19 @@ def following_episodes(context: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def own_lane_changes(context: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame:
-    """One row for each lane change of a studied vehicle, with the gap ahead on its first frame in the new lane."""
+def own_lane_changes(studied: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame:
+    """One row for each lane change, with the gap ahead on its first frame in the new lane."""
     on_ramp = pl.col("on_ramp") | pl.col("lane").is_in(pl.lit(list(info.ramp_lanes), pl.List(pl.Int16)))
-    changes = context.with_columns(
-        from_lane=pl.col("lane").shift(), forced=(on_ramp | on_ramp.shift()).fill_null(False)
-    ).filter("studied", "lane_change")
-    return changes.join(_sweep_durations(context, changes["sweep"]), "sweep", "left", maintain_order="left").select(
+    rows = studied["lane_change"].arg_true()
+    before = studied["lane", "on_ramp"][rows - 1].with_columns(on_ramp)
+    return studied[rows].select(
         "vehicle_id",
         "frame",
         "position_m",
-        "from_lane",
+        before["lane"].alias("from_lane"),
         pl.col("lane").alias("to_lane"),
-        "forced",
-        pl.when(info.is_sampled_at(LANE_CHANGE_RATE_HZ)).then("duration_s"),
+        (on_ramp | before["on_ramp"]).fill_null(False).alias("forced"),
+        pl.when(info.is_sampled_at(LANE_CHANGE_RATE_HZ)).then(_durations_s(studied, rows.to_numpy())),
         "speed_mps",
         "leader_id",
         "traffic_complete",
@@ -97,14 +92,11 @@ def with_followers(changes: pl.DataFrame, behind: pl.DataFrame) -> pl.DataFrame:
     return changes.join(nearest, ["frame", "vehicle_id"], "left", maintain_order="left")
 
 
-def _sweep_durations(context: pl.DataFrame, sweeps: pl.Series) -> pl.DataFrame:
+def _durations_s(context: pl.DataFrame, changes: NDArray[np.integer]) -> pl.Series:
     """Seconds for each lane crossed; null where the track shows only part of the move, or no sideways motion."""
-    track = pl.col("track")
-    inside = ((track == track.shift()) & (track == track.shift(-1))).fill_null(False)
-    whole = (pl.col("inside") & (pl.col("lateral_speed_mps").abs() > SIDEWAYS_MPS).fill_null(False)).all()
-    return (
-        context.select("sweep", "lateral_speed_mps", "lane_change", inside=inside)
-        .filter(pl.col("sweep").is_in(sweeps.implode()))
-        .group_by("sweep")
-        .agg(duration_s=pl.when(whole).then(pl.len() / pl.col("lane_change").sum() / FRAME_RATE_HZ))
-    )
+    sweeps, tracks = Runs.of(context["sweep"]), Runs.of(context["track"])
+    sweep, track = sweeps.holding(changes), tracks.holding(changes)
+    whole = (sweeps.starts[sweep] > tracks.starts[track]) & (sweeps.ends[sweep] < tracks.ends[track])
+    moving = np.abs(context["lateral_speed_mps"][changes].to_numpy()) > SIDEWAYS_MPS
+    seconds = sweeps.lengths[sweep] / np.bincount(sweep)[sweep] / FRAME_RATE_HZ
+    return pl.Series("duration_s", np.where(whole & moving, seconds, np.nan), nan_to_null=True)

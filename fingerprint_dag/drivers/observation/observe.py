@@ -13,8 +13,8 @@ from fingerprint_dag.drivers.observation.encounters import (
     with_critical_gaps,
     with_reactions_excused,
 )
-from fingerprint_dag.drivers.observation.events import all_events, lasting_events, mark_safety
-from fingerprint_dag.drivers.observation.exposure import exposure, with_facts, with_rates
+from fingerprint_dag.drivers.observation.events import all_events, frames_beyond, lasting_events, mark_safety
+from fingerprint_dag.drivers.observation.exposure import exposure, with_facts, with_rates, with_starts
 from fingerprint_dag.drivers.observation.manoeuvres import (
     followers,
     following_episodes,
@@ -78,24 +78,24 @@ def _observed(
     for block in blocks:
         if in_plane:
             placed.append(block.select(MOVEMENT_COLUMNS))
-        studied = (
-            block.lazy()
-            .filter("studied")
-            .with_columns(pl.col("episode") + rows_before, vehicle=pl.col("vehicle_id").rle_id() + vehicles_before)
+        studied = block.filter("studied")
+        studied = studied.with_columns(
+            pl.col("episode") + rows_before, vehicle=(pl.col("vehicle_id").rle_id() + vehicles_before).set_sorted()
         )
-        seen = exposure(studied, info)
-        lasting, own = lasting_events(block, info, settings), own_lane_changes(block, info)
-        behind, episodes = followers(block, moments), following_episodes(block)
-        reduced.append((seen, lasting, own, behind, episodes, take_samples(studied), visits(studied, info)))
+        seen = exposure(studied)
+        beyond, own = frames_beyond(studied, info, settings), own_lane_changes(studied, info)
+        behind, episodes = followers(block, moments), following_episodes(studied)
+        reduced.append((seen, beyond, own, behind, episodes, take_samples(studied), visits(studied, info)))
         rows_before, vehicles_before = rows_before + block.height, vehicles_before + seen.height
-    seen, lasting, own, behind, episodes, samples, passed = map(pl.concat, zip(*reduced, strict=True))
+    seen, beyond, own, behind, episodes, samples, passed = map(pl.concat, zip(*reduced, strict=True))
+    lasting = lasting_events(beyond, info, settings)
     changes = with_followers(own, behind)
     met, passages = find_encounters(recording, placed, settings)
     conflicts = met.remove("fault")
     encroached = conflict_events(conflicts, seen["vehicle_id"], settings)
     reactions = with_reactions_excused(lasting.remove("fault"), encroached, settings.reaction_s)
     events = all_events([reactions, encroached], changes, info, settings)
-    rates = with_rates(seen, events, changes, in_plane and info.complete_traffic, settings)
+    rates = with_rates(with_starts(seen, info), events, changes, in_plane and info.complete_traffic, settings)
     faults = (each.filter("fault") for each in (met, lasting.rename({"start_frame": "frame"})))
     return Observations(
         info,

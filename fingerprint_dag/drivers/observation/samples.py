@@ -3,9 +3,8 @@
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.drivers.observation.manoeuvres import frames_since
-from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ
-from fingerprint_dag.trajectories.runs import row_keys
+from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.trajectories.runs import Runs, row_keys
 
 SAMPLE_FRAMES = 5
 SAMPLE_S = SAMPLE_FRAMES / FRAME_RATE_HZ
@@ -20,23 +19,18 @@ _KEPT = (
 )
 
 
-def take_samples(studied: pl.LazyFrame) -> pl.DataFrame:
+def take_samples(studied: pl.DataFrame) -> pl.DataFrame:
     """Every fifth frame of each track."""
-    track, spell, lateral = pl.col("track"), pl.col("spell"), pl.col("lateral_m")
-    new_leader = (spell != spell.shift()) & (track == track.shift())
-    return (
-        studied.select(
-            *_KEPT,
-            pl.col("direction").fill_null(0),
-            "frame",
-            lanes_known=pl.col("lane_change").is_not_null(),
-            place=frames_since(track.ne_missing(track.shift())),
-            behind_leader_s=(frames_since(new_leader) / FRAME_RATE_HZ).cast(pl.Float32),
-            crossing=((lateral.last() - lateral.first()).abs() > CROSSING_M).over("sweep"),
-        )
-        .filter(pl.col("place") % SAMPLE_FRAMES == 0)
-        .drop("place")
-        .collect(engine=ENGINE)
+    tracks, spells, sweeps = (Runs.of(studied[name]) for name in ("track", "spell", "sweep"))
+    rows = pl.int_ranges(pl.Series(tracks.starts), pl.Series(tracks.ends + 1), SAMPLE_FRAMES, eager=True).explode()
+    rows = rows.drop_nulls().to_numpy()
+    since = spells.starts[spells.holding(rows)]  # at a track's start, the leader may have been there for any time
+    behind_leader_s = np.where(np.isin(since, tracks.starts), np.nan, (rows - since) / FRAME_RATE_HZ)
+    swept_m = studied["lateral_m"][sweeps.ends] - studied["lateral_m"][sweeps.starts]
+    return studied[*_KEPT, "direction", "frame", "lane_change"][rows].with_columns(
+        pl.col("direction").fill_null(0),
+        behind_leader_s=pl.Series(behind_leader_s, dtype=pl.Float32, nan_to_null=True),
+        crossing=(swept_m.abs() > CROSSING_M)[sweeps.holding(rows)],
     )
 
 
@@ -58,5 +52,6 @@ def with_chosen_changes(samples: pl.DataFrame, changes: pl.DataFrame, vehicles: 
     rows = totals["row"].to_numpy()
     count[rows], gap[rows] = totals["count"].to_numpy(), totals["gap"].to_numpy()
     return samples.with_columns(
-        chosen_changes=pl.when("lanes_known").then(pl.Series(count)), accepted_gap_s=pl.Series(gap, nan_to_null=True)
-    ).drop("lanes_known")
+        chosen_changes=pl.when(pl.col("lane_change").is_not_null()).then(pl.Series(count)),
+        accepted_gap_s=pl.Series(gap, nan_to_null=True),
+    ).drop("lane_change")

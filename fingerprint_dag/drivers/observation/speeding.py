@@ -18,28 +18,27 @@ FEWEST_OTHERS = 3
 OPERATING_QUANTILE = 0.85  # V85, the traffic engineer's operating speed
 
 
-def visits(studied: pl.LazyFrame, info: RecordingInfo) -> pl.DataFrame:
+def visits(studied: pl.DataFrame, info: RecordingInfo) -> pl.DataFrame:
     """One row is a log's stay in one `cell`, by its whole seconds. Traffic that is seen from outside has none."""
     row, column = (each.cast(pl.Int64) for each in square_of(CELL_M))
-    sector = (pl.col("heading_deg") * SECTORS / 360).round() % SECTORS
+    sector = (pl.col("heading_deg") * SECTORS / 360).round().cast(pl.Int64) % SECTORS
     speed, frame = pl.col("speed_mps"), pl.col("frame")
+    starts = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in ("track", "cell", "has_limit"))
     return (
-        studied.filter(info.own_sensors, frame % FRAME_RATE_HZ == 0, pl.col("latitude").is_not_null())
-        .with_columns(
-            cell=((row * 1e6 + column) * SECTORS + sector).cast(pl.Int64), limited=pl.col("speed_limit_mps") > 0
-        )
-        .group_by(visit=pl.struct("track", "cell", "limited").rle_id(), maintain_order=True)
+        studied.lazy()
+        .filter(info.own_sensors, frame % FRAME_RATE_HZ == 0, pl.col("latitude").is_not_null())
+        .with_columns(cell=(row * 10**6 + column) * SECTORS + sector, has_limit=pl.col("speed_limit_mps") > 0)
+        .group_by(visit=starts.cum_sum().set_sorted(), maintain_order=True)
         .agg(
-            pl.col("vehicle_id", "cell", "position_m", "lane", *PLACE).first(),
+            pl.col("vehicle_id", "cell", "position_m", "lane", *PLACE, "has_limit").first(),
             start_frame=frame.first(),
             end_frame=frame.last() + FRAME_RATE_HZ - 1,
             speed_mps=speed.mean(),
             top_speed_mps=speed.max(),
-            has_limit=pl.col("limited").any(),
         )
         .drop("visit")
         .drop_nulls("cell")
-        .with_columns(info.time_of("start_frame"))
+        .with_columns(pl.col("has_limit").fill_null(False), info.time_of("start_frame"))
         .collect(engine=ENGINE)
     )
 
