@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, with_all_traits
 from fingerprint_dag.errors import UsageError
-from fingerprint_dag.fingerprints.tables import vectors
+from fingerprint_dag.fingerprints.tables import squared_distances, vectors
 from fingerprint_dag.schema import VEHICLE_KEY
+
+_ROWS_AT_ONCE = 100
 
 
 def trait_values(drivers: pl.DataFrame) -> NDArray[np.float64]:
@@ -52,15 +54,18 @@ def nearest_drivers(
     They are found by `fingerprint`, and by traits in a table without that column. A driver whose fingerprint is null
     is like nobody.
     """
-    from sklearn.neighbors import NearestNeighbors  # slow to import
-
-    points = vectors(drivers) if "fingerprint" in drivers.columns else trait_points(drivers)
+    points = (vectors(drivers) if "fingerprint" in drivers.columns else trait_points(drivers)).astype(np.float64)
     known = np.flatnonzero(~np.isnan(points.sum(axis=1)))
     nearest = dict.fromkeys(range(len(points)) if rows is None else rows, known[:0])
-    if len(asked := np.intersect1d(list(nearest), known).astype(int)):
-        search = NearestNeighbors(n_neighbors=min(count + 1, len(known)), algorithm="brute").fit(points[known])
-        found = known[search.kneighbors(points[asked], return_distance=False)]
-        nearest |= {row: near[near != row][:count] for row, near in zip(asked, found, strict=True)}
+    asked, others = np.intersect1d(list(nearest), known).astype(int), points[known]
+    most = min(count + 1, len(known))
+    for first in range(0, len(asked), _ROWS_AT_ONCE):
+        some = asked[first : first + _ROWS_AT_ONCE]
+        # scikit-learn would take longer to import than this takes to search.
+        for row, squares in zip(some, squared_distances(points[some], others), strict=True):
+            near = np.argpartition(squares, most - 1)[:most]
+            near = known[near[np.argsort(squares[near])]]
+            nearest[row] = near[near != row][:count]
     apart = [np.linalg.norm(points[near] - points[row], axis=1).tolist() for row, near in nearest.items()]
     return [near.tolist() for near in nearest.values()], apart
 
