@@ -141,7 +141,7 @@ def _groups(labels: pl.Series, by: str, baseline: object, asked: Sequence[object
             return found
         raise UsageError(f"No vehicle has {by} {str(value)!r}. Its values are {listed(known, 20)}.")
 
-    chosen = [value for value in known if value in set(map(find, asked))] if asked else known
+    chosen = sorted(set(map(find, asked)), key=known.index) or known
     reference = find(baseline) if baseline is not None else (chosen if len(chosen) > 1 else known or [""])[0]
     others = [value for value in chosen if value != reference]
     if not others:
