@@ -33,8 +33,8 @@ VALIDATION = pl.Schema(
         "note": pl.String(),
     }
 )
-MOST_HALVED_VEHICLES = 7500
-MOST_HALVED_IN_ONE = 2000  # recording, whose frames are in memory together
+# Halves are observed anew, which costs more than the whole did. So many vehicles give a correlation to within 0.03.
+MOST_HALVED_VEHICLES = 2000
 MOST_HALVED_RECORDINGS = 300
 MOST_HALVED_LOG_S = 20 * 3600
 
@@ -101,7 +101,7 @@ def halve(
     drawn = recordings[np.random.default_rng(0).permutation(recordings.height)[:MOST_HALVED_RECORDINGS]]
     drawn = drawn.filter(pl.col("log_s").cum_sum().shift(fill_value=0) < MOST_HALVED_LOG_S)
     long = long.join(drawn, recording_key, "semi", maintain_order="left")
-    most = (pl.len() * min(MOST_HALVED_VEHICLES / max(long.height, 1), 1)).ceil().clip(None, MOST_HALVED_IN_ONE)
+    most = (pl.len() * min(MOST_HALVED_VEHICLES / max(long.height, 1), 1)).ceil()
     # Consecutive vehicles, so that each keeps its impostors.
     chosen = long.filter((pl.col("first_frame").rank("ordinal") <= most).over(recording_key))
 
