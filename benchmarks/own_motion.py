@@ -3,7 +3,6 @@
 python -m benchmarks.own_motion [--data FOLDER] [fleet chicago elsewhere] [--renew]
 """
 
-import argparse
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.score import Figures, coverage, rank_correlation
+from benchmarks.score import Figures, coverage, print_sections, rank_correlation, section_parser
 from fingerprint_dag.drivers.explain import person_reasons
 from fingerprint_dag.drivers.observation.observe import Observations, observe
 from fingerprint_dag.drivers.people import pool_trips
@@ -163,33 +162,22 @@ def built_in_peers(logs: Logs) -> Peers:
     What a logger adds to the other traits counts as a difference between drivers that says nothing of aggressiveness.
     """
     basis = replace(OWN_MOTION, traits=tuple(trait for trait in OWN_MOTION.traits if trait.defining))
-    peers = Peers.fit(basis, Evidence.gather(basis, logs, {}, np.nan))
-    assert peers
+    peers, _ = Peers.fit(basis, Evidence.gather(basis, logs, {}, np.nan))
     models, loadings = {}, {}
     for name, model in peers.models.items():
         variance = model.driver_variance + len(peers.models) * LOGGER_SPREAD**2  # it is the same in all of them
         models[name] = model.model_copy(update={"driver_variance": variance})
         loadings[name] = peers.factor.loadings[name] * (model.driver_variance / variance) ** 0.5
     factor = peers.factor.model_copy(update={"loadings": loadings})
-    return peers.model_copy(update={"models": models, "factor": factor, "credit": CREDIT})
-
-
-def main() -> None:
-    sections = {section.__name__: section for section in (fleet, chicago, elsewhere)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    parser.add_argument("--data", type=Path, help="the folder of the tests' real data")
-    parser.add_argument("--renew", action="store_true", help="first fit the built-in peers again")
-    arguments = parser.parse_args()
-    if arguments.renew:
-        Path(str(BUILT_IN_FILE)).write_text(
-            built_in_peers(real(arguments.data, "chicago")).model_dump_json(indent=1) + "\n"
-        )
-    for name in arguments.sections:
-        print(sections[name].__doc__)
-        for label, value in sections[name](arguments.data).items():
-            print(f"  {label}: {value:.4g}", flush=True)
+    any_logger = peers.scope.model_copy(update={"jitters": None})
+    return peers.model_copy(update={"scope": any_logger, "models": models, "factor": factor, "credit": CREDIT})
 
 
 if __name__ == "__main__":
-    main()
+    SECTIONS = fleet, chicago, elsewhere
+    parser = section_parser(__doc__, SECTIONS)
+    parser.add_argument("--renew", action="store_true", help="first fit the built-in peers again")
+    if (arguments := parser.parse_args()).renew:
+        renewed = built_in_peers(real(arguments.data, "chicago"))
+        Path(str(BUILT_IN_FILE)).write_text(renewed.model_dump_json(indent=1) + "\n")
+    print_sections(SECTIONS, arguments)

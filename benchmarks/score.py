@@ -5,6 +5,7 @@ python -m benchmarks.score [--data FOLDER] [planted traffic intervals lone real 
 
 import argparse
 import tempfile
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -33,6 +34,7 @@ VEHICLES = 1200
 BAD_CELLS = 200
 
 Figures = dict[str, Any]
+Section = Callable[[Path], Figures]
 
 
 @cache
@@ -198,17 +200,21 @@ def bad_cells(data: Path, count: int = BAD_CELLS) -> Figures:
     return {"lowest": min(correlations), "median": np.median(correlations), "refused": refused}
 
 
-def main() -> None:
-    sections = {section.__name__: section for section in (planted, traffic, intervals, lone, real, acc, bad_cells)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    parser.add_argument("--data", type=Path, help="the folder of the tests' real data, for the last three sections")
-    arguments = parser.parse_args()
+def section_parser(description: str | None, sections: Sequence[Section]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", default=[section.__name__ for section in sections])
+    parser.add_argument("--data", type=Path, help="the folder of the tests' real data")
+    return parser
+
+
+def print_sections(sections: Sequence[Section], arguments: argparse.Namespace) -> None:
+    named = {section.__name__: section for section in sections}
     for name in arguments.sections:
-        print(sections[name].__doc__)
-        for label, value in sections[name](arguments.data).items():
+        print(named[name].__doc__)
+        for label, value in named[name](arguments.data).items():
             print(f"  {label}: {value:.4g}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    SECTIONS = planted, traffic, intervals, lone, real, acc, bad_cells
+    print_sections(SECTIONS, section_parser(__doc__, SECTIONS).parse_args())

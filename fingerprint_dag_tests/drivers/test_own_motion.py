@@ -95,6 +95,14 @@ def test_one_person_is_not_their_own_reference(logs):
     assert fit_reference(own, SETTINGS).peers == {"own motion": Peers.built_in()}
 
 
+def test_a_log_far_smoother_than_the_peers_has_no_score_unless_they_are_the_built_in_ones(fleet_reference):
+    speeds = stop_to_stop(15, cruise_s=10)
+    raw = speeds + (speeds > 0) * np.random.default_rng(0).normal(0, 0.15, len(speeds))
+    given = logged({"raw": raw, "smoothed": np.convolve(raw, np.hanning(15) / 7, "same")})
+    assert scored(given, fleet_reference).sort("vehicle_id")["unscored_reason"].to_list() == [None, Unscored.LOGGER]
+    assert scored(given, fit_reference(given, SETTINGS))[SCORE].count() == 2
+
+
 def test_a_log_with_no_change_of_speed_has_no_score():
     trip = logged({"trip": np.full(300, 25.0)})
     assert scored(trip, fit_reference(trip, SETTINGS))["unscored_reason"].item() == Unscored.NO_MANOEUVRES
@@ -150,6 +158,8 @@ def test_real_days_are_scored_repeat_and_do_not_follow_their_speed(reference_dat
     assert share >= 0.95
     assert agreement >= 0.75
     assert abs(follows_speed) <= 0.3
+    for other in ("obd", "curitiba"):
+        assert set(scored(benchmark.real(reference_data, other), reference)["unscored_reason"]) == {Unscored.LOGGER}
     for name, model in benchmark.built_in_peers(days).models.items():
         shipped = Peers.built_in().models[name].expectation.intercept
         assert model.expectation.intercept == pytest.approx(shipped, abs=0.005), "renew the built-in peers"

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -34,6 +34,13 @@ class Estimate(NamedTuple):
     certainty: Column  # the share of the prior variance that the evidence removes
 
 
+class TraitFit(NamedTuple):
+    model: "TraitModel"
+    estimate: Estimate  # of the vehicles that it was fitted to
+    # Each one's unshrunk level in two halves of its evidence, or NaN. A person's habit is in their first trip's row.
+    halves: Column
+
+
 class TraitModel(BaseModel, frozen=True):
     """A random-intercept model: a trip's mean residual is the person's level, plus the trip's own, drift and noise."""
 
@@ -44,11 +51,7 @@ class TraitModel(BaseModel, frozen=True):
     reliability: float  # the correlation between halves of a track, less one standard error
 
     @classmethod
-    def fit(cls, trait: Trait, evidence: Evidence, usable: NDArray[np.bool_]) -> tuple[Self, Column] | None:
-        """The model, and each vehicle's unshrunk level in two halves of its evidence (NaN with too little).
-
-        The halves of a person's habit are in the row of their first trip.
-        """
+    def fit(cls, trait: Trait, evidence: Evidence, usable: NDArray[np.bool_]) -> TraitFit | None:
         values, conditions = evidence.of(trait, usable, trait.conditions)
         vehicle, weight = conditions["vehicle"], conditions["weight"]
         samples, counts = (np.bincount(vehicle, part, evidence.vehicles) for part in (None, weight))
@@ -58,14 +61,15 @@ class TraitModel(BaseModel, frozen=True):
         kept = conditions["moment"] % math.ceil(len(values) / MOST_FITTED_SAMPLES) == 0
         thinned = {name: column[kept] for name, column in conditions.items()}
         expectation = Expectation.fit(values[kept], thinned, trait.conditions)
-        residuals = _residuals(trait, expectation, values, conditions)
+        expected = expectation.predict(conditions)
+        residuals = _residuals(trait, values, expected)
         # The mean over drivers is 0, where the fit has made it so over samples.
         owner = evidence.person if trait.by_person else np.arange(len(counts))
         means, person = _means(vehicle, residuals, weight, len(counts))[counts > 0], owner[counts > 0]
         trust = _trust(counts)
         centre = np.average(means, weights=trust / np.maximum(np.bincount(person, trust), 1)[person])
         expectation = expectation.model_copy(update={"intercept": expectation.intercept + centre})
-        residuals = _residuals(trait, expectation, values, conditions)
+        residuals = _residuals(trait, values, expected + centre)
 
         late = np.arange(len(values)) - (samples.cumsum() - samples)[vehicle] >= samples[vehicle] / 2
         halves = _means(2 * vehicle + late, residuals, weight, 2 * len(counts)).reshape(-1, 2)
@@ -97,13 +101,17 @@ class TraitModel(BaseModel, frozen=True):
         again = np.bincount(owner)[owner, None] > 1
         halves = np.where(again, by_trips.reshape(-1, 2)[owner] / personal**0.5, halves / (personal + of_trip) ** 0.5)
         halves[(trip > 0) | np.isnan(halves).any(axis=1)] = np.nan
-        return model, halves
+        return TraitFit(model, model._shrunk(trait, residuals, conditions, evidence.vehicles), halves)
 
     def estimate(self, trait: Trait, evidence: Evidence, usable: NDArray[np.bool_]) -> Estimate:
         values, conditions = evidence.of(trait, usable, {curve.condition for curve in self.expectation.curves})
+        residuals = _residuals(trait, values, self.expectation.predict(conditions))
+        return self._shrunk(trait, residuals, conditions, evidence.vehicles)
+
+    def _shrunk(self, trait: Trait, residuals: Column, conditions: Conditions, vehicles: int) -> Estimate:
         vehicle, weight = conditions["vehicle"], conditions["weight"]
-        samples, counts = (np.bincount(vehicle, part, evidence.vehicles) for part in (None, weight))
-        means = _means(vehicle, _residuals(trait, self.expectation, values, conditions), weight, evidence.vehicles)
+        samples, counts = (np.bincount(vehicle, part, vehicles) for part in (None, weight))
+        means = _means(vehicle, residuals, weight, vehicles)
         drift = trait.drift * _drift(np.maximum(samples, 1) * SAMPLE_S) + self.trip_variance / self.driver_variance
         certainty = counts / (counts * (1 + drift) + self.sample_variance / self.driver_variance)
         level = certainty * means / np.sqrt(self.driver_variance)
@@ -150,8 +158,8 @@ def _blend(measured: float, count: int, prior: float) -> float:
     return (count * measured + PRIOR_COUNT * prior) / (count + PRIOR_COUNT)
 
 
-def _residuals(trait: Trait, expectation: Expectation, values: Column, conditions: Conditions) -> Column:
-    return np.clip(values - np.maximum(expectation.predict(conditions), trait.least), -trait.limit, trait.limit)
+def _residuals(trait: Trait, values: Column, expected: Column) -> Column:
+    return np.clip(values - np.maximum(expected, trait.least), -trait.limit, trait.limit)
 
 
 def _means(group: NDArray[np.integer], values: Column, weight: Column, groups: int) -> Column:

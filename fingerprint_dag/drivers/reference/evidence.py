@@ -19,11 +19,6 @@ from fingerprint_dag.schema import ENGINE, with_all_columns
 from fingerprint_dag.stats.clusters import Codes, person_codes
 from fingerprint_dag.trajectories.runs import Runs
 
-OF_THE_RECORDING = {
-    "standing_share": (~moving).mean(),
-    "jitter": pl.col("bend").abs().filter(moving).median(),  # in m/s²; mostly tracking noise
-}
-
 
 @dataclass(frozen=True)
 class Evidence:
@@ -43,13 +38,13 @@ class Evidence:
         quantities |= {f"{trait.name}_weight": trait.weight for trait in basis.traits if trait.weight is not None}
         wanted = [basis.applies(one)[one.samples["vehicle"]] for one in observations]
         total = sum(map(np.count_nonzero, wanted))
-        columns = {name: np.empty(total, np.float32) for name in (*quantities, *OF_THE_RECORDING)}
+        columns = {name: np.empty(total, np.float32) for name in (*quantities, "standing_share", "jitter")}
         columns |= {name: np.empty(total, np.int32) for name in ("road", "line", "moment", "vehicle")}
         done = first = 0
         for whole, kept in zip(observations, wanted, strict=True):
             one = whole if kept.all() else replace(whole, samples=whole.samples.filter(kept))
             road = road_numbers(one, roads)
-            for column in _of_own_recording(one):
+            for column in _of_source(basis, one):
                 columns[column.name][done : done + one.samples.height] = column.to_numpy()
             # A block of vehicles at a time, since the expressions take several times the memory of their results.
             for block in Runs.of(one.samples["vehicle"]).blocks() if kept.any() else []:
@@ -81,8 +76,8 @@ class Evidence:
         return np.bincount(self.columns["vehicle"][wanted], minlength=self.vehicles)
 
 
-def _of_own_recording(one: Observations) -> pl.DataFrame:
-    """OF_THE_RECORDING for each sample, since the recordings of a joined table differ in it."""
+def _of_source(basis: Basis, one: Observations) -> pl.DataFrame:
+    """For each sample, what is true of its whole recording or log."""
     recording = one.vehicles["recording"].rle_id()[one.samples["vehicle"]]
-    samples = one.samples.select("speed_mps", recording, bend=accel.diff().diff().over("track"))
-    return samples.select(value.over("recording").alias(name) for name, value in OF_THE_RECORDING.items())
+    samples = one.samples.select("vehicle", "speed_mps", accel, recording, bend=accel.diff().diff().over("track"))
+    return samples.select(standing_share=(~moving).mean().over("recording"), jitter=basis.jitter)

@@ -10,6 +10,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
+from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from fingerprint_dag.trajectories.runs import Runs, changes
 
@@ -41,10 +43,6 @@ class Expectation(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, values: Column, conditions: Conditions, names: Sequence[str]) -> Self:
-        # Only fitting needs these, and scoring should not wait for their import.
-        from scipy import sparse
-        from scipy.sparse.linalg import splu
-
         roads, weight = _rows_by_road(conditions), conditions["weight"]
         curves = _place_knots(conditions, names, roads)
         edges = np.cumsum([1, *(len(curve.knots) for curve in curves)])
@@ -75,9 +73,8 @@ class Expectation(BaseModel, frozen=True):
         roads, expected = _rows_by_road(conditions), np.full(len(conditions["road"]), self.intercept)
         for curve in self.curves:
             if (rows := roads.get(curve.road)) is not None:
-                expected[rows] += np.nan_to_num(
-                    np.interp(conditions[curve.condition][rows], curve.knots, curve.heights)
-                )
+                effect = np.interp(conditions[curve.condition][rows], curve.knots, curve.heights)
+                expected[rows] += np.where(np.isnan(effect), 0, effect)
         return expected
 
 

@@ -10,17 +10,18 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from fingerprint_dag.drivers.reference.basis import OWN_MOTION, Basis
-from fingerprint_dag.drivers.reference.comparison import Estimate, TraitModel, measure_reliability
+from fingerprint_dag.drivers.reference.comparison import Estimate, TraitFit, TraitModel, measure_reliability
 from fingerprint_dag.drivers.reference.evidence import Evidence
-from fingerprint_dag.drivers.reference.expectation import Column
 from fingerprint_dag.drivers.reference.factor import Factor
 from fingerprint_dag.drivers.reference.scope import Scope, Unscored, seen_briefly
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, Trait
 from fingerprint_dag.stats.clusters import count
+from fingerprint_dag.threads import map_ahead
 
 BUILT_IN_FILE = files(__package__) / "built_in_peers.json"  # `python -m benchmarks.own_motion --renew` fits it
 LEAST_RELIABILITY = 0.15  # below this, a trait is mostly tracking noise or the luck of the traffic
 LEAST_CERTAINTY = 0.05  # from the defining traits; with less, a score would be near 50 whatever the driver did
+TRAITS_AT_ONCE = 3  # are fitted side by side, each with a copy of its samples
 
 Estimates = dict[str, Estimate]  # by trait
 
@@ -39,38 +40,36 @@ class Peers(BaseModel, frozen=True):
         return cls.model_validate_json(BUILT_IN_FILE.read_bytes())
 
     @classmethod
-    def fit(cls, basis: Basis, evidence: Evidence) -> Self | None:
+    def fit(cls, basis: Basis, evidence: Evidence) -> tuple[Self, Estimates] | None:
+        """The peers, and their own traits."""
         seen = ~seen_briefly(evidence)
         if np.count_nonzero(seen) < FEWEST_VEHICLES:
             return None
         scope = Scope.fit(evidence)
-        usable, _ = scope.judge(evidence)
-        fits = {trait: fit for trait in basis.traits if (fit := TraitModel.fit(trait, evidence, usable))}
-        models = {trait.name: model for trait, (model, _) in fits.items()}
-        halves = {trait: halves for trait, (model, halves) in fits.items() if _is_scored(trait, model, halves)}
-        estimates = cls(scope=scope, models=models).estimates(basis, evidence, usable)
-        factor = Factor.fit(halves, estimates)
+        usable = scope.usable(evidence)
+        tried = map_ahead(lambda trait: TraitModel.fit(trait, evidence, usable(trait)), basis.traits, TRAITS_AT_ONCE)
+        fits = {trait: fit for trait, fit in zip(basis.traits, tried, strict=True) if fit}
+        models = {trait.name: fit.model for trait, fit in fits.items()}
+        estimates = {trait.name: fit.estimate for trait, fit in fits.items()}
+        halves = {trait: fit.halves for trait, fit in fits.items() if _is_scored(trait, fit)}
         drivers = count(evidence.person[seen]) if all(trait.by_person for trait in halves) else np.count_nonzero(seen)
-        return cls(scope=scope, models=models, factor=factor, drivers=drivers)
+        return cls(scope=scope, models=models, factor=Factor.fit(halves, estimates), drivers=drivers), estimates
 
-    def compare(self, basis: Basis, evidence: Evidence) -> tuple[Estimates, NDArray[np.str_]]:
-        """Each vehicle's traits, and why it can have no score, or an empty text."""
-        usable, reasons = self.scope.judge(evidence)
-        estimates = self.estimates(basis, evidence, usable)
-        defining = {
-            each.name: estimates[each.name] for each in basis.traits if each.defining and each.name in estimates
-        }
-        grounds = self.factor.posterior(defining, evidence.vehicles).certainty
-        too_little = Unscored.NO_MANOEUVRES if basis is OWN_MOTION else Unscored.NO_EVIDENCE
-        return estimates, np.where((reasons == "") & (grounds < LEAST_CERTAINTY), too_little.value, reasons)
-
-    def estimates(self, basis: Basis, evidence: Evidence, usable: NDArray[np.bool_]) -> Estimates:
-        alike = usable & self.scope.measured_alike(evidence)
+    def estimates(self, basis: Basis, evidence: Evidence) -> Estimates:
+        usable = self.scope.usable(evidence)
         return {
-            trait.name: self.models[trait.name].estimate(trait, evidence, alike if trait.from_acceleration else usable)
+            trait.name: self.models[trait.name].estimate(trait, evidence, usable(trait))
             for trait in basis.traits
             if trait.name in self.models
         }
+
+    def reasons(self, basis: Basis, evidence: Evidence, estimates: Estimates) -> NDArray[np.str_]:
+        """For each vehicle, why it can have no score, or an empty text."""
+        names = [trait.name for trait in basis.traits if trait.defining and trait.name in estimates]
+        grounds = self.factor.posterior({name: estimates[name] for name in names}, evidence.vehicles).certainty
+        too_little = Unscored.NO_MANOEUVRES if basis is OWN_MOTION else Unscored.NO_EVIDENCE
+        reasons = self.scope.reasons(evidence)
+        return np.where((reasons == "") & (grounds < LEAST_CERTAINTY), too_little.value, reasons)
 
     def signals(self, basis: Basis, evidence: Evidence, estimates: Estimates) -> NDArray[np.str_]:
         """For each vehicle, the signals behind the traits that weigh in its score."""
@@ -93,7 +92,7 @@ class Peers(BaseModel, frozen=True):
         return Estimate(level, certainty - (certainty + level**2 / 2) / (self.drivers or np.inf))
 
 
-def _is_scored(trait: Trait, model: TraitModel, halves: Column) -> bool:
+def _is_scored(trait: Trait, fit: TraitFit) -> bool:
     if trait.must_repeat:
-        return measure_reliability(halves[~np.isnan(halves).any(axis=1)]) >= LEAST_RELIABILITY
-    return bool(trait.sign) and model.reliability >= (LEAST_RELIABILITY if trait.from_acceleration else 0)
+        return measure_reliability(fit.halves[~np.isnan(fit.halves).any(axis=1)]) >= LEAST_RELIABILITY
+    return bool(trait.sign) and fit.model.reliability >= (LEAST_RELIABILITY if trait.from_acceleration else 0)

@@ -75,9 +75,9 @@ class Reference(BaseModel, frozen=True):
             wanted = pl.Series(basis.applies(observations)) & table[SCORE].is_null()
             if wanted.any() and (peers := self._peers(basis.name)):
                 evidence = Evidence.gather(basis, [observations], self.roads, self.pooled_idm[0])
-                traits, reasons = peers.compare(basis, evidence)
+                traits = peers.estimates(basis, evidence)
                 name = np.full(vehicles, basis.name + BUILT_IN * bool(peers.credit))
-                signals = peers.signals(basis, evidence, traits)
+                signals, reasons = peers.signals(basis, evidence, traits), peers.reasons(basis, evidence, traits)
                 rows = self._rows(peers.aggressiveness(traits, vehicles), name, signals, reasons, traits)
                 # A later basis that cannot score a vehicle either leaves it its first reason and traits.
                 wanted &= rows[SCORE].is_not_null() | (table["unscored_reason"] == Unscored.FEW_DRIVERS.value)
@@ -151,13 +151,13 @@ def fit_reference(observations: Sequence[Observations], settings: ProfileSetting
     sizes, left = {}, np.ones(vehicles, bool)
     for basis in BASES.values():
         evidence = Evidence.gather(basis, observations, roads, pooled_idm[0])
-        peers = Peers.fit(basis, evidence)
-        if peers and (basis.name not in found or (peers.drivers or 0) >= FEWEST_PEERS):
-            found[basis.name] = peers
-        if basis.name in found:
-            estimates, reasons = found[basis.name].compare(basis, evidence)
+        peers, estimates = Peers.fit(basis, evidence) or (None, {})
+        if basis.name in found and not (peers and (peers.drivers or 0) >= FEWEST_PEERS):
+            peers, estimates = Peers.built_in(), Peers.built_in().estimates(basis, evidence)
+        if peers:
             own = left & np.concatenate([basis.applies(one) for one in observations])
-            sizes[basis.name], left = np.count_nonzero(own), left & (reasons != "")
+            found[basis.name], sizes[basis.name] = peers, np.count_nonzero(own)
+            left &= peers.reasons(basis, evidence, estimates) != ""
             for name, estimate in estimates.items():
                 traits[name] = Estimate(*np.where(own, estimate, traits.get(name, np.nan)))
     return Reference(

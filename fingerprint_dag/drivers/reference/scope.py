@@ -1,5 +1,6 @@
 """The traffic that a reference has seen, and why a driver outside it, or hardly seen, gets no score."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Self
 
@@ -9,16 +10,15 @@ from pydantic import BaseModel
 
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.evidence import Evidence
-from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES
+from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, Trait
 from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
 
 SHORTEST_DRIVE_S = 5
 SPEED_MARGIN_MPS = 3.0  # further than this outside the reference's speeds, there is nobody to compare with
 # Even jammed freeway traffic stands for less of the time than this, and traffic at signals for more.
 INTERRUPTED_SHARE = 0.2
-# Video tracking jitters by about 0.4 m/s², and smoothed or satellite data by a tenth of that.
-JITTER_FACTOR = 2
-NEGLIGIBLE_JITTER_MPS2 = 0.05
+JITTER_FACTOR = 2  # beyond the reference's range. One kind of source varies by less, and two kinds by several times.
+USUAL_RANGE = (0.01, 0.99)  # of a reference's samples; tracking faults make the extreme ones
 
 
 class Unscored(StrEnum):
@@ -28,6 +28,7 @@ class Unscored(StrEnum):
     FEW_DRIVERS = f"fewer than {FEWEST_VEHICLES} moving vehicles to compare with"
     STOPS = "traffic that stops, as at signals, which the model has not seen"
     SPEEDS = "traffic faster or slower than any that the model has seen"
+    LOGGER = "a logger whose speed is much smoother or rougher than those that the model has seen"
     NO_EVIDENCE = "too little seen of following, or of free driving on a road that the model knows"
     NO_MANOEUVRES = "too little seen of speeding up and braking"
 
@@ -35,7 +36,7 @@ class Unscored(StrEnum):
 class Scope(BaseModel, frozen=True):
     speeds: tuple[float, float]  # of the traffic
     interrupted_flow: bool = False  # it has seen traffic that stands for much of the time
-    jitters: tuple[float, float] | None = None  # the least and the most of its recordings, where that is known
+    jitters: tuple[float, float] | None = None  # the range of its basis's `jitter`; None takes any source
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
@@ -43,42 +44,47 @@ class Scope(BaseModel, frozen=True):
         seen = ~np.isnan(speeds) & ~seen_briefly(evidence)[evidence.columns["vehicle"]]
         _, vehicle = np.unique(evidence.columns["vehicle"][seen], return_inverse=True)
         means = np.bincount(vehicle, speeds[seen]) / np.bincount(vehicle)
-        # Tracking faults make the extreme samples, but every vehicle of the reference must lie inside its range.
-        ends = np.r_[np.quantile(speeds[seen], [0.01, 0.99]), means]
+        ends = np.r_[np.quantile(speeds[seen], USUAL_RANGE), means]  # each of its own vehicles must lie inside
         interrupted = np.count_nonzero(evidence.count(evidence.columns["standing_share"] > INTERRUPTED_SHARE))
-        jitters = _jitters(evidence)
+        jitters = evidence.columns["jitter"][~np.isnan(evidence.columns["jitter"])]
         return cls(
             speeds=(ends.min(), ends.max()),
             # A manoeuvre is compared with others of its kind, however long the waits between them.
             interrupted_flow=not _in_traffic(evidence) or bool(interrupted >= min(FEWEST_VEHICLES, len(means) / 10)),
-            jitters=(jitters.min(), jitters.max()),
+            jitters=tuple(np.quantile(jitters, USUAL_RANGE)) if len(jitters) else None,
         )
 
-    def judge(self, evidence: Evidence) -> tuple[NDArray[np.bool_], NDArray[np.str_]]:
-        """Which samples can be compared with the reference, and for each vehicle why none can, or an empty text."""
-        speeds, moving = _traffic_speeds(evidence), evidence.columns["speed"] >= MOVING_MPS
-        known = (speeds >= self.speeds[0] - SPEED_MARGIN_MPS) & (speeds <= self.speeds[1] + SPEED_MARGIN_MPS)
+    def reasons(self, evidence: Evidence) -> NDArray[np.str_]:
+        """For each vehicle, why it cannot be compared with the reference, or an empty text."""
+        moving = evidence.columns["speed"] >= MOVING_MPS
         interrupted = evidence.count(evidence.columns["standing_share"] > INTERRUPTED_SHARE) > 0
         faults = {
             Unscored.BRIEF: seen_briefly(evidence),
             Unscored.STOPS: interrupted & (not self.interrupted_flow),
-            Unscored.SPEEDS: evidence.count(moving & known) < evidence.count(moving) / 2,
+            Unscored.SPEEDS: evidence.count(moving & self._at_known_speeds(evidence)) < evidence.count(moving) / 2,
+            # In traffic, gaps and speeds are left to score by.
+            Unscored.LOGGER: (evidence.count(self._measured_unlike(evidence)) > 0) & (not _in_traffic(evidence)),
         }
-        reasons = np.select(list(faults.values()), [reason.value for reason in faults], "")
-        return known & (reasons == "")[evidence.columns["vehicle"]], reasons
+        return np.select(list(faults.values()), [reason.value for reason in faults], "")
 
-    def measured_alike(self, evidence: Evidence) -> NDArray[np.bool_]:
-        """The samples whose acceleration is about as noisy as the reference's, so that the two can be compared."""
-        jitters, (least, most) = _jitters(evidence), self.jitters or (0, np.inf)
-        return (jitters >= least / JITTER_FACTOR) & (jitters <= most * JITTER_FACTOR)
+    def usable(self, evidence: Evidence) -> Callable[[Trait], NDArray[np.bool_]]:
+        """For a trait, the samples that can be compared with the reference's."""
+        inside = self._at_known_speeds(evidence) & (self.reasons(evidence) == "")[evidence.columns["vehicle"]]
+        alike = inside & ~self._measured_unlike(evidence)
+        return lambda trait: alike if trait.from_acceleration else inside
+
+    def _at_known_speeds(self, evidence: Evidence) -> NDArray[np.bool_]:
+        speeds = _traffic_speeds(evidence)
+        return (speeds >= self.speeds[0] - SPEED_MARGIN_MPS) & (speeds <= self.speeds[1] + SPEED_MARGIN_MPS)
+
+    def _measured_unlike(self, evidence: Evidence) -> NDArray[np.bool_]:
+        """The samples whose acceleration is much rougher or smoother than the reference's."""
+        jitters, (least, most) = evidence.columns["jitter"], self.jitters or (0, np.inf)
+        return (jitters < least / JITTER_FACTOR) | (jitters > most * JITTER_FACTOR)
 
 
 def _in_traffic(evidence: Evidence) -> bool:
     return "ambient_speed" in evidence.columns
-
-
-def _jitters(evidence: Evidence) -> NDArray:
-    return np.fmax(evidence.columns["jitter"], NEGLIGIBLE_JITTER_MPS2)
 
 
 def seen_briefly(evidence: Evidence) -> NDArray[np.bool_]:
