@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 
 def tune_process() -> None:
-    """Call it before Polars is imported."""
+    """Polars follows this only if it is imported later, or in a process that this one starts."""
     # Importing Dagster and torch makes a million lasting objects, which the collector would walk again and again.
     # That is a tenth to a quarter of a run on a small file.
     gc.set_threshold(200_000)
@@ -21,20 +21,29 @@ def tune_process() -> None:
 
 
 @contextmanager
-def sqlite_synchronous(folder: Path, level: Literal["OFF", "NORMAL"]) -> Iterator[None]:
-    """Wait less for the disk in the folder's databases. Dagster and MLflow open them, and have no setting for it."""
+def creating_databases(path: Path) -> Iterator[None]:
+    """The databases at or under this path are flushed once, after the block, which must leave no connection open.
+
+    Dagster and MLflow would wait for the disk several times for each table, and have no setting for it.
+    """
     import sqlite3
 
     from sqlalchemy import Engine, event
 
-    def apply(connection: Any, _: object) -> None:
+    files = set()
+
+    def hold_back(connection: Any, _: object) -> None:
         if isinstance(connection, sqlite3.Connection):
             _, _, file = connection.execute("PRAGMA database_list").fetchone()
-            if Path(file).is_relative_to(folder.resolve()):
-                connection.execute(f"PRAGMA synchronous = {level}")
+            if Path(file).is_relative_to(path.resolve()):
+                connection.execute("PRAGMA synchronous = OFF")
+                files.add(Path(file))
 
-    event.listen(Engine, "connect", apply)
+    event.listen(Engine, "connect", hold_back)
     try:
         yield
     finally:
-        event.remove(Engine, "connect", apply)
+        event.remove(Engine, "connect", hold_back)
+    for file in files:
+        with file.open("r+b") as stream:
+            os.fsync(stream)

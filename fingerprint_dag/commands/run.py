@@ -98,7 +98,7 @@ def _selection(work: Run, until: Sequence[str]) -> list[str] | None:
 def _would_change_nothing(work: Run, assets: Sequence[str] | None) -> bool:
     """Whether a run of these assets, or of all, can be left out. This imports no Dagster."""
     home, manifest = work.home, read_manifest(work.home)
-    if not manifest.is_reported or (work.graph.extensions and assets is None):
+    if not manifest.ended_well or (work.graph.extensions and assets is None):
         return False  # what an extension's plain assets depend on cannot be known
     reasons = work.graph.status(home, work.settings)
     if any(reasons[name] for name in assets or work.graph):

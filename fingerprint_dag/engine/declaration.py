@@ -64,6 +64,7 @@ class StoredAsset:
     settings: Sequence[type[Group] | str] | None = None  # the groups of settings, or single names, that it reads
     per_recording: bool = False  # the function is called for each recording, and each result is stored apart
     per_shard: bool = False  # the same for each table of recordings, which may hold hundreds of small trips
+    in_processes: bool = False  # one of ours whose work is mostly Python: many recordings are shared among processes
     partitioned: bool = False  # Dagster shows it by partition of the vehicles
     is_table: bool = True  # it has a table of its own name, which can be exported
     key: Sequence[str] = ()  # columns whose values no two rows share; a blocking check makes sure

@@ -117,8 +117,9 @@ class Run:
                     if asset.log and not mlflow_run.is_logged():
                         asset.log(piece, mlflow_run)
                     address = mlflow_run.address(self.settings)
-        elif self.spawns and name == "trajectories" and sum(len(self.plan.shards[index]) for index in missing) >= MANY:
-            map_in_processes(partial(_clean_shard, self.home, self._publications[name].plan, names), missing)
+        elif self.spawns and asset.in_processes and sum(len(self.plan.shards[index]) for index in missing) >= MANY:
+            made = self._publications[name]
+            map_in_processes(partial(_make_shard, self.home, name, made.plan, made.pieces), missing)
         else:
             list(map_ahead(lambda index: self.make_piece(asset, index), missing, RECORDINGS_AT_ONCE))
         pieces = [self.home.pieces[each] for each in names]
@@ -202,7 +203,8 @@ class Run:
                 parts = [_store(asset, made(call, place), place) for call, place in places]
             return _store_parts(parts, folder)
 
-        self.home.pieces.make(self.results.pieces[asset.name][index], fill, again=not asset.cached)
+        store = self.home.pieces.make if asset.cached else self.home.pieces.write
+        store(self.results.pieces[asset.name][index], fill)
 
     def _shard(self, index: int) -> Results:
         pieces = {name: each[index : index + 1] for name, each in self.results.pieces.items()}
@@ -211,12 +213,12 @@ class Run:
         )
 
 
-def _clean_shard(home: Home, plan_piece: str, names: list[str], index: int) -> None:
+def _make_shard(home: Home, name: str, plan_piece: str, pieces: dict[str, list[str]], index: int) -> None:
     """In a process of its own, which needs no extension for that."""
     plan = read_plan(home.pieces[plan_piece])
     run = Run(home, plan.settings, [{"extensions": [], "models": [], "exclude_features": []}])
-    run.results = Results(home, plan, {"trajectories": names})
-    run.make_piece(run.graph["trajectories"], index)
+    run.results = Results(home, plan, pieces)
+    run.make_piece(run.graph[name], index)
 
 
 def require_recordings(results: Results) -> None:

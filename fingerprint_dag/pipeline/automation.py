@@ -1,29 +1,31 @@
-"""The sensor and the schedule. Both start a run only when a file, settings.toml or the code has changed."""
+"""The job, and the sensor and schedule that start it when a file, settings.toml or the code has changed."""
 
 import dagster as dg
 
 from fingerprint_dag.engine.planning import is_settling
 from fingerprint_dag.engine.run import Run
-from fingerprint_dag.pipeline.instance import fail_dead_runs
-from fingerprint_dag.pipeline.job import ALL_PARTITIONS, job
-from fingerprint_dag.pipeline.session import (
+from fingerprint_dag.pipeline.instance import (
+    ALL_PARTITIONS,
     FINAL_TAG,
+    JOB_NAME,
     OURS_TAG,
     STATE_TAG,
     UNATTENDED_TAG,
-    as_failure,
-    standing_overrides,
-    standing_settings,
-    state_of,
+    fail_dead_runs,
 )
+from fingerprint_dag.pipeline.session import as_failure, other_stamps, standing_overrides, standing_settings, state_of
 from fingerprint_dag.store.home import Home
-from fingerprint_dag.store.inputs import SAMPLE_NAME, stamp_of
+from fingerprint_dag.store.inputs import SAMPLE_NAME
 from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.plan import settings_digest
 from fingerprint_dag.store.status import current_stamps
 
-SENSOR_INTERVAL_S = 5
+SENSOR_INTERVAL_S = 5  # the daemon looks no more often
 ATTEMPTS = 3  # at one state of the inputs, so that a run that is killed for memory is not started for ever
+
+job = dg.define_asset_job(
+    JOB_NAME, description="From trajectory files to driver profiles, models and the report.", run_tags=ALL_PARTITIONS
+)
 
 
 def next_run(
@@ -38,10 +40,7 @@ def next_run(
         stamps = current_stamps(home, manifest := read_manifest(home), settings)
         if SAMPLE_NAME in stamps and not manifest.assets:
             return dg.SkipReason(f"Waiting for files in {home.landing}."), cursor
-        if any(
-            is_settling(each, settings.settle_s)
-            for each in (*stamps.values(), *map(stamp_of, home.ratings_files(settings)))
-        ):
+        if any(is_settling(each, settings.settle_s) for each in (*stamps.values(), *other_stamps(run))):
             return dg.SkipReason("Waiting for a file to stop changing."), cursor
 
         state, recent = state_of(run, stamps), instance.get_runs(dg.RunsFilter(tags={OURS_TAG: "true"}), limit=ATTEMPTS)

@@ -5,16 +5,16 @@ write-ahead log. That would be a quarter of what a small run costs.
 """
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any
 
 import dagster as dg
-from sqlalchemy import Connection, create_engine
+from sqlalchemy import Connection, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from fingerprint_dag.runtime import sqlite_synchronous
+from fingerprint_dag.runtime import creating_databases
 
 CHECKPOINT_EVERY_S = 0.2  # how far the UI's live log may lag
 BUSY_TIMEOUT_S = 30  # as Dagster's own connections have
@@ -38,18 +38,20 @@ def event_log_kept_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[N
             while not stop.wait(CHECKPOINT_EVERY_S):
                 connection.exec_driver_sql("PRAGMA wal_checkpoint").all()  # the live log watches the main file
 
-    # With a write-ahead log, a power cut then loses only the last events, and the next run reports those again.
-    with sqlite_synchronous(Path(instance.root_directory, "history", "runs"), "NORMAL"):
-        for shard in ("index", run_id):
-            with reconnect(shard) as first:  # which creates the tables
-                engines[shard] = create_engine(first.engine.url, connect_args={"timeout": BUSY_TIMEOUT_S})
-        storage._connect = connect
-        (checkpoints := Thread(target=show_in_ui, daemon=True)).start()
-        try:
-            yield
-        finally:
-            stop.set()
-            checkpoints.join()
-            storage._connect = reconnect
-            for engine in engines.values():
-                engine.dispose()
+    for shard in ("index", run_id):
+        file = Path(storage.path_for_shard(shard))
+        # Dagster's first connection to a file makes its tables.
+        with nullcontext() if file.exists() else creating_databases(file), reconnect(shard) as first:
+            engines[shard] = create_engine(first.engine.url, connect_args={"timeout": BUSY_TIMEOUT_S})
+        # With a write-ahead log, a power cut then loses only the last events, and the next run reports those again.
+        event.listen(engines[shard], "connect", lambda connection, _: connection.execute("PRAGMA synchronous = NORMAL"))
+    storage._connect = connect
+    (checkpoints := Thread(target=show_in_ui, daemon=True)).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        checkpoints.join()
+        storage._connect = reconnect
+        for engine in engines.values():
+            engine.dispose()

@@ -13,17 +13,16 @@ from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError, UsageError, describe, unless_database_fails
 from fingerprint_dag.pipeline.distributed.environment import require_team, uses_workers
 from fingerprint_dag.pipeline.event_log import event_log_kept_open
-from fingerprint_dag.pipeline.instance import fail_dead_runs, open_instance
-from fingerprint_dag.pipeline.job import ALL_PARTITIONS, JOB_NAME
-from fingerprint_dag.pipeline.repository import local_definitions
-from fingerprint_dag.pipeline.session import (
+from fingerprint_dag.pipeline.instance import (
+    ALL_PARTITIONS,
     COMMAND_LINE_TAG,
-    ERROR_KIND,
     FINAL_TAG,
-    KEPT_OUT,
-    RESOURCE,
-    standing_settings,
+    JOB_NAME,
+    fail_dead_runs,
+    open_instance,
 )
+from fingerprint_dag.pipeline.repository import local_definitions
+from fingerprint_dag.pipeline.session import ERROR_KIND, KEPT_OUT, RESOURCE, standing_settings
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import HOME_VARIABLE, Home
 

@@ -10,17 +10,10 @@ import dagster as dg
 from fingerprint_dag.engine.graph import Graph
 from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import UsageError
-from fingerprint_dag.pipeline.automation import landing_sensor, refresh_schedule
+from fingerprint_dag.pipeline.automation import job, landing_sensor, refresh_schedule
 from fingerprint_dag.pipeline.distributed.environment import require_team, uses_workers
 from fingerprint_dag.pipeline.event_log import event_log_kept_open
-from fingerprint_dag.pipeline.job import job
-from fingerprint_dag.pipeline.session import (
-    RESOURCE,
-    holding_home,
-    launched_run,
-    settings_resource,
-    standing_settings,
-)
+from fingerprint_dag.pipeline.session import RESOURCE, holding_home, launched_run, settings_resource, standing_settings
 from fingerprint_dag.pipeline.steps import IO_MANAGER, dagster_asset, home_io_manager
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
@@ -43,7 +36,7 @@ def home_definitions() -> dg.Definitions:
     require_team()
     from fingerprint_dag.pipeline.distributed.assets import distributed_asset
     from fingerprint_dag.pipeline.distributed.executor import team_executor
-    from fingerprint_dag.pipeline.distributed.run import shared_run
+    from fingerprint_dag.pipeline.distributed.shared_run import shared_run
 
     assets = [distributed_asset(asset, graph) for asset in graph.values()]
     return _definitions(graph, settings, assets, shared_run, team_executor)

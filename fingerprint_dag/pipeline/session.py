@@ -16,38 +16,46 @@ from sqlalchemy.exc import OperationalError
 from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError, InputError, UsageError, describe
-from fingerprint_dag.pipeline.history import drop_old_runs
-from fingerprint_dag.pipeline.job import ALL_PARTITIONS
+from fingerprint_dag.pipeline.instance import (
+    ALL_PARTITIONS,
+    COMMAND_LINE_TAG,
+    FINAL_TAG,
+    OURS_TAG,
+    STATE_TAG,
+    UNATTENDED_TAG,
+    drop_old_runs,
+)
 from fingerprint_dag.pipeline.metadata import names_people
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.settings.loading import build_settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Stamp, stamp_of
 from fingerprint_dag.store.manifest import changing_manifest, clean_up, read_manifest
 from fingerprint_dag.store.pieces import digest
+from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.tracking.location import database_digest
 
 RESOURCE = "settings"
 OVERRIDES_VARIABLE = "FINGERPRINT_OVERRIDES"  # how `--set` reaches the processes that `ui` starts
-OURS_TAG = "fingerprint/home"  # the run takes the home's lock, and counts towards `kept_history`
-STATE_TAG = "fingerprint/state"
-UNATTENDED_TAG = "fingerprint/unattended"
-COMMAND_LINE_TAG = "fingerprint/command_line"
-FINAL_TAG = "fingerprint/final"  # the data was at fault or a person stopped it, so the sensor does not try again
 ERROR_KIND = "kind"
 KEPT_OUT = "The reason may name people, so it is in the home, in "
 LOOK_EVERY_S = 1  # for a Terminate
+NO_PLAN = Plan(version="", settings=Settings(), home_settings="", one_off=False, sources=[], recordings=[])
+
+
+def other_stamps(run: Run) -> list[Stamp]:
+    """Of the files that assets read beside the inputs, such as the ratings. A run's own settings do not count."""
+    home, settings = run.home, build_settings(run.own_settings.model_dump(), standing_overrides())
+    plan = (read_manifest(home).plan_of(home) or NO_PLAN).model_copy(update={"settings": settings})
+    files = {file for asset in run.graph.values() if asset.reads for file in asset.reads(home, plan)}
+    return list(map(stamp_of, sorted(files)))
 
 
 def state_of(run: Run, stamps: Mapping[str, Stamp]) -> str:
     """Changes with any file that is read, settings.toml and the code, and not with a run's own settings."""
-    home, own, assets = run.home, run.own_settings, run.graph.values()
-    plan = (last := read_manifest(home).plan_of(home)) and last.model_copy(update={"settings": own})
-    others = [
-        *home.ratings_files(own),
-        *(file for each in assets if each.reads and plan for file in each.reads(home, plan)),
-    ]
-    files = [[each.sizes, each.changed_ns] for each in (*stamps.values(), *map(stamp_of, sorted(set(others))))]
-    return digest(list(stamps), files, own.model_dump(), standing_overrides(), [each.code_version for each in assets])
+    files = [[each.sizes, each.changed_ns] for each in (*stamps.values(), *other_stamps(run))]
+    code = [asset.code_version for asset in run.graph.values()]
+    return digest(list(stamps), files, run.own_settings.model_dump(), standing_overrides(), code)
 
 
 @contextmanager
@@ -68,14 +76,12 @@ def holding_home(run: Run, instance: dg.DagsterInstance, dagster_run: dg.Dagster
             made = {each.asset_key.path[-1] for each in records if each.asset_key}
             in_mlflow = {name for name, asset in run.graph.items() if asset.log or not asset.cached}
             with changing_manifest(home) as manifest:
-                manifest.is_reported, manifest.mlflow_digest = (
-                    True,
-                    database_digest(home) if in_mlflow <= made else None,
-                )
+                manifest.ended_well = True
+                manifest.mlflow_digest = database_digest(home) if in_mlflow <= made else None
                 if made >= set(run.graph):  # the others were an extension's, which has gone
                     manifest.assets = {name: each for name, each in manifest.assets.items() if name in run.graph}
         clean_up(home)
-        drop_old_runs(instance, {OURS_TAG: "true"}, run.settings.kept_history)
+        drop_old_runs(instance, run.settings.kept_history)
 
 
 @contextmanager

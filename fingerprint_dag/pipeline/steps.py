@@ -26,8 +26,9 @@ warnings.filterwarnings("ignore", "Parameter `(backfill_policy|data_version)`", 
 IO_MANAGER = "home_io_manager"
 VEHICLE_PARTITIONS = dg.StaticPartitionsDefinition([str(partition) for partition in range(PARTITIONS)])
 VERSION_TAG = "dagster/data_version"
-# Profiles come first. Training comes last, and first the model that `drivers` waits for.
-PRIORITIES = {"drivers": 1, "training_set": -1, "transformer": -1, "classifiers": -2, "cross_site": -2}
+# By asset, or else by group. What users wait for comes first, and training last, led by the model that `drivers` needs.
+PRIORITIES = dict.fromkeys(("speeding", "events", "driver_reference", "profiles", "scorecard"), 2)
+PRIORITIES |= {"drivers": 1, "training_set": -1, "transformer": -1, "classifiers": -2, "cross_site": -2}
 
 
 class HomeIOManager(dg.IOManager):

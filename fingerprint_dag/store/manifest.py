@@ -36,7 +36,7 @@ class Publication(BaseModel, frozen=True):
 class Manifest(BaseModel):
     assets: dict[str, Publication] = {}  # the newest last
     tables: list[str] = []  # the assets that can be exported, made or not
-    is_reported: bool = False  # the last run ended well, so Dagster has a record of all that it published
+    ended_well: bool = False  # the last run did, so `run` can tell that there is no work without asking Dagster
     mlflow_digest: str | None = None  # of the home's MLflow database, when a run had last checked all that is in it
     plans: dict[str, Plan] = {}  # those that an earlier format kept here
 
@@ -70,7 +70,7 @@ def publish(home: Home, asset: str, publication: Publication, tables: list[str])
     """Make this the asset that the home holds."""
     with _report_follows(home, publication if asset == "report" else None), changing_manifest(home) as manifest:
         manifest.assets.pop(asset, None)
-        manifest.assets[asset], manifest.tables, manifest.is_reported = publication, tables, False
+        manifest.assets[asset], manifest.tables, manifest.ended_well = publication, tables, False
 
 
 def restore_report(home: Home) -> bool:

@@ -1,5 +1,6 @@
 """Stored pieces of work. A piece is a folder named by a digest of all that it depends on."""
 
+import errno
 import json
 import os
 import re
@@ -95,30 +96,28 @@ class Pieces:
     def has(self, name: str) -> bool:
         return self[name].is_whole()
 
-    def make(self, name: str, fill: Callable[[Path], Facts], again: bool = False, locks: bool = True) -> None:
-        """Have `fill` write the piece into an empty folder, unless it exists.
+    def make(self, name: str, fill: Callable[[Path], Facts], locks: bool = True) -> None:
+        """Write the piece, unless it exists. A second maker waits for the first."""
+        if not self.has(name):
+            with FileLock(self.root / f"{name}.lock") if locks else nullcontext():
+                if not self.has(name):
+                    self.write(name, fill)
 
-        A second maker waits for the first. Where the lock would cost more than that saves, both may do the work.
-        """
-        if not again and self.has(name):
-            return
-        with FileLock(self.root / f"{name}.lock") if locks else nullcontext():
-            if locks and not again and self.has(name):
-                return
-            (attempt := attempt_path(self.root / name)).mkdir(parents=True)
-            try:
-                facts = fill(attempt)
-                files = (Path(folder, file) for folder, _, names in os.walk(attempt) for file in names)
-                marks = {str(file.relative_to(attempt)): _mark(file) for file in files}
-                (attempt / FACTS_FILE).write_text(json.dumps(facts | {"marks": marks}))
-                if again or not self.has(name):
-                    _remove(self.root / name)
-                attempt.rename(self.root / name)
-            except OSError:
-                if again or not self.has(name):  # otherwise the other maker was first
-                    raise
-            finally:
-                shutil.rmtree(attempt, ignore_errors=True)
+    def write(self, name: str, fill: Callable[[Path], Facts]) -> None:
+        """Have `fill` write into an empty folder, which then takes the place of whatever has that name."""
+        (attempt := attempt_path(self.root / name)).mkdir(parents=True)
+        try:
+            facts = fill(attempt)
+            files = (Path(folder, file) for folder, _, names in os.walk(attempt) for file in names)
+            marks = {str(file.relative_to(attempt)): _mark(file) for file in files}
+            (attempt / FACTS_FILE).write_text(json.dumps(facts | {"marks": marks}))
+            _remove(self.root / name)
+            attempt.rename(self.root / name)
+        except OSError as error:
+            if error.errno != errno.ENOTEMPTY:  # otherwise another writer has just put the same there
+                raise
+        finally:
+            shutil.rmtree(attempt, ignore_errors=True)
 
     def retain(self, label: str, names: Collection[str], most_labels: int) -> None:
         """Keep these pieces, under this label, until that many other labels have been used."""

@@ -10,7 +10,7 @@ from tempfile import mkdtemp
 from urllib.parse import quote
 
 from fingerprint_dag.atomic import attempt_path
-from fingerprint_dag.runtime import sqlite_synchronous
+from fingerprint_dag.runtime import creating_databases
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.tracking.location import EXPERIMENT, EXPERIMENT_TAGS
 
@@ -56,12 +56,10 @@ def _create(database: Path, artifacts: str) -> None:
     attempt = attempt_path(database)
     attempt.mkdir(parents=True)
     try:
-        with sqlite_synchronous(attempt, "OFF"):  # they would wait for the disk a thousand times
+        with creating_databases(attempt):
             store = SqlAlchemyStore(_uri(attempt / database.name), artifacts)
-        store.create_experiment(EXPERIMENT, artifacts, [ExperimentTag(*tag) for tag in EXPERIMENT_TAGS.items()])
-        store.engine.dispose()
-        with (attempt / database.name).open("r+b") as file:
-            os.fsync(file)
+            store.create_experiment(EXPERIMENT, artifacts, [ExperimentTag(*tag) for tag in EXPERIMENT_TAGS.items()])
+            store.engine.dispose()
         (attempt / database.name).rename(database)
     finally:
         shutil.rmtree(attempt, ignore_errors=True)

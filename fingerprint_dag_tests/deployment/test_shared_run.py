@@ -17,7 +17,7 @@ from fingerprint_dag.pipeline.distributed import run as shared
 from fingerprint_dag.pipeline.distributed.assets import assets_in_one_step, distributed_asset, make_shard
 from fingerprint_dag.pipeline.distributed.executor import training_steps
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
-from fingerprint_dag.pipeline.distributed.run import SharedRun
+from fingerprint_dag.pipeline.distributed.shared_run import SharedRun
 from fingerprint_dag.pipeline.repository import home_definitions
 from fingerprint_dag.pipeline.steps import dagster_asset
 from fingerprint_dag.store import inputs

@@ -13,8 +13,7 @@ from fingerprint_dag.engine.assets import behaviour
 from fingerprint_dag.engine.graph import Graph
 from fingerprint_dag.engine.run import Run
 from fingerprint_dag.pipeline.automation import next_run
-from fingerprint_dag.pipeline.instance import open_instance
-from fingerprint_dag.pipeline.job import ALL_PARTITIONS, JOB_NAME
+from fingerprint_dag.pipeline.instance import ALL_PARTITIONS, JOB_NAME, open_instance
 from fingerprint_dag.pipeline.repository import home_definitions
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.results import Results

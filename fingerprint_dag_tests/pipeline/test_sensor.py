@@ -11,7 +11,7 @@ from fingerprint_dag.engine.run import Run
 from fingerprint_dag.pipeline import instance as instances
 from fingerprint_dag.pipeline.automation import ATTEMPTS, next_run
 from fingerprint_dag.pipeline.execute import execute
-from fingerprint_dag.pipeline.session import FINAL_TAG
+from fingerprint_dag.pipeline.instance import FINAL_TAG
 from fingerprint_dag.store import inputs as stored_inputs
 from fingerprint_dag.store.results import Results
 from fingerprint_dag_tests.homes import QUICK, fingerprint, quick_home, wait_for, write_recording

@@ -8,7 +8,7 @@ import dagster as dg
 
 from fingerprint_dag.engine.declaration import StoredAsset
 from fingerprint_dag.engine.graph import Graph
-from fingerprint_dag.pipeline.distributed.run import SharedRun
+from fingerprint_dag.pipeline.distributed.shared_run import SharedRun
 from fingerprint_dag.pipeline.session import RESOURCE, as_failure
 from fingerprint_dag.pipeline.steps import (
     IO_MANAGER,

@@ -24,7 +24,7 @@ from fingerprint_dag.models.names import is_network
 from fingerprint_dag.pipeline.distributed import broker
 from fingerprint_dag.pipeline.distributed.environment import team_folder
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
-from fingerprint_dag.pipeline.distributed.run import SharedRun
+from fingerprint_dag.pipeline.distributed.shared_run import SharedRun
 from fingerprint_dag.pipeline.session import RESOURCE, as_failure, holding_home, launched_run
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home

@@ -10,7 +10,8 @@ from fingerprint_dag.engine.planning import known_sources, read_sources
 from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.pipeline.distributed.folder import RunFolder
-from fingerprint_dag.pipeline.session import UNATTENDED_TAG, settings_resource, standing_overrides
+from fingerprint_dag.pipeline.instance import UNATTENDED_TAG
+from fingerprint_dag.pipeline.session import settings_resource, standing_overrides
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Stamp
