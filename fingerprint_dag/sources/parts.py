@@ -17,6 +17,7 @@ repeated here, and an empty cell is null. Only the clock is repaired. A trip's r
 cut into trips where its clock restarts or it pauses for over `TRIP_PAUSE_S`.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import cast
@@ -38,7 +39,7 @@ ATTRIBUTE = "attribute:"
 OF_ERASED = "of_erased_people"
 # Travel surveys end a trip at a stop of two to five minutes. The longer spares level crossings and jams.
 TRIP_PAUSE_S = 300
-_MAY_NOT_BE_PLAIN = r"[^ -~]|^ | $|\.0$"
+_MAY_NOT_BE_PLAIN = re.compile(r"[^ -~]|^ | $|\.0$")
 _LOOK_ALIKES = {"\u00a0": " ", "\u202f": " ", "\u200b": "", "\ufeff": "", "\0": ""}
 
 
@@ -167,11 +168,11 @@ def plain_ids(rows: pl.DataFrame) -> pl.DataFrame:
 
 def plain_names(cells: pl.Series) -> pl.Series:
     """`plain_text` for a long column of few values."""
-    distinct = cells.drop_nulls().unique()
-    if not distinct.str.contains(_MAY_NOT_BE_PLAIN).any():
+    distinct = cells.unique()
+    if not any(name and _MAY_NOT_BE_PLAIN.search(name) for name in distinct):
         return cells
     plain = distinct.to_frame().select(plain_text(pl.first())).to_series()
-    return cells if plain.equals(distinct) else cells.replace(distinct, plain)
+    return cells.replace(distinct, plain)
 
 
 def given_names(cells: pl.Series) -> pl.Series:

@@ -102,7 +102,8 @@ class Signal:
             return values
         step = np.searchsorted(self.time[1:-1], time)
         after, before = time - self.time[step], self.time[step + 1] - time
-        values = np.where(jumps[step] & ~np.isnan(values), self.values[step + (before <= after)], values)
+        if jumps.any():
+            values = np.where(jumps[step] & ~np.isnan(values), self.values[step + (before <= after)], values)
         return np.where(unknown[step] & (np.minimum(after, before) > ON_TIME_S), np.nan, values)
 
     def without_glitches(self, jumps_of: Callable[["Signal"], NDArray], longest_s: float) -> tuple["Signal", NDArray]:
