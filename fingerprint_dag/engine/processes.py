@@ -9,7 +9,6 @@ from threading import Thread
 from typing import TypeVar
 
 from fingerprint_dag.runtime import tune_process
-from fingerprint_dag.threads import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,11 +18,19 @@ MOST_PROCESSES = 4  # each holds the plan and a shard in memory
 
 
 def map_in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    from fingerprint_dag.threads import cores  # imports Polars, which in a new process has to wait for `_start`
+
     if (processes := min(cores(), MOST_PROCESSES, len(items))) < 2:
         return list(map(work, items))
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start)
     try:
-        return list(pool.map(work, items))
+        # The processes inherit the mask, so only this one answers Ctrl-C, even while they start.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            results = pool.map(work, items)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        return list(results)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -36,5 +43,4 @@ def _start() -> None:
 
     tune_process()
     os.environ["POLARS_MAX_THREADS"] = "1"
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     Thread(target=follow_parent, daemon=True).start()

@@ -32,7 +32,8 @@ def parse(home: Home, file: Input, settings: Settings, erased: Erased, listing: 
     if not file.digests:
         raise InputError(f"{path} cannot be opened. Check that it exists and may be read.")
     piece = source_piece(file, settings, erased)
-    home.pieces.make(piece, lambda folder: _fill(folder, path, file, settings, erased, listing), locks=False)
+    if not home.pieces.has(piece):
+        home.pieces.write(piece, lambda folder: _fill(folder, path, file, settings, erased, listing))
     return ParsedInput(input=file, piece=piece, digest=file.digests[0])
 
 

@@ -80,8 +80,10 @@ def test_crashes_and_near_crashes_are_found(columns, every, sought, least_found,
             false_alarm=(end_s < pl.col("start_s") - 5).any(),
         )
     )
-    assert logs.filter("sought")["found"].mean() >= least_found
-    assert logs["false_alarm"].mean() <= most_false
+    found, false_alarms = logs.filter("sought")["found"].mean(), logs["false_alarm"].mean()
+    print(f"found {found:.0%}, false alarms in {false_alarms:.0%}")
+    assert found >= least_found
+    assert false_alarms <= most_false
 
 
 def test_a_loggers_days_with_no_rows_at_standstills_keep_their_distance(reference_data):

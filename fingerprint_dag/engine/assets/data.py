@@ -69,6 +69,7 @@ def _require_a_usable_recording(shards: list[Piece]) -> None:
     code_version="6",
     settings=["smoothing_frames", "neighbourhood_m"],  # for the traffic around each frame, which its view adds
     per_shard=True,
+    in_processes=True,
     checks={**KEY_CHECK, "unbroken_tracks": "A track is one vehicle's consecutive frames."},
     warnings={"trips_are_usable": "Every trip can be cleaned. The others go through."},
     also=lambda plan: plan.may_join,
