@@ -22,6 +22,9 @@ TRIPS_EACH = 60  # three on each working day
 SLICE = 30
 UNTUNED_SEEDS = (101, 102, 103)
 LONG_RUN = 10  # true rates are taken over this many times as many other trips
+# The peer cleans nothing. We take a repeated reading for a missed update, which moves an event that is near its limit.
+SAME_VALUE, SAME_PEAK, SAME_START_FRAMES = 0.001, 0.01, 10
+LEAST_SAME = 0.98
 HABITS = {
     "acceleration_intensity": "pulling_away",
     "braking_intensity": "braking",
@@ -68,22 +71,27 @@ def fleet(bench: Bench) -> None:
 
 
 def agreement(home: Path, peer: Path) -> pl.DataFrame:
-    """Our totals and the peer's, and the share of trips in which they are the same: to 0.5%, for the distance."""
+    """The share of trips with the peer's distance or rate, and of events with one of the peer's. It fails if low."""
     from fingerprint_dag import api
 
-    both = api.table("profiles", home).join(
-        pl.read_parquet(peer / "trips.parquet"), left_on="recording", right_on="trip", suffix="_peer"
+    trips = api.table("profiles", home).join(
+        pl.read_parquet(peer / "trips.parquet"), "recording", "full", suffix="_peer"
     )
-    pairs = {"distance_km": (pl.col("distance_km"), pl.col("distance_km_peer"))} | {
-        kind: ((pl.col(f"{kind}_per_km") * pl.col("distance_km")).round(), pl.col(kind).fill_null(0).cast(pl.Float64))
-        for kind in KINDS
+    shares = {
+        name: trips[name].is_close(trips[f"{name}_peer"], rel_tol=SAME_VALUE).fill_null(False).mean()
+        for name in ("distance_km", *(f"{kind}_per_km" for kind in KINDS))
     }
-    return pl.concat(
-        both.select(
-            what=pl.lit(name), ours=ours.sum(), peer=theirs.sum(), same=ours.is_close(theirs, rel_tol=0.005).mean()
-        )
-        for name, (ours, theirs) in pairs.items()
+    ours = api.table("events", home).select("recording", "kind", "peak", start=pl.col("time").dt.epoch("ms") // 100)
+    theirs = pl.read_parquet(peer / "events.parquet")
+    pairs = ours.join(theirs, ["recording", "kind"], suffix="_peer").filter(
+        (pl.col("start") - pl.col("start_peer")).abs() <= SAME_START_FRAMES,
+        pl.col("peak").is_close(pl.col("peak_peer"), rel_tol=SAME_PEAK),
     )
+    shares["events"] = pairs.height / max(ours.height, theirs.height)
+    table = pl.DataFrame({"what": shares.keys(), "same": shares.values()})
+    if table.filter(pl.col("same") < LEAST_SAME).height:
+        raise ValueError(f"The Polars loop does not give our values.\n{table}")
+    return table
 
 
 def against_truth(simulated: Fleet) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.peers.trip_loop import events_of
+from benchmarks.peers.trip_loop import events_of, frames_beyond
 from fingerprint_dag import api
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.observation.speeding import Speeding
@@ -54,6 +54,14 @@ def test_one_hard_acceleration_with_a_lull_is_one_event():
     (event,) = seen(table, "speed")[1].events.to_dicts()
     assert (event["kind"], event["peak"]) == ("hard_acceleration", pytest.approx(4))
     assert event["duration_s"] == pytest.approx(5, abs=0.2)
+
+
+def test_a_change_of_speed_that_equals_the_threshold_is_no_event():
+    speed = pl.Series([start + 10.8 * min(second, 3) for start in (20.1, 30.7, 41.3, 52.9) for second in range(30)])
+    table = pl.DataFrame({"time": range(120), "vehicle": np.arange(120) // 30, "speed": speed / 3.6})
+    column_map = {name: name for name in table.columns}
+    assert api.events(table, column_map=column_map, map_speed_unit="m/s").is_empty()
+    assert api.events(table, column_map=column_map, map_speed_unit="m/s", hard_acceleration_mps2=2.999).height == 4
 
 
 def test_speeding_is_a_rate_over_the_distance_whose_limit_is_known():
@@ -128,7 +136,9 @@ def real_logs(folder, name):
 @pytest.mark.parametrize("name", ["chicago", "curitiba", "quito"])
 def test_real_logs_give_about_the_events_of_a_plain_script(name, reference_data):
     logs = real_logs(reference_data, name)
-    plain = pl.concat(events_of(log.lazy()).collect() for log in logs)
+    signals = (log.select((pl.col("seconds") * 10).cast(int), "speed", "heading", "limit") for log in logs)
+    beyond = (frames_beyond(*map(pl.Series.to_numpy, each)) for each in signals)
+    plain = events_of(pl.concat(each.with_columns(recording=number) for number, each in enumerate(beyond)))
     column_map = {
         "recording": "trip",
         "time": "seconds",

@@ -73,7 +73,10 @@ def test_a_small_fleet_gets_its_scorecard_its_reasons_and_a_comparison_of_weeks(
     assert totals["distance_km"].to_list() == pytest.approx(truth["distance_km"].to_list(), rel=0.005)
 
     trip_loop.main(home.landing, tmp_path)
-    assert agreement(home.root, tmp_path)["same"].min() >= 0.8
+    agreement(home.root, tmp_path)
+    pl.read_parquet(found := tmp_path / "events.parquet").remove(kind="hard_cornering").write_parquet(found)
+    with pytest.raises(ValueError, match="does not give our values"):
+        agreement(home.root, tmp_path)
 
     said = " ".join(fingerprint(home, "explain", "Driver_03").split())
     score = people.row(2, named=True)["aggressiveness_score"]

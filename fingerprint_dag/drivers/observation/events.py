@@ -8,13 +8,15 @@ import polars as pl
 
 from fingerprint_dag.conflicts.encounters import LEAST_TTC_S, TYRE_LIMIT_MPS2
 from fingerprint_dag.drivers.observation.manoeuvres import SIDEWAYS_MPS
-from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, PLACE, RecordingInfo
+from fingerprint_dag.schema import ENGINE, FRAME_RATE_HZ, PLACE, ROUNDING, RecordingInfo
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.traffic.context import CLOSING_MPS
 
 SHARP_SHARE = 2 / 3  # a leader that brakes at this share of the hard-braking threshold forces its follower to react
 NEAR_S = 3.0  # and does so only within this time gap
 LULL_S = 2  # a log's noise splits a manoeuvre that stays near its threshold, into spells up to this far apart
+# The least severity of an event. A log's acceleration is a difference of 32-bit speeds, and may equal its threshold.
+_BEYOND = 1 + 10 * ROUNDING
 IN_LINE = (pl.col("leader_aside_m") < 0).fill_null(True)
 _ACCEL, _SIDEWAYS = pl.col("event_accel_mps2"), pl.col("sideways_mps2").abs()
 _TTC, _DRAC = pl.col("ttc_s"), pl.col("drac_mps2")
@@ -134,7 +136,7 @@ def frames_beyond(studied: pl.DataFrame, info: RecordingInfo, settings: Observat
     """The few marked frames that are beyond any threshold."""
     # A radar loses its leader as one of the two swerves, so an approach that ends then may have gone on.
     lost = (pl.col("spell") != pl.col("spell").shift(-1)).fill_null(True) & info.own_sensors
-    beyond = pl.any_horizontal(threshold.severity > 1 for threshold in _thresholds(settings))
+    beyond = pl.any_horizontal(threshold.severity > _BEYOND for threshold in _thresholds(settings))
     return studied.with_columns(leader_lost=lost).filter(beyond)
 
 
@@ -146,7 +148,7 @@ def lasting_events(beyond: pl.DataFrame, info: RecordingInfo, settings: Observat
     """
     by_kind = pl.concat(
         beyond.lazy()
-        .filter(threshold.severity > 1)
+        .filter(threshold.severity > _BEYOND)
         .select(
             *("vehicle_id", "frame", "position_m", "lane", "speed_mps", "leader_id", *PLACE),
             *("ttc_s", "drac_mps2", "event_accel_mps2", "sideways_mps2"),
