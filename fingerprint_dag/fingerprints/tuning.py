@@ -138,6 +138,7 @@ def _trained(
     import torch
 
     from fingerprint_dag.fingerprints.network import contrastive_loss
+    from fingerprint_dag.models.networks.adamw import adamw_for
     from fingerprint_dag.models.networks.training import single_threaded
 
     offsets = np.cumsum([0, *(len(each.samples) for each in cuts[:-1])])
@@ -145,7 +146,7 @@ def _trained(
     starts = np.concatenate([each.start + offset for each, offset in zip(cuts, offsets, strict=True)])
     own = [starts[driver == each] for each in np.unique(driver[driver >= 0])]
     length, device = min(each.length.min() for each in cuts), encoder.fingerprint.weight.device
-    optimizer = torch.optim.Adam(encoder.requires_grad_().parameters(), LEARNING_RATE, fused=True)
+    optimizer = adamw_for(device)(encoder.requires_grad_().parameters(), LEARNING_RATE, weight_decay=0, fused=True)
     random = np.random.default_rng(seed)
     with single_threaded():
         for step in range(steps):

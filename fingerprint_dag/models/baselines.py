@@ -151,8 +151,9 @@ def _with_probabilities(estimator: Any) -> Any:
 
 def _columns(inputs: NDArray[np.float32], card: Card) -> NDArray[np.float32]:
     """Segments [N, sub-windows, features] as rows: pooled by hand for boosting, and laid end to end for the others."""
-    fill = fill_values(card.fill_missing_headway, card.features)
-    inputs = np.where(np.isnan(inputs), fill, inputs.clip(-LARGEST, LARGEST))
+    inputs = inputs.clip(-LARGEST, LARGEST)
+    if card.fill_missing_headway:
+        inputs = np.where(np.isnan(inputs), fill_values(card.fill_missing_headway, card.features), inputs)
     if card.model != "boosting":
         return inputs.reshape(len(inputs), -1)
     known = (~np.isnan(inputs)).sum(1, dtype=np.float32)

@@ -36,7 +36,7 @@ def cross_site(dataset: Dataset, settings: Settings, progress: Callable[[str], N
     splits = [
         replace(one, test=one.test.join(one.train, "person", how="anti", maintain_order="left")) for one in splits
     ]
-    classifiers = fit_models("transformer", dataset, splits, settings, progress) if splits else []
+    classifiers = fit_models("transformer", dataset, splits, settings, progress, early_calls=False) if splits else []
     rows = [
         _row(split.name, tested["site"][0], scores_of(tested))
         for split, classifier in zip(splits, classifiers, strict=True)

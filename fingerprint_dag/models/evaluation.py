@@ -90,12 +90,13 @@ def fit_models(
     settings: Settings,
     progress: Callable[[str], None],
     on_loss: Callable[[str, int, float], None] = lambda *_: None,
+    early_calls: bool = True,
 ) -> list[Classifier]:
-    """A model for each split. Only the library that it needs is imported."""
+    """A model for each split. Only its own library is imported. `early_calls` add a quarter to a network's time."""
     if is_network(name):
         from fingerprint_dag.models.networks.fitting import fit_networks
 
-        return fit_networks(name, dataset, splits, settings, progress, on_loss)
+        return fit_networks(name, dataset, splits, settings, progress, on_loss, early_calls)
     from fingerprint_dag.models.baselines import fit_baselines
 
     return fit_baselines(name, dataset, splits, settings, progress)

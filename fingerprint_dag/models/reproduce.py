@@ -58,9 +58,8 @@ def reproduce(
         if variant == "single_sub_windows":
             predictions = _forest_on_single_windows(dataset, splits, chosen)
         else:
-            predictions = held_out_predictions(
-                dataset, splits, fit_models(model, dataset, splits, chosen, lambda _: None)
-            )
+            classifiers = fit_models(model, dataset, splits, chosen, lambda _: None, early_calls=False)
+            predictions = held_out_predictions(dataset, splits, classifiers)
         names = dict(zip(TRIAL, trial, strict=True))
         labels, chances, people = (predictions[name].to_numpy() for name in ("aggressive", "probability", "person"))
         comparison.append(

@@ -7,6 +7,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 
+from fingerprint_dag.models.networks.adamw import CpuAdamW
 from fingerprint_dag.models.networks.calibration import least_deviations, logistic_regression
 from fingerprint_dag.models.networks.network import EncoderBlock, Lstm, MarginNetwork, Network, Transformer
 from fingerprint_dag.models.networks.recipe import RECIPES
@@ -40,6 +41,19 @@ def test_the_papers_recipe_takes_the_steps_of_plain_adam():
         losses[-1].backward()
         optimizer.step()
     torch.testing.assert_close(torch.stack(list(train(ours, table, examples, PAPER, seed=0))), torch.stack(losses))
+
+
+def test_the_cpus_optimizer_takes_torchs_own_steps_and_leaves_unused_weights_alone():
+    ours = nn.ModuleList([nn.Linear(3, 2), nn.Linear(3, 2)])
+    stock, x = deepcopy(ours), torch.linspace(-1, 1, 12).view(4, 3)
+    for layers, kind in ((ours, CpuAdamW), (stock, torch.optim.AdamW)):
+        groups = [{"params": list(layers[0].parameters()), "lr": 0.1}, {"params": list(layers[1].parameters())}]
+        optimizer = kind(groups, betas=(0.8, 0.9), weight_decay=0.3, fused=True)
+        for step in range(5):
+            sum(layer(x).square().mean() for layer in layers[: 1 + step % 2]).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+    torch.testing.assert_close(ours.state_dict(), stock.state_dict(), rtol=0, atol=0)
 
 
 def test_overshooting_a_far_margin_costs_nothing():

@@ -26,7 +26,7 @@ from fingerprint_dag.models.networks.cuda_graphs import own_stream
 from fingerprint_dag.models.networks.examples import CLOCK, early_call_examples, paper_examples, training_examples
 from fingerprint_dag.models.networks.network import MarginNetwork, Network
 from fingerprint_dag.models.networks.recipe import RECIPES, Recipe
-from fingerprint_dag.models.networks.training import Examples, single_threaded, train
+from fingerprint_dag.models.networks.training import single_threaded, train
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.threads import side_by_side
 
@@ -52,8 +52,9 @@ def fit_networks(
     settings: Settings,
     progress: Callable[[str], None],
     on_loss: Callable[[str, int, float], None] = lambda *_: None,
+    early_calls: bool = True,
 ) -> list[Classifier]:
-    """A trained and calibrated network for each split."""
+    """A trained and calibrated network for each split. Without `early_calls`, it can judge only whole segments."""
     recipes = {split.name: recipe_of(name, settings, split.train.height) for split in splits}
 
     def fit_all(device: str, device_note: str | None) -> list[Classifier]:
@@ -64,7 +65,7 @@ def fit_networks(
             details = {"recipe": recipes[split.name], "device": device, "device_note": device_note}
             card = Card.of(name, dataset, split.rule, settings, **details)
             with single_threaded():
-                return _fit(card, dataset, split, settings, stop, points.append)
+                return _fit(card, dataset, split, settings, stop, points.append, early_calls)
 
         def report() -> None:
             nonlocal told_at
@@ -104,6 +105,7 @@ def _fit(
     settings: Settings,
     stop: Event,
     on_point: Callable[[tuple[str, int, float]], None],
+    early_calls: bool,
 ) -> Classifier:
     assert card.recipe
     assert card.device
@@ -129,7 +131,11 @@ def _fit(
         network.cpu().eval()
 
     if isinstance(network, MarginNetwork):
-        _calibrate(network, examples, dataset, split, settings)
+        whole, early = np.clip([len(examples) // 4, len(examples) // 2], *CALIBRATION_EXAMPLES).tolist()
+        fit_whole_segments(network, *examples[:whole].tensors(network, dataset.inputs))
+        if early_calls:
+            stretches = early_call_examples(dataset, split, settings, early)
+            fit_early_calls(network, *stretches.tensors(network, dataset.inputs), split.train["person"].n_unique())
     return NetworkClassifier(card, network)
 
 
@@ -142,10 +148,3 @@ def _fit_scaler(network: Network, dataset: Dataset, split: Split, settings: Sett
         network.emphasis[:] = torch.tensor([EMPHASIS.get(name, context) for name in names])
         if CLOCK in names:
             network.spread[names.index(CLOCK)] = 1  # examples come at all hours, however short the recordings
-
-
-def _calibrate(network: MarginNetwork, examples: Examples, dataset: Dataset, split: Split, settings: Settings) -> None:
-    whole, early = np.clip([len(examples) // 4, len(examples) // 2], *CALIBRATION_EXAMPLES).tolist()
-    fit_whole_segments(network, *examples[:whole].tensors(network, dataset.inputs))
-    stretches = early_call_examples(dataset, split, settings, early)
-    fit_early_calls(network, *stretches.tensors(network, dataset.inputs), split.train["person"].n_unique())

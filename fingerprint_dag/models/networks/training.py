@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from fingerprint_dag.models.networks.adamw import adamw_for
 from fingerprint_dag.models.networks.cuda_graphs import learning_rate_on, replayed
 from fingerprint_dag.models.networks.network import ENCODERS, Network
 from fingerprint_dag.models.networks.recipe import Recipe
@@ -112,8 +113,9 @@ def _optimizer(network: Network, recipe: Recipe) -> tuple[torch.optim.AdamW, tor
     groups: dict[float, list[Tensor]] = {}
     for name, part in network.named_children():
         groups.setdefault(recipe.learning_rate * shares.get(name, 1), []).extend(part.parameters())
-    optimizer = torch.optim.AdamW(
-        [{"params": weights, "lr": learning_rate_on(network.centre.device, rate)} for rate, weights in groups.items()],
+    device = network.centre.device
+    optimizer = adamw_for(device)(
+        [{"params": weights, "lr": learning_rate_on(device, rate)} for rate, weights in groups.items()],
         betas=betas,
         weight_decay=recipe.weight_decay,
         fused=True,
