@@ -1,6 +1,6 @@
 """From a recording to fingerprints. The pipeline, scoring and the API all come through here."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 from fingerprint_dag.fingerprints.adaptation import Adaptation
 from fingerprint_dag.fingerprints.driving import DrivingSignals, Flags
 from fingerprint_dag.fingerprints.halves import pair_halves
-from fingerprint_dag.fingerprints.signals import SHORTEST_S, WINDOW_S, SignalBasis
+from fingerprint_dag.fingerprints.signals import SHORTEST_S, SignalBasis
 from fingerprint_dag.fingerprints.tables import COMPARED, WINDOWS, fingerprint_table
 from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
 from fingerprint_dag.fingerprints.windows import Windows
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from fingerprint_dag.fingerprints.network import Encoder
 
 WINDOWS_AT_ONCE = 128  # so that the layers' outputs stay in the processor's cache
-FINE_HOP_S = 15  # windows that overlap take twice as long, and name about 0.03 more of the drivers
 MOST_HALVED = 400  # vehicles of one recording
 
 
@@ -50,18 +49,24 @@ def encode_recording(recording: Recording, settings: ObservationSettings) -> Enc
     long = np.flatnonzero((driving.seconds(driving.on_the_move) >= 2 * SHORTEST_S) & ~_is_named(driving, recording))
     sample = long[:: len(long) // MOST_HALVED + 1]
     halves = (_windows(driving.half(sample, late), recording, SHIPPED) for late in (False, True))
-    return Encoded(_windows(driving, recording, SHIPPED), encode_named(driving, recording), pair_halves(*halves))
+    named = _named_parts(driving, recording, SHIPPED)
+    return Encoded(
+        _windows(driving, recording, SHIPPED, list(map(_without_overlap, named))),
+        keyed(driving.vehicle_ids, recording.info, recording.vehicles, COMPARED, *named),
+        pair_halves(*halves),
+    )
 
 
-def encode_named(driving: DrivingSignals, recording: Recording, weights: Weights = SHIPPED) -> pl.DataFrame:
+def encode_named(recording: Recording, settings: ObservationSettings, weights: Weights) -> pl.DataFrame:
     """The COMPARED windows of the vehicles with a `driver`."""
-    named = _is_named(driving, recording)
-    parts = [compared(each, weights.encoder) for each in cut(driving, weights.signals, FINE_HOP_S, named)]
-    return keyed(driving.vehicle_ids, recording.info, recording.vehicles, COMPARED, *parts)
+    driving = DrivingSignals.of(recording, settings)
+    return keyed(
+        driving.vehicle_ids, recording.info, recording.vehicles, COMPARED, *_named_parts(driving, recording, weights)
+    )
 
 
 def cut(
-    driving: DrivingSignals, allowed: Collection[str], hop_s: int, vehicles: Flags | bool = True
+    driving: DrivingSignals, allowed: Collection[str], vehicles: Flags | bool = True, *, overlapping: bool
 ) -> Iterator[Windows]:
     """These vehicles' windows, on the best of the allowed signals that each has. Some have too little driving."""
     for block in driving.blocks() if np.any(vehicles) else ():
@@ -69,12 +74,32 @@ def cut(
         wanted = labels.astype(bool) & vehicles
         for signals, rate_hz in sorted(set(zip(labels[wanted], driving.rate_hz[wanted].tolist(), strict=True))):
             alike = wanted & (labels == signals) & (driving.rate_hz == rate_hz)
-            yield Windows.of(block, SignalBasis(signals, rate_hz), alike, hop_s)
+            yield Windows.of(block, SignalBasis(signals, rate_hz), alike, overlapping)
 
 
-def compared(windows: Windows, encoder: "Encoder") -> pl.DataFrame:
-    """With the `features` on which drivers are compared: the encoder's last hidden layer, and plain statistics."""
-    return _encoded(windows, encoder, "features")
+def encode(windows: Windows, encoder: "Encoder") -> pl.DataFrame:
+    """A row for each, with its `fingerprint`.
+
+    Drivers are compared on overlapping ones, which also get `features`: the last hidden layer, and plain statistics.
+    """
+    import torch
+
+    from fingerprint_dag.models.networks.training import single_threaded
+
+    batches = []
+    with single_threaded():
+        for numbers, rows in windows.batches(WINDOWS_AT_ONCE):
+            hidden = encoder.hidden(torch.from_numpy(windows.samples.take(rows, axis=0)))
+            features = [np.hstack([hidden.numpy(), windows.statistics(rows)])] if windows.overlapping else []
+            batches.append((numbers, windows.context(rows), encoder.fingerprint(hidden).numpy(), *features))
+    numbers, *columns = map(np.concatenate, zip(*batches, strict=True))
+    order, types = np.argsort(numbers), WINDOWS | COMPARED
+    named = zip(("context", "fingerprint", "features"), columns, strict=False)
+    return pl.DataFrame({"vehicle": windows.vehicle, "seconds": windows.seconds}).with_columns(
+        *(pl.Series(name, values[order]).cast(types[name]) for name, values in named),
+        signals=pl.lit(windows.basis.signals),
+        rate_hz=pl.lit(windows.basis.rate_hz, pl.Int64),
+    )
 
 
 def keyed(
@@ -95,9 +120,7 @@ def keyed(
 
 def with_the_rest(parts: list[pl.DataFrame], driving: DrivingSignals) -> list[pl.DataFrame]:
     """And a row for each vehicle that has too little driving."""
-    rest = np.ones(len(driving.vehicle_ids), bool)
-    for part in parts:
-        rest[part["vehicle"]] = False
+    rest = _not_in(parts, driving)
     return [*parts, pl.DataFrame({"vehicle": np.flatnonzero(rest), "seconds": driving.seconds(driving.usable())[rest]})]
 
 
@@ -105,32 +128,29 @@ def _is_named(driving: DrivingSignals, recording: Recording) -> Flags:
     return driving.among(recording.vehicles.drop_nulls("driver")["vehicle_id"])
 
 
-def _windows(driving: DrivingSignals, recording: Recording, weights: Weights) -> pl.DataFrame:
-    parts = [_encoded(each, weights.encoder, "fingerprint") for each in cut(driving, weights.signals, WINDOW_S)]
+def _named_parts(driving: DrivingSignals, recording: Recording, weights: Weights) -> list[pl.DataFrame]:
+    cuts = cut(driving, weights.signals, _is_named(driving, recording), overlapping=True)
+    return [encode(windows, weights.encoder) for windows in cuts]
+
+
+def _without_overlap(part: pl.DataFrame) -> pl.DataFrame:
+    """Every other one of overlapping windows, which are those that a cut without overlap gives."""
+    part = part.drop("features").with_columns(pl.sum("seconds").over("vehicle"))
+    part = part.filter(pl.int_range(pl.len()).over("vehicle") % 2 == 0)
+    return part.with_columns(pl.col("seconds") / pl.len().over("vehicle"))
+
+
+def _windows(
+    driving: DrivingSignals, recording: Recording, weights: Weights, ready: Sequence[pl.DataFrame] = ()
+) -> pl.DataFrame:
+    """Some vehicles' may be `ready`."""
+    cuts = cut(driving, weights.signals, _not_in(ready, driving), overlapping=False)
+    parts = [*ready, *(encode(windows, weights.encoder) for windows in cuts)]
     return keyed(driving.vehicle_ids, recording.info, recording.vehicles, WINDOWS, *with_the_rest(parts, driving))
 
 
-def _encoded(windows: Windows, encoder: "Encoder", column: str) -> pl.DataFrame:
-    import torch
-
-    from fingerprint_dag.models.networks.training import single_threaded
-
-    batches = []
-    with single_threaded():
-        for numbers, rows in windows.batches(WINDOWS_AT_ONCE):
-            samples = torch.from_numpy(windows.samples.take(rows, axis=0))
-            if column == "fingerprint":
-                encoded = encoder(samples).numpy()
-            else:
-                encoded = np.hstack([encoder.hidden(samples).numpy(), windows.statistics(rows)])
-            batches.append((numbers, encoded, windows.context(rows)))
-    numbers, encoded, context = map(np.concatenate, zip(*batches, strict=True))
-    order = np.argsort(numbers)
-    table = pl.DataFrame(
-        {"vehicle": windows.vehicle, "seconds": windows.seconds, column: encoded[order], "context": context[order]}
-    )
-    return table.with_columns(
-        pl.col(column).cast((WINDOWS | COMPARED)[column]),
-        signals=pl.lit(windows.basis.signals),
-        rate_hz=pl.lit(windows.basis.rate_hz, pl.Int64),
-    )
+def _not_in(parts: Sequence[pl.DataFrame], driving: DrivingSignals) -> Flags:
+    rest = np.ones(len(driving.vehicle_ids), bool)
+    for part in parts:
+        rest[part["vehicle"]] = False
+    return rest

@@ -10,7 +10,7 @@ import polars as pl
 
 from fingerprint_dag.errors import InputError, TooLittleDataError
 from fingerprint_dag.fingerprints.driving import DrivingSignals
-from fingerprint_dag.fingerprints.encoding import FINE_HOP_S, compared, cut, keyed, with_the_rest
+from fingerprint_dag.fingerprints.encoding import cut, encode, keyed, with_the_rest
 from fingerprint_dag.fingerprints.known import KnownTrips
 from fingerprint_dag.fingerprints.matching import Matcher
 from fingerprint_dag.fingerprints.signals import SHORTEST_S, SignalBasis
@@ -115,8 +115,8 @@ def _vehicles(recording: Recording, known: KnownDrivers, settings: Settings) -> 
     """A row for each, with the mean of its windows' `features` on what it shares with the known trips."""
     driving = DrivingSignals.of(recording, settings, known.basis.rate_hz)
     parts = []
-    for windows in cut(driving, known.basis.names, FINE_HOP_S):
-        table = compared(windows, known.weights_for(windows.basis).encoder)
+    for windows in cut(driving, known.basis.names, overlapping=True):
+        table = encode(windows, known.weights_for(windows.basis).encoder)
         means = group_means(matrix_of(table["features"]), table["vehicle"].rle_id().to_numpy())
         table = table.group_by("vehicle", "signals", "rate_hz", maintain_order=True).agg(pl.sum("seconds"))
         parts.append(table.with_columns(features=pl.Series(means).cast(COMPARED["features"])))

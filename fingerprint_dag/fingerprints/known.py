@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from fingerprint_dag.fingerprints.driving import DrivingSignals
-from fingerprint_dag.fingerprints.encoding import FINE_HOP_S, compared, cut, encode_named, keyed
+from fingerprint_dag.fingerprints.encoding import cut, encode, encode_named, keyed
 from fingerprint_dag.fingerprints.signals import OPTIONAL, RATE_HZ, SignalBasis, label
 from fingerprint_dag.fingerprints.tables import COMPARED
 from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
@@ -35,9 +35,7 @@ class KnownTrips:
     @classmethod
     def of(cls, recordings: Iterable[Recording], settings: ObservationSettings, weights: Weights = SHIPPED) -> Self:
         def part(recording: Recording) -> EncodedPart:
-            return EncodedPart(
-                encode_named(DrivingSignals.of(recording, settings), recording, weights).select, lambda: recording
-            )
+            return EncodedPart(encode_named(recording, settings, weights).select, lambda: recording)
 
         return cls(list(map(part, recordings)), settings, weights)
 
@@ -66,7 +64,7 @@ class KnownTrips:
         for number in trips.filter(is_ready)["part"].unique().sort():
             tables.append(self.parts[number].windows(COMPARED.names()).filter(is_ready))
         for windows, key in self.cut(trips.filter(~is_ready), basis):
-            tables.append(key(compared(windows, (weights or self.weights).encoder)))
+            tables.append(key(encode(windows, (weights or self.weights).encoder)))
         return pl.concat(tables)
 
     def cut(
@@ -77,7 +75,7 @@ class KnownTrips:
             recording = self.parts[number].recording()
             driving = DrivingSignals.of(recording, self.settings, basis.rate_hz)
             key = partial(keyed, driving.vehicle_ids, recording.info, recording.vehicles, COMPARED)
-            cuts = cut(driving, basis.names, FINE_HOP_S, driving.among(own["vehicle_id"]))
+            cuts = cut(driving, basis.names, driving.among(own["vehicle_id"]), overlapping=True)
             yield from ((windows, key) for windows in cuts if windows.basis == basis)
 
 

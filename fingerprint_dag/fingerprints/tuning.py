@@ -11,7 +11,7 @@ import polars as pl
 
 from fingerprint_dag.fingerprints.adaptation import TESTED_S
 from fingerprint_dag.fingerprints.driving import Flags
-from fingerprint_dag.fingerprints.encoding import compared
+from fingerprint_dag.fingerprints.encoding import encode
 from fingerprint_dag.fingerprints.known import KnownTrips, having_basis
 from fingerprint_dag.fingerprints.matching import Gallery, Matcher, Values
 from fingerprint_dag.fingerprints.signals import WINDOW_S, SignalBasis
@@ -68,9 +68,13 @@ def tune(known: KnownTrips, settings: Settings, file: Path, log_loss: Callable[[
     cuts = list(known.cut(trips, basis))
 
     def encoded(encoder: "Encoder") -> tuple[Trips, Flags]:
-        return _with_unseen(pl.concat(key(compared(windows, encoder)) for windows, key in cuts), trips)
+        return _with_unseen(pl.concat(key(encode(windows, encoder)) for windows, key in cuts), trips)
 
     before, unseen = encoded(known.weights.encoder)
+    old = _impostors_beaten(before, unseen, settings.adapt_fingerprints)
+    # The clearest gain that there could be is the same one in every trip that has room for any.
+    if settings.fine_tuning_steps is None and not _is_clear(old < 1):
+        return FineTuning("Not tried: too few of the held-out trips are mistaken for any gain to show.")
     driver = np.where(unseen, -1, before.driver).repeat(before.count)
 
     def train(device: str, _: str | None) -> tuple["Encoder", str]:
@@ -78,8 +82,8 @@ def tune(known: KnownTrips, settings: Settings, file: Path, log_loss: Callable[[
         return _trained(start, [windows for windows, _ in cuts], driver, steps, settings.seed, log_loss), device
 
     encoder, device = on_working_device(settings, train)
-    old, new = (_impostors_beaten(each, unseen, settings.adapt_fingerprints) for each in (before, encoded(encoder)[0]))
-    if kept := bool((mean_interval(new - old, np.arange(len(old))).low or 0) > 0):
+    new = _impostors_beaten(encoded(encoder)[0], unseen, settings.adapt_fingerprints)
+    if kept := _is_clear(new - old):
         from safetensors.torch import save_file
 
         save_file(encoder.state_dict(), file)
@@ -92,6 +96,11 @@ def tuned_matcher(known: KnownTrips, tuned: Weights, adapted: bool) -> Matcher:
     basis = known.usual_basis()
     trips, unseen = _with_unseen(known.on(basis, tuned), _unseen(known, basis))
     return Matcher.fit(trips.holding_out(unseen), adapted)
+
+
+def _is_clear(gains: Values | Flags) -> bool:
+    """Whether the 95% interval of the trips' mean gain is above zero."""
+    return bool((mean_interval(gains.astype(float), np.arange(len(gains))).low or 0) > 0)
 
 
 def _unseen(known: KnownTrips, basis: SignalBasis) -> pl.DataFrame:

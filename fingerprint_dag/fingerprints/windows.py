@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fingerprint_dag.fingerprints.driving import DrivingSignals
+from fingerprint_dag.fingerprints.driving import DrivingSignals, Flags
 from fingerprint_dag.fingerprints.signals import CONTROLS, RATE_HZ, WINDOW_S, Floats, SignalBasis, Signals, channels
 from fingerprint_dag.trajectories.runs import Runs, changes
 
@@ -24,6 +25,7 @@ class Windows:
     """A vehicle's usable samples are joined, and covered evenly by windows of WINDOW_S, or by one that is shorter."""
 
     basis: SignalBasis
+    overlapping: bool  # one more window lies halfway between each two. That names about 0.03 more of the drivers
     samples: Floats  # (sample, channel)
     signals: Signals
     vehicle: NDArray[np.intp]  # this and the rest have a value for each window
@@ -32,18 +34,19 @@ class Windows:
     seconds: NDArray[np.float64]
 
     @classmethod
-    def of(cls, driving: DrivingSignals, basis: SignalBasis, vehicles: NDArray[np.bool_], hop_s: int) -> "Windows":
+    def of(cls, driving: DrivingSignals, basis: SignalBasis, vehicles: Flags, overlapping: bool) -> Self:
         used = driving.usable(basis.names) & vehicles[driving.vehicle]
         rows = np.flatnonzero(used | np.roll(used, -1) | np.roll(used, -2))  # changes are from the samples before
         signals = {name: driving.signals[name][rows] for name in ("speed", *basis.names)}
         runs = Runs.starting(changes(driving.vehicle[used]))
         length = np.minimum(runs.lengths // RATE_HZ, WINDOW_S) * RATE_HZ
         slack = runs.lengths - length
-        counts = np.ceil((slack - RATE_HZ + 1).clip(0) / (hop_s * RATE_HZ)).astype(np.intp) + 1
+        counts = np.ceil((slack - RATE_HZ + 1).clip(0) / (WINDOW_S * RATE_HZ)).astype(np.intp) * (1 + overlapping) + 1
         windows = Runs(counts.cumsum() - counts, counts)
         place = (np.arange(counts.sum()) - windows.spread(windows.starts)) / windows.spread(np.maximum(counts - 1, 1))
         return cls(
             basis,
+            overlapping,
             channels(signals)[used[rows]],
             {name: values[used[rows]] for name, values in signals.items()},
             windows.spread(driving.vehicle[used][runs.starts]),

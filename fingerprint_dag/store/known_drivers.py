@@ -28,7 +28,7 @@ def known_trips(trajectories: list[Piece], windows: list[Piece], settings: Obser
     """With the encoder that made these windows, whichever is shipped now."""
     weights = _weights_of(windows[0])
     recordings = [partial(recording_in, piece, DRIVING_COLUMNS) for piece in trajectories]
-    if not windows[0].has_table("named"):  # up to 0.3, a home kept no features
+    if not windows[0].has_table("named"):  # format 2 kept no features
         return KnownTrips.of((read() for read in recordings), settings, weights)
     parts = [EncodedPart(partial(piece.read, "named"), read) for piece, read in zip(windows, recordings, strict=True)]
     return KnownTrips(parts, settings, weights)

@@ -41,6 +41,17 @@ def test_a_fingerprint_does_not_depend_on_the_other_trips():
     assert_allclose(vectors(alone)[0], vectors(among)[1], atol=1e-4)
 
 
+def test_a_named_trip_has_the_windows_of_an_unnamed_one():
+    trips = [trip("ada", 0, seconds) for seconds in (9, 20, 40, 70, 200)]
+    named, unnamed = (
+        encode_recording(recording(*trips, drivers=drivers), SETTINGS).windows
+        for drivers in (["ada", "ada", None, "ada", "ada"], None)
+    )
+    assert named["vehicle_id"].equals(unnamed["vehicle_id"])
+    assert_allclose(named["seconds"], unnamed["seconds"])
+    assert_allclose(vectors(named), vectors(unnamed), atol=1e-4)
+
+
 def test_the_best_signals_are_used_that_a_quarter_of_the_driving_has():
     def seen_for(seconds):
         return trip("ada", 0, 100).with_columns(gap=pl.when(pl.col("time") < seconds).then("gap"))

@@ -65,3 +65,10 @@ def test_it_says_why_it_is_not_tried(drivers, steps, reason, tmp_path):
     result, losses = tuned(known, tmp_path / "tuned", fine_tuning_steps=steps)
     assert reason in result.outcome
     assert losses == []
+
+
+def test_by_default_it_is_not_tried_where_no_gain_could_show(driven, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuning, "SECONDS_A_STEP", 100)
+    result, losses = tuned(KnownTrips.of([driven], Settings()), tmp_path / "tuned")
+    assert "too few of the held-out trips are mistaken" in result.outcome
+    assert losses == []

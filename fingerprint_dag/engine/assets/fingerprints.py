@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @stored_asset(
     group="fingerprints",
-    code_version="3",
+    code_version="4",
     settings=["assumed_length_m"],
     per_shard=True,
     is_table=False,
@@ -74,7 +74,7 @@ def _log_tuning(piece: Piece, mlflow_run: "TrackedRun") -> None:
 
 @stored_asset(
     group="fingerprints",
-    code_version="1",
+    code_version="2",
     settings=["adapt_fingerprints", "fine_tuning_steps", "seed", "device"],
     is_table=False,
     log=_log_tuning,
