@@ -1,7 +1,7 @@
 """Smoothed motion, and what surrounds each frame: the leader's motion and the local traffic."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,9 @@ CLOSING_MPS = 0.5  # the jitter of two standing vehicles closes a gap more slowl
 CLOSING_MARGIN_MPS = 3.0
 ASSUMED_WIDTH_M = 1.8  # a car's, where the source gives none
 _RADAR_FRAMES = 7
+_OF_A_LEADER = ("leader_id", "spacing_m", "gap_m", "leader_speed_mps")
+
+Columns = Sequence[pl.Series | pl.Expr]
 
 
 def frame_context(recording: Recording, settings: ObservationSettings) -> pl.DataFrame:
@@ -53,16 +56,21 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
         rows = with_place(frames[block]).with_columns(
             *motion.popleft(), *_single_precision({name: values[block] for name, values in traffic.items()})
         )
-        named = rows.select("leader_id", "frame").join(leaders, "leader_id", "left", maintain_order="left")
-        gap = rows["gap_m"].fill_null(rows["spacing_m"] - named["leader_length"].fill_null(settings.assumed_length_m))
-        if "leader_aside_m" not in rows:
-            rows = rows.with_columns(leader_aside_m=_room_aside(frames, vehicles, block, named))
-        spell = _spells(rows, gap, recording.info)
-        ahead = _leader_motion(
-            rows, gap.to_numpy(), spell, window, _radar_closing(frames[block], spell, recording.info)
-        )
+        if any(rows[name].count() for name in _OF_A_LEADER):
+            named = rows.select("leader_id", "frame").join(leaders, "leader_id", "left", maintain_order="left")
+            length = named["leader_length"].fill_null(settings.assumed_length_m)
+            gap = rows["gap_m"].fill_null(rows["spacing_m"] - length)
+            if "leader_aside_m" not in rows:
+                rows = rows.with_columns(leader_aside_m=_room_aside(frames, vehicles, block, named))
+            spell = _spells(rows, gap, recording.info)
+            radar = _radar_closing(frames[block], spell, recording.info)
+            ahead = _single_precision(_leader_motion(rows, gap.to_numpy(), spell, window, radar))
+        else:
+            spell = rows["track"].rle_id().to_numpy()
+            ahead = _unknown("leader_aside_m", "closing_mps", "leader_accel_mps2")
         yield rows.with_columns(
-            *_single_precision(_sideways(rows, window, recording.info) | ahead),
+            *_sideways(rows, window, recording.info),
+            *ahead,
             position_m=pl.Series(_position(rows, window), nan_to_null=True),
             spell=pl.Series(spell + block.start, dtype=pl.UInt32),
         ).with_columns(
@@ -81,12 +89,17 @@ def _room_aside(frames: pl.DataFrame, vehicles: Runs, block: slice, named: pl.Da
     return pl.lit((ahead["lateral_m"] - own["lateral_m"]).abs() - (ahead["width_m"] + own["width_m"]) / 2)
 
 
-def _single_precision(columns: Mapping[str, NDArray[np.floating]]) -> list[pl.Series]:
+def _single_precision(columns: Mapping[str, NDArray[np.floating]]) -> Columns:
     return [pl.Series(name, values.astype(np.float32), nan_to_null=True) for name, values in columns.items()]
 
 
+def _unknown(*names: str) -> Columns:
+    return [pl.lit(None, pl.Float32).alias(name) for name in names]
+
+
 def _motion(rows: pl.DataFrame, window: int, info: RecordingInfo) -> pl.DataFrame:
-    if info.speed_derived:  # it would win for having been smoothed once already
+    # A derived speed would win for having been smoothed already. Off a road, a log's position is its integral.
+    if info.speed_derived or (info.own_sensors and "latitude" in rows and not rows["lateral_m"].count()):
         rows = rows.with_columns(pl.when(pl.col("position_m").is_null()).then("speed_mps"))
     position, measured, track = (rows[name].to_numpy() for name in ("position_m", "speed_mps", "track"))
     speed, accel = smoothed_motion(position, measured, track, window)
@@ -115,14 +128,14 @@ def _position(rows: pl.DataFrame, window: int) -> Column:
     return np.where(unplaced, driven - vehicles.spread(driven[vehicles.starts]), smoothed)
 
 
-def _sideways(rows: pl.DataFrame, window: int, info: RecordingInfo) -> dict[str, Column]:
+def _sideways(rows: pl.DataFrame, window: int, info: RecordingInfo) -> Columns:
+    if not rows["lateral_m"].count():
+        return _unknown("lateral_speed_mps")
     lateral, starts = rows["lateral_m"].to_numpy(), changes(rows["track"].to_numpy())
     starts[_jumps(lateral, rows, starts, info)] = True
     stretch = starts.cumsum()
-    return {
-        "lateral_m": smooth(lateral, stretch, window),
-        "lateral_speed_mps": smooth(lateral, stretch, window, 1) * FRAME_RATE_HZ,
-    }
+    place, step = (smooth(lateral, stretch, window, derivative) for derivative in (0, 1))
+    return _single_precision({"lateral_m": place, "lateral_speed_mps": step * FRAME_RATE_HZ})
 
 
 def _spells(rows: pl.DataFrame, gap: pl.Series, info: RecordingInfo) -> NDArray[np.intp]:
