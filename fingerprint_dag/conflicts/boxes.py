@@ -15,7 +15,7 @@ Vectors = NDArray[np.complexfloating]
 Numbers = NDArray[np.floating]
 Rows = NDArray[np.signedinteger]
 
-_QUERY_BOXES = 5_000  # at a time, which bounds the memory of their pairs
+_QUERIES_AT_ONCE = 20_000  # which bounds the memory of their pairs
 _STILL = 1e-12  # in place of a rate of 0, so that "always" and "never" need no cases of their own
 
 
@@ -30,15 +30,11 @@ class Boxes:
     def __getitem__(self, rows: Rows | slice) -> "Boxes":
         return Boxes(*(values[rows] for values in vars(self).values()))
 
-    def shadow(self, axis: Vectors | complex) -> Numbers:
-        """Half the extent along a unit vector."""
-        heading = self.heading * np.conj(axis)
-        return self.half_length * np.abs(heading.real) + self.half_width * np.abs(heading.imag)
-
     def bounds(self, start_s: float, end_s: float) -> Numbers:
         """The least x and y, then the greatest, of all that each covers between these times."""
         middle, way = self.centre + self.velocity * (start_s + end_s) / 2, self.velocity * (end_s - start_s) / 2
-        reach = np.array([np.abs(way.real) + self.shadow(1), np.abs(way.imag) + self.shadow(1j)])
+        turn = np.abs([self.heading.real, self.heading.imag])
+        reach = np.abs([way.real, way.imag]) + self.half_length * turn + self.half_width * turn[::-1]
         place = np.array([middle.real, middle.imag])
         return np.concatenate([place - reach, place + reach])
 
@@ -75,33 +71,59 @@ def touching_lags(one: Boxes, other: Boxes, span_s: float) -> tuple[Numbers, Num
 def intersecting(bounds: Numbers, second: Rows, asked: Rows, lags: range) -> Iterator[tuple[Rows, Rows]]:
     """Pairs of one of the `asked` and another whose bounds intersect, and whose `second` is later by one of `lags`.
 
-    One R-tree holds all the bounds, with each period of time moved aside to ground of its own.
+    Sweep and prune: boxes are sorted by x within cells, each one second in one strip of y. It takes a fifth of
+    the time of shapely's R-tree, which needs an object for each box.
     """
-    import shapely
+    left, low, right, high = bounds - np.tile(bounds[:2].min(axis=1), 2)[:, None]
+    first_strip, last_strip = ((side / (2 * np.mean(high - low))).astype(np.intp) for side in (low, high))
+    strips, cell_m = last_strip.max() + 1, 2 * right.max()
 
-    corners, stride = bounds.T.reshape(-1, 2, 2), bounds[3].max() - bounds[1].min() + 1
+    held, strip = _ranges(first_strip, last_strip + 1)
+    cell = (second[held] * strips + strip) * cell_m  # cells lie end to end along x
+    order = np.argsort(cell + left[held])
+    held, strip, cell = held[order], strip[order], cell[order]
+    starts, furthest = cell + left[held], np.maximum.accumulate(cell + right[held])
 
-    def diagonals(rows: Rows | slice, period: Rows) -> np.ndarray:
-        """A diagonal has the bounds of its rectangle, and is quicker to make."""
-        return np.asarray(shapely.linestrings(corners[rows] + period[:, None, None] * [0, stride]))
+    queries = np.flatnonzero(np.isin(held, asked))
+    for block in np.array_split(queries, len(queries) * len(lags) // _QUERIES_AT_ONCE + 1):
+        block, lag = np.tile(block, len(lags)), np.repeat(lags, len(block))
+        own = held[block]
+        later = ((second[own] + lag) * strips + strip[block]) * cell_m
+        query, near = _ranges(
+            furthest.searchsorted(later + left[own]), starts.searchsorted(later + right[own], "right")
+        )
+        own, other = own[query], held[near]
+        meet = (low[own] <= high[other]) & (low[other] <= high[own]) & (left[own] <= right[other])
+        once = strip[near] == np.maximum(first_strip[own], first_strip[other])
+        yield own[meet & once], other[meet & once]
 
-    tree = shapely.STRtree(diagonals(slice(None), second // len(lags)))
-    for own in np.array_split(asked, len(asked) // _QUERY_BOXES + 1):
-        first, last = ((second[own] + lag) // len(lags) for lag in (lags[0], lags[-1]))
-        own, period = np.r_[own, own[last > first]], np.r_[first, last[last > first]]
-        found, other = tree.query(diagonals(own, period))
-        lag = second[other] - second[own[found]]
-        in_time = (lag >= lags[0]) & (lag <= lags[-1])
-        yield own[found[in_time]], other[in_time]
+
+def _ranges(starts: Rows, stops: Rows) -> tuple[Rows, Rows]:
+    """Every number from each start up to its stop, after the index of that start."""
+    counts = stops - starts
+    index = np.repeat(np.arange(len(counts)), counts)
+    return index, np.arange(len(index)) + (stops - counts.cumsum())[index]
 
 
 def _shadows(one: Boxes, other: Boxes) -> tuple[Numbers, Numbers, Numbers, Numbers]:
     """On each of the four axes: how far apart the centres are, the two speeds, and the distance at which they touch."""
-    axes = np.array([one.heading, one.heading * 1j, other.heading, other.heading * 1j])
-    offset, own, others = (
-        (vector * axes.conj()).real for vector in (other.centre - one.centre, one.velocity, other.velocity)
-    )
-    return offset, own, others, one.shadow(axes) + other.shadow(axes)
+    to_own, to_others = one.heading.conj(), other.heading.conj()
+
+    def shadows(vector: Vectors) -> Numbers:
+        own, others = vector * to_own, vector * to_others
+        return np.array([own.real, own.imag, others.real, others.imag])
+
+    turn = other.heading * to_own
+    cos, sin = np.abs(turn.real), np.abs(turn.imag)
+    reach = [
+        side
+        for box, turned in ((one, other), (other, one))
+        for side in (
+            box.half_length + turned.half_length * cos + turned.half_width * sin,
+            box.half_width + turned.half_length * sin + turned.half_width * cos,
+        )
+    ]
+    return shadows(other.centre - one.centre), shadows(one.velocity), shadows(other.velocity), np.array(reach)
 
 
 def _within_reach(offset: Numbers, rate: Numbers, reach: Numbers) -> tuple[Numbers, Numbers]:

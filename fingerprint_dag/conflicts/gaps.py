@@ -102,4 +102,4 @@ def _passings(search: Search, arrival: Rows, launch: Rows) -> pl.DataFrame:
     )
     from_other_road = movements.angle(*movements.together(other, own, -LOOK_M)) > OTHER_WAY
     met = met.filter(from_other_road & share_a_spot(boxes[own], boxes[other], 1 / FRAME_RATE_HZ))
-    return met.sort("passed").unique(["wait", "vehicle"], keep="first")
+    return met.sort("passed", maintain_order=True).unique(["wait", "vehicle"], keep="first")

@@ -1,6 +1,6 @@
 """The frames in which two road users are on a collision course, or on one spot shortly after each other.
 
-Each search first pairs whole seconds through a spatial index, and then measures the frames of those that remain.
+Each search first pairs whole seconds by their bounds, and then measures the frames of those that remain.
 """
 
 from collections.abc import Iterator
@@ -20,6 +20,7 @@ from fingerprint_dag.conflicts.boxes import (
 )
 from fingerprint_dag.conflicts.movements import Movements
 from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.trajectories.runs import row_keys
 from fingerprint_dag.trajectories.traffic.context import CLOSING_MPS
 
 LOOK_M = 15.0  # this far before a spot and after it, paths are clear of a junction's middle
@@ -28,7 +29,7 @@ LOOK_M = 15.0  # this far before a spot and after it, paths are clear of a junct
 _CLEAR_M = 0.5
 _HALF_SECOND_S = 0.55  # from the middle frame of a second to the far end of its first
 _HALF_FRAME_S = 0.5 / FRAME_RATE_HZ
-_PAIRS_AT_ONCE = 2_000
+_PAIRS_AT_ONCE = 150  # of seconds, each with 100 pairs of frames, so that they stay in the processor's cache
 
 
 class Search:
@@ -89,9 +90,8 @@ class Search:
             has_driver = ~(self._is_person[one] & self._is_person[other])
             wanted = (self.vehicle[one] != self.vehicle[other]) & (self.second[other] >= since[one]) & has_driver
             one, other = _those(wanted, one, other)
-            found.append(_those(share_a_spot(self.boxes[one], self.boxes[other], _HALF_SECOND_S), one, other))
-        one, other = np.concatenate(found, axis=1)
-        return one, other
+            found.append(row_keys(one, other)[share_a_spot(self.boxes[one], self.boxes[other], _HALF_SECOND_S)])
+        return np.divmod(np.sort(np.concatenate(found)), 1 << 32)  # in order, all later look-ups are twice as fast
 
     def came_apart(self, one: Rows, other: Rows) -> np.ndarray:
         """For pairs of seconds on shared ground, whether the two paths have only just met."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fingerprint_dag.trajectories.runs import Runs, changes
 
 ORDER = 2
+_SHORT_KERNEL = 11  # NumPy unrolls its loop up to this length, which is five times as fast
 
 
 def smooth(values: NDArray[np.floating], track: NDArray[np.integer], window: int, derivative: int = 0) -> NDArray:
@@ -24,7 +25,7 @@ def smooth(values: NDArray[np.floating], track: NDArray[np.integer], window: int
     starts, lengths, half = tracks.starts, tracks.lengths, window // 2
     if (long := lengths >= window).any():
         weights = _weights(window, derivative)
-        result[half : len(values) - half] = np.correlate(values, weights[half], mode="valid")
+        result[half : len(values) - half] = _correlated(values, weights[half])
         heads = starts[long, None] + np.arange(window)
         tails = heads + (lengths[long, None] - window)
         result[heads[:, :half]] = values[heads] @ weights[:half].T
@@ -32,6 +33,15 @@ def smooth(values: NDArray[np.floating], track: NDArray[np.integer], window: int
     for length in np.unique(lengths[~long]):
         rows = starts[lengths == length, None] + np.arange(length)
         result[rows] = values[rows] @ _weights(length, derivative).T if length > ORDER else np.nan
+    return result
+
+
+def _correlated(values: NDArray[np.float64], kernel: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`np.correlate`, a short piece of the kernel at a time."""
+    head, rest = kernel[:_SHORT_KERNEL], kernel[_SHORT_KERNEL:]
+    result = np.correlate(values[: len(values) - len(rest)], head)
+    if len(rest):
+        result += _correlated(values[len(head) :], rest)
     return result
 
 

@@ -6,6 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from fingerprint_dag import api
+from fingerprint_dag.conflicts.boxes import intersecting
 from fingerprint_dag.drivers.observation import encounters
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.settings import Settings
@@ -222,3 +223,15 @@ def test_a_recording_that_is_searched_in_spans_gives_the_conflicts_and_gaps_of_t
     assert min(whole.conflicts.height, whole.samples["critical_gap_s"].count()) > 20
     assert_frame_equal(in_spans.conflicts, whole.conflicts, abs_tol=1e-4)
     assert_frame_equal(in_spans.samples, whole.samples, abs_tol=1e-4)
+
+
+@pytest.mark.parametrize("lags", [range(1), range(4), range(-7, 3)], ids=str)
+def test_sweep_finds_each_pair_of_intersecting_bounds_once(lags):
+    random = np.random.default_rng(0)
+    corner, size = random.uniform(-80, 80, (2, 600)), random.exponential(6, (2, 600))
+    size[:, :2] = [[500, 1], [1, 500]]
+    second, asked = random.integers(-5, 15, 600), np.arange(0, 600, 3)
+    found = np.concatenate(list(intersecting(np.concatenate([corner, corner + size]), second, asked, lags)), axis=1)
+    reaches = (corner[:, :, None] <= (corner + size)[:, None, :]).all(axis=0)
+    one, other = np.nonzero((reaches & reaches.T & np.isin(second - second[:, None], lags))[asked])
+    assert sorted(zip(*found, strict=True)) == list(zip(asked[one], other, strict=True))

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.polynomial import Legendre
 from numpy.typing import NDArray
 
+from fingerprint_dag.sources.parts import with_series
 from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.road.centre_line import (
     FEWEST_VEHICLES,
@@ -41,9 +42,11 @@ def is_one_road(frames: pl.DataFrame) -> bool:
 
 def along_own_path(rows: pl.DataFrame) -> pl.DataFrame:
     """Rows that have their `course`, with no road: `position_m` is the distance that each vehicle has driven."""
-    return rows.with_columns(position_m="distance_m", lateral_m=pl.lit(None, pl.Float32), on_road=False).drop(
-        "distance_m"
-    )
+    nowhere = pl.Series("lateral_m", dtype=pl.Float32).clear(rows.height)
+    off_road = pl.Series("on_road", np.zeros(rows.height, dtype=bool))
+    rows = with_series(rows, rows["distance_m"].alias("position_m"), nowhere, off_road)
+    rows.drop_in_place("distance_m")
+    return rows
 
 
 def along_road(rows: pl.DataFrame, tracks: Runs, is_traffic: bool, quality: QualityReport) -> pl.DataFrame:

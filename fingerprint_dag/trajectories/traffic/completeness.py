@@ -79,7 +79,8 @@ def _leaders_present(rows: pl.DataFrame, sample: pl.DataFrame, tracks: Runs) -> 
     """For each sampled row that names a leader, whether that leader is in the data at the time."""
     if "leader" not in rows:
         return pl.repeat(None, sample.height, dtype=pl.Boolean, eager=True)
-    return pl.Series(rows_of_leaders(sample, rows, tracks) >= 0).set((sample["leader"] < 0).fill_null(True), None)
+    is_present = pl.Series(rows_of_leaders(sample, rows[tracks.starts], tracks) >= 0)
+    return is_present.set((sample["leader"] < 0).fill_null(True), None)
 
 
 def _someone_at_spacing(rows: pl.DataFrame, sample: pl.DataFrame, asked: pl.Series) -> pl.Series:

@@ -43,7 +43,8 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
     """`frame_context` in blocks of whole vehicles, so that a long recording's is never in memory at once."""
     frames, window = with_all_columns(recording.frames), settings.smoothing_frames
     frames = frames.with_columns(pl.col("traffic_complete").fill_null(recording.info.complete_traffic))
-    vehicles = Runs.of(frames["vehicle_id"])
+    vehicles, tracks = Runs.of(frames["vehicle_id"]), Runs.of(frames["track"])
+    first_rows = pl.DataFrame({"vehicle": vehicles.holding(tracks.starts), "frame": frames["frame"][tracks.starts]})
     leaders = frames.select(leader_id="vehicle_id", leader_length="length_m")[vehicles.starts].with_row_index("leader")
     blocks = vehicles.blocks()
     motion = deque(_motion(frames[block], window, recording.info) for block in blocks)
@@ -61,7 +62,8 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
             length = named["leader_length"].fill_null(settings.assumed_length_m)
             gap = rows["gap_m"].fill_null(rows["spacing_m"] - length)
             if "leader_aside_m" not in rows:
-                rows = rows.with_columns(leader_aside_m=_room_aside(frames, vehicles, block, named))
+                found = rows_of_leaders(named.cast({"leader": pl.Int32}), first_rows, tracks)
+                rows = rows.with_columns(leader_aside_m=_room_aside(frames, block, found))
             spell = _spells(rows, gap, recording.info)
             radar = _radar_closing(frames[block], spell, recording.info)
             ahead = _single_precision(_leader_motion(rows, gap.to_numpy(), spell, window, radar))
@@ -79,14 +81,11 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
         )
 
 
-def _room_aside(frames: pl.DataFrame, vehicles: Runs, block: slice, named: pl.DataFrame) -> pl.Expr:
-    if not (named["leader"].count() and frames["lateral_m"].count()):
-        return pl.lit(None, pl.Float32)
-    numbered = pl.DataFrame({"vehicle": vehicles.numbers(), "frame": frames["frame"]})
-    found = rows_of_leaders(named.cast({"leader": pl.Int32}), numbered, Runs.of(frames["track"]))
-    sides = frames.select("lateral_m", pl.col("width_m").fill_null(ASSUMED_WIDTH_M))
-    own, ahead = sides[block], sides[pl.Series(found).replace(-1, None)]
-    return pl.lit((ahead["lateral_m"] - own["lateral_m"]).abs() - (ahead["width_m"] + own["width_m"]) / 2)
+def _room_aside(frames: pl.DataFrame, block: slice, leaders: NDArray[np.int32]) -> pl.Series:
+    sides = frames["lateral_m", "width_m"]
+    own, ahead = sides[block], sides[pl.Series(leaders).set(pl.Series(leaders < 0), None)]
+    widths = own["width_m"].fill_null(ASSUMED_WIDTH_M) + ahead["width_m"].fill_null(ASSUMED_WIDTH_M)
+    return (ahead["lateral_m"] - own["lateral_m"]).abs() - widths / 2
 
 
 def _single_precision(columns: Mapping[str, NDArray[np.floating]]) -> Columns:
@@ -155,7 +154,7 @@ def _jumps(values: NDArray, rows: pl.DataFrame, starts: NDArray[np.bool_], info:
     if np.isnan(values).all():
         return found[0]
     source = pl.col("vehicle_id") if info.own_sensors else info.of_vehicle("name", pl.String)
-    sources = Runs.of(rows.with_columns(source=source)["source"])
+    sources = Runs.of(rows.with_columns(source=source.rle_id())["source"])
     for own in map(slice, sources.starts, sources.ends + 1):
         found.append(own.start + odd_steps(values[own], frame[own], Runs.starting(starts[own]), JUMP_M).rows)
     return np.concatenate(found)

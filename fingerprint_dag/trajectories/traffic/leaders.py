@@ -19,9 +19,9 @@ _TYPES = {"leader": pl.Int32, "spacing_m": pl.Float32, "time_headway_s": pl.Floa
 _OF_THE_LEADER = ("leader", "spacing_m", "time_headway_s", "gap_m", "leader_speed_mps")
 
 
-def rows_of_leaders(followers: pl.DataFrame, rows: pl.DataFrame, tracks: Runs) -> NDArray[np.int32]:
-    """For each follower, the row of its named leader in the same frame, or -1."""
-    firsts = row_keys(*(rows[name].to_numpy()[tracks.starts] for name in ("vehicle", "frame")))
+def rows_of_leaders(followers: pl.DataFrame, first_rows: pl.DataFrame, tracks: Runs) -> NDArray[np.int32]:
+    """For each follower, the row of its named leader in the same frame, or -1. `first_rows` are those of the tracks."""
+    firsts = row_keys(first_rows["vehicle"].to_numpy(), first_rows["frame"].to_numpy())
     found = np.empty(followers.height, dtype=np.int32)
     for start in range(0, followers.height, BLOCK_ROWS):
         block = followers.slice(start, BLOCK_ROWS)
@@ -37,7 +37,7 @@ def without_false_leaders(rows: pl.DataFrame, tracks: Runs, quality: QualityRepo
     """With all that is said of a leader blanked, where the places show crossing, oncoming or passing traffic."""
     if "x_m" not in rows or "leader" not in rows:
         return rows
-    leaders, paths = rows_of_leaders(rows, rows, tracks), Arcs(rows)
+    leaders, paths = rows_of_leaders(rows, rows[tracks.starts], tracks), Arcs(rows)
     roads = rows.select("on_road", "direction", edge="edge" if "edge" in rows else pl.lit(None, pl.Int32))
     false = np.zeros(rows.height, dtype=bool)
     for block in tracks.blocks():
@@ -99,7 +99,7 @@ def _filled(rows: pl.DataFrame, name: str, values: pl.Expr, note: str, quality: 
 
 def _spacing(rows: pl.DataFrame, tracks: Runs) -> pl.Series:
     """Front to front, to the named leader."""
-    leaders = rows_of_leaders(rows, rows, tracks)
+    leaders = rows_of_leaders(rows, rows[tracks.starts], tracks)
     known = rows.select(
         name if name in rows else pl.lit(None, pl.Float32).alias(name)
         for name in ("vehicle", "position_m", "gap_m", "length_m")

@@ -1,5 +1,7 @@
 """The speed and density of the traffic around each frame."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -35,9 +37,9 @@ def _in_one_period(places: pl.DataFrame, ends: tuple[float, float], reach: float
     lane = places["lane"].fill_null(-1)
     lanes = lane.unique().sort().to_numpy()
     known = ~np.isnan(speed)
-    count, total = _sums_nearby(moment, position, np.stack([known, np.where(known, speed, 0.0)], dtype=float), reach)
+    count, total = _sums_nearby(moment, position, reach, known, np.where(known, speed, 0).astype(float))
     in_lane_then = moment * len(lanes) + np.searchsorted(lanes, lane.to_numpy())
-    (in_lane,) = _sums_nearby(in_lane_then, position, np.ones((1, len(position))), reach)
+    (in_lane,) = _sums_nearby(in_lane_then, position, reach, np.ones(len(position), dtype=bool))
     # Near the ends of the filmed road, part of the neighbourhood is out of sight.
     visible = np.minimum(position, reach) + np.minimum(ends[1] - ends[0] - position, reach)
     unknown = np.full(len(position), np.nan)
@@ -48,14 +50,14 @@ def _in_one_period(places: pl.DataFrame, ends: tuple[float, float], reach: float
     )
 
 
-def _sums_nearby(group: NDArray[np.integer], position: Column, values: Column, reach: float) -> Column:
-    """For each row of `values`, its sum over the other members of the group within reach."""
+def _sums_nearby(group: NDArray[np.integer], position: Column, reach: float, *columns: NDArray) -> Iterator[NDArray]:
+    """For each column, its sum over the other members of the group within reach."""
     key = group * (position.max() + 2 * reach) + position
     order = np.argsort(key)
     key = key[order]
     behind, ahead = key.searchsorted(key - reach), key.searchsorted(key + reach, "right")
-    sums = np.empty_like(values)
-    for total, own in zip(sums, values, strict=True):
-        running = np.r_[0, own[order].cumsum()]
+    for own in columns:
+        running = np.cumulative_sum(own[order], include_initial=True)
+        total = np.empty_like(running[1:])
         total[order] = running[ahead] - running[behind]
-    return sums - values
+        yield total - own
