@@ -1,6 +1,7 @@
 """The `fingerprint` command. Each command imports what it needs when it runs, which keeps --help quick."""
 
 import gc
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -9,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fingerprint_dag.errors import FingerprintError, describe, exit_status
+from fingerprint_dag.errors import FingerprintError, caused_by, describe, exit_status
 from fingerprint_dag.runtime import tune_process
 
 if TYPE_CHECKING:
     from fingerprint_dag.store.home import Home
 
+log = logging.getLogger(__name__)
 app = typer.Typer(
     help="Driver behaviour profiles from vehicle trajectory files.",
     no_args_is_help=True,
@@ -42,12 +44,12 @@ class DataSet(StrEnum):
 @contextmanager
 def _command(folder: Path | None, assignments: list[str] | None) -> Iterator[tuple["Home", dict[str, Any]]]:
     """The home and the checked overrides. An error meant for users ends the command with its message alone."""
-    from fingerprint_dag.commands.console import showing_progress
-    from fingerprint_dag.settings.loading import parse_assignments
-    from fingerprint_dag.store.home import Home
-    from fingerprint_dag.tracking.location import password_moved_to_environment
-
     try:
+        from fingerprint_dag.commands.console import showing_progress
+        from fingerprint_dag.settings.loading import parse_assignments
+        from fingerprint_dag.store.home import Home
+        from fingerprint_dag.tracking.location import password_moved_to_environment
+
         home, overrides = Home.find(folder), parse_assignments(assignments or [])
         home.settings(overrides)
         with showing_progress():
@@ -57,6 +59,26 @@ def _command(folder: Path | None, assignments: list[str] | None) -> Iterator[tup
     except (FingerprintError, OSError) as error:
         typer.echo(f"Error: {describe(error)}", err=True)
         raise typer.Exit(exit_status(error)) from None
+    except Exception as error:
+        # Python and compiled libraries turn a Ctrl-C that falls within an import into errors of their own.
+        if caused_by(error, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"fingerprint-dag {version('fingerprint-dag')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -268,9 +290,10 @@ def simulate(
 ) -> None:
     """Simulate a freeway with SUMO, in NGSIM's layout."""
     with _command(home, settings):
-        from fingerprint_dag.commands.obtain import simulate
+        from fingerprint_dag.commands.console import say
+        from fingerprint_dag.sources.simulation.run import simulate
 
-        simulate(vehicles, seed, out)
+        say(f"Wrote simulated trajectories to {simulate(vehicles, seed, out, log.info)}, and truth.csv beside them.")
 
 
 @app.command()
@@ -305,9 +328,12 @@ def fetch(
 ) -> None:
     """Download NGSIM from the FHWA portal into landing/."""
     with _command(home, settings) as (found, _):
-        from fingerprint_dag.commands.obtain import fetch
+        from fingerprint_dag.commands.console import progress_bar, say
+        from fingerprint_dag.sources.fetch import CREDIT, fetch_ngsim
 
-        fetch(found, site)
+        with progress_bar("Downloading rows") as show:
+            files = fetch_ngsim(found.create().landing, site, show)
+        say("\n".join([*map(str, files), CREDIT]))
 
 
 @app.command("settings")
@@ -324,4 +350,4 @@ def main() -> None:
     try:
         app()
     finally:
-        gc.freeze()
+        gc.freeze()  # or the interpreter would walk every object once more as it ends

@@ -62,15 +62,19 @@ def unless_database_fails(folder: Path, holds: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        cause: BaseException | None = error
-        while cause and not isinstance(cause, sqlite3.Error):
-            cause = cause.__cause__ or cause.__context__
-        if cause is None or isinstance(error, FingerprintError):
+        if not (cause := caused_by(error, sqlite3.Error)) or isinstance(error, FingerprintError):
             raise
         advice = f"Restore that folder from a backup, or move it away: only {holds} is lost, and no table."
         if re.search("full|I/O|readonly|unable to open|locked", str(cause)):
             advice = "Check that the disk has room and may be written to, and run again."
         raise FingerprintError(f"A database in {folder} cannot be used: {cause}. {advice}") from None
+
+
+def caused_by(error: BaseException | None, kind: type[BaseException]) -> BaseException | None:
+    """The error itself or the one that led to it, if any is of this kind."""
+    while error and not isinstance(error, kind):
+        error = error.__cause__ or error.__context__
+    return error
 
 
 def exit_status(error: FingerprintError | OSError) -> int:

@@ -188,8 +188,3 @@ def with_place(frames: pl.DataFrame) -> pl.DataFrame:
         way = pl.when(pl.col("lateral_m").is_not_null()).then("direction")
         frames = frames.with_columns(x_m=pl.col("position_m") * way, y_m=pl.col("lateral_m").cast(pl.Float64) * way)
     return with_all_columns(frames, PLACE)
-
-
-def with_place_and_time(events: pl.DataFrame) -> pl.DataFrame:
-    """The events with null for the columns of place and time that they lack."""
-    return with_all_columns(events, pl.Schema({"time": TIME, **PLACE}))

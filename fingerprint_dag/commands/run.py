@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,7 @@ def run(
     if fleet:
         _land_simulated_fleet(home)
     try:
-        changed = bring_up_to_date(home, overrides, until, add, forget)
+        changed, selection = bring_up_to_date(home, overrides, until, add, forget)
     except NoInputsError as error:
         if not forget:
             raise
@@ -40,7 +41,7 @@ def run(
         return
     if not changed:
         say("Nothing has changed since the last run.")
-    print_summary(Results.published(home), elsewhere)
+    print_summary(Results.published(home), selection, elsewhere)
 
 
 def _land_simulated_fleet(home: Home) -> None:
@@ -57,18 +58,15 @@ def bring_up_to_date(
     until: Sequence[str] = (),
     add: Sequence[Path] = (),
     forget: Sequence[Path] = (),
-) -> bool:
-    """Materialize those assets with all that they need, or else everything, and say whether that took a run."""
+) -> tuple[bool, list[str] | None]:
+    """Materialize those assets with all that they need, or else everything. Says if that took a run, and of which."""
     # Refuse what is wrong before making a home or waiting for one.
     _selection(Run(home, home.settings(), [overrides]), until)
     if add or forget:
         revised_paths(home, add, forget)
     with home.create().exclusively():
-        work, before, paths = (
-            Run(home, home.settings(), [overrides]),
-            remembered(home),
-            revised_paths(home, add, forget),
-        )
+        work = Run(home, home.settings(), [overrides])
+        before, paths = remembered(home), revised_paths(home, add, forget)
         if paths != before:
             list_inputs(home, work.settings, paths)  # a remembered path that is missing must change nothing
             remember(home, paths)  # before the run, so that the next one resumes it after a kill
@@ -78,14 +76,27 @@ def bring_up_to_date(
             try:
                 execute(work, overrides, assets if work.stamps else None)  # with no inputs, every table is emptied
             except RunFailedError as error:
-                if any(failure.step in (SOURCE_FILES, "trajectories") for failure in error.failures):
+                steps = {failure.step for failure in error.failures}
+                if steps & {SOURCE_FILES, "trajectories"} and not set(paths) <= set(before):
                     remember(home, set(before) & set(paths))
+                    if "trajectories" in steps:
+                        _publish_earlier_inputs(home)
                 raise _explained(home, error) from None
         else:
             home.pieces.remove_attempts()
             restore_report(home)
         require_recordings(Results.published(home))
-    return changed
+    return changed, assets
+
+
+def _publish_earlier_inputs(home: Home) -> None:
+    """`source_files` was published with paths that cleaning then refused, which leaves every table out of date."""
+    from fingerprint_dag.pipeline.execute import execute
+
+    if earlier := read_manifest(home).plan_of(home, "trajectories"):
+        overrides = earlier.settings.model_dump(exclude={"mlflow_uri"})
+        with suppress(FingerprintError):  # the first error is the one to tell
+            execute(Run(home, home.settings(), [overrides]), overrides, [SOURCE_FILES, "trajectories"])
 
 
 def _selection(work: Run, until: Sequence[str]) -> list[str] | None:

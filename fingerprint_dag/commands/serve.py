@@ -14,8 +14,8 @@ from starlette.routing import Route
 from fingerprint_dag.commands.console import say
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.store.home import Home
+from fingerprint_dag.tracking.location import HOST, is_free
 from fingerprint_dag.tracking.model import load_model
-from fingerprint_dag.tracking.port import HOST, is_free
 from fingerprint_dag.tracking.serving import answer, most_bytes
 
 

@@ -2,19 +2,20 @@
 
 import logging
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from fingerprint_dag.commands.console import say, show_table
-from fingerprint_dag.commands.ratings import print_ratings
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, unmeasured_kinds, unmeasured_words
 from fingerprint_dag.pipeline.distributed.environment import uses_workers
 from fingerprint_dag.settings import result_values
-from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import Results, has_criteria
+from fingerprint_dag.store.status import status
+from fingerprint_dag.study.ratings.evaluation import METRIC_NAMES
 from fingerprint_dag.tracking.location import REGISTERED_MODEL
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, lost_vehicles, total
 
@@ -23,33 +24,38 @@ MOST_LINES, MOST_INPUTS, MOST_RANKED = 20, 5, 5
 log = logging.getLogger(__name__)
 
 
-def print_summary(results: Results, elsewhere: bool) -> None:
-    """`elsewhere`: other commands will not find this home without --home."""
-    quality = results.table("quality")
-    _print_ranking(results)
-    _print_events(results)
+def print_summary(results: Results, selection: Sequence[str] | None, elsewhere: bool) -> None:
+    """What was found, then what it was found in, then where it is.
+
+    `selection` has the assets of a partial run. `elsewhere`: other commands will not find this home without --home.
+    """
+    if selection:
+        results = replace(results, pieces={name: results.pieces[name] for name in selection})
+    if "profiles" in results.pieces:
+        profiles = results.table("profiles")
+        _print_ranking(results, profiles)
+        _print_events(results, profiles)
     if "conflicts" in results.pieces:
         say(f"Conflicts: {results.piece('conflicts').facts['summary']}")
     _print_doubtful_trips(results)
-    print_ratings(results)
+    _print_ratings(results)
+    if has_criteria(results.piece("labels")):
+        _print_label(results)
+        _print_models(results)
     _print_inputs(results.plan)
+    quality = results.table("quality")
     show_table("Rows kept at each step", ["step", "rows", "vehicles"], _funnel(results, quality))
     if not total(quality, "vehicles_studied") and total(quality, "vehicles_left_out"):
         say("\nNo vehicle is selected. Check vehicle_classes, sites, lanes, and the start_ and end_ settings.")
     print_findings(quality)
-    if "labels" in results.pieces and has_criteria(results.piece("labels")):
-        _print_label(results)
-        _print_models(results)
     _print_places(results, elsewhere)
+    if selection and (outdated := sorted(name for name, reason in status(results.home).items() if reason)):
+        say(f"  out of date, from an earlier run: {', '.join(outdated)}")
 
 
-def _print_ranking(results: Results) -> None:
+def _print_ranking(results: Results, rows: pl.DataFrame) -> None:
     """Of people where the trips name them, and otherwise of vehicles."""
-    if "profiles" not in results.pieces:
-        return
-    columns = ["vehicle_id", "distance_km", "aggressiveness_score", "score_low", "score_high"]
-    parts = results.all_pieces("profiles")
-    rows = pl.concat(part.read("profiles", [*columns, "score_basis", "unscored_reason"]) for part in parts)
+    columns = ["distance_km", "aggressiveness_score", "score_low", "score_high"]
     kind = " (simulated data)" if results.plan.simulated else ""
     unit = "trip" if all(each.conventions.trip for each in results.plan.recordings) else "vehicle"
     scored = rows["aggressiveness_score"].count()
@@ -63,7 +69,7 @@ def _print_ranking(results: Results) -> None:
     ranked = rows.drop_nulls("aggressiveness_score").sort("score_low", descending=True, maintain_order=True)
     cells = [
         (who, f"{km:,.1f}", round(score), f"{low:.0f} to {high:.0f}")
-        for who, km, score, low, high in ranked.head(MOST_RANKED).select(name, *columns[1:]).iter_rows()
+        for who, km, score, low, high in ranked.head(MOST_RANKED).select(name, *columns).iter_rows()
     ]
     if cells:
         title = (
@@ -72,10 +78,75 @@ def _print_ranking(results: Results) -> None:
         show_table(title, [header, "km", "score of 100", "interval"], cells)
 
 
+def _print_events(results: Results, profiles: pl.DataFrame) -> None:
+    if len(unmeasured := unmeasured_kinds(profiles)) == len(EVENT_KINDS):
+        say("\nSafety events: not measured")
+    elif "events" in results.pieces:
+        others = f" (not measured: {unmeasured_words(unmeasured)})" if unmeasured else ""
+        say(f"\nSafety events: {results.piece('events').facts['counts']['rows']:,}{others}")
+
+
 def _print_doubtful_trips(results: Results) -> None:
     if "trip_checks" in results.pieces and (doubtful := results.table("trip_checks")["doubtful"]).count():
         by_chance = f"{results.plan.settings.false_alarm_rate:.0%} would be by chance"
         say(f"Trips unlike the driver named: {doubtful.sum():,} of {doubtful.count():,} ({by_chance}); see trip_checks")
+
+
+def _print_ratings(results: Results) -> None:
+    if not results.plan.settings.ratings_file or "ratings" not in results.pieces:
+        return
+    ratings = results.table("ratings")["rating"]
+    kinds = (
+        f"numbers from {ratings.min()!s} to {ratings.max()!s}"
+        if ratings.dtype.is_numeric()
+        else ", ".join(f"{count:,} {name}" for name, count in ratings.value_counts().sort("rating").rows())
+    )
+    say(f"\nYour ratings cover {len(ratings):,} vehicles: {kinds}.")
+    for asset in ("ratings", "rating_metrics"):
+        if asset in results.pieces:
+            for note in filter(None, results.piece(asset).facts["warnings"].values()):
+                say(f"  {note}")
+    if "rating_agreement" in results.pieces and (agreement := results.table("rating_agreement")).height:
+        classes = ["rating"] if agreement["rating"].count() else []
+        header = ["measure", *classes, agreement["statistic"][0], "low", "high"]
+        rows = agreement.select("measure", *classes, "value", "low", "high").rows()
+        show_table("Agreement with your ratings, with 95% intervals", header, rows)
+    if "rating_metrics" in results.pieces and (metrics := results.table("rating_metrics").filter(fold="all")).height:
+        main, second = METRIC_NAMES[:2] if metrics["accuracy"].count() else METRIC_NAMES[2:]
+        rows = metrics.select("model", main, f"{main}_low", f"{main}_high", second).rows()
+        show_table("Models of your ratings, on people not trained on", ["model", main, "low", "high", second], rows)
+
+
+def _print_label(results: Results) -> None:
+    counts = results.piece("labels").facts["counts"]
+    say(f"\nThe paper's rule labels {counts['aggressive']:,} of {counts['rows']:,} segments aggressive.")
+    thresholds = [f"{name} {'none' if at is None else f'{at:.6g}'}" for name, at in results.rule().pooled.items()]
+    say(f"Label thresholds: {', '.join(thresholds)}")
+
+
+def _print_models(results: Results) -> None:
+    if (
+        "training_set" in results.pieces
+        and results.plan.settings.models
+        and (why := results.piece("training_set").absence)
+    ):
+        say(f"\nNo classifier was trained. {why}")
+    trained = [
+        piece.facts for name in results.pieces for piece in results.whole_pieces(name)[:1] if "overall" in piece.facts
+    ]
+    for note in dict.fromkeys(filter(None, (facts.get("device_note") for facts in trained))):
+        say(f"\n{note}")
+    if trained:
+        columns = ["model", "accuracy", "precision", "recall", "f1"]
+        rows = [
+            [*(facts["overall"][name] for name in columns), round(facts["seconds"]), facts["device"]]
+            for facts in trained
+        ]
+        show_table(
+            "Agreement with the rule, on vehicles not trained on (macro averages)",
+            [*columns, "seconds", "device"],
+            rows,
+        )
 
 
 def _print_inputs(plan: Plan) -> None:
@@ -86,13 +157,6 @@ def _print_inputs(plan: Plan) -> None:
     _print_some(read, MOST_INPUTS)
     if skipped := len(plan.sources) - len(read) - len(problems):
         say(f"  and {skipped:,} with no trajectories, skipped")
-
-
-def _print_label(results: Results) -> None:
-    counts = results.piece("labels").facts["counts"]
-    say(f"\nThe paper's rule labels {counts['aggressive']:,} of {counts['rows']:,} segments aggressive.")
-    thresholds = [f"{name} {'none' if at is None else f'{at:.6g}'}" for name, at in results.rule().pooled.items()]
-    say(f"Label thresholds: {', '.join(thresholds)}")
 
 
 def print_findings(quality: pl.DataFrame) -> None:
@@ -127,45 +191,7 @@ def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int 
     yield "cleaned trajectories", cleaned, count("trajectories", "vehicles")
     if too_short := total(quality, "vehicles_too_short"):
         yield "  too short for a segment", None, -too_short
-    if "segments" in results.pieces:
-        yield "segments", count("segments", "rows"), count("segments", "vehicles")
-
-
-def _print_events(results: Results) -> None:
-    if not {"events", "profiles"} <= set(results.pieces):
-        return
-    rates = [kind.rate for kind in EVENT_KINDS]
-    unmeasured = unmeasured_kinds(pl.concat(part.read("profiles", rates) for part in results.all_pieces("profiles")))
-    if len(unmeasured) == len(EVENT_KINDS):
-        say("\nSafety events: not measured")
-    else:
-        others = f" (not measured: {unmeasured_words(unmeasured)})" if unmeasured else ""
-        say(f"\nSafety events: {results.piece('events').facts['counts']['rows']:,}{others}")
-
-
-def _print_models(results: Results) -> None:
-    if (
-        "training_set" in results.pieces
-        and results.plan.settings.models
-        and (why := results.piece("training_set").absence)
-    ):
-        say(f"\nNo classifier was trained. {why}")
-    trained = [
-        piece.facts for name in results.pieces for piece in results.whole_pieces(name)[:1] if "overall" in piece.facts
-    ]
-    for note in dict.fromkeys(filter(None, (facts.get("device_note") for facts in trained))):
-        say(f"\n{note}")
-    if trained:
-        columns = ["model", "accuracy", "precision", "recall", "f1"]
-        rows = [
-            [*(facts["overall"][name] for name in columns), round(facts["seconds"]), facts["device"]]
-            for facts in trained
-        ]
-        show_table(
-            "Agreement with the rule, on vehicles not trained on (macro averages)",
-            [*columns, "seconds", "device"],
-            rows,
-        )
+    yield "segments", count("segments", "rows"), count("segments", "vehicles")
 
 
 def _print_places(results: Results, elsewhere: bool) -> None:
@@ -178,8 +204,6 @@ def _print_places(results: Results, elsewhere: bool) -> None:
             say(f"  champion: {facts['champion'] or 'none'}")
     if "report" in results.pieces:
         say(f"  report: {home.report}")
-    if outdated := set(read_manifest(home).assets) - set(results.pieces):
-        say(f"  out of date, from an earlier run: {', '.join(sorted(outdated))}")
     where = f" --home {shlex.quote(str(home.root))}" if elsewhere else ""
     say(f"  tables: fingerprint export TABLE FILE{where}")
     servers = "your deployment's servers" if uses_workers() else f"fingerprint ui{where}"

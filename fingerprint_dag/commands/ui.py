@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sysconfig
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,18 +25,10 @@ from fingerprint_dag.pipeline.session import OVERRIDES_VARIABLE, standing_settin
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.store.home import HOME_VARIABLE, Home
 from fingerprint_dag.tracking.database import artifact_root, open_database
-from fingerprint_dag.tracking.location import browser_url
-from fingerprint_dag.tracking.port import (
-    DAGSTER_PORTS,
-    HOST,
-    MLFLOW_PORTS,
-    first_free,
-    is_free,
-    remember_port,
-    remembered_port,
-)
+from fingerprint_dag.tracking.location import HOST, MLFLOW_PORTS, browser_url, is_free, remember_port, remembered_port
 
-GRACE_S = 5
+DAGSTER_PORTS = range(3000, 3100)
+GRACE_S = 5  # for a server to stop, before it is killed
 RELOAD = "mutation { reloadWorkspace { __typename } }"
 
 
@@ -65,11 +57,11 @@ def ui(home: Home, overrides: Mapping[str, Any]) -> None:
 
 def choose_ports(home: Home, settings: Settings) -> dict[str, int]:
     """By the name of its setting, each server's port: the one that is set, or a free one."""
-    ports = {"dagster_port": settings.dagster_port or first_free(DAGSTER_PORTS, "dagster_port")}
+    ports = {"dagster_port": settings.dagster_port or _first_free(DAGSTER_PORTS, "dagster_port")}
     last = remembered_port(home)
     if not settings.mlflow_uri:
         wanted = [port for port in (last, *MLFLOW_PORTS) if port and port != ports["dagster_port"]]
-        ports["mlflow_port"] = settings.mlflow_port or first_free(wanted, "mlflow_port")
+        ports["mlflow_port"] = settings.mlflow_port or _first_free(wanted, "mlflow_port")
     for setting, port in ports.items():
         if not is_free(port):
             raise FingerprintError(
@@ -80,6 +72,12 @@ def choose_ports(home: Home, settings: Settings) -> dict[str, int]:
         if last and last != port:
             say(f"MLflow moves from port {last} to {port}. Links in Dagster's earlier runs still lead to {last}.")
     return ports
+
+
+def _first_free(ports: Collection[int], setting: str) -> int:
+    if port := next(filter(is_free, ports), None):
+        return port
+    raise FingerprintError(f"Ports {min(ports)} to {max(ports)} are all in use. Choose one with --set {setting}=PORT.")
 
 
 def _program(name: str) -> str:

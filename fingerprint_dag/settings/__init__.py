@@ -6,12 +6,10 @@ from typing import Any, Self
 
 from fingerprint_dag.settings.behaviour import FeatureSettings, LabelSettings, SegmentSettings
 from fingerprint_dag.settings.cleaning import CleaningSettings
-from fingerprint_dag.settings.fingerprints import FingerprintSettings
 from fingerprint_dag.settings.observation import ObservationSettings, ScorecardSettings
 from fingerprint_dag.settings.operation import ModelSettings, OperationSettings
-from fingerprint_dag.settings.profiles import ProfileSettings
+from fingerprint_dag.settings.profiles import FingerprintSettings, ProfileSettings, RatingSettings
 from fingerprint_dag.settings.reading import SourceSettings
-from fingerprint_dag.settings.study import RatingSettings
 from fingerprint_dag.settings.training import BaselineSettings, FoldSettings, NetworkSettings
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from fingerprint_dag.settings.group import Group, Window
+from fingerprint_dag.settings.group import Group, OddFrames
 
 TIME_OF_DAY = r"^([01]?\d|2[0-4]):[0-5]\d(:[0-5]\d)?$"
 
@@ -20,7 +20,7 @@ class CleaningSettings(Group):
     """A shorter stay in a lane is tracking flicker. 1 keeps every stay, as is done for a simulator's output."""
     ramp_lanes: list[Annotated[str, BeforeValidator(str)]] = Field([])
     """Ramps beside those that the format shows: lane numbers, or a simulator's edges (`E3`) or their lanes (`E3_0`)."""
-    derivation_frames: Window = 21
+    derivation_frames: OddFrames = 21
     """The odd length of the Savitzky-Golay window that derives speed and acceleration where traffic has none."""
     traffic: Literal["auto", "complete", "subset"] = "auto"
     """Whether the files hold every vehicle on the road. Leaders are derived only where they do."""

@@ -11,11 +11,11 @@ def _odd(frames: int) -> int:
     return frames
 
 
-Window = Annotated[int, Field(ge=3, le=101), AfterValidator(_odd)]
+OddFrames = Annotated[int, Field(ge=3, le=101), AfterValidator(_odd)]
 
 
 class Group(BaseModel):
-    """Settings that one stage depends on. A stage is redone when its group, or one upstream, changes."""
+    """Settings that one asset depends on. An asset is made again when its group, or one upstream, changes."""
 
     # Defaults are validated so that 80 and 80.0 give one digest.
     model_config = ConfigDict(

@@ -4,13 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from fingerprint_dag.settings.group import Group, Window
+from fingerprint_dag.settings.group import Group, OddFrames
 
 
 class ObservationSettings(Group):
     """What episodes, lane changes and events depend on."""
 
-    smoothing_frames: Window = 21
+    smoothing_frames: OddFrames = 21
     """The odd length of the Savitzky-Golay window that smooths motion, but for the events of a log."""
     neighbourhood_m: float = Field(100, ge=10, le=1000)
     """Vehicles this far ahead or behind are the surrounding traffic."""

@@ -18,7 +18,7 @@ from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.errors import FingerprintError, NewerFormatError, UsageError, unless_damaged
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.loading import build_settings, read_settings_file
-from fingerprint_dag.settings.study import RatingSettings
+from fingerprint_dag.settings.profiles import RatingSettings
 from fingerprint_dag.sources.erased import NOBODY, Erased
 from fingerprint_dag.store.migration import upgrade_files
 from fingerprint_dag.store.pieces import Pieces

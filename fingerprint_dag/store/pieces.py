@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Collection
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -96,10 +96,10 @@ class Pieces:
     def has(self, name: str) -> bool:
         return self[name].is_whole()
 
-    def make(self, name: str, fill: Callable[[Path], Facts], locks: bool = True) -> None:
+    def make(self, name: str, fill: Callable[[Path], Facts]) -> None:
         """Write the piece, unless it exists. A second maker waits for the first."""
         if not self.has(name):
-            with FileLock(self.root / f"{name}.lock") if locks else nullcontext():
+            with FileLock(self.root / f"{name}.lock"):
                 if not self.has(name):
                     self.write(name, fill)
 

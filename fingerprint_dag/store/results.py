@@ -59,9 +59,7 @@ def observations_in(observations: Piece) -> "Observations":
     from fingerprint_dag.drivers.observation.observe import Observations
 
     names = [field.name for field in dataclasses.fields(Observations) if field.name != "info"]
-    stored = observations.facts["counts"]  # formats 1 and 2 had fewer tables
-    tables = {name: observations.read(name) if name in stored else pl.DataFrame() for name in names}
-    return Observations(info=info_in(observations), **tables)
+    return Observations(info=info_in(observations), **{name: observations.read(name) for name in names})
 
 
 def rule_in(labels: Piece) -> LabelRule:

@@ -7,9 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
 from fingerprint_dag.atomic import attempt_path
+from fingerprint_dag.cli import app
 from fingerprint_dag.engine.assets import behaviour
+from fingerprint_dag.engine.planning import VERSION
 from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.pipeline.distributed.environment import REDIS_VARIABLE
@@ -19,6 +22,7 @@ from fingerprint_dag.sources.files import shared_listing
 from fingerprint_dag.sources.sample import SAMPLE
 from fingerprint_dag.store.inputs import list_inputs, remembered
 from fingerprint_dag.store.results import Results
+from fingerprint_dag.store.status import status
 from fingerprint_dag_tests.homes import (
     assert_same_tables,
     fingerprint,
@@ -203,6 +207,28 @@ def test_a_bad_path_gets_one_message_and_changes_nothing(home, labelled_once, tm
     assert cause in message
     assert remembered(home) == []
     assert_same_tables(home, labelled_once, DATA_TABLES)
+
+
+def test_a_given_path_that_cleaning_refuses_leaves_the_tables_current(home, tmp_path):
+    run(home, "--set", "ngsim_units=feet")
+    rows = pl.read_csv(home.landing / "first.csv", glob=False)
+    rows.with_columns(pl.col("Local_Y") + 300).write_csv(tmp_path / "shifted.csv")
+    assert "contradict each other" in run(home, tmp_path / "shifted.csv", status=1)
+    assert remembered(home) == []
+    assert not any(status(home).values())
+
+
+def test_a_ctrl_c_that_python_wraps_in_another_error_prints_no_traceback(home, monkeypatch):
+    class Interrupted:
+        def __set_name__(self, *_):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Run, "__post_init__", lambda _: type("Imported", (), {"field": Interrupted()}))
+    run(home, status=130)
+
+
+def test_the_version_is_that_of_the_package():
+    assert CliRunner().invoke(app, ["--version"]).output == f"fingerprint-dag {VERSION}\n"
 
 
 def test_an_unreadable_landed_file_fails_a_check_keeps_its_last_rows_and_holds_up_nothing(home):

@@ -12,6 +12,7 @@ from fingerprint_dag.pipeline import instance as instances
 from fingerprint_dag.pipeline.automation import ATTEMPTS, next_run
 from fingerprint_dag.pipeline.execute import execute
 from fingerprint_dag.pipeline.instance import FINAL_TAG
+from fingerprint_dag.pipeline.session import state_of
 from fingerprint_dag.store import inputs as stored_inputs
 from fingerprint_dag.store.results import Results
 from fingerprint_dag_tests.homes import QUICK, fingerprint, quick_home, wait_for, write_recording
@@ -150,6 +151,15 @@ def test_another_file_that_an_asset_reads_starts_a_run(trained, decide):
     (trained.root / "experiments").mkdir()
     (trained.root / "experiments" / "trial.parquet").write_text("new")
     assert isinstance(decide(), dg.RunRequest)
+
+
+def test_a_ratings_file_that_was_given_to_ui_is_watched(trained):
+    os.environ["FINGERPRINT_OVERRIDES"] = '{"settle_s": 0, "ratings_file": "rated.csv"}'
+    run, states = Run(trained, trained.settings()), set()
+    for rating in ("calm", "aggressive"):
+        (trained.root / "rated.csv").write_text(f"vehicle_id,rating\n1,{rating}\n")
+        states.add(state_of(run, run.stamps))
+    assert len(states) == 2
 
 
 def test_an_upgrade_that_changes_an_asset_starts_a_run(decide, monkeypatch):

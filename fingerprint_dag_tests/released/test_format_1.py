@@ -9,20 +9,11 @@ from polars.testing import assert_frame_equal
 from fingerprint_dag import api
 from fingerprint_dag.pipeline.instance import open_instance
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.store.home import FORMAT, Home
+from fingerprint_dag.store.home import FORMAT
 from fingerprint_dag.tracking.tracker import Tracker
 from fingerprint_dag_tests.homes import fingerprint, table, table_names
-from fingerprint_dag_tests.released import unpack
 
-
-@pytest.fixture
-def released(tmp_path):
-    return unpack("format_1", tmp_path)
-
-
-@pytest.fixture
-def home(released):
-    return Home(released / "home")
+ARCHIVE = "format_1"
 
 
 def test_every_table_is_as_that_release_exported_it(released, home):

@@ -1,5 +1,6 @@
 """A home of named trips with a user's asset, and a model, of the second release open whole."""
 
+import dataclasses
 import json
 
 import polars as pl
@@ -7,22 +8,15 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from fingerprint_dag import api
+from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.pipeline.instance import open_instance
-from fingerprint_dag.store.home import FORMAT, Home
-from fingerprint_dag.store.results import Results, observations_in
+from fingerprint_dag.schema import with_all_columns
+from fingerprint_dag.store.home import FORMAT
+from fingerprint_dag.store.results import Results, info_in
 from fingerprint_dag.tracking.tracker import Tracker
 from fingerprint_dag_tests.homes import fingerprint, table, table_names
-from fingerprint_dag_tests.released import unpack
 
-
-@pytest.fixture
-def released(tmp_path):
-    return unpack("format_2", tmp_path)
-
-
-@pytest.fixture
-def home(released):
-    return Home(released / "home")
+ARCHIVE = "format_2"
 
 
 def test_every_table_is_as_that_release_gave_it_and_none_is_out_of_date(released, home):
@@ -48,13 +42,21 @@ def test_its_report_explanations_comparisons_and_known_drivers_stand(released, h
     assert now["best_match"].to_list() == before["best_match"].to_list()
 
 
+def stored_observations(piece):
+    """That release had fewer tables and columns. Only this test reads its pieces: a run observes anew."""
+    names = [field.name for field in dataclasses.fields(Observations) if field.name != "info"]
+    tables = {name: piece.read(name) if piece.has_table(name) else pl.DataFrame() for name in names}
+    later = pl.Schema(dict.fromkeys(("sideways_mps2", "speed_limit_mps", "critical_gap_s", "turn_deg"), pl.Float32))
+    return Observations(info=info_in(piece), **tables | {"samples": with_all_columns(tables["samples"], later)})
+
+
 @pytest.mark.parametrize("folder", ["model", None])
 def test_its_exported_model_and_its_champion_score_as_they_did(released, home, folder):
     model = api.load_model(folder and released / folder, home=home.root)
     before = pl.read_parquet(released / "expected" / "drivers.parquet")
     results, profiler = Results.published(home), model.profiler
     stored = zip(results.all_pieces("observations"), results.features(), strict=True)
-    again = pl.concat(profiler.drivers(observations_in(piece), profiler.verdicts(each)) for piece, each in stored)
+    again = pl.concat(profiler.drivers(stored_observations(piece), profiler.verdicts(each)) for piece, each in stored)
     assert_frame_equal(again.select(before.columns), before, abs_tol=1e-4)
     both = before.join(model.profile(home.landing), "vehicle_id", suffix="_now")  # logs are now cleaned otherwise
     assert both.height == before.height
