@@ -122,8 +122,8 @@ def _with_driver(predictions: pl.DataFrame, results: Results) -> pl.DataFrame:
 
 def _show(table: pl.DataFrame, title: str) -> None:
     def cell(row: Mapping[str, Any], name: str, sign: str) -> str:
-        numbers = [row[f"{name}{end}"] for end in ("", "_low", "_high")]
-        return "" if numbers[0] is None else "{} ({} to {})".format(*(f"{each:{sign}.3f}" for each in numbers))
+        numbers = [f"{each:{sign}.3f}" for end in ("", "_low", "_high") if (each := row[f"{name}{end}"]) is not None]
+        return "{} ({} to {})".format(*numbers) if len(numbers) > 1 else "".join(numbers)
 
     notes = table["note"].drop_nulls().unique(maintain_order=True).to_list()
     for rows in table.partition_by("model", maintain_order=True):

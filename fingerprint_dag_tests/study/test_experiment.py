@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from sklearn.metrics import f1_score
 
+from fingerprint_dag.commands.experiment import _show
 from fingerprint_dag.study.experiment import Outcome, experiment_table, grid
 
 
@@ -28,6 +29,13 @@ def test_a_paired_difference_is_surer_than_either_f1():
     assert variant["f1_low"] < baseline["f1"] < variant["f1"] < baseline["f1_high"]
     assert 0 < variant["difference_low"] < variant["difference"] < variant["difference_high"]
     assert baseline["difference"] is unmatched["difference"] is None
+
+
+def test_a_model_that_is_never_wrong_is_shown_with_no_interval(capsys):
+    _show(experiment_table("e", {("baseline", "m"): Outcome(predictions([]))}, 0), "e")
+    printed = capsys.readouterr().out
+    assert "1.000" in printed
+    assert "1.000 (" not in printed
 
 
 def test_trips_of_one_person_are_resampled_together():
