@@ -17,7 +17,7 @@ from scipy.optimize import differential_evolution
 
 from benchmarks.harness import FINGERPRINT, process, show
 from fingerprint_dag.calibration.driving import OPTIONS, Simulated, drive
-from fingerprint_dag.calibration.evidence import OURS, compare, printed_rows
+from fingerprint_dag.calibration.evidence import OURS, evidence_table, printed_rows
 from fingerprint_dag.calibration.population import pooled_parameters
 from fingerprint_dag.calibration.stretch import Stretch, with_neighbours
 from fingerprint_dag.calibration.trials import TEST_SEEDS, Scenario, replay_test
@@ -74,7 +74,9 @@ def second_minute(folder: Path) -> dict[str, pl.DataFrame]:
     stretch.write(folder, US101_LIMIT_MPS)
     scenario = Scenario(stretch, folder, US101_LIMIT_MPS)
     steps = -(-(MINUTE_FRAMES - stretch.first_frame) // SAMPLE_FRAMES), stretch.steps
-    return {"US-101": compare("scenario", scenario.real(*steps), {OURS: scenario.drive(types, TEST_SEEDS, *steps)})}
+    return {
+        "US-101": evidence_table("scenario", scenario.real(*steps), {OURS: scenario.drive(types, TEST_SEEDS, *steps)})
+    }
 
 
 def planted(folder: Path, names: Iterable[str] = ROADS, seed: int = 3) -> dict[str, pl.DataFrame]:
@@ -89,7 +91,7 @@ def planted(folder: Path, names: Iterable[str] = ROADS, seed: int = 3) -> dict[s
         fitted = _calibrated(place / "recorded.xml", recorded[2])
         for where, road in {"the same road": recorded, "another road": other}.items():
             real, ours = (_driven(place, types, road) for types in (truth, fitted))
-            found[f"{name}, on {where}"] = compare("scenario", real.samples, {OURS: ours})
+            found[f"{name}, on {where}"] = evidence_table("scenario", real.samples, {OURS: ours})
     return found
 
 

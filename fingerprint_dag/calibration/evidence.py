@@ -12,7 +12,7 @@ from fingerprint_dag.calibration.driving import LONGEST_GAP_M, TIME_GAP, Simulat
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.idm import Array
 from fingerprint_dag.drivers.wording import counted
-from fingerprint_dag.stats.intervals import FEWEST_PEOPLE, Interval, Weights, bootstrap
+from fingerprint_dag.stats.intervals import FEWEST_PEOPLE, Interval, Repeats, bootstrap
 from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
 
 REAL, DEFAULT, POOLED, OURS = "real", "default", "pooled", "population"
@@ -38,7 +38,7 @@ EVIDENCE = pl.Schema(
 TIME_GAPS_S = np.geomspace(0.1, LONGEST_GAP_M / MOVING_MPS, 1000)  # the upper ends of the bins that they are counted in
 
 
-def compare(
+def evidence_table(
     test: str, real: pl.DataFrame, simulated: Mapping[str, Simulated], people: np.ndarray | None = None
 ) -> pl.DataFrame:
     """Rows of EVIDENCE. Each sample belongs to a `unit`, which is a vehicle, and `people` says whose each is.
@@ -50,7 +50,7 @@ def compare(
     sums = {name: _Sums(table, units) for name, table in tables.items()}
     person = units.to_numpy() if people is None else people[units.to_numpy()]
 
-    def statistic(weights: Weights) -> Array:
+    def statistic(weights: Repeats) -> Array:
         shares = sums[REAL].time_gap_shares(weights)
         return np.stack([each.measures(weights, shares) for each in sums.values()], axis=1)
 
@@ -100,11 +100,11 @@ class _Sums:
         self.time_gaps, known = np.zeros((len(units), len(TIME_GAPS_S))), ~np.isnan(time_gaps)
         np.add.at(self.time_gaps, (unit[known], np.searchsorted(TIME_GAPS_S[:-1], time_gaps[known])), 1)
 
-    def time_gap_shares(self, weights: Weights) -> Array:
+    def time_gap_shares(self, weights: Repeats) -> Array:
         counts = (weights @ self.time_gaps).cumsum(axis=1)
         return counts / counts[:, -1:]
 
-    def measures(self, weights: Weights, real_shares: Array) -> Array:
+    def measures(self, weights: Repeats, real_shares: Array) -> Array:
         """In the order of MEASURES. The gap error is the mean of the vehicles' root mean squares."""
         speed, squared_accel, changes, _ = ((weights @ self.totals) / (weights @ self.counts)).T
         errors, shares = np.sqrt(self.totals[:, -1] / self.counts[:, -1]), self.time_gap_shares(weights)

@@ -20,9 +20,7 @@ def evidence_figure(evidence: pl.DataFrame) -> Figure:
             axes.axvline(real[0][0], color="black", lw=0.8)
             if real[0][1] is not None:
                 axes.axvspan(*real[0][1:], color=PALE, zorder=0)
-            for name, value, low, high in rows.filter(pl.col("drivers") != REAL)[
-                "drivers", "value", "low", "high"
-            ].rows():
+            for name, value, low, high in rows.remove(drivers=REAL)["drivers", "value", "low", "high"].rows():
                 colour, place = BLUE if name == OURS else GREY, contenders.index(name)
                 axes.plot([low, high], [place, place], color=colour)
                 axes.plot(value, place, "o", color=colour)

@@ -31,7 +31,9 @@ THROUGH_SHARE = 0.8  # of the stretch, which a through lane covers
 EDGE_M = 30  # a vehicle that appears or vanishes this near an end of the stretch came or went by that end
 ENTRY_S = 2  # the longest that a vehicle is traced back
 SIGN_STEPS = 4  # samples that share one downstream speed
-SLOWEST_MPS, OPEN_MPS = 0.1, 100
+CRAWLING_MPS, OPEN_MPS = 0.1, 100  # limits that stand for a queue, and for none
+# SUMO gives a car near the exit a new downstream speed within one step, and would report that as emergency braking.
+NO_BRAKING_WARNINGS = {"emergencydecel.warning-threshold": 2}
 SUMO_LENGTH_M = 5.0
 PACE_CAR = {"sigma": 0, "speedFactor": "norm(10,0)", "lcSpeedGain": 0, "lcKeepRight": 0, "lcCooperative": -1}
 
@@ -88,7 +90,7 @@ class Stretch:
         self._write_arrivals(folder / SCENARIO_FILES["route-files"])
         self._write_downstream(folder / SCENARIO_FILES["additional-files"])
         configuration = Element("configuration")
-        for option, value in (_inputs(Path(), Path(TYPES_FILE)) | OPTIONS).items():
+        for option, value in (_inputs(Path(), Path(TYPES_FILE)) | OPTIONS | NO_BRAKING_WARNINGS).items():
             add(configuration, option, value=value)
         write_xml(configuration, folder / CONFIGURATION_FILE)
 
@@ -152,7 +154,7 @@ class Stretch:
         front = front.filter(position.cum_max() < self.length_m - 2 * EDGE_M)
         if front.is_empty():
             return
-        start, speed = front.select(position.first() + EDGE_M, pl.col("speed_mps").mean().clip(SLOWEST_MPS)).row(0)
+        start, speed = front.select(position.first() + EDGE_M, pl.col("speed_mps").mean().clip(CRAWLING_MPS)).row(0)
         add(routes, "vType", id="pace", maxSpeed=round(speed, 2), **PACE_CAR)
         departure = {
             "depart": 0,
@@ -168,7 +170,7 @@ class Stretch:
         speeds = (
             self.samples.filter(pl.col("position_m") > self.length_m - EDGE_M)
             .group_by("lane", period=pl.col("step") // SIGN_STEPS)
-            .agg(pl.col("speed_mps").mean().clip(SLOWEST_MPS).round(2))
+            .agg(pl.col("speed_mps").mean().clip(CRAWLING_MPS).round(2))
         )
         signs, known = Element("additional"), {(lane, period): speed for lane, period, speed in speeds.iter_rows()}
         for lane in range(self.lanes):

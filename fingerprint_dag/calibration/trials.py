@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.calibration.driving import Simulated
-from fingerprint_dag.calibration.evidence import DEFAULT, EVIDENCE, OURS, POOLED, compare
+from fingerprint_dag.calibration.evidence import DEFAULT, EVIDENCE, OURS, POOLED, evidence_table
 from fingerprint_dag.calibration.population import population_table, rows_of_trips, typical_drivers
 from fingerprint_dag.calibration.replay import real_following, replay
 from fingerprint_dag.calibration.stretch import Stretch, with_neighbours
-from fingerprint_dag.calibration.tuning import TrafficFit, tune
+from fingerprint_dag.calibration.tuning import Tuning, tune
 from fingerprint_dag.calibration.vehicle_types import DESIRED_SPEED, fitted_drivers, vehicle_types
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.observation.samples import SAMPLE_FRAMES
@@ -62,7 +62,7 @@ def replay_test(profiles: pl.DataFrame, samples: Iterable[pl.DataFrame], limit_m
     }
     types = {DEFAULT: types[OURS].select("vClass", maxSpeed=limit_mps), **types}
     driven = side_by_side(lambda each: replay(real, each), list(types.values()))
-    return compare("replay", real, dict(zip(types, driven, strict=True)), person_codes(profiles))
+    return evidence_table("replay", real, dict(zip(types, driven, strict=True)), person_codes(profiles))
 
 
 @dataclass(frozen=True)
@@ -93,10 +93,10 @@ class Scenario:
         samples, collisions = zip(*side_by_side(once, seeds), strict=True)
         return Simulated(pl.concat(samples), sum(collisions, ()))
 
-    def types(self, drivers: pl.DataFrame, tuning: TrafficFit) -> pl.DataFrame:
+    def types(self, drivers: pl.DataFrame, tuning: Tuning) -> pl.DataFrame:
         return vehicle_types(tuning.applied(drivers), self.limit_mps, lane_changing=tuning.lane_changing)
 
-    def tune(self, drivers: pl.DataFrame, stop: int, what: str) -> TrafficFit:
+    def tune(self, drivers: pl.DataFrame, stop: int, what: str) -> Tuning:
         real = self.real(0, stop)
         trials = int(np.clip(ROUND_SAMPLES / real.height, *ROUND_TRIALS))
         return tune(real, lambda tuning, seed: self.drive(self.types(drivers, tuning), [seed], 0, stop), trials, what)
@@ -122,16 +122,13 @@ class Scenario:
         }
         log.info("Driving the second half with %d seeds", len(TEST_SEEDS))
         driven = {name: self.drive(each, TEST_SEEDS, split, self.steps) for name, each in types.items()}
-        return compare("scenario", self.real(split, self.steps), driven)
+        return evidence_table("scenario", self.real(split, self.steps), driven)
 
 
-def is_faithful(evidence: pl.DataFrame) -> bool:
-    """Whether the scenario was tested, and came near the real speed."""
+def is_faithful(tested: pl.DataFrame) -> bool:
+    """Whether the scenario's test came near the real speed."""
     error = pl.col("error").abs() / (pl.col("value") - pl.col("error"))
-    return (
-        evidence.filter(error <= LARGEST_SPEED_ERROR, test="scenario", measure="mean_speed_mps", drivers=OURS).height
-        > 0
-    )
+    return tested.filter(error <= LARGEST_SPEED_ERROR, measure="mean_speed_mps", drivers=OURS).height > 0
 
 
 def _between(samples: pl.DataFrame, first: int, stop: int) -> pl.DataFrame:

@@ -46,7 +46,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class TrafficFit:
+class Tuning:
     """What is applied to every driver. By default, nothing."""
 
     desired_speed_scale: float = 1
@@ -71,14 +71,12 @@ class _Search:
     best: Array | float = 0
     cost: float = np.inf
 
-    def tuning(self, point: Array | float) -> TrafficFit:
+    def tuning(self, point: Array | float) -> Tuning:
         medians, deviations = np.transpose(list(self.priors.values()))
         values = dict(zip(self.priors, (medians * np.exp(deviations * point)).tolist(), strict=True))
-        return TrafficFit(
-            **{name: values.pop(name) for name in FOLLOWING_PRIORS}, lane_changing={**values, **self.fixed}
-        )
+        return Tuning(**{name: values.pop(name) for name in FOLLOWING_PRIORS}, lane_changing={**values, **self.fixed})
 
-    def improved(self, misfit: Callable[[TrafficFit, int], Array], seeds: range, reach: float) -> "_Search":
+    def improved(self, misfit: Callable[[Tuning, int], Array], seeds: range, reach: float) -> "_Search":
         size = len(self.priors)
         points = self.best + reach * (2 * LatinHypercube(size, rng=seeds[0]).random(len(seeds)) - 1)
         misfits = side_by_side(lambda trial: misfit(self.tuning(points[trial]), seeds[trial]), range(len(seeds)))
@@ -88,11 +86,11 @@ class _Search:
         return replace(self, best=found.x, cost=found.cost)
 
 
-def tune(real: pl.DataFrame, simulate: Callable[[TrafficFit, int], Simulated], trials: int, what: str) -> TrafficFit:
+def tune(real: pl.DataFrame, simulate: Callable[[Tuning, int], Simulated], trials: int, what: str) -> Tuning:
     """`simulate` takes a seed, and runs so many times a round. With too few lane changes, SUMO's own model stays."""
     has_changes, target = real.select((pl.col("moved") != 0).sum()).item() >= FEWEST_CHANGES, _moments(real)
 
-    def misfit(tuning: TrafficFit, seed: int) -> Array:
+    def misfit(tuning: Tuning, seed: int) -> Array:
         driven = simulate(tuning, seed)
         errors = ((_moments(driven.samples) - target) / TOLERANCES)[: None if has_changes else FOLLOWING_MOMENTS]
         return np.append(np.nan_to_num(errors), np.sqrt(len(driven.collision_steps)))

@@ -18,8 +18,8 @@ from fingerprint_dag.calibration.evidence import DRIVERS, keep_evidence, printed
 from fingerprint_dag.calibration.figure import evidence_figure
 from fingerprint_dag.calibration.population import population_table, typical_drivers
 from fingerprint_dag.calibration.stretch import CONFIGURATION_FILE, SCENARIO_FILES, Stretch
-from fingerprint_dag.calibration.trials import Scenario, is_faithful, replay_test
-from fingerprint_dag.calibration.tuning import TrafficFit
+from fingerprint_dag.calibration.trials import FEWEST_FOLLOWERS, Scenario, is_faithful, replay_test
+from fingerprint_dag.calibration.tuning import Tuning
 from fingerprint_dag.calibration.vehicle_types import (
     DESIRED_SPEED,
     DISTRIBUTION,
@@ -139,20 +139,25 @@ def _earlier_files(home: Home, out: Path) -> list[str]:
 
 def _simulate(
     results: Results, profiles: pl.DataFrame, drivers: pl.DataFrame, limit: float, folder: Path
-) -> tuple[pl.DataFrame, TrafficFit]:
+) -> tuple[pl.DataFrame, Tuning]:
     samples = (piece.read("samples") for piece in results.all_pieces("observations"))
     evidence, settings = replay_test(profiles, samples, limit), results.plan.settings
     recording = _busiest_carriageway(results)
     if not (stretch := recording and Stretch.of(recording, settings)):
         say("There is no scenario: that needs the complete traffic of one road, with lanes that run all through it.")
-        return evidence, TrafficFit()
+        return evidence, Tuning()
     log.info("Building %.0f m of road with %d lanes", stretch.length_m, stretch.lanes)
     stretch.write(folder, limit)
     scenario = Scenario(stretch, folder, limit)
-    evidence = evidence.vstack(scenario.test(recording, settings))
-    if not is_faithful(evidence):
-        say("Nothing is fitted by simulation: the scenario has too few vehicles, or is far from the real speeds.")
-        return evidence, TrafficFit()
+    if (tested := scenario.test(recording, settings)).is_empty():
+        for name in (*SCENARIO_FILES.values(), CONFIGURATION_FILE):
+            (folder / name).unlink()
+        say(f"There is no scenario: to test one takes {FEWEST_FOLLOWERS} followers in the first half of the recording.")
+        return evidence, Tuning()
+    evidence = evidence.vstack(tested)
+    if not is_faithful(tested):
+        say("Nothing is fitted by simulation: the scenario is far from the real speeds, as where the road has signals.")
+        return evidence, Tuning()
     return evidence, scenario.tune(drivers, scenario.steps, "both halves")
 
 
@@ -183,10 +188,10 @@ def _publish(folder: Path, out: Path, names: list[str], earlier: list[str]) -> N
             shutil.copyfile(folder / name, attempt)
 
 
-def _show(typical: pl.DataFrame, tuning: TrafficFit, evidence: pl.DataFrame) -> None:
+def _show(typical: pl.DataFrame, tuning: Tuning, evidence: pl.DataFrame) -> None:
     header = ["class", "drivers", "desired speed (m/s)", "time gap (s)", "jam gap (m)", "accel (m/s²)", "decel (m/s²)"]
     show_table("The typical driver", header, typical.select("vehicle_class", "drivers", *IDM_COLUMNS).rows())
-    if tuning != TrafficFit():
+    if tuning != Tuning():
         say(
             f"\nTo match the traffic, desired speeds are scaled by {tuning.desired_speed_scale:.2f}, time gaps by "
             f"{tuning.time_gap_scale:.2f}, and the differences between drivers by {tuning.spread:.2f}."

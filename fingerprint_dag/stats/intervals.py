@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.stats.clusters import Codes, codes, count
 
-Z = 1.96
+Z = 1.96  # the standard normal's 97.5th percentile
 FEWEST_PEOPLE = 4  # for an interval from a standard error
 DRAWS = 1000
 _CELLS_AT_ONCE = 2_000_000
 
-Weights = NDArray  # [draws, rows]
-Statistic = Callable[[Weights], NDArray[np.float64]]  # a value, or a row of them, for each draw; NaN where it has none
+Repeats = NDArray  # [draws, rows]: how often each row is drawn
+Statistic = Callable[[Repeats], NDArray[np.float64]]  # a value, or a row of them, for each draw; NaN where it has none
 
 
 class Interval(NamedTuple):

@@ -43,6 +43,14 @@ def test_trips_give_a_type_for_each_person_and_evidence_that_names_nobody(home, 
     assert not [file for file in written if file.is_file() and NAME.encode() in file.read_bytes()]
 
 
+def test_a_scenario_that_is_too_small_to_test_is_not_written(tmp_path):
+    home = quick_home(tmp_path / "home")
+    simulate(12, 1, home.landing, print)
+    fingerprint(home, "run", "--until", "population")
+    assert "to test one takes 20 followers" in fingerprint(home, "calibrate", "--out", tmp_path / "out")
+    assert [file.name for file in (tmp_path / "out").glob("*.xml")] == ["drivers.add.xml"]
+
+
 def test_a_users_own_files_and_inputs_are_never_replaced(home, tmp_path):
     (own := tmp_path / "road.net.xml").write_text("mine")
     assert "not ours" in fingerprint(home, "calibrate", "--out", tmp_path, status=2)

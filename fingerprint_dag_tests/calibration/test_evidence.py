@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import ks_2samp
 
 from fingerprint_dag.calibration.driving import Simulated
-from fingerprint_dag.calibration.evidence import DEFAULT, OURS, compare, keep_evidence, read_evidence, verdicts
+from fingerprint_dag.calibration.evidence import DEFAULT, OURS, evidence_table, keep_evidence, read_evidence, verdicts
 from fingerprint_dag.calibration.tuning import tune
 from fingerprint_dag.report.calibration import calibration_blocks
 
@@ -29,7 +29,7 @@ def traffic(speed, time_gap, changes, seed=0, spread=0.3):
 @pytest.fixture(scope="module")
 def evidence():
     simulated = {DEFAULT: Simulated(traffic(25, 1.5, 10, 1)), OURS: Simulated(traffic(21, 2, 10, 2), (3.0,))}
-    return compare("scenario", traffic(20, 1.5, 10), simulated)
+    return evidence_table("scenario", traffic(20, 1.5, 10), simulated)
 
 
 def test_measures_agree_with_plain_arithmetic(evidence):
@@ -53,7 +53,7 @@ def test_it_says_where_ours_is_worse(evidence):
 
 def test_three_people_are_too_few_for_a_verdict():
     simulated = {DEFAULT: Simulated(traffic(25, 1, 0)), OURS: Simulated(traffic(2, 9, 0))}
-    few = compare("replay", traffic(2, 9, 0), simulated, np.arange(50) % 3)
+    few = evidence_table("replay", traffic(2, 9, 0), simulated, np.arange(50) % 3)
     assert "too few" in verdicts(few)[0]
     assert few.filter(measure="median_time_gap_s")["value"][0] == pytest.approx(9, rel=0.03)
 

@@ -10,9 +10,8 @@ from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.reference.population import fit_reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
-from fingerprint_dag.drivers.validation.figures import correlation, mean
 from fingerprint_dag.drivers.validation.halves import impostor_pairs, split_tracks
-from fingerprint_dag.drivers.validation.validate import halve, validate
+from fingerprint_dag.drivers.validation.validate import correlation, halve, mean, validate
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.stats.clusters import person_codes

@@ -29,7 +29,7 @@ USUAL_SPREAD = 0.06  # Chicago's household cars differ by 0.04 to 0.07 in these 
 
 sideways, limit = pl.col("sideways_mps2"), pl.col("speed_limit_mps")
 # The speed that the road invites: its limit, else that of others who drove the same route.
-usual_speed = pl.coalesce(pl.when(limit > 0).then(limit), "road_speed_mps")
+invited_speed = pl.coalesce(pl.when(limit > 0).then(limit), "road_speed_mps")
 cruising = ~halting & (sustained.abs() < CRUISING_MPS2) & (speed > 0.9 * pl.col("fastest_near"))
 
 
@@ -82,7 +82,7 @@ CONDITIONS = {
     "halting": halting,
     "pace": pl.col("pace"),
     "speed_range": pl.col("fastest_near") - pl.col("slowest_near"),
-    "usual_speed": usual_speed,
+    "usual_speed": invited_speed,
     "speed_limit": limit,
     "position_m": pl.when(limit.is_null()).then("position_m"),
 }
@@ -109,8 +109,8 @@ def _fastest(speeds: pl.Expr) -> pl.Expr:
 
 _CHANGE, _SIZE = ("slower_end", "log_change", "pace"), (change / FULL_CHANGE_MPS).clip(None, 1)
 _cornering = pl.when(pl.col("turn_rad") > LEAST_TURN_RAD).then(pl.col("peak_sideways").log())
-_against_usual = _fastest(pl.when(cruising & (speed > HELD_UP_SHARE * usual_speed)).then(speed / usual_speed))
-_on_fast_road = _fastest(pl.when(cruising & usual_speed.is_null() & (speed > FAST_ROAD_MPS)).then(speed))
+_against_usual = _fastest(pl.when(cruising & (speed > HELD_UP_SHARE * invited_speed)).then(speed / invited_speed))
+_on_fast_road = _fastest(pl.when(cruising & invited_speed.is_null() & (speed > FAST_ROAD_MPS)).then(speed))
 
 OWN_MOTION_TRAITS = (
     _habit("acceleration_intensity", pl.when(peak_accel > 0).then(peak_accel.log()), _CHANGE, _SIZE),

@@ -1,25 +1,25 @@
 """Measure, on the user's own data, whether the score describes drivers rather than traffic."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference.comparison import measure_reliability
 from fingerprint_dag.drivers.reference.population import SCORE, Reference
-from fingerprint_dag.drivers.reference.traits import TRAITS
+from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAITS
 from fingerprint_dag.drivers.similar import match_scores, trait_values
-from fingerprint_dag.drivers.validation.figures import Figure, correlation, mean
 from fingerprint_dag.drivers.validation.halves import SHORTEST_TRACK_S, impostor_pairs, score_halves
-from fingerprint_dag.drivers.validation.planted import planted_figures
 from fingerprint_dag.fingerprints.adaptation import recognise_halves
-from fingerprint_dag.schema import VEHICLE_KEY, Recording
+from fingerprint_dag.schema import VEHICLE_KEY, Recording, with_all_columns
 from fingerprint_dag.settings.observation import ObservationSettings
-from fingerprint_dag.stats.clusters import person_codes
+from fingerprint_dag.stats.clusters import Codes, person_codes
 from fingerprint_dag.stats.halves import Pairs, recognition
+from fingerprint_dag.stats.intervals import correlation_interval, mean_interval
 from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 from fingerprint_dag.trajectories.joining import join_recordings, member_of
 
@@ -33,10 +33,12 @@ VALIDATION = pl.Schema(
         "note": pl.String(),
     }
 )
-# Halves are observed anew, which costs more than the whole did. So many vehicles give a correlation to within 0.03.
+# Halves are observed anew, which costs more than the whole did. So many vehicles give a correlation to about 0.03.
 MOST_HALVED_VEHICLES = 2000
 MOST_HALVED_RECORDINGS = 300
 MOST_HALVED_LOG_S = 20 * 3600
+
+Measure = tuple[str, float | None, float | None, float | None, int, str]  # a row of VALIDATION
 
 
 def validate(
@@ -48,17 +50,17 @@ def validate(
     truth: pl.DataFrame | None,
     settings: ObservationSettings,
 ) -> pl.DataFrame:
-    """One row a figure. Where the data cannot give one, its value is null and its note says why.
+    """One row a measure. Where the data cannot give one, its value is null and its note says why.
 
     `recording` loads those rows of the one at that index of `observations`.
     """
     drivers = with_label_and_speed(drivers, labels)
-    figures = [
-        *traffic_figures(drivers),
-        *half_figures(*halve(recording, observations, reference, settings), reference),
-        *planted_figures(drivers, observations, truth),
+    measures = [
+        *traffic_measures(drivers),
+        *half_measures(*halve(recording, observations, reference, settings), reference),
+        *planted_measures(drivers, observations, truth),
     ]
-    return pl.DataFrame(figures, VALIDATION, orient="row")
+    return pl.DataFrame(measures, VALIDATION, orient="row")
 
 
 def with_label_and_speed(drivers: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
@@ -69,7 +71,7 @@ def with_label_and_speed(drivers: pl.DataFrame, labels: pl.DataFrame) -> pl.Data
     )
 
 
-def traffic_figures(drivers: pl.DataFrame) -> list[Figure]:
+def traffic_measures(drivers: pl.DataFrame) -> list[Measure]:
     """Only where the traffic was seen: a vehicle's own speed is partly its driver's choice, and no stand-in for it."""
     speed, person, against = drivers["speed"], person_codes(drivers), "against the speed of the surrounding traffic"
     return [
@@ -126,7 +128,7 @@ def halve(
     return first, second
 
 
-def half_figures(first: pl.DataFrame, second: pl.DataFrame, reference: Reference) -> list[Figure]:
+def half_measures(first: pl.DataFrame, second: pl.DataFrame, reference: Reference) -> list[Measure]:
     pairs = impostor_pairs(second)
     match = partial(match_scores, reliabilities=np.array([value or 0 for value in reference.reliabilities.values()]))
     person, changed = person_codes(second), pl.select(pl.when(second["leader_changed"]).then(second[SCORE]))[:, 0]
@@ -170,3 +172,62 @@ def _recognition_by_context(first: pl.DataFrame, second: pl.DataFrame, pairs: Pa
     reliabilities = np.array([measure_reliability(column) for column in halves.T])
     early, late = halves * np.sqrt(reliabilities)
     return recognition(early, late, pairs, partial(match_scores, reliabilities=reliabilities))
+
+
+def read_planted(files: Iterable[Path]) -> pl.DataFrame | None:
+    """The rows of those of these files that exist. A freeway's name each vehicle, and a fleet's each driver."""
+    schema = pl.Schema({"vehicle_id": pl.String, "driver": pl.String, "aggressiveness": pl.Float64})
+    contents = [file.read_bytes() for file in files if file.is_file()]
+    try:
+        tables = [pl.read_csv(content, infer_schema=False) for content in contents]
+        tables = [with_all_columns(table, schema).select(list(schema)).cast(schema) for table in tables]
+    except pl.exceptions.PolarsError:
+        return None  # some other truth.csv; the validation table says that there were no planted values
+    tables = [table for table in tables if table["aggressiveness"].count()]
+    return pl.concat(tables).unique(maintain_order=True) if tables else None
+
+
+def planted_measures(
+    drivers: pl.DataFrame, observations: Sequence[Observations], truth: pl.DataFrame | None
+) -> list[Measure]:
+    names = {"planted_correlation": SCORE, "label_planted_correlation": "label"}
+    simulated = [one.vehicles.select(VEHICLE_KEY) for one in observations if one.info.simulated]
+    if truth is None or not simulated:
+        return [(name, None, None, None, 0, "Needs simulated data with its truth.csv.") for name in names]
+    key = "driver" if "driver" in truth and truth["driver"].count() else "vehicle_id"
+    # A name that occurs in two simulations cannot be matched.
+    vehicles = pl.concat(simulated) if key == "driver" else pl.concat(simulated).unique(key, keep="none")
+    planted = drivers.join(vehicles, on=VEHICLE_KEY, how="semi", maintain_order="left").join(
+        truth.unique(key, keep="none").select(key, "aggressiveness"), on=key, maintain_order="left"
+    )
+    person, against = person_codes(planted), "against the aggressiveness that the simulation gave each driver"
+    return [
+        correlation(name, planted[column], planted["aggressiveness"], person, f"{what} {against}")
+        for (name, column), what in zip(names.items(), ("The score", "The paper's label"), strict=True)
+    ]
+
+
+def correlation(name: str, one: pl.Series, other: pl.Series, person: Codes, note: str, ranked: bool = True) -> Measure:
+    """Spearman's, or else Pearson's. Its interval, like the mean's, counts each person once."""
+    pairs = pl.DataFrame({"one": one, "other": other, "person": person}).drop_nulls()
+    count, people = pairs.height, pairs.drop_in_place("person").to_numpy()
+    if count < FEWEST_VEHICLES:
+        return _too_few(name, count, note)
+    if min(column.n_unique() for column in pairs) == 1:
+        return name, None, None, None, count, f"{note}: one of them is the same for every vehicle."
+    value = np.corrcoef(pairs.select(pl.all().rank() if ranked else pl.all()).to_numpy().T)[0, 1]
+    kind = "rank" if ranked else "linear"
+    return name, *correlation_interval(value, people, ranked), count, f"{note} ({kind} correlation)."
+
+
+def mean(name: str, values: ArrayLike, person: Codes, note: str, highest: float = np.inf) -> Measure:
+    """Of values that cannot be negative."""
+    known = ~np.isnan(values := np.asarray(values))
+    if (count := int(known.sum())) < FEWEST_VEHICLES:
+        return _too_few(name, count, note)
+    value, low, high = mean_interval(values[known], person[known])
+    return name, value, low and max(low, 0), high and min(high, highest), count, f"{note}."
+
+
+def _too_few(name: str, vehicles: int, note: str) -> Measure:
+    return name, None, None, None, vehicles, f"{note}: needs {FEWEST_VEHICLES} vehicles, and the data has {vehicles}."

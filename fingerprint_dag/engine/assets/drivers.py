@@ -1,4 +1,4 @@
-"""From cleaned recordings to driver profiles."""
+"""From cleaned recordings to driver profiles, and to drivers that a simulator can run."""
 
 import json
 from dataclasses import replace
@@ -174,8 +174,7 @@ def validation(
     folder: Path,
 ) -> Contents:
     """One row is a test, on this data, of whether the score describes the driver and not the traffic."""
-    from fingerprint_dag.drivers.validation.planted import read_planted
-    from fingerprint_dag.drivers.validation.validate import validate
+    from fingerprint_dag.drivers.validation.validate import read_planted, validate
 
     table = validate(
         lambda index, rows: recording_in(trajectories[index], rows=rows),
@@ -188,3 +187,16 @@ def validation(
     ).vstack(validation_rows(identification))
     table.write_csv(folder / "validation.csv")
     return Contents({"validation": table}, preview=table)
+
+
+@stored_asset(group="drivers", code_version="2", key=[*VEHICLE_KEY, "driver", "vehicle_class"])
+def population(profiles: list[Piece]) -> Contents:
+    """One row is a driver's full set of simulation parameters, each with whether the data identified it."""
+    from fingerprint_dag.calibration.population import PROFILE_COLUMNS, population_table, typical_drivers
+    from fingerprint_dag.drivers.reference.idm import Fits
+
+    table = population_table(
+        pl.concat(piece.read("profiles", PROFILE_COLUMNS) for piece in profiles),
+        Fits.of(pl.concat(piece.read("following_fits") for piece in profiles)),
+    )
+    return Contents({"population": table}, preview=typical_drivers(table))

@@ -15,7 +15,7 @@ COAST_SHARE = 0.13
 Values = NDArray[np.float64]
 
 
-def observe(exact: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
+def as_tracked(exact: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
     """Noisy positions, speed, acceleration and lane in the study section, under NGSIM's names and in feet."""
     along = _tracked_position(exact, random) / METRES_PER_FOOT
     speed = np.gradient(along) * FRAME_RATE_HZ

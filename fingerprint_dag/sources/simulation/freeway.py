@@ -1,4 +1,4 @@
-"""Drive a population down a straight freeway in SUMO. A bottleneck beyond the study section sends waves back up it."""
+"""Draw drivers, and send them down a freeway in SUMO. A bottleneck beyond the study section sends waves back up it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT
 from fingerprint_dag.sources.simulation.programs import add, run_program, write_network, write_xml
@@ -34,6 +35,10 @@ PERCEPTION = {
     "headwayErrorCoefficient": 0.75,
     "speedDifferenceErrorCoefficient": 0.1,
 }
+CAR, TRUCK = 2, 3  # NGSIM's classes
+TRUCK_SHARE = 0.03
+# The correlation of each habit with aggressiveness. The rest of a habit is personal, and independent of the others.
+LOADING = 0.8
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,44 @@ CONGESTED = Traffic(arrivals_per_s=(2.4, 2.4), bottleneck_mps=((4, 7), (7, 11), 
 FAST = Traffic(speed_limit_mps=34, arrivals_per_s=(1.8, 1.1), bottleneck_mps=None)
 
 
-def drive(population: pl.DataFrame, traffic: Traffic, random: np.random.Generator, folder: Path) -> pl.DataFrame:
+def draw_population(vehicles: int, random: np.random.Generator) -> pl.DataFrame:
+    """One row a vehicle. Aggressiveness is a standard normal; `vType` holds what SUMO is told, under SUMO's names."""
+    aggressiveness = random.standard_normal(vehicles)
+    truck = random.random(vehicles) < TRUCK_SHARE
+
+    def habit(median: float | NDArray[np.float64], spread: float) -> NDArray[np.float64]:
+        """A log-normal parameter that rises with aggressiveness, or falls with it if `spread` is negative."""
+        leaning = LOADING * aggressiveness + np.sqrt(1 - LOADING**2) * random.standard_normal(vehicles)
+        return median * np.exp(spread * leaning.clip(-3, 3))
+
+    length = np.where(truck, random.uniform(7.5, 16, vehicles), random.normal(4.7, 0.6, vehicles).clip(3.3, 6.7))
+    width = np.where(truck, 2.6, random.normal(1.9, 0.25, vehicles).clip(1.4, 2.5))
+    types = pl.DataFrame(
+        {
+            "length": length,
+            "width": width,
+            "tau": habit(np.where(truck, 1.2, 0.78), -0.33),
+            "minGap": habit(2.3, -0.25),
+            "accel": habit(np.where(truck, 0.9, 1.6), 0.25),
+            "decel": habit(np.where(truck, 1.8, 2.3), 0.2),
+            "speedFactor": habit(np.where(truck, 0.9, 1.0), 0.08),
+            "lcSpeedGain": habit(np.where(truck, 0.4, 1.2), 0.8),
+            "lcAssertive": habit(1.6, 0.25),
+        }
+    )
+    return pl.DataFrame(
+        {
+            "number": np.arange(1, vehicles + 1),
+            "aggressiveness": aggressiveness.round(4),
+            "v_Class": np.where(truck, TRUCK, CAR),
+            "vType": types.select(pl.all().round(3)).to_struct(),
+        }
+    )
+
+
+def drive_freeway(
+    population: pl.DataFrame, traffic: Traffic, random: np.random.Generator, folder: Path
+) -> pl.DataFrame:
     """Exact positions by `number` and `frame`: `along_m` from the start of the section, `across_m` from the left."""
     _write_road(traffic, folder)
     _write_arrivals(population, traffic, random, folder / "arrivals.xml")

@@ -12,10 +12,9 @@ from fingerprint_dag.atomic import replacing
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT, SIMULATED_SITE
 from fingerprint_dag.sources.files import TRUTH_FILE
-from fingerprint_dag.sources.simulation.camera import observe
-from fingerprint_dag.sources.simulation.freeway import STOP_AND_GO, Traffic, drive
+from fingerprint_dag.sources.simulation.camera import as_tracked
+from fingerprint_dag.sources.simulation.freeway import STOP_AND_GO, Traffic, draw_population, drive_freeway
 from fingerprint_dag.sources.simulation.headways import with_headways
-from fingerprint_dag.sources.simulation.population import draw_population
 from fingerprint_dag.sources.simulation.programs import sumo_programs
 
 TRUTH = pl.Schema({"vehicle_id": pl.Int64(), "aggressiveness": pl.Float64()})
@@ -54,10 +53,10 @@ def simulate_tables(
     population = draw_population(vehicles, people).with_columns(Vehicle_ID=pl.col("number") + seed * IDS_PER_SEED)
     progress(f"Driving {vehicles:,} vehicles in SUMO")
     with tempfile.TemporaryDirectory() as folder:
-        exact = drive(population, traffic, road, Path(folder))
+        exact = drive_freeway(population, traffic, road, Path(folder))
     progress("Adding tracking noise")
     sizes = (pl.col("vType").struct.field("length", "width") / METRES_PER_FOOT).round(1)
-    rows = observe(exact, noise).join(population.select("number", "Vehicle_ID", "v_Class", sizes), on="number")
+    rows = as_tracked(exact, noise).join(population.select("number", "Vehicle_ID", "v_Class", sizes), on="number")
     rows = with_headways(rows).select(
         "Vehicle_ID",
         "Frame_ID",

@@ -1,11 +1,14 @@
-"""How well the score and the paper's label agree with the ratings. Nothing is fitted."""
+"""How well the score and the paper's label agree with the ratings, by statistics in the form that a bootstrap takes."""
 
+from collections.abc import Callable
+
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fingerprint_dag.schema import VEHICLE_KEY
-from fingerprint_dag.stats.clusters import count, person_codes
-from fingerprint_dag.stats.intervals import Interval, bootstrap
-from fingerprint_dag.study.ratings.statistics import auc, rank_correlation
+from fingerprint_dag.stats.clusters import codes, count, person_codes
+from fingerprint_dag.stats.intervals import Interval, Repeats, Statistic, bootstrap
 
 AGREEMENT = pl.Schema(
     dict.fromkeys(("measure", "statistic", "rating"), pl.String())
@@ -13,7 +16,7 @@ AGREEMENT = pl.Schema(
     | {"units": pl.Int64()}
 )
 MEASURES = ("aggressiveness_score", "label_share")
-FEWEST_PEOPLE = 5
+FEWEST_RATED = 5  # people; fewer have too few orders for a rank statistic to be beyond chance
 
 
 def agreement_with(rated: pl.DataFrame, drivers: pl.DataFrame, labels: pl.DataFrame, seed: int) -> pl.DataFrame:
@@ -28,7 +31,7 @@ def agreement_with(rated: pl.DataFrame, drivers: pl.DataFrame, labels: pl.DataFr
     for measure in MEASURES:
         known = subjects.drop_nulls(measure)
         values, ratings, people = known[measure], known["rating"], person_codes(known)
-        if count(people) < FEWEST_PEOPLE or ratings.n_unique() < 2:
+        if count(people) < FEWEST_RATED or ratings.n_unique() < 2:
             continue
         statistics = (
             [("rank_correlation", None, rank_correlation(values, ratings))]
@@ -40,3 +43,53 @@ def agreement_with(rated: pl.DataFrame, drivers: pl.DataFrame, labels: pl.DataFr
             for kind, name, statistic in statistics
         ]
     return pl.DataFrame(rows, AGREEMENT, orient="row")
+
+
+def mean(values: NDArray) -> Statistic:
+    return lambda weights: weights @ values / weights.sum(axis=1)
+
+
+def balanced_accuracy(ratings: pl.Series, right: NDArray[np.bool_]) -> Statistic:
+    """The mean over classes of the share that is right."""
+    member = np.eye(ratings.n_unique())[codes(ratings)]
+
+    def statistic(weights: Repeats) -> NDArray[np.float64]:
+        present = weights @ member
+        return np.nansum(weights @ (member * right[:, None]) / present, axis=1) / (present > 0).sum(axis=1)
+
+    return statistic
+
+
+def rank_correlation(first: pl.Series, second: pl.Series) -> Statistic:
+    """Spearman's."""
+    rankers = _ranker(first), _ranker(second)
+
+    def statistic(weights: Repeats) -> NDArray[np.float64]:
+        a, b = (rank(weights) - 0.5 for rank in rankers)
+        return (weights * a * b).sum(axis=1) / np.sqrt((weights * a * a).sum(axis=1) * (weights * b * b).sum(axis=1))
+
+    return statistic
+
+
+def auc(values: pl.Series, member: NDArray[np.bool_]) -> Statistic:
+    """The chance that a member has a higher value than a row that is none, with ties counted as half."""
+    rank = _ranker(values)
+
+    def statistic(weights: Repeats) -> NDArray[np.float64]:
+        ranked = weights * rank(weights)
+        return 0.5 + ranked @ member / (weights @ member) - ranked @ ~member / (weights @ ~member)
+
+    return statistic
+
+
+def _ranker(values: pl.Series) -> Callable[[Repeats], Repeats]:
+    """A function that gives each row's mid-rank, from 0 to 1, when rows are repeated by their weights."""
+    level = codes(values)
+    order = np.argsort(level, kind="stable")
+    starts = np.flatnonzero(np.diff(level[order], prepend=-1))
+
+    def rank(weights: Repeats) -> Repeats:
+        tied = np.add.reduceat(weights[:, order], starts, axis=1)
+        return ((tied.cumsum(axis=1) - tied / 2) / tied.sum(axis=1, keepdims=True))[:, level]
+
+    return rank

@@ -9,12 +9,12 @@ import polars as pl
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.stats.clusters import count, person_codes
 from fingerprint_dag.stats.intervals import DRAWS, Interval, bootstrap
-from fingerprint_dag.study.ratings import statistics
+from fingerprint_dag.study.ratings.agreement import balanced_accuracy, mean, rank_correlation
 from fingerprint_dag.study.ratings.inputs import BLOCKS, block_of, enough_known
 from fingerprint_dag.study.ratings.model import RatingModel
 
 SAVED = "combined"
-FEWEST_PEOPLE = 10
+FEWEST_TO_TRAIN = 10  # people, so that each of five folds tests on two
 METRIC_NAMES = ("accuracy", "balanced_accuracy", "mean_absolute_error", "rank_correlation")
 METRICS = pl.Schema(
     {"model": pl.String(), "fold": pl.String(), "units": pl.Int64(), "vehicles": pl.Int64()}
@@ -46,15 +46,15 @@ def train_rating_models(
     left_out = {*VEHICLE_KEY, *(f"features:{name}" for name in excluded)}
     names = [name for name in inputs.columns if name not in left_out and rows[name].drop_nulls().n_unique() > 1]
     # The saved model holds each input's mean, which among a few people would be their fingerprint.
-    names = [name for name in names if block_of(name) != "fingerprint" or _people_with(name, rows) >= FEWEST_PEOPLE]
+    names = [name for name in names if block_of(name) != "fingerprint" or _people_with(name, rows) >= FEWEST_TO_TRAIN]
     rows = rows.filter(enough_known(rows, names)) if names else rows.clear()
     notes = []
     if unknown := rated.height - rows.height:
         notes.append(f"{unknown:,} rated vehicles were seen too briefly for the models, which leave them out.")
     ratings, people = rows["rating"], person_codes(rows)
-    if count(people) < FEWEST_PEOPLE or ratings.n_unique() < 2:
+    if count(people) < FEWEST_TO_TRAIN or ratings.n_unique() < 2:
         reason = (
-            f"No model of the rating was trained: that takes {FEWEST_PEOPLE} rated vehicles or people and two "
+            f"No model of the rating was trained: that takes {FEWEST_TO_TRAIN} rated vehicles or people and two "
             f"different ratings, and there are {count(people)} and {ratings.n_unique()}."
         )
         return RatingResult(notes=[*notes, reason])
@@ -92,11 +92,11 @@ def _scores(predictions: pl.DataFrame, ranks: bool, seed: int, draws: int) -> di
     """With draws, intervals too. A baseline `ranks` nobody: its predictions differ only between folds."""
     rating, predicted, people = predictions["rating"], predictions["predicted"], predictions["person"].to_numpy()
     if rating.dtype.is_numeric():
-        chosen = {"mean_absolute_error": statistics.mean((rating - predicted).abs().to_numpy())}
-        chosen |= {"rank_correlation": statistics.rank_correlation(rating, predicted)} if ranks else {}
+        chosen = {"mean_absolute_error": mean((rating - predicted).abs().to_numpy())}
+        chosen |= {"rank_correlation": rank_correlation(rating, predicted)} if ranks else {}
     else:
         right = (rating == predicted).to_numpy()
-        chosen = {"accuracy": statistics.mean(right), "balanced_accuracy": statistics.balanced_accuracy(rating, right)}
+        chosen = {"accuracy": mean(right), "balanced_accuracy": balanced_accuracy(rating, right)}
     scores: dict[str, Any] = {"units": count(people), "vehicles": predictions.height}
     for name, statistic in chosen.items():
         scores |= Interval.of_draws(bootstrap(statistic, people, seed, draws)).columns(name)
