@@ -83,7 +83,7 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
 
 def _room_aside(frames: pl.DataFrame, block: slice, leaders: NDArray[np.int32]) -> pl.Series:
     sides = frames["lateral_m", "width_m"]
-    own, ahead = sides[block], sides[pl.Series(leaders).set(pl.Series(leaders < 0), None)]
+    own, ahead = sides[block], sides.select(pl.all().gather(pl.Series(leaders).replace(-1, None)))
     widths = own["width_m"].fill_null(ASSUMED_WIDTH_M) + ahead["width_m"].fill_null(ASSUMED_WIDTH_M)
     return (ahead["lateral_m"] - own["lateral_m"]).abs() - widths / 2
 
