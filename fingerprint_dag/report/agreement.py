@@ -1,15 +1,28 @@
-"""How well the models agree with the paper's rule."""
+"""How well the models agree with the paper's rule, and what the network's verdict on one vehicle rests on."""
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from fingerprint_dag.drivers.verdict import Verdict
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.models.metrics import CALIBRATION_BINS, CLASSES, confusion_matrix
 from fingerprint_dag.models.names import PAPER_RESULTS
-from fingerprint_dag.report.blocks import Block, Table, present, shown
+from fingerprint_dag.report.blocks import Block, TextTable, present, shown
 from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.report.plotting import BLUE, GREY, SEQUENTIAL, axis, figure, marker, plain, rows_axis
+from fingerprint_dag.report.plotting import (
+    BLUE,
+    DIVERGING,
+    GREY,
+    SEQUENTIAL,
+    axis,
+    colour_bar,
+    figure,
+    marker,
+    plain,
+    rows_axis,
+)
 
 PAPERS_MODEL = "transformer"
 MEASURES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}
@@ -66,7 +79,7 @@ def _comparison_table(pooled: pl.DataFrame) -> Block:
         "and not a like-for-like test. Its forest sees single sub-windows, and it has no boosting. Ours are "
         "macro averages."
     )
-    table = Table(["Model", *MEASURES.values()], rows, numeric=(1, 2, 3, 4), stacks=True)
+    table = TextTable(["Model", *MEASURES.values()], rows, numeric=(1, 2, 3, 4), stacks=True)
     return Block("model-table", "What are the exact figures?", reading, table=table)
 
 
@@ -167,5 +180,29 @@ def _cross_site(tests: pl.DataFrame | None) -> Block | None:
     )
     if one_sided.any():
         reading += " Where those thresholds give nearly every segment one label (*), a row says little about the model."
-    table = Table(["Trained on", "Tested on", "F1", "Accuracy", "All normal"], rows, numeric=(2, 3, 4), stacks=True)
+    table = TextTable(["Trained on", "Tested on", "F1", "Accuracy", "All normal"], rows, numeric=(2, 3, 4), stacks=True)
     return Block("cross-site", "Does it carry over to another site?", reading, table=table)
+
+
+def attribution_block(verdict: Verdict, sub_window_s: float) -> Block:
+    title, reading = "What does the network's verdict rest on?", " ".join(verdict.sentences)
+    if verdict.attributions.is_empty():
+        return Block("attributions", title, reading, wide=True)
+    features = verdict.attributions.drop("sub_window")
+    shares = features.to_numpy().astype(float).T
+    order = np.argsort(-np.abs(shares).sum(axis=1), kind="stable")
+    cells = {
+        "type": "heatmap",
+        "x": ((verdict.attributions["sub_window"] + 0.5) * sub_window_s).to_list(),
+        "y": [features.columns[feature] for feature in order],
+        "z": shares[order].round(3).tolist(),
+        "zmid": 0,
+        "colorscale": DIVERGING,
+        "colorbar": colour_bar("Added to the log odds"),
+        "xgap": 1,
+        "ygap": 1,
+        "hovertemplate": "%{y}: %{z:+.2f}<extra></extra>",
+    }
+    x = axis("Time into<br>the segment (s)", showgrid=False)
+    plot = figure([cells], x, rows_axis(), max(240, 96 + 19 * len(order)))
+    return Block("attributions", title, f"{reading} Orange points to aggressive, and blue to normal.", plot, wide=True)

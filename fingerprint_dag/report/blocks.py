@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from fingerprint_dag.report.plotting import Figure
+from fingerprint_dag.report.plotting import PlotlyFigure
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 
 UNKNOWN = "–"
@@ -21,7 +21,7 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     head: Sequence[str]
     rows: Sequence[Sequence[str | Link]]
     numeric: Sequence[int] = ()  # the columns that are set flush right
@@ -38,8 +38,8 @@ class Block:
     name: str  # its id in the page, and the name of a saved figure
     title: str
     reading: str
-    figure: Figure | None = None
-    table: Table | None = None
+    figure: PlotlyFigure | None = None
+    table: TextTable | None = None
     wide: bool = False
     finding: str | None = None  # for the top of the page, where it must make sense without the block
 

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 import polars as pl
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
+from fingerprint_dag.drivers.reference.population import SCORE
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.errors import FingerprintError, TooLittleDataError
-from fingerprint_dag.report.blocks import Block, Table, interval_note, listing, shown, shown_interval
+from fingerprint_dag.report.blocks import Block, TextTable, interval_note, listing, shown, shown_interval
 from fingerprint_dag.report.plotting import (
     MUTED,
     PHONE_LINE,
-    Figure,
+    PlotlyFigure,
     axis,
     figure,
     marker,
@@ -22,7 +23,6 @@ from fingerprint_dag.report.plotting import (
     rows_height,
     with_intervals,
 )
-from fingerprint_dag.report.population import SCORE
 from fingerprint_dag.study.comparison.compare import compare
 
 FEWEST_IN_GROUP = 5
@@ -96,7 +96,7 @@ def _comparison(name: str, drivers: pl.DataFrame, by: str) -> Block:
     return Block(name, title, " ".join(reading), _forest(drawn, by, in_full), _table(table, notes), finding=finding)
 
 
-def _table(table: pl.DataFrame, notes: Sequence[str]) -> Table:
+def _table(table: pl.DataFrame, notes: Sequence[str]) -> TextTable:
     rows = [
         (
             row["label"] + (f" [{notes.index(row['note']) + 1}]" if row["note"] in notes else ""),
@@ -107,10 +107,10 @@ def _table(table: pl.DataFrame, notes: Sequence[str]) -> Table:
         )
         for row in table.iter_rows(named=True)
     ]
-    return Table(["Measure", "Group", "Difference", "95% interval", "Effect (SD)"], rows, (2, 3, 4), stacks=True)
+    return TextTable(["Measure", "Group", "Difference", "95% interval", "Effect (SD)"], rows, (2, 3, 4), stacks=True)
 
 
-def _forest(table: pl.DataFrame, by: str, in_full: bool) -> Figure:
+def _forest(table: pl.DataFrame, by: str, in_full: bool) -> PlotlyFigure:
     """A row for each measure and a series for each group or, with the score alone, a row for each group."""
     rows, series = ("label", "group") if in_full else ("group", "label")
     # A group of very few people has a vast interval, which would shrink the others to dots.

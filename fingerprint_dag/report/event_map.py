@@ -10,7 +10,7 @@ import polars.selectors as cs
 from scipy.special import pdtrc
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
-from fingerprint_dag.report.packing import columns_of
+from fingerprint_dag.report.plotting import columns_of
 from fingerprint_dag.report.privacy import PrivacyZones, trip_ends
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
 from fingerprint_dag.sources.geodesy import DEGREE_M, square_of
@@ -50,9 +50,8 @@ def paths_of(recording: Recording, drivers: pl.DataFrame) -> Paths | None:
     steps = fixes.with_columns(pl.col(*FIX, "frame", "track").shift(-1).name.prefix("next_")).filter(
         pl.col("next_track") == pl.col("track"), pl.col("next_frame") - pl.col("frame") == FRAME_RATE_HZ
     )
-    driven = fixes.group_by(*square_of(FINEST_M), maintain_order=True).agg(
-        pl.mean(*FIX), km.sum().alias(ALL), *(km.filter(kind.name).sum().alias(kind.name) for kind in EVENT_KINDS)
-    )
+    distances = fixes.select(*FIX, km.alias(ALL), *(pl.col(kind.name) * km for kind in EVENT_KINDS))
+    driven = distances.group_by(*square_of(FINEST_M), maintain_order=True).agg(pl.mean(*FIX), pl.exclude(FIX).sum())
     return Paths(trip_ends(recording.frames), _merged(steps, FINEST_M), driven.drop(SQUARE))
 
 

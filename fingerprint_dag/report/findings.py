@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, unmeasured_kinds, unmeasured_words
-from fingerprint_dag.drivers.reference.population import BUILT_IN
+from fingerprint_dag.drivers.reference.population import BUILT_IN, SCORE
 from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.report.blocks import Block, listing
 from fingerprint_dag.report.data import ReportData
@@ -12,7 +12,7 @@ from fingerprint_dag.report.data import ReportData
 MOST_FILES = 4
 
 
-def findings(data: ReportData, before: Iterable[Block], after: Iterable[Block], logs: bool) -> list[tuple[str, str]]:
+def headlines(data: ReportData, before: Iterable[Block], after: Iterable[Block], logs: bool) -> list[tuple[str, str]]:
     """Each with the name of the card that backs it. The blocks are those before and after the driver's section."""
     return [
         *((block.name, block.finding) for block in before if block.finding),
@@ -25,10 +25,10 @@ def findings(data: ReportData, before: Iterable[Block], after: Iterable[Block], 
 def _only_driver(data: ReportData, logs: bool) -> str:
     driver = data.drivers.row(0, named=True)
     name = f"{'Trip' if logs else 'Vehicle'} {driver['vehicle_id']}"
-    if driver["aggressiveness_score"] is None:
+    if driver[SCORE] is None:
         return f"{name} has no score: {driver['unscored_reason']}."
     return (
-        f"{name} scores {driver['aggressiveness_score']:.0f} of 100, where 50 is typical "
+        f"{name} scores {driver[SCORE]:.0f} of 100, where 50 is typical "
         f"({data.reference.interval:.0%} interval {driver['score_low']:.0f} to {driver['score_high']:.0f})."
     )
 

@@ -17,6 +17,7 @@ from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.plotting import BLUE, MUTED, axis, marker, plain
 from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording, with_all_columns
 from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.trajectories.runs import Runs
 from fingerprint_dag.trajectories.traffic.context import context_blocks
 
 if TYPE_CHECKING:
@@ -24,8 +25,9 @@ if TYPE_CHECKING:
 
 LONGEST_S = 10  # of a time gap or a time to collision, which far from danger grow without bound
 LOG_FLOOR_S = 0.1  # a shorter one is drawn at this, since 0 is endlessly far down a logarithmic axis
-MOTION_COLUMNS = [*OBSERVED_COLUMNS, *PLACE]  # all that the report reads of the frames
+FRAME_COLUMNS = [*OBSERVED_COLUMNS, *PLACE]  # all that the report reads of the frames
 SOMETIMES_KNOWN = pl.Schema({"speed_limit_mps": pl.Float32, "sideways_mps2": pl.Float32})
+COPIED_ROWS = 1_000_000  # at a time, since a copy of a long recording would double the memory of a run
 PANEL_HEIGHT = 120
 TIME_TITLE = "Time in the recording (s)"
 SHADE = {"type": "rect", "layer": "below", "y0": 0, "y1": 1, "fillcolor": "#fbe9c6", "line": {"width": 0}}
@@ -92,43 +94,61 @@ def motion_blocks(
     def with_event(kind: str) -> pl.Expr:
         return pl.col("vehicle_id").is_in(events.filter(kind=kind)["vehicle_id"].implode())
 
-    # The surrounding traffic is not drawn, and is most of the work. Leaders stay, since a gap needs their length.
-    asked = pl.col("vehicle_id").is_in(vehicle_ids.implode())
-    leads = pl.col("vehicle_id").is_in(pl.col("leader_id").filter(asked).unique().implode())
-    alone = replace(recording, frames=recording.frames.filter(asked | leads).with_columns(traffic_complete=False))
     time_gap, ttc = pl.col("time_gap_s"), pl.col("ttc_s")
-    for block in context_blocks(alone, settings):
-        turning = with_sideways(block, recording.info) if (events["kind"] == "hard_cornering").any() else block
-        yield (
-            mark_safety(with_all_columns(turning, SOMETIMES_KNOWN), settings)
-            .select(
-                *("studied", "vehicle_id", "frame", "track", "direction", "lane", "position_m"),
-                *("speed_mps", "speed_limit_mps"),
-                pl.when(with_event("hard_cornering")).then(pl.col("sideways_mps2").abs()),
-                pl.col("event_accel_mps2").alias("accel_mps2"),
-                pl.when(IN_LINE, time_gap <= max(LONGEST_S, 2 * settings.tailgating_s)).then(time_gap),
-                pl.when(with_event("low_ttc"), ttc <= max(LONGEST_S, 2 * settings.low_ttc_s)).then(ttc),
-                pl.when(with_event("high_drac")).then("drac_mps2"),
+    for asked, part in _with_leaders(recording, vehicle_ids):
+        for block in context_blocks(part, settings):
+            turning = with_sideways(block, recording.info) if (events["kind"] == "hard_cornering").any() else block
+            yield (
+                mark_safety(with_all_columns(turning, SOMETIMES_KNOWN), settings)
+                .select(
+                    *("studied", "vehicle_id", "frame", "track", "direction", "lane", "position_m"),
+                    *("latitude", "longitude", "speed_mps", "speed_limit_mps"),
+                    pl.when(with_event("hard_cornering")).then(pl.col("sideways_mps2").abs()),
+                    pl.col("event_accel_mps2").alias("accel_mps2"),
+                    pl.when(IN_LINE, time_gap <= max(LONGEST_S, 2 * settings.tailgating_s)).then(time_gap),
+                    pl.when(with_event("low_ttc"), ttc <= max(LONGEST_S, 2 * settings.low_ttc_s)).then(ttc),
+                    pl.when(with_event("high_drac")).then("drac_mps2"),
+                )
+                .filter("studied", pl.col("vehicle_id").is_in(asked.implode()))
             )
-            .filter("studied", asked)
-        )
+
+
+def _with_leaders(recording: Recording, vehicle_ids: pl.Series) -> Iterator[tuple[pl.Series, Recording]]:
+    """Some of these vehicles at a time, and a recording of them and their leaders, whose length a gap needs.
+
+    The surrounding traffic is not drawn, and would be most of the work.
+    """
+    frames = recording.frames
+    vehicles = Runs.of(frames["vehicle_id"])
+    ids = frames["vehicle_id"].gather(vehicles.starts)
+    for block in vehicles.blocks(COPIED_ROWS):
+        asked = frames[block, ["vehicle_id", "leader_id"]].filter(pl.col("vehicle_id").is_in(vehicle_ids.implode()))
+        own, leaders = asked["vehicle_id"].unique(), asked["leader_id"].unique()
+        rows = frames.filter(vehicles.spread(ids.is_in(pl.concat([own, leaders]).implode()).to_numpy()))
+        yield own, replace(recording, frames=rows.with_columns(traffic_complete=False))
 
 
 def with_worst_moments(events: pl.DataFrame, motion: pl.DataFrame, settings: ObservationSettings) -> pl.DataFrame:
-    """The events in `motion`, with each one's `worst_frame`, and the `worst_value` of its panel's line there."""
+    """The events in `motion`, with the row (`worst_sample`), `worst_frame` and `worst_value` of each on its panel."""
     kind, marked = pl.col("kind"), panels(settings)
     value = pl.coalesce(pl.when(kind.is_in(each.kinds)).then(pl.col(each.column).cast(pl.Float64)) for each in marked)
     sign = kind.replace_strict({name: sign for each in marked for name, sign in each.kinds.items()}, default=0)
-    numbered = events.with_row_index("event")
+    # Each vehicle's frames are numbered on from the last one's, so that bisection finds them. A join is far slower.
+    vehicles = Runs.of(motion["vehicle_id"])
+    offsets = motion[vehicles.starts].select("vehicle_id", offset=pl.int_range(pl.len()) * 2**32)
+    moments = vehicles.spread(offsets["offset"].to_numpy()) + motion["frame"].to_numpy()
+    events = events.join(offsets, on="vehicle_id", maintain_order="left").with_row_index("event")
+    first = moments.searchsorted(events["offset"] + events["start_frame"])
+    after = moments.searchsorted(events["offset"] + events["end_frame"], side="right")
+    during = events.select("event", "kind", sample=pl.int_ranges(pl.Series(first), pl.Series(after)))
+    during = during.explode("sample").drop_nulls("sample")
     worst = (
-        numbered.select("event", "vehicle_id", "kind", frame=pl.int_ranges("start_frame", pl.col("end_frame") + 1))
-        .explode("frame")
-        .join(motion, on=["vehicle_id", "frame"], maintain_order="left")
+        during.hstack(motion[during["sample"]])
         .sort(value * sign, descending=True, nulls_last=True, maintain_order=True)
-        .select("event", worst_frame="frame", worst_value=value)
+        .select("event", worst_sample="sample", worst_frame="frame", worst_value=value)
         .unique("event", keep="first")
     )
-    return numbered.join(worst, on="event", maintain_order="left").drop("event")
+    return events.join(worst, on="event", maintain_order="left").drop("event", "offset")
 
 
 def driver_figure(recording: Recording, vehicle_id: str, settings: ObservationSettings) -> "go.Figure":

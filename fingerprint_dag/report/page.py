@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from importlib.resources import files
@@ -14,28 +15,22 @@ import polars as pl
 
 from fingerprint_dag.drivers.similar import nearest_drivers, with_fingerprints
 from fingerprint_dag.drivers.verdict import Verdict
-from fingerprint_dag.report.agreement import agreement_blocks
-from fingerprint_dag.report.attributions import attribution_block
+from fingerprint_dag.report.agreement import agreement_blocks, attribution_block
 from fingerprint_dag.report.blocks import Block, without_holes
 from fingerprint_dag.report.calibration import calibration_blocks
 from fingerprint_dag.report.comparisons import comparison_blocks
 from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.report.doubtful import doubtful_blocks
 from fingerprint_dag.report.event_map import event_map
-from fingerprint_dag.report.experiments import experiment_blocks
-from fingerprint_dag.report.findings import event_count, findings, model_notice, reference_notice
-from fingerprint_dag.report.packing import pack_json
+from fingerprint_dag.report.findings import event_count, headlines, model_notice, reference_notice
 from fingerprint_dag.report.payload import attribute_names, payload
-from fingerprint_dag.report.people import people_blocks
+from fingerprint_dag.report.people import doubtful_blocks, people_blocks
 from fingerprint_dag.report.plan_view import plan_of, planned_conflicts
-from fingerprint_dag.report.population import population_blocks
+from fingerprint_dag.report.population import population_blocks, trait_map
 from fingerprint_dag.report.privacy import without_folders
 from fingerprint_dag.report.provenance import provenance_blocks
-from fingerprint_dag.report.ratings import rating_blocks
 from fingerprint_dag.report.scorecard import moments_of, scorecard, scorecard_finding
-from fingerprint_dag.report.thinning import thin
-from fingerprint_dag.report.traces import RecordingTraces, are_logs, trace_recording
-from fingerprint_dag.report.trait_map import trait_map
+from fingerprint_dag.report.studies import experiment_blocks, rating_blocks
+from fingerprint_dag.report.traces import RecordingTraces, are_logs, pack, thin, trace_recording
 from fingerprint_dag.report.validity import validity_blocks
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY, Recording, RecordingInfo
 from fingerprint_dag.sources.fetch import CREDIT, PORTAL_SITES
@@ -64,8 +59,8 @@ def write_report(data: ReportData, path: Path) -> None:
     def trace(recording: Recording) -> RecordingTraces:
         """Loading a recording takes long, so the plan view is made in the same pass. A log's places are private."""
         if (place := (recording.info.site, recording.info.name)) in planned and not recording.info.own_sensors:
-            plans[place] = plan_of(recording, planned[place], data)
-        return trace_recording(recording, data, listed, events, thinning.step)
+            plans[place] = plan_of(recording, planned[place], data.settings)
+        return trace_recording(recording, data, listed, events, thinning.step, data.settings.private_radius_m)
 
     recordings = list(map_ahead(trace, data.recordings(), RECORDINGS_AT_ONCE))
     unusable = set(data.quality.filter(measure=UNREADABLE)["site", "recording"].rows())
@@ -93,7 +88,7 @@ def write_report(data: ReportData, path: Path) -> None:
     content["plans"] = [plans[place] for place in planned if place in plans]
     content["eventMap"] = _event_map(recordings, events, data.settings.private_radius_m)
     content["scorecard"] = None if people is None else scorecard(data, people, moments)
-    found = findings(data, chain(*before.values()), chain(*after.values()), logs)
+    found = headlines(data, chain(*before.values()), chain(*after.values()), logs)
     if people is not None:  # what is found of people takes the place of what is found of their trips
         found = [
             ("persons", scorecard_finding(people, data.reference.interval)),
@@ -127,7 +122,7 @@ def write_driver_page(data: ReportData, driver: Mapping[str, Any], verdict: Verd
         (one, info) for one in data.recordings() for info in one.info.members if (info.site, info.name) == place
     )
     events = _numbered(data.events, listed.head(1))
-    recordings = [trace_recording(recording, data, listed, events, step=1)]
+    recordings = [trace_recording(recording, data, listed, events, step=1, private_radius_m=0)]  # it has no map
     sub_window_s = data.settings.sub_window_frames / FRAME_RATE_HZ
     sections = {"verdict": [attribution_block(verdict, sub_window_s)] if verdict else []}
     content = payload(data, drivers, listed, events, [listed["row"].to_list()[1:]], recordings)
@@ -205,7 +200,7 @@ def _render(
         logs=are_logs(recordings),
         traces=[one.packed for one in recordings],
         sections={name: without_holes(blocks) for name, blocks in sections.items()},
-        content=pack_json(content | {"figures": figures}),
+        content=pack(json.dumps(content | {"figures": figures}, separators=(",", ":"), allow_nan=False).encode()),
         style=(static / "report.css").read_text(encoding="utf-8"),
         scripts=scripts,
         digests=[base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts],

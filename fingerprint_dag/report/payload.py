@@ -7,20 +7,20 @@ import polars as pl
 
 from fingerprint_dag.drivers.explain import score_sentences
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
+from fingerprint_dag.drivers.reference.population import SCORE
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
 from fingerprint_dag.report import motion
 from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.report.packing import columns_of
-from fingerprint_dag.report.plotting import plain
-from fingerprint_dag.report.population import NO_STYLE, SCORE, style_markers, style_means
+from fingerprint_dag.report.plotting import columns_of, plain
+from fingerprint_dag.report.population import NO_STYLE, style_markers, style_means
 from fingerprint_dag.report.traces import SCALES, RecordingTraces, are_logs
 from fingerprint_dag.schema import FRAME_RATE_HZ
 
 PEER_SHARES = (0.05, 0.25, 0.75, 0.95)
 FEWEST_PEERS = 20
 DRIVER_COLUMNS = [
-    *("vehicle_id", "driver", "aggressiveness_score", "score_low", "score_high", "unscored_reason"),
+    *("vehicle_id", "driver", SCORE, "score_low", "score_high", "unscored_reason"),
     *("score_basis", "score_signals"),
     *("aggressive_probability", "main_lane", "first_frame", "last_frame", "duration_s", "mean_speed_mps", *TRAIT_NAMES),
 ]
@@ -80,6 +80,7 @@ def payload(
         "interval": data.reference.interval,
         "recordings": [
             {"simulated": one.info.simulated, "complete": one.info.complete_traffic, "isLog": one.is_log}
+            | {"hasPrivateEnds": one.has_private_ends}
             for one in recordings
         ],
         "simulatedModel": bool(data.model and data.model.simulated),
@@ -123,7 +124,7 @@ def _first_driver(located: pl.DataFrame, people: pl.DataFrame | None) -> int | N
     if people is not None and people[SCORE].count():
         busy = pl.col("driver") == people.top_k(1, by=SCORE)["driver"].item()
     ranked = located.with_row_index("row").sort(
-        "traced", busy, "aggressiveness_score", descending=True, nulls_last=True, maintain_order=True
+        "traced", busy, SCORE, descending=True, nulls_last=True, maintain_order=True
     )
     return next(iter(ranked["row"]), None)
 

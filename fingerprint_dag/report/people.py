@@ -1,14 +1,15 @@
-"""Is a person the same on every trip, and can they be told from the others?"""
+"""Is a person the same on every trip, can they be told from the others, and which trips do not look like them?"""
 
 import polars as pl
 
-from fingerprint_dag.report.blocks import Block, Table, interval_note, present, shown, shown_interval
+from fingerprint_dag.drivers.reference.population import SCORE
+from fingerprint_dag.report.blocks import UNKNOWN, Block, Link, TextTable, interval_note, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import (
     BLUE,
     GREY,
     SEQUENTIAL,
-    Trace,
+    PlotlyTrace,
     axis,
     colour_bar,
     figure,
@@ -18,12 +19,12 @@ from fingerprint_dag.report.plotting import (
     rows_height,
     with_intervals,
 )
-from fingerprint_dag.report.population import SCORE
 
 MOST_PEOPLE = 30
 VERIFICATION = {"auc": "AUC of a name's check", "equal_error_rate": "Equal error rate"}
 MOST_DOTS = 1500
 MOST_WITH_NUMBERS = 10  # people in the confusion matrix, beyond which its cells are too small for text
+MOST_TRIPS = 20
 
 
 def people_blocks(data: ReportData) -> list[Block]:
@@ -41,7 +42,12 @@ def _trips(data: ReportData) -> Block | None:
     stride = -(-trips.height // MOST_DOTS)
     trips = trips.filter(pl.int_range(pl.len()).over("driver") % stride == 0)
     # A person's trips lie just under their pooled score, where its bar does not hide them.
-    dots: Trace = {"type": "scatter", "mode": "markers", "name": "one trip", "hovertemplate": "%{text}<extra></extra>"}
+    dots: PlotlyTrace = {
+        "type": "scatter",
+        "mode": "markers",
+        "name": "one trip",
+        "hovertemplate": "%{text}<extra></extra>",
+    }
     dots |= {"x": trips[SCORE].round(1).to_list(), "y": (trips["place"] + 0.15).to_list()}
     pooled = {
         "name": f"all trips, with<br>{data.reference.interval:.0%} interval",
@@ -72,7 +78,7 @@ def _trips(data: ReportData) -> Block | None:
 def _accuracy(tests: pl.DataFrame | None) -> Block | None:
     if tests is None or tests.is_empty():
         return None
-    line = {"type": "scatter", "x": tests["seconds"].to_list(), "hovertemplate": "%{y:.0%} from %{x} s"}
+    line = {"type": "scatter", "x": tests["seconds"].to_list(), "hovertemplate": "%{y:.2~p} from %{x} s"}
     ours = line | {"name": "fingerprint, with 95% interval", "mode": "lines+markers", "marker": marker(0, size=8)}
     context = {"name": "context alone", "mode": "lines+markers", "marker": marker(1, size=8)}
     chance = {"name": "chance", "mode": "lines+markers", "line": {"color": GREY, "dash": "dot"}}
@@ -91,26 +97,30 @@ def _accuracy(tests: pl.DataFrame | None) -> Block | None:
     best = tests.filter(2 * pl.col("trips") > pl.max("trips")).sort("seconds").row(-1, named=True)
     finding = (
         f"From {best['seconds']} s of a held-out trip, the fingerprint names the right person "
-        f"{best['accuracy']:.0%} of the time ({interval_note(best['low'], best['high'], '.0%')}; "
-        f"chance is {best['chance']:.0%})."
+        f"{_percent(best['accuracy'])} of the time ({interval_note(best['low'], best['high'], '.0%')}; "
+        f"chance is {_percent(best['chance'])})."
     )
     y = axis("Named correctly (%)", range=[0, 1.03], tickformat=".0%")
     plot = figure(traces, axis("Driving seen (s)", rangemode="tozero"), y, 400)
-    verified = {name: title for name, title in VERIFICATION.items() if name in tests}  # older homes lack them
     rows = [
         (
             f"{row['seconds']} s",
-            shown(row["accuracy"], ".0%"),
+            _percent(row["accuracy"]),
             shown_interval(row["low"], row["high"], ".0%"),
-            *(shown(row[name], ".0%") for name in ("context_accuracy", "chance")),
+            *(_percent(row[name]) for name in ("context_accuracy", "chance")),
             shown(row["trips"]),
-            *(shown(row[name], ".2f") for name in verified),
+            *(shown(row[name], ".2f") for name in VERIFICATION),
         )
         for row in tests.iter_rows(named=True)
     ]
-    head = ["Seen", "Correct", "95% interval", "Context alone", "Chance", "Trips", *verified.values()]
-    table = Table(head, rows, numeric=range(1, len(head)), stacks=True)
+    head = ["Seen", "Correct", "95% interval", "Context alone", "Chance", "Trips", *VERIFICATION.values()]
+    table = TextTable(head, rows, numeric=range(1, len(head)), stacks=True)
     return Block("identification", "How soon is a person recognised?", reading, plot, table, finding=finding)
+
+
+def _percent(share: float | None) -> str:
+    """Among thousands of people, chance is far below 1%, and still no 0%."""
+    return f"{100 * share:.1g}%" if share and share < 0.01 else shown(share, ".0%")
 
 
 def _confusion(confusion: pl.DataFrame | None) -> Block | None:
@@ -150,5 +160,39 @@ def _confusion(confusion: pl.DataFrame | None) -> Block | None:
     plot = figure([cells], x, rows_axis() | axis("Driven by"), max(400, 90 + rows_height(labels, 16)))
     rows = [(row, name, shown(shares[row, name], ".0%")) for row in names for name in names if shares.get((row, name))]
     return Block(
-        "mistaken", "Who is mistaken for whom?", reading, plot, Table(["Driven by", "Named as", "Share"], rows, (2,))
+        "mistaken",
+        "Who is mistaken for whom?",
+        reading,
+        plot,
+        TextTable(["Driven by", "Named as", "Share"], rows, (2,)),
     )
+
+
+def doubtful_blocks(checks: pl.DataFrame | None, false_alarm_rate: float) -> list[Block]:
+    """From the `trip_checks` table."""
+    if checks is None or not (checked := checks["doubtful"].count()):
+        return []
+    doubtful = checks.filter("doubtful").sort("claimed_probability", maintain_order=True)
+    finding = (
+        f"{doubtful.height:,} of {checked:,} trips {'is' if doubtful.height == 1 else 'are'} flagged as unlike the "
+        f"driver named. If every name were right, about {false_alarm_rate * checked:,.0f} would be."
+    )
+    reading = (
+        "Each trip is compared with its driver's other days, or other trips where there is one day. A flag is a reason "
+        "to look, and no proof: another car, logger or kind of road can raise it too."
+    )
+    if doubtful.height > MOST_TRIPS:
+        reading += f" These are the {MOST_TRIPS} least likely; `fingerprint export trip_checks` has all."
+    rows = [
+        (
+            Link(row["vehicle_id"], row["site"], row["recording"], row["vehicle_id"]),
+            row["claimed_driver"],
+            shown(row["claimed_probability"], ".0%"),
+            UNKNOWN if row["best_match"] == row["claimed_driver"] else row["best_match"],
+            shown(row["seconds"]),
+        )
+        for row in doubtful.head(MOST_TRIPS).iter_rows(named=True)
+    ]
+    head = ["Trip", "Named driver", "Probability that it was they", "More like", "Driving (s)"]
+    table = TextTable(head, rows, numeric=(2, 4), stacks=True) if rows else None
+    return [Block("doubtful", "Which trips may be someone else's?", reading, table=table, wide=True, finding=finding)]

@@ -1,17 +1,18 @@
 """Conflicts from above: the paths, where conflicts gather for the traffic that passed, and replays of the closest."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from fingerprint_dag.conflicts.movements import Movements, has_own_plane, with_known_place
 from fingerprint_dag.report.blocks import place_name
-from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.report.packing import columns_of
+from fingerprint_dag.report.plotting import columns_of
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, with_place
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.trajectories.runs import Runs
+from fingerprint_dag.trajectories.runs import BLOCK_ROWS, Runs
 
 MOST_RECORDINGS = 6
 MOST_DOTS = 1000
@@ -21,7 +22,7 @@ MOST_HOT_SPOTS = 5
 FEWEST_IN_HOT_SPOT = 3
 SQUARES_ACROSS = 40  # of the whole plan, but none is under 10 m
 PATH_TOLERANCE_M = 0.15
-REPLAY_FRAMES = (-40, 30)  # around the closest moment
+REPLAY_STEPS = range(-40, 31)  # in frames from the closest moment
 REPLAY_REACH_M = 25  # others who come this near the spot are drawn too
 LISTED = ["vehicle_id", "other_vehicle_id", "encroacher_id", "kind", "frame", "pet_s", "min_ttc_s"]
 
@@ -35,48 +36,65 @@ def planned_conflicts(conflicts: pl.DataFrame | None) -> dict[tuple[Any, ...], p
     return dict(sorted(recordings.items(), key=lambda each: -each[1].height)[:MOST_RECORDINGS])
 
 
-def plan_of(recording: Recording, conflicts: pl.DataFrame, data: ReportData) -> dict[str, Any]:
+def plan_of(recording: Recording, conflicts: pl.DataFrame, settings: Settings) -> dict[str, Any]:
     """What plan_view.js draws of one recording, in metres from the corner of all that it holds."""
-    frames = with_known_place(recording, with_place(recording.frames)).drop_nulls(["x_m", "y_m"])
-    corner = complex(*frames.select(pl.min("x_m", "y_m")).row(0))
-    local = {"x": pl.col("x_m") - corner.real, "y": pl.col("y_m") - corner.imag}
-    places, conflicts = frames.select("track", "vehicle_id", **local), conflicts.with_columns(**local)
-    extent = places.select(pl.max("x", "y")).row(0)
+    (left, bottom), (right, top) = _bounds(recording)
+    local = {"x": pl.col("x_m") - left, "y": pl.col("y_m") - bottom}
+    conflicts, extent = conflicts.with_columns(**local), (right - left, top - bottom)
     square_m = 10 * max(round(max(extent) / SQUARES_ACROSS / 10), 1)
+    tracks = Runs.of(recording.frames["track"])
+    is_drawn = np.arange(len(tracks)) % (len(tracks) // MOST_PATHS + 1) == 0
+    drawn = _placed(recording, recording.frames.filter(tracks.spread(is_drawn)))
+    places = (block.select("vehicle_id", **local) for block in _blocks(recording))
     return {
         "name": place_name(recording.info.site, recording.info.name),
         "simulated": recording.info.simulated,
         "alongRoad": not has_own_plane(recording.frames),
         "extent": [round(side, 1) for side in extent],
-        "paths": _paths(places),
-        "counts": dict(conflicts["kind"].value_counts().rows()),
+        "paths": _paths(drawn.select("track", **local)),
+        "counts": dict(conflicts["kind"].value_counts().sort("kind").rows()),
         "conflicts": columns_of(conflicts.head(MOST_DOTS).select(*LISTED, pl.col("x", "y").round(1))),
         "squareSize": square_m,
         "hotSpots": columns_of(hot_spots(conflicts, places, square_m)),
-        "replays": [
-            _replay(Recording(recording.info, frames), each, corner, data.settings)
-            for each in conflicts.head(MOST_REPLAYS).to_dicts()
-        ],
+        "replays": _replays(recording, conflicts.head(MOST_REPLAYS), complex(left, bottom), settings),
     }
 
 
-def hot_spots(conflicts: pl.DataFrame, places: pl.DataFrame, square_m: float) -> pl.DataFrame:
+def _placed(recording: Recording, frames: pl.DataFrame) -> pl.DataFrame:
+    return with_known_place(recording, with_place(frames)).drop_nulls(["x_m", "y_m"])
+
+
+def _blocks(recording: Recording) -> Iterator[pl.DataFrame]:
+    """The places of a long recording are never in memory at once."""
+    columns = cs.by_name("vehicle_id", "direction", "position_m", "lateral_m", "x_m", "y_m", require_all=False)
+    return (_placed(recording, block) for block in recording.frames.select(columns).iter_slices(BLOCK_ROWS))
+
+
+def _bounds(recording: Recording) -> list[tuple[float, float]]:
+    place = pl.col("x_m", "y_m")
+    ends = pl.concat(block.select(place.min().append(place.max())) for block in _blocks(recording))
+    return ends.select(place.min().append(place.max())).rows()
+
+
+def hot_spots(conflicts: pl.DataFrame, places: Iterable[pl.DataFrame], square_m: float) -> pl.DataFrame:
     """The squares with the most `conflicts` for the `vehicles` that passed them. `x` and `y` are their corners."""
     square, count = (pl.col("x", "y") / square_m).floor() * square_m, pl.col("conflicts")
     found = conflicts.group_by(square).agg(conflicts=pl.len()).filter(count >= FEWEST_IN_HOT_SPOT)
-    passed = places.lazy().with_columns(square).join(found.lazy(), ["x", "y"]).group_by("x", "y", "conflicts")
+    squares = (block.with_columns(square) for block in places)
+    visits = pl.concat(block.filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))) for block in squares)
+    passed = visits.join(found, ["x", "y"]).group_by("x", "y", "conflicts")
     # Less one standard error, so that a square which few passed needs a clearly higher rate.
     surely = (count - count.sqrt()) / pl.col("vehicles")
     ranked = passed.agg(vehicles=pl.col("vehicle_id").n_unique()).sort(-surely, "x", "y")
-    return ranked.head(MOST_HOT_SPOTS).collect()
+    return ranked.head(MOST_HOT_SPOTS)
 
 
 def _paths(places: pl.DataFrame) -> dict[str, list[float | None]]:
-    """An even sample of the tracks, simplified (Douglas-Peucker), as one line with a null after each."""
+    """The tracks, simplified (Douglas-Peucker), as one line with a null after each."""
     import shapely
 
     tracks, points = Runs.of(places["track"]), places.select("x", "y")
-    chosen = np.flatnonzero(tracks.lengths > 1)[:: len(tracks) // MOST_PATHS + 1]
+    chosen = np.flatnonzero(tracks.lengths > 1)
     lines = (shapely.linestrings(points.slice(tracks.starts[each], tracks.lengths[each]).to_numpy()) for each in chosen)
     corners = [
         shapely.get_coordinates(line.simplify(PATH_TOLERANCE_M, preserve_topology=False)).round(1) for line in lines
@@ -84,25 +102,36 @@ def _paths(places: pl.DataFrame) -> dict[str, list[float | None]]:
     return {name: [at for line in corners for at in (*line[:, axis].tolist(), None)] for axis, name in enumerate("xy")}
 
 
-def _replay(
-    recording: Recording, conflict: dict[str, Any], corner: complex, settings: Settings
-) -> list[dict[str, Any]]:
-    """For each road user near the conflict, its box in every other frame. `step` counts frames from the closest."""
-    step, vehicle = pl.col("frame") - conflict["frame"], pl.col("vehicle_id")
-    is_near = (pl.col("x_m") - conflict["x_m"]) ** 2 + (pl.col("y_m") - conflict["y_m"]) ** 2 < REPLAY_REACH_M**2
-    is_party = vehicle.is_in([conflict["vehicle_id"], conflict["other_vehicle_id"]])
-    rows = recording.frames.filter(step.is_between(*REPLAY_FRAMES))
-    rows = rows.filter(is_party | (is_near & (step.abs() <= FRAME_RATE_HZ)).any().over(vehicle))
-    movements = Movements(recording, rows.with_columns(lateral_speed_mps=0.0), settings)
-    boxes = movements.boxes
+def _replays(
+    recording: Recording, conflicts: pl.DataFrame, corner: complex, settings: Settings
+) -> list[list[dict[str, Any]]]:
+    """For each road user near each conflict, its box in every other frame. `step` counts frames from the closest."""
+    replay, step, vehicle = pl.col("replay"), pl.col("step"), pl.col("vehicle_id")
+    moments = (
+        conflicts.select("frame", first="other_vehicle_id", second="vehicle_id", spot_x="x_m", spot_y="y_m")
+        .with_row_index("replay")
+        .join(pl.DataFrame({"step": REPLAY_STEPS}, {"step": pl.Int32}), how="cross")
+        .with_columns(pl.col("frame") + step)
+    )
+    rows = _placed(recording, recording.frames.filter(pl.col("frame").is_in(moments["frame"].implode())))
+    is_near = (pl.col("x_m") - pl.col("spot_x")) ** 2 + (pl.col("y_m") - pl.col("spot_y")) ** 2 < REPLAY_REACH_M**2
+    is_party = (vehicle == pl.col("first")) | (vehicle == pl.col("second"))
+    rows = (
+        rows.join(moments, on="frame", maintain_order="left")
+        .filter(is_party | (is_near & (step.abs() <= FRAME_RATE_HZ)).any().over(replay, vehicle))
+        .sort(replay, maintain_order=True)
+        .with_columns(track=pl.struct(replay, "track").rle_id(), lateral_speed_mps=0.0)
+    )
+    boxes = Movements(recording, rows, settings).boxes
     centre = boxes.centre - corner
     shapes = {"x": centre.real, "y": centre.imag, "angle": np.angle(boxes.heading)}
     sizes = {"length": 2 * boxes.half_length, "width": 2 * boxes.half_width}
-    return (
-        movements.frames.select(vehicle, step=step, **shapes, **sizes)
-        .filter(pl.col("step") % 2 == 0)
+    users = (
+        rows.select(replay, vehicle, step, **shapes, **sizes)
+        .filter(step % 2 == 0)
         .with_columns(pl.col(*shapes, *sizes).cast(pl.Float64).round(2))
-        .group_by(vehicle, maintain_order=True)
-        .agg("step", *shapes, pl.first(*sizes))
-        .to_dicts()
+        .group_by(replay, vehicle, maintain_order=True)
+        .agg(step, *shapes, pl.first(*sizes))
+        .rows_by_key("replay", named=True)
     )
+    return [users[number] for number in range(conflicts.height)]

@@ -1,4 +1,4 @@
-"""Plotly figures as plain data. The look that they share is in static/plots.js."""
+"""Plotly figures and tables as plain data for the scripts. The look that figures share is in static/plots.js."""
 
 import html
 import textwrap
@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
-Figure = dict[str, Any]
-Trace = dict[str, Any]
+PlotlyFigure = dict[str, Any]
+PlotlyTrace = dict[str, Any]
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c7a00", "#222222")
@@ -21,7 +22,17 @@ DIVERGING = [[0, "#2c7fb8"], [0.5, "#f7f7f5"], [1, "#e08214"]]
 SEQUENTIAL = [[0, "#f3f7fa"], [1, "#8fc1e3"]]  # light enough for dark figures on it
 
 
-def figure(traces: list[Trace], x: dict[str, Any], y: dict[str, Any], height: int = 320, **layout: Any) -> Figure:
+def columns_of(table: pl.DataFrame) -> dict[str, list[Any]]:
+    """JSON has no infinity, and digits that the page never shows are most of a number's size."""
+    numbers = cs.float().cast(pl.Float64)
+    # Cut off and not rounded: 66.4996 would become 66.5, and show as 67 beside an explanation that says 66.
+    shortened = (numbers * 1000).floor() / 1000
+    return table.with_columns(pl.when(numbers.is_finite()).then(shortened.round(3))).to_dict(as_series=False)
+
+
+def figure(
+    traces: list[PlotlyTrace], x: dict[str, Any], y: dict[str, Any], height: int = 320, **layout: Any
+) -> PlotlyFigure:
     return {"data": traces, "layout": {"xaxis": x, "yaxis": y, "height": height, **layout}}
 
 
@@ -54,7 +65,7 @@ def plain(text: str, width: int | None = None) -> str:
     return "<br>".join(html.escape(line, quote=False) for line in (textwrap.wrap(text, width) if width else [text]))
 
 
-def with_intervals(trace: Trace, along: str, values: pl.Series, low: pl.Series, high: pl.Series) -> Trace:
+def with_intervals(trace: PlotlyTrace, along: str, values: pl.Series, low: pl.Series, high: pl.Series) -> PlotlyTrace:
     """The trace as dots with error bars along "x" or "y". Its name should say what the bars are."""
     bars = {"array": (high - values).round(4).to_list(), "arrayminus": (values - low).round(4).to_list()}
     dots = {"type": "scatter", "mode": "markers", "showlegend": True, along: values.round(4).to_list()}

@@ -1,23 +1,26 @@
-"""Who drives how?"""
+"""Who drives how, and who resembles whom?"""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.drivers.reference.population import SCORE, Reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
+from fingerprint_dag.drivers.similar import trait_points
 from fingerprint_dag.drivers.wording import counted
-from fingerprint_dag.report.blocks import Block, Table, present, shown
+from fingerprint_dag.report.blocks import Block, TextTable, present, shown
 from fingerprint_dag.report.plotting import DIVERGING, GREY, axis, figure, marker, plain, rows_axis, rows_height
 
-SCORE = "aggressiveness_score"
 SCORE_BIN = 5
 FEW_SCORES = 20  # with fewer, Plotly would count in halves
 NO_STYLE = "no distinct style"
 STYLE_TRAITS = {trait.name: trait.label for trait in TRAITS if trait.styles}
 
 Groups = list[tuple[str, dict[str, str], pl.DataFrame]]  # a style, its marker, and its drivers' `row` and score
+MOST_MAPPED = 2500
 
 
 def population_blocks(
@@ -80,7 +83,7 @@ def clearly_unlike_typical(scores: pl.DataFrame, noun: str, level: float) -> str
 
 def style_means(drivers: pl.DataFrame) -> dict[str, dict[str, Any]]:
     """By style, the count of these `drivers` and their mean of each trait: None where none of them showed it."""
-    means = drivers.drop_nulls("style").group_by("style").agg(pl.mean(*STYLE_TRAITS), drivers=pl.len())
+    means = drivers.drop_nulls("style").group_by("style").agg(pl.mean(*STYLE_TRAITS).round(3), drivers=pl.len())
     return {row.pop("style"): row for row in means.iter_rows(named=True)}
 
 
@@ -94,7 +97,7 @@ def _styles(drivers: pl.DataFrame, reference: Reference) -> Block | None:
         "type": "heatmap",
         "x": [STYLE_TRAITS[name] for name in traits],
         "y": labels,
-        "z": [[row[name] and round(row[name], 3) for name in traits] for row in styles.values()],
+        "z": [[row[name] for name in traits] for row in styles.values()],
         "text": [[shown(row[name], "z.1f") for name in traits] for row in styles.values()],
         "zmid": 0,
         "colorscale": DIVERGING,
@@ -133,5 +136,53 @@ def _traits(drivers: pl.DataFrame, reference: Reference, logs: bool) -> Block:
         "second half of a vehicle's driving agree, from 0 to 1. A trait with no weight only describes; one with no "
         "reliability could not be measured in the data that the model was fitted to."
     )
-    table = Table(["Trait", "Weight", "Reliability", "Trips" if logs else "Drivers"], rows, numeric=(1, 2, 3))
+    table = TextTable(["Trait", "Weight", "Reliability", "Trips" if logs else "Drivers"], rows, numeric=(1, 2, 3))
     return Block("traits", "What goes into the score?", reading, table=table)
+
+
+@dataclass(frozen=True)
+class TraitMap:
+    places: pl.DataFrame  # `map_x` and `map_y` of every driver; null for one without a score
+    block: Block | None  # None where too few drivers differ
+
+
+def trait_map(drivers: pl.DataFrame, reference: Reference) -> TraitMap:
+    scored = drivers[SCORE].is_not_null().to_numpy()
+    places = np.full((drivers.height, 2), np.nan)
+    vectors = trait_points(drivers)[scored]
+    if len(vectors) < 3 or np.linalg.matrix_rank(centred := vectors - vectors.mean(axis=0), tol=1e-6) < 2:
+        return TraitMap(_table(places), None)
+    _, sizes, directions = np.linalg.svd(centred, full_matrices=False)
+    directions = np.array([way * np.sign(way[np.abs(way).argmax()]) for way in directions[:2]])
+    places[scored] = (centred @ directions.T).round(3)
+    stride = -(-len(vectors) // MOST_MAPPED)
+    dots = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": plain(name),
+            "x": places[rows, 0].tolist(),
+            "y": places[rows, 1].tolist(),
+            "customdata": rows,
+            "hovertemplate": "%{text}",
+            "marker": look | {"size": 6 if len(vectors) < 1000 else 4, "opacity": 0.75},
+        }
+        for name, look, members in by_style(drivers, reference)
+        if (rows := members["row"].gather_every(stride).to_list())
+    ]
+    reading = (
+        "Each dot is a scored driver, on the first two principal components of the traits, which hold "
+        f"{(sizes[:2] ** 2).sum() / (sizes**2).sum():.0%} of their variance. Choose one to follow it in every view."
+    )
+    if stride > 1:
+        reading += f" The map is thinned to one driver in {stride}."
+    x, y = (axis(_component_title(number, way), zeroline=True) for number, way in enumerate(directions, 1))
+    return TraitMap(_table(places), Block("map", "Who resembles whom?", reading, figure(dots, x, y, 520)))
+
+
+def _table(places: NDArray[np.float64]) -> pl.DataFrame:
+    return pl.DataFrame(places, ["map_x", "map_y"], orient="row").fill_nan(None)
+
+
+def _component_title(number: int, direction: NDArray[np.float64]) -> str:
+    return f"Component {number} (no unit)<br>led by {plain(TRAITS[np.abs(direction).argmax()].label.lower())}"

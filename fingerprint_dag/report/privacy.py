@@ -1,5 +1,6 @@
 """What a page leaves out since it is sent on: the names of folders, and the places where people live and work."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -15,7 +16,9 @@ from scipy.spatial import KDTree
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.schema import Recording, RecordingInfo
 from fingerprint_dag.sources.geodesy import DEGREE_M, EARTH_RADIUS_M, square_of
+from fingerprint_dag.trajectories.runs import Runs
 
+SQUARE_SHARE = 0.5  # of the radius: the side of the square within which a circle does not tell ends apart
 SPHERE_ERROR = 1.01  # no length on this sphere is further than this from the ellipsoid's
 # The slashes of a run that is named by its date are no folders.
 FOLDERS = re.compile(r"^(?:.*/)?(?=[^/]* run \d+/\d+/\d+[^/]*$)|^.*/", re.S)
@@ -44,18 +47,38 @@ class PrivacyZones:
         if not self.radius_m:
             return np.ones(places.height, bool)
         distances, _ = self._centres.query(_in_space(places))
-        return np.asarray(distances > SPHERE_ERROR * (self.radius_m + self._square_m / np.sqrt(2) + clearance_m))
-
-    @property
-    def _square_m(self) -> float:
-        return self.radius_m / 2
+        return np.asarray(distances > _reach_m(self.radius_m) + SPHERE_ERROR * clearance_m)
 
     @cached_property
     def _centres(self) -> KDTree:
-        latitude = (pl.col("north") + 0.5) * self._square_m / DEGREE_M
-        longitude = (pl.col("east") + 0.5) * self._square_m / DEGREE_M / latitude.radians().cos()
-        squares = self.ends.select(square_of(self._square_m)).unique()
-        return KDTree(_in_space(squares.select(latitude=latitude, longitude=longitude)))
+        return KDTree(np.unique(_cloaked(self.ends, self.radius_m), axis=0))
+
+
+def between_ends(frames: pl.DataFrame, radius_m: float) -> pl.Series:
+    """Whether each frame comes after its track has left the circle of its start, and before it enters that of its end.
+
+    An event ties a trip to the map. From there, the turns and the distance that its speed shows would lead to the door.
+    """
+    tracks, places = Runs.of(frames["track"]), _in_space(frames)
+    fixes, outside = pl.col("latitude", "longitude").drop_nulls(), {}
+    for name, end in {"start": fixes.first(), "end": fixes.last()}.items():
+        centres = _cloaked(frames.group_by("track", maintain_order=True).agg(end), radius_m)
+        outside[name] = np.linalg.norm(places - centres[tracks.numbers()], axis=1) > _reach_m(radius_m)
+    between = pl.col("start").cum_max() & pl.col("end").cum_max(reverse=True)
+    is_public = (between | (pl.col("latitude").count() == 0)).over("track")
+    return frames.select("track", "latitude", **outside).select(is_public).to_series()
+
+
+def _cloaked(ends: pl.DataFrame, radius_m: float) -> NDArray[np.float64]:
+    """The centre of each end's circle."""
+    square_m = radius_m * SQUARE_SHARE
+    latitude = (pl.col("north") + 0.5) * square_m / DEGREE_M
+    longitude = (pl.col("east") + 0.5) * square_m / DEGREE_M / latitude.radians().cos()
+    return _in_space(ends.select(square_of(square_m)).select(latitude=latitude, longitude=longitude))
+
+
+def _reach_m(radius_m: float) -> float:
+    return SPHERE_ERROR * radius_m * (1 + SQUARE_SHARE / math.sqrt(2))
 
 
 def _in_space(places: pl.DataFrame) -> NDArray[np.float64]:

@@ -1,19 +1,20 @@
-"""What data is this, and can I trust it?"""
+"""What data is this, who was left out of it, and can I trust it?"""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 import polars as pl
 
+from fingerprint_dag.drivers.reference.population import SCORE
 from fingerprint_dag.drivers.wording import counted
-from fingerprint_dag.report.blocks import Block, Table, listing, present, shown
+from fingerprint_dag.report.blocks import UNKNOWN, Block, TextTable, listing, present, shown
 from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.report.left_out import left_out_block
 from fingerprint_dag.schema import FRAME_RATE_HZ, RecordingInfo
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.refusals import UNREADABLE
-from fingerprint_dag.trajectories.quality import dropped_rows, findings, total
+from fingerprint_dag.trajectories.quality import dropped_rows, findings, lost_vehicles, total
 
 MOST_PLACES = 2
 MOST_RECORDINGS = 30
@@ -31,12 +32,13 @@ FAULTS = {
     "lane_flickers": "Stays in a lane too brief to be real, which do not count as lane changes",
     "track_splits": "Breaks that split a vehicle's frames into separate tracks",
 }
+CLASS_NAMES = {"other": "other road user"}
 
 
 def provenance_blocks(
     data: ReportData, recordings: Sequence[RecordingInfo], unselected: Sequence[Counter[str]], logs: bool = False
 ) -> list[Block]:
-    left_out, quality = left_out_block(data, unselected, logs), data.quality
+    left_out, quality = _left_out(data, unselected, logs), data.quality
     if logs and (data.metrics is None or data.metrics.is_empty()):  # nothing on the page rests on the paper's label
         quality = quality.remove(pl.col("measure").str.starts_with("segments_without_"))
     return present(_recordings(data, recordings, logs), left_out, _rows(data, recordings), _findings(quality))
@@ -65,6 +67,8 @@ def _recordings(data: ReportData, recordings: Sequence[RecordingInfo], logs: boo
     groups = (
         pl.DataFrame(facts, dict.fromkeys([*alike, "recording"], pl.String), orient="row")
         .join(driven, on=key, how="left", maintain_order="left")
+        # What is said of a recording's source is only a default where no frame was read.
+        .with_columns(pl.when(pl.col("drivers") > 0).then(pl.col("traffic", "acceleration")).fill_null(UNKNOWN))
         .group_by(alike if len(recordings) > MOST_RECORDINGS else [*alike, "recording"], maintain_order=True)
         .agg(
             pl.sum("drivers", "minutes"),
@@ -95,7 +99,7 @@ def _recordings(data: ReportData, recordings: Sequence[RecordingInfo], logs: boo
     kept = [number for number, title in enumerate(RECORDINGS_HEAD) if title not in needless]
     head = ["Trips" if logs and RECORDINGS_HEAD[number] == "Drivers" else RECORDINGS_HEAD[number] for number in kept]
     numeric = [kept.index(number) for number in (3, 4, 5)]
-    table = Table(head, [tuple(row[number] for number in kept) for row in rows], numeric, stacks=True)
+    table = TextTable(head, [tuple(row[number] for number in kept) for row in rows], numeric, stacks=True)
     return Block("recordings", "Where and when was it recorded?", reading, table=table, wide=True)
 
 
@@ -109,7 +113,7 @@ def _rows(data: ReportData, recordings: Sequence[RecordingInfo]) -> Block | None
         dropped = {"whole files or trips": unused} | dropped
     read = kept + sum(dropped.values())
     steps = [(f"{'Dropped' if count > 0 else 'Added'}: {why}", shown(-count, "+,")) for why, count in dropped.items()]
-    table = Table(["Step", "Rows"], [("Read", shown(read)), *steps, ("Kept", shown(kept))], numeric=(1,))
+    table = TextTable(["Step", "Rows"], [("Read", shown(read)), *steps, ("Kept", shown(kept))], numeric=(1,))
     speeds = [f"{speed:.1f} m/s" for speed in sorted({info.max_speed_mps for info in recordings})]
     fastest = " or ".join(speeds) + (", by the file's format" if len(speeds) > 1 else "")
     reading = (
@@ -144,10 +148,58 @@ def _findings(quality: pl.DataFrame) -> Block:
     if not rows:
         return Block("cautions", title, "Reading and cleaning found nothing to point out.", wide=True)
     reading = "What reading and cleaning noticed. The quality table has every count, by file and by recording."
-    return Block("cautions", title, reading, table=Table(["Finding", "Where"], rows, stacks=True), wide=True)
+    return Block("cautions", title, reading, table=TextTable(["Finding", "Where"], rows, stacks=True), wide=True)
 
 
 def _places(quality: pl.DataFrame) -> list[str]:
     return [
         f"{site} {recording}" for site, recording in quality["site", "recording"].unique(maintain_order=True).rows()
     ]
+
+
+def unselected_classes(tracks: pl.DataFrame, settings: Settings) -> Counter[str]:
+    """How many vehicles there are of each class that is not studied. `tracks` has a frame of each track."""
+    classes = tracks.remove("studied").unique("vehicle_id")["vehicle_class"].cast(pl.String).fill_null("car").sort()
+    return Counter(name for name in classes if name not in settings.vehicle_classes)
+
+
+def _left_out(data: ReportData, classes: Iterable[Counter[str]], logs: bool) -> Block:
+    drivers, left_out = data.drivers, Counter(lost_vehicles(data.quality))
+    read, scored = drivers.height + left_out.total(), drivers[SCORE].count()
+    unscored = Counter(drivers["unscored_reason"].drop_nulls())
+    rows = [
+        ("Read", shown(read)),
+        *((f"Left out: {reason}", shown(-count)) for reason, count in left_out.most_common()),
+        ("Profiled", shown(drivers.height)),
+        *((f"No score: {reason}", shown(-count)) for reason, count in unscored.most_common()),
+        ("Scored", shown(scored)),
+    ]
+    noun, finding = "trip" if logs else "vehicle", None
+    if (read > 1 or left_out) and (
+        reasons := [f"{reason} ({count:,})" for reason, count in (left_out + unscored).most_common()]
+    ):
+        finding = f"Of {counted(read, noun)} read, {scored:,} got a score. The rest: {listing(reasons, 3)}."
+    reading = _selection(data.settings)
+    if others := [
+        counted(count, CLASS_NAMES.get(name, name)) for name, count in sum(classes, Counter[str]()).most_common()
+    ]:
+        reading += f" That leaves out {listing(others)}."
+    if left_out and not logs:
+        reading += " Vehicles outside the selection still count as traffic."
+    table = TextTable(["Step", f"{noun.capitalize()}s"], rows, numeric=(1,))
+    return Block(
+        "vehicles", f"{'What' if logs else 'Who'} was left out, and why?", reading, table=table, finding=finding
+    )
+
+
+def _selection(settings: Settings) -> str:
+    limits = [
+        f"at {listing(settings.sites)}" if settings.sites else None,
+        f"in lane{'s' * (len(settings.lanes) > 1)} {listing(map(str, settings.lanes))}" if settings.lanes else None,
+        f"from {settings.start_time}" if settings.start_time else None,
+        f"before {settings.end_time}" if settings.end_time else None,
+        None if settings.start_position_m is None else f"from {settings.start_position_m:g} m along the road",
+        None if settings.end_position_m is None else f"up to {settings.end_position_m:g} m along the road",
+    ]
+    classes = listing(f"{CLASS_NAMES.get(name, name)}s" for name in settings.vehicle_classes)
+    return f"The selection is {classes}, {', '.join(filter(None, limits)) or 'at every site, lane and time'}."

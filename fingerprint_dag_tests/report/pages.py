@@ -14,8 +14,7 @@ from fingerprint_dag.drivers.validation.validate import VALIDATION
 from fingerprint_dag.drivers.verdict import Verdict
 from fingerprint_dag.models.metrics import OUTCOMES
 from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.report.packing import MISSING
-from fingerprint_dag.report.traces import SCALES
+from fingerprint_dag.report.traces import MISSING, SCALES
 from fingerprint_dag.schema import FRAMES, QUALITY, VEHICLE_KEY, Recording
 from fingerprint_dag.settings import Settings
 

@@ -57,7 +57,13 @@ def with_study(data):
         recordings=lambda: recordings,
         people=people,
         identification=identification.with_columns(
-            low=pl.col("accuracy") - 0.1, high=1.0, chance=0.25, context_accuracy=0.3, drivers=4
+            low=pl.col("accuracy") - 0.1,
+            high=1.0,
+            chance=0.25,
+            context_accuracy=0.3,
+            drivers=4,
+            auc=0.9,
+            equal_error_rate=0.1,
         ),
         identification_confusion=pl.DataFrame(named, ["driver", "named_as", "share"], orient="row").with_columns(
             seconds=60

@@ -1,6 +1,6 @@
 import polars as pl
 
-from fingerprint_dag.report.doubtful import doubtful_blocks
+from fingerprint_dag.report.people import doubtful_blocks
 
 
 def checks(doubtful):

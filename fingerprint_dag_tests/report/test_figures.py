@@ -8,11 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fingerprint_dag.report.agreement import agreement_blocks
-from fingerprint_dag.report.packing import MISSING, pack_integers
-from fingerprint_dag.report.population import population_blocks
+from fingerprint_dag.report.population import population_blocks, trait_map
 from fingerprint_dag.report.provenance import provenance_blocks
-from fingerprint_dag.report.thinning import MOST_SAMPLES, MOST_TRACED, thin
-from fingerprint_dag.report.trait_map import trait_map
+from fingerprint_dag.report.traces import MISSING, MOST_SAMPLES, MOST_TRACED, pack_integers, thin
 from fingerprint_dag.report.validity import speed_bands
 from fingerprint_dag.schema import QUALITY
 from fingerprint_dag_tests.report.pages import unpack_integers
@@ -84,7 +82,7 @@ def test_speed_bands_show_a_label_that_follows_the_traffic_and_a_score_that_does
 def test_thinning_bounds_the_page_and_leaves_no_recording_out(count, seconds):
     number = pl.int_range(count)
     drivers = pl.select(recording=number % 100, first_frame=-number, aggressiveness_score=number).with_columns(
-        site=0, duration_s=seconds, driver=None
+        site=0, duration_s=seconds, driver=None, start_date=pl.lit(None, pl.Date)
     )
     thinning = thin(drivers)
     kept = drivers.filter(thinning.in_diagram)

@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 from fingerprint_dag.report import people, provenance
 from fingerprint_dag.report.motion import driver_figure
 from fingerprint_dag.report.page import write_driver_page, write_report
-from fingerprint_dag.report.thinning import MOST_TRACED, thin
+from fingerprint_dag.report.traces import MOST_TRACED, thin
 from fingerprint_dag.schema import FRAMES, QUALITY, Recording, RecordingInfo
 from fingerprint_dag_tests.report.pages import SETTINGS, Page, changed, scored
 from fingerprint_dag_tests.report.trips import named_trips
@@ -81,12 +81,13 @@ def test_only_vehicles_that_are_there_at_once_make_a_road(trips, later, logs, ha
     assert ("Where on the road?" in Page(tmp_path / "page").text) == has_road
 
 
-def test_trips_are_thinned_by_person_and_nobody_is_left_out():
+def test_trips_are_thinned_to_each_persons_latest():
     number = pl.int_range(30_000)
     drivers = pl.select(recording=number.cast(str), driver=(number // 300).cast(str), aggressiveness_score=number)
-    drivers = drivers.with_columns(site=0, first_frame=0, duration_s=60.0)
+    drivers = drivers.with_columns(site=0, first_frame=0, duration_s=60.0, start_date=(number % 300).cast(pl.Date))
     kept = drivers.filter(thin(drivers).in_diagram)
     assert kept["driver"].value_counts()["count"].to_list() == [MOST_TRACED // 100] * 100
+    assert kept["start_date"].cast(int).min() == 300 - MOST_TRACED // 100
 
 
 def test_a_persons_many_trips_are_drawn_in_part(trips, monkeypatch):
@@ -95,3 +96,16 @@ def test_a_persons_many_trips_are_drawn_in_part(trips, monkeypatch):
     drawn = trips.drivers[block.figure["data"][0]["customdata"]]
     assert drawn["driver"].value_counts()["count"].to_list() == [1] * 6
     assert "One trip in 2 is drawn." in block.reading
+
+
+def test_chance_among_thousands_of_people_is_not_0(trips):
+    tests = trips.identification.with_columns(chance=1 / 3000)
+    block = people.people_blocks(dataclasses.replace(trips, identification=tests))[1]
+    assert block.finding.endswith("chance is 0.03%).")
+    assert block.table.rows[0][4] == "0.03%"
+
+
+def test_a_log_that_gave_no_frames_has_no_reported_acceleration(trips):
+    infos = [next(iter(trips.recordings())).info, RecordingInfo(site="unknown", name="empty")]
+    recordings, *_ = provenance.provenance_blocks(trips, infos, [], logs=True)
+    assert [row[-1] for row in recordings.table.rows] == ["derived", "–"]

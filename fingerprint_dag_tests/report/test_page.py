@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from fingerprint_dag.drivers.explain import explain_score
 from fingerprint_dag.drivers.observation.observe import mark_frames
 from fingerprint_dag.drivers.similar import similar_drivers
-from fingerprint_dag.report import thinning
+from fingerprint_dag.report import motion, traces
 from fingerprint_dag.report.data import ModelOrigin
 from fingerprint_dag.report.page import write_driver_page, write_report
 from fingerprint_dag.schema import PLACE, VEHICLE_KEY, Recording
@@ -59,6 +59,7 @@ def test_the_same_tables_give_the_same_file(data, page, report):
 
 def test_a_recording_that_is_traced_in_many_blocks_gives_the_same_page(data, page, report, monkeypatch):
     monkeypatch.setattr(runs, "BLOCK_ROWS", 10_000)
+    monkeypatch.setattr(motion, "COPIED_ROWS", 25_000)
     blockwise = report(data)
     assert blockwise.content["events"] == page.content["events"]
     assert_frame_equal(blockwise.traces(), page.traces())
@@ -98,23 +99,23 @@ def test_a_driver_of_a_released_home_has_a_page(data, tmp_path):
 
 
 def test_small_data_keeps_every_frame(sample, page):
-    frames, traces = mark_frames(sample[0], SETTINGS), page.traces()
+    frames, samples = mark_frames(sample[0], SETTINGS), page.traces()
     columns = ["frame", "lane", "speed_mps", "accel_mps2"]
-    assert_frame_equal(traces[columns], frames[columns], check_dtypes=False, abs_tol=0.0101)
+    assert_frame_equal(samples[columns], frames[columns], check_dtypes=False, abs_tol=0.0101)
     ids = pl.Series(page.content["drivers"]["vehicle_id"])
-    assert ids.gather(traces["row"].cast(int)).to_list() == frames["vehicle_id"].to_list()
+    assert ids.gather(samples["row"].cast(int)).to_list() == frames["vehicle_id"].to_list()
     assert "Thinned" not in page.text
 
 
 def test_large_data_is_thinned_and_says_so_but_keeps_every_driver_and_lane_change(data, sample, report, monkeypatch):
-    monkeypatch.setattr(thinning, "MOST_SAMPLES", sample[0].frames.height // 20)
-    monkeypatch.setattr(thinning, "HIGHEST_SCORES", 3)
+    monkeypatch.setattr(traces, "MOST_SAMPLES", sample[0].frames.height // 20)
+    monkeypatch.setattr(traces, "HIGHEST_SCORES", 3)
     page = report(data)
     traced = data.drivers.filter(pl.Series(page.content["drivers"]["traced"]))
     assert "a sample every 1 s" in page.text
     assert f"here for {traced.height} of 80 drivers" in page.text
     seconds = data.drivers.sort("first_frame", maintain_order=True)["duration_s"].cum_sum()
-    assert 0 <= traced.height - (seconds <= thinning.MOST_SAMPLES).sum() <= thinning.HIGHEST_SCORES
+    assert 0 <= traced.height - (seconds <= traces.MOST_SAMPLES).sum() <= traces.HIGHEST_SCORES
     assert traced["aggressiveness_score"].max() == data.drivers["aggressiveness_score"].max()
     changes = sample[0].frames.filter("lane_change").join(traced, on="vehicle_id", how="semi")["frame"]
     drawn = page.traces().filter(pl.col("lane").diff() != 0, pl.col("track").diff() == 0)["frame"]
@@ -123,14 +124,14 @@ def test_large_data_is_thinned_and_says_so_but_keeps_every_driver_and_lane_chang
 
 
 def test_thinned_motion_still_reaches_the_worst_of_every_event(data, sample, report, monkeypatch):
-    monkeypatch.setattr(thinning, "MOST_SAMPLES", sample[0].frames.height // 9)
+    monkeypatch.setattr(traces, "MOST_SAMPLES", sample[0].frames.height // 9)
     page = report(data)
     assert "a sample every 1 s" in page.text
-    events, traces = pl.DataFrame(page.content["events"]), page.traces()
+    events, samples = pl.DataFrame(page.content["events"]), page.traces()
     tailgating = events.filter(kind=0).rows(named=True)
     assert len(tailgating) > 5
     for event in tailgating:
-        during = traces.filter(pl.col("frame").is_between(event["start_frame"], event["end_frame"]), row=event["row"])
+        during = samples.filter(pl.col("frame").is_between(event["start_frame"], event["end_frame"]), row=event["row"])
         assert during["time_gap_s"].min() == pytest.approx(event["peak"], abs=0.0061)
 
 

@@ -9,11 +9,14 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
+from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.report import event_map as maps
 from fingerprint_dag.report.page import write_driver_page, write_report
 from fingerprint_dag.report.privacy import PrivacyZones, without_folders
 from fingerprint_dag.schema import Recording, RecordingInfo
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.sources.sample.fleet import METRES_PER_DEGREE, Fleet
+from fingerprint_dag.sources.sample.town import STOP_LINE_M, Town
 from fingerprint_dag.trajectories.joining import join_recordings
 from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests.report.pages import Page, scored
@@ -86,6 +89,34 @@ def test_a_hot_spot_has_many_events_for_its_distance_and_on_several_trips():
     assert found["usual"] == pytest.approx(events.height / 2050, rel=0.02)
 
 
+def test_the_hot_spots_of_the_simulated_fleet_are_its_planted_black_spots(tmp_path):
+    fleet, settings = Fleet(drivers=8, trips=80, minutes=6), Settings()
+    fleet.write(tmp_path)
+    recordings = list(join_recordings(one for one, _ in load_recordings([tmp_path], settings)))
+    observed = [observe(one, settings) for one in recordings]
+    events = pl.concat(one.events for one in observed).with_row_index("number")
+    events = events.filter(kind="hard_braking").with_columns(row=pl.col("vehicle_id").rle_id())
+    found = maps.event_map(
+        [maps.paths_of(one, seen.vehicles) for one, seen in zip(recordings, observed, strict=True)], events, 0
+    )
+    hot = (
+        pl.DataFrame(found["kinds"]["hard_braking"]["spots"])
+        .filter("hot")
+        .join(events, left_on="worst", right_on="number")
+    )
+
+    town = Town.draw(np.random.default_rng([fleet.seed, 1]))
+    junctions = np.argwhere(town.hazard[1:-1, 1:-1] > 1) @ [1, 1j] + (1 + 1j)
+    routes = [town.route([junction - 1, junction, junction + 1]) for junction in junctions]
+    planted = np.array([route.place[route.stop_lines[0] + STOP_LINE_M] for route in routes if len(route.stop_lines)])
+    passes = sum(np.abs(motion.place[::10, None] - planted).min(axis=0) < 50 for *_, motion in fleet.drives())
+    places = METRES_PER_DEGREE * (hot["longitude"].to_numpy() + 30 + 1j * (hot["latitude"].to_numpy() - 1))
+    metres = np.abs(places[:, None] - planted)
+    # A surprise makes a driver brake over the last 145 m before the junction.
+    assert (metres.min(axis=1) < 150).all()
+    assert (metres.min(axis=0)[passes > 5] < 150).tolist() == [True, True]
+
+
 def test_many_roads_are_drawn_more_coarsely_and_short_trips_leave_no_map(monkeypatch):
     monkeypatch.setattr(maps, "MOST_STROKES", 500)
     found = maps.event_map(paths(*(((0, y), (9000, y)) for y in range(0, 9000, 300))), brakings([], []), 500)
@@ -134,3 +165,15 @@ def test_a_log_gives_the_page_no_position_and_its_parking_is_cut_from_the_map(in
     gaps_km = np.diff(np.sort(page.content["eventMap"]["roads"]["x"]))
     assert 1 + (gaps_km > 1).sum() == pieces
     assert gaps_km[gaps_km <= 1].max() < 0.15
+
+
+def test_a_report_hides_the_motion_near_a_trips_ends_and_a_page_with_no_map_does_not(in_folders, tmp_path):
+    write_report(in_folders, tmp_path / "report")
+    write_driver_page(in_folders, in_folders.drivers.row(0, named=True), None, tmp_path / "driver")
+    hidden, whole = Page(tmp_path / "report").traces().filter(row=0), Page(tmp_path / "driver").traces()
+    assert whole["speed_mps"].null_count() == 0
+    assert hidden["accel_mps2"].is_null().equals(hidden["speed_mps"].is_null(), check_names=False)
+    metres = whole.with_columns(shown=hidden["speed_mps"].is_not_null(), driven=pl.col("speed_mps").cum_sum() / 10)
+    driven, shown = pl.col("driven"), pl.col("driven").filter("shown")
+    cuts = metres.group_by("track").agg(start=shown.min() - driven.min(), end=driven.max() - shown.max())
+    assert [500 < cut < 880 for cut in (*cuts["start"], *cuts["end"])] == [True] * 4

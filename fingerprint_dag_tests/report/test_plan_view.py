@@ -1,5 +1,4 @@
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -16,7 +15,7 @@ def test_the_replay_has_each_box_where_it_was_and_leaves_out_those_far_away():
     cars = {"a": straight(10, 8), "b": straight(10j, 9), "far": straight(10, 8) + 60j}
     recording = load_one(as_ind(cars))[0]
     (conflicts,) = planned_conflicts(observe(recording, Settings()).conflicts).values()
-    plan = json.loads(json.dumps(plan_of(recording, conflicts, SimpleNamespace(settings=Settings())), allow_nan=False))
+    plan = json.loads(json.dumps(plan_of(recording, conflicts, Settings()), allow_nan=False))
     assert plan["counts"] == {"crossing": 1}
     assert min(filter(None, plan["paths"]["x"])) < 100  # the source's own coordinates are near 4,000
     ((a, b),) = plan["replays"]
@@ -32,5 +31,5 @@ def test_hot_spots_are_ranked_by_conflicts_for_the_vehicles_that_passed():
         rows = [(places[name], 1.0, str(number)) for name, count in counts.items() for number in range(count)]
         return pl.DataFrame(rows, ["x", "y", "vehicle_id"], orient="row")
 
-    found = hot_spots(at(busy=20, quiet=9, once=1), pl.concat([at(busy=1000, quiet=50, once=2)] * 3), 10)
+    found = hot_spots(at(busy=20, quiet=9, once=1), [at(busy=1000, quiet=50, once=2)] * 3, 10)
     assert found.rows() == [(10, 0, 9, 50), (0, 0, 20, 1000)]

@@ -7,7 +7,7 @@ import pytest
 from fingerprint_dag.report.comparisons import comparison_blocks
 from fingerprint_dag.report.page import write_report
 from fingerprint_dag.report.people import people_blocks
-from fingerprint_dag.report.ratings import rating_blocks
+from fingerprint_dag.report.studies import rating_blocks
 from fingerprint_dag.study.comparison.compare import compare
 from fingerprint_dag_tests.report.pages import Page
 from fingerprint_dag_tests.report.studies import with_margins, with_study

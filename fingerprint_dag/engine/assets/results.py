@@ -25,7 +25,7 @@ def _study_files(home: Home, plan: Plan) -> list[Path]:
 
 @stored_asset(
     group="results",
-    code_version="8",
+    code_version="9",
     settings=["private_radius_m"],
     is_table=False,
     reads=_study_files,
@@ -61,7 +61,7 @@ def report(
 
     from fingerprint_dag.calibration.evidence import read_evidence
     from fingerprint_dag.report.data import ReportData
-    from fingerprint_dag.report.motion import MOTION_COLUMNS
+    from fingerprint_dag.report.motion import FRAME_COLUMNS
     from fingerprint_dag.report.page import write_report
 
     studies = {
@@ -71,7 +71,7 @@ def report(
     data = ReportData.of(
         tables | studies,
         settings=plan.settings,
-        recordings=lambda: (recording_in(piece, MOTION_COLUMNS) for piece in trajectories),
+        recordings=lambda: (recording_in(piece, FRAME_COLUMNS) for piece in trajectories),
         reference=reference_in(driver_reference),
     )
     write_report(data, folder / "report.html")

@@ -67,7 +67,8 @@ function motionFigure(content, driver, samples, span) {
   });
   const lacks = (column) => !drawn.some((panel) => panel.column === column);
   const absent = [
-    lacks("speed_mps") && "No speed is known.",
+    driver.place.hasPrivateEnds && "Motion is hidden near where the trip starts, ends or parks, since it would lead there.",
+    lacks("speed_mps") && !driver.place.hasPrivateEnds && "No speed is known.",
     lacks("time_gap_s") && !driver.place.isLog && "No leader is known close ahead while moving.",
     lacks("lane") && !driver.place.isLog && "The data gives no lane.",
   ];

@@ -1,4 +1,4 @@
-// The page's data, unpacked when it is first needed. packing.py and payload.py make it.
+// The page's data, unpacked when it is first needed. payload.py and traces.py make it.
 
 const MISSING = -(2 ** 31);
 

@@ -254,6 +254,12 @@ class Oracle:
         columns |= {"Sideways acceleration": "sideways_mps2"}
         beside = (pl.col("leader_aside_m") >= 0).fill_null(False)
         frames, marked = frames.with_columns(pl.col("sideways_mps2").abs(), pl.when(~beside).then("time_gap_s")), 0
+        if self.logs and frames["latitude"].count():  # test_places.py checks which frames are hidden
+            speed = next(trace for trace in card.traces if trace["name"] == "Speed")
+            public = pl.Series(speed["customdata"], dtype=float).is_not_null()
+            assert (public[0], public[-1], public.mean() > 0.5) == (False, False, True)
+            private = pl.col("speed_mps", "speed_limit_mps", "event_accel_mps2", "sideways_mps2")
+            frames = frames.with_columns(pl.when(public).then(private))
         for trace in card.traces:
             if column := columns.get(trace["name"]):
                 in_seconds = column.endswith("_s")

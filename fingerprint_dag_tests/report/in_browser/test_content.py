@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.reference.population import fit_reference
-from fingerprint_dag.report import thinning
+from fingerprint_dag.report import traces
 from fingerprint_dag.report.data import ModelOrigin
 from fingerprint_dag.report.page import write_driver_page
 from fingerprint_dag.settings import Settings
@@ -147,11 +147,11 @@ def test_a_drivers_page_draws_the_same_view_with_attributions(data, visit, tmp_p
 
 
 def test_a_driver_who_was_thinned_away_says_so(sample, reference, show, monkeypatch):
-    monkeypatch.setattr(thinning, "MOST_TRACED", 10)
-    monkeypatch.setattr(thinning, "HIGHEST_SCORES", 1)
+    monkeypatch.setattr(traces, "MOST_TRACED", 10)
+    monkeypatch.setattr(traces, "HIGHEST_SCORES", 1)
     few = first_vehicles(sample[0], 10)
     data = scored(reference, [few, changed(few, pl.col("vehicle_id", "leader_id") + "b", name="z", simulated=False)])
-    traced = thinning.thin(data.drivers).traced
+    traced = traces.thin(data.drivers).traced
     page = show(data)
     expect(page.locator("#plot-scores .gtitle")).to_have_text("partly simulated data")
     search_and_choose(page, data.drivers.filter(~traced)["vehicle_id"][0])
