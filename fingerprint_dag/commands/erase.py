@@ -19,12 +19,12 @@ from fingerprint_dag.exports import exported_files
 from fingerprint_dag.pipeline.distributed.environment import require_team, uses_workers
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.erased import Erased, comparable
-from fingerprint_dag.sources.parts import ATTRIBUTE, OF_ERASED, plain_names
+from fingerprint_dag.sources.parts import OF_ERASED, driver_names
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import list_inputs, path_of
 from fingerprint_dag.store.parsed import parsed_files, read_part
 from fingerprint_dag.study.experiment import FOLDER as EXPERIMENTS
-from fingerprint_dag.trajectories.planning.naming import NamePattern, route_to
+from fingerprint_dag.trajectories.planning.naming import named_driver
 
 SERVER_LOGS = ("dagster-webserver.log", "dagster-daemon.log", "mlflow.log")
 WHAT_GOES = (
@@ -78,14 +78,13 @@ def _stored_trips(home: Home) -> pl.DataFrame:
 
 def _drivers_in_inputs(home: Home, settings: Settings) -> set[str]:
     """For a home with no tables, as when somebody else has just been erased."""
-    names, pattern = set[str | None](), NamePattern(settings.name_pattern, [])
+    names = set[str | None]()
     with home.create().exclusively():
         for source in read_sources(home, settings, list_inputs(home, settings), spawns=True):
             for part in (part for file in parsed_files(home, [source]) for part in file.report.parts):
-                names.add(pattern.facts(route_to(source.input.name) + route_to(part.member)).get("driver"))
-                rows = read_part(home.pieces[str(source.piece)], part.name)
-                for column in {"driver", f"{ATTRIBUTE}driver"}.intersection(rows.columns):
-                    names.update(plain_names(rows[column].unique()))
+                names.add(named_driver(settings.name_pattern, source.input.name, part.member))
+                if (drivers := driver_names(read_part(home.pieces[str(source.piece)], part.name))) is not None:
+                    names.update(drivers.unique())
     return {name for name in names if name}
 
 

@@ -11,12 +11,14 @@ from typing import Protocol
 import polars as pl
 
 from fingerprint_dag.settings.reading import SourceSettings
-from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import Member
 from fingerprint_dag.sources.parts import ATTRIBUTE, BadContentError, PartWriter, UnknownFormatError
 from fingerprint_dag.sources.report import Clock, Conventions, Part
 from fingerprint_dag.sources.units import is_unit
 
+Wanted = Mapping[str, tuple[int, pl.DataType]]  # by the name that it is to have, a column's index and type
+
+MOST_COLUMNS = 2_000
 EXCEL_ROWS = 1_048_576
 HEADER_SEARCH_ROWS = 1_000
 MORE_HEADER_ROWS = 5
@@ -40,8 +42,8 @@ class Table(Protocol):
     def sample(self, column: int) -> pl.Series:
         """The first few cells of a column, as text."""
 
-    def batches(self, wanted: Mapping[str, tuple[int, pl.DataType]], out: PartWriter) -> Iterator[pl.DataFrame]:
-        """All rows, a bounded number at a time: each wanted name holds the column at that index, as that type."""
+    def batches(self, wanted: Wanted, out: PartWriter) -> Iterator[pl.DataFrame]:
+        """All rows, a bounded number at a time."""
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,7 @@ def find_header(rows: Iterable[Sequence[str]], layouts: Sequence[Layout]) -> tup
                 if shared > nearest[0] or layout.lenient:
                     lacks = ", and no ".join(missing)
                     cause = f"it shares {shared} column names with {layout.name}, but has no column {lacks}."
-                    nearest = limits.COLUMNS if layout.lenient else shared, cause
+                    nearest = MOST_COLUMNS if layout.lenient else shared, cause
     if len(layouts) == 1:
         raise BadContentError(f"it has no column {', and no '.join(least_missing)}. Name its columns in a header row.")
     remedy = "For a table of your own, name its columns in the column_map setting."

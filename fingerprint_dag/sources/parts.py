@@ -26,7 +26,6 @@ import polars as pl
 
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import VEHICLE_CLASS
-from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.erased import NOBODY, Erased, ErasedError
 from fingerprint_dag.sources.refusals import UNREADABLE, stand_alone
 from fingerprint_dag.sources.report import Finding, Part, SourceReport
@@ -39,6 +38,8 @@ ATTRIBUTE = "attribute:"
 OF_ERASED = "of_erased_people"
 # Travel surveys end a trip at a stop of two to five minutes. The longer spares level crossings and jams.
 TRIP_PAUSE_S = 300
+_SLOWEST_RATE_HZ = 1  # below this, a driver's response to the car ahead falls between two rows
+_MOST_PARTS = 100_000  # of one file
 _MAY_NOT_BE_PLAIN = re.compile(r"[^ -~]|^ | $|\.0$")
 _LOOK_ALIKES = {"\u00a0": " ", "\u202f": " ", "\u200b": "", "\ufeff": "", "\0": ""}
 
@@ -198,16 +199,16 @@ def plain_text(cells: pl.Expr) -> pl.Expr:
 
 
 def require_few_parts(count: int) -> None:
-    if count > limits.PARTS_PER_FILE:
+    if count > _MOST_PARTS:
         raise BadContentError(
-            f"its rows fall into more than {limits.PARTS_PER_FILE:,} recordings, which is the limit. "
+            f"its rows fall into more than {_MOST_PARTS:,} recordings, which is the limit. "
             "Check the columns that give the time, the frame and the site, or split the file."
         )
 
 
 def require_rate(step_s: float) -> None:
-    if step_s > 1.05 / limits.MIN_RATE_HZ:
+    if step_s > 1.05 / _SLOWEST_RATE_HZ:
         raise BadContentError(
             f"it has a row every {step_s:g} s, which is too coarse: driving can be measured from "
-            f"{limits.MIN_RATE_HZ} Hz up. Check the unit of time, or export it again, best at 10 Hz."
+            f"{_SLOWEST_RATE_HZ} Hz up. Check the unit of time, or export it again, best at 10 Hz."
         )

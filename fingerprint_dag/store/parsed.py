@@ -1,5 +1,6 @@
 """Each input file is parsed once, into a piece with an Arrow file for each recording in it."""
 
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -15,7 +16,7 @@ from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.inputs import Input, path_of, stamp_of
 from fingerprint_dag.store.pieces import Facts, Piece, digest
 from fingerprint_dag.store.plan import ParsedInput
-from fingerprint_dag.trajectories.planning.naming import NamePattern, route_to
+from fingerprint_dag.trajectories.planning.naming import named_driver
 from fingerprint_dag.trajectories.planning.recordings import SourceFile
 
 READERS_VERSION = 6  # raise it when a reader's rows change, so that files are parsed again
@@ -45,9 +46,7 @@ def _fill(folder: Path, path: Path, file: Input, settings: Settings, erased: Era
         with _part_file(folder, part).open("ab") as stream:
             rows.write_ipc_stream(stream, compat_level=pl.CompatLevel.newest())
 
-    def driver_of(inner_path: str) -> str | None:
-        return NamePattern(settings.name_pattern, []).facts(route_to(file.name) + route_to(inner_path)).get("driver")
-
+    driver_of = partial(named_driver, settings.name_pattern, file.name)
     report = read_file(path, settings, append, listing, erased, driver_of)
     if stamp_of(path, listing) != file.stamp:
         raise InputError(f"{path} changed while it was being read. Run again once it is complete.")

@@ -10,7 +10,7 @@ from fingerprint_dag.schema import QUALITY
 from fingerprint_dag.trajectories.planning.recordings import SourceFile
 from fingerprint_dag.trajectories.runs import Runs, take
 
-_LEFT_OUT = "vehicles_left_out_"
+_LEFT_OUT_PREFIX = "vehicles_left_out_"
 _REASONS = {
     "out_of_bounds": "speed or acceleration out of bounds",
     "no_position_or_speed": "no position or speed",
@@ -40,7 +40,7 @@ class QualityReport:
     def leave_out(self, reason: str, vehicles: int) -> None:
         """Counts vehicles of which no row is studied."""
         if vehicles:
-            self.add(_LEFT_OUT + reason, vehicles)
+            self.add(_LEFT_OUT_PREFIX + reason, vehicles)
 
     def drop(self, rows: pl.DataFrame, unwanted: pl.Series, reason: str, note: str | None = None) -> pl.DataFrame:
         """The other rows, by `take`. The unwanted ones are counted, and so are the vehicles that have no others."""
@@ -102,7 +102,7 @@ def dropped_rows(quality: pl.DataFrame) -> dict[str, int]:
 
 def lost_vehicles(quality: pl.DataFrame) -> dict[str, int]:
     """The vehicles of which no row is studied, by reason in words. Each counts under the first reason that holds."""
-    counts = {words: total(quality, _LEFT_OUT + reason) for reason, words in _REASONS.items()}
+    counts = {words: total(quality, _LEFT_OUT_PREFIX + reason) for reason, words in _REASONS.items()}
     return {words: count for words, count in counts.items() if count}
 
 

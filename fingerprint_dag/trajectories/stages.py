@@ -8,7 +8,7 @@ import dataframely as dy
 import polars as pl
 
 
-class _Rows(dy.Schema):
+class _Stage(dy.Schema):
     """A vehicle's rows are adjacent, and in order of frame. What is unknown is null, never NaN."""
 
     vehicle = dy.Integer(primary_key=True, min=0)  # a row of the table of ids
@@ -56,11 +56,11 @@ class _Rows(dy.Schema):
         return ((step > 0) | ((step == 0) & (pl.col("frame").diff() > 0))).fill_null(True)
 
 
-class Samples(_Rows):
+class Samples(_Stage):
     """From `merging`: one row for each of the source's own samples. `frame` counts `Conventions.tick_s`."""
 
 
-class Tracks(_Rows):
+class Tracks(_Stage):
     """From `tracks` or `logs`: one row for each tenth of a second, with no jump and no impossible value."""
 
     track = dy.UInt32()

@@ -12,8 +12,8 @@ import xlsxwriter
 
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.sources import layout, limits
-from fingerprint_dag.sources.decoding import delimited
+from fingerprint_dag.sources import layout
+from fingerprint_dag.sources.decoding import containers, delimited
 from fingerprint_dag.sources.read import read_file
 from fingerprint_dag.trajectories.quality import total
 from fingerprint_dag_tests import scenes
@@ -65,7 +65,7 @@ REFUSALS = {
     "line 52, the cell after the last column": lambda: with_cell("Total_Frames", "1|156").replace(b"|", b","),
     "not Parquet, xlsx, or text": lambda: CSV + b"\x81\x9d\n",
     "damaged": lambda: gzip.compress(CSV)[:-40],
-    "line is longer than the limit": lambda: CSV * 5 + b"9" * (limits.LINE_BYTES + 1) + b"\n" + CSV,
+    "line is longer than the limit": lambda: CSV * 5 + b"9" * (containers.MOST_LINE_BYTES + 1) + b"\n" + CSV,
     "unpacks to more than": lambda: zipped(bytes(40 << 20)),
     "nested more than": lambda: zipped(zipped(zipped(zipped(CSV)))),
     "sheet spans more than": lambda: workbook({"A1": 1, "Y1048576": 1}),
@@ -90,7 +90,7 @@ def test_a_refusal_names_the_file_and_the_cause(cause, tmp_path):
 
 
 def test_a_gzip_bomb_is_refused_long_before_its_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "ALWAYS_UNPACKED_BYTES", 1 << 20)
+    monkeypatch.setattr(containers, "ALWAYS_UNPACKED_BYTES", 1 << 20)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 1 << 20)
     (tmp_path / "a.gz").write_bytes(gzip.compress(CSV + b"\n" * (8 << 20)) + b"never read")
     with pytest.raises(InputError, match="unpacks to more than"):

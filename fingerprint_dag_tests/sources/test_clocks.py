@@ -47,6 +47,15 @@ def test_dates_give_the_same_moments_across_midnight(spelling):
     assert start_s(text, **BERLIN) == IN_BERLIN_S
 
 
+@pytest.mark.parametrize("spelling", ["%F %T%.f", "%FT%T%.3f+02:00", "%FT%T%.9f+0200"])
+@pytest.mark.parametrize("no_time", [None, "NO FIX"])
+def test_iso_times_are_the_same_beside_an_empty_cell_or_a_word(spelling, no_time):
+    table = stamped(DRIVE, BEFORE_MIDNIGHT, spelling)
+    text = table.with_columns(table["time"].scatter(50, no_time)).write_csv()
+    assert_is_drive(rows_of(text), DRIVE.filter(pl.row_index() != 50))
+    assert start_s(text, **BERLIN) == IN_BERLIN_S
+
+
 @pytest.mark.parametrize(
     "spelling", ["%T%.3f", "%H%M%S%.3f", "%I:%M:%S%.3f %p", "%M:%S%.3f", "%T%.3fZ", "%I:%M:%S%.3f"]
 )

@@ -8,9 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.sources import spool
 from fingerprint_dag.sources.decoding import delimited
 from fingerprint_dag.sources.inputs import Upload
+from fingerprint_dag.trajectories import load
 from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests.scenes import as_ngsim, load_one, saved, scene
 
@@ -150,5 +150,5 @@ def test_an_upload_is_read_as_a_file_is(content, original):
 
 
 def test_rows_that_wait_on_disk_come_back_the_same(original, monkeypatch):
-    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 1)
+    monkeypatch.setattr(load, "IN_MEMORY_BYTES", 1)
     assert_same(TABLE, original)

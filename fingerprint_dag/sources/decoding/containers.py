@@ -11,12 +11,23 @@ from pathlib import Path, PurePosixPath
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from fingerprint_dag.sources import files, limits
+from fingerprint_dag.sources import files
 from fingerprint_dag.sources.parts import BadContentError
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 HEAD_BYTES = 1 << 14  # enough to tell what a file is
 _BLOCK_BYTES = 1 << 24
+
+# Bounds on what a file may ask of the machine. Each is far above any real trajectory file.
+MOST_LINE_BYTES = 1 << 20
+MOST_ARCHIVE_MEMBERS = 100_000
+MOST_ARCHIVE_DEPTH = 3
+MOST_UNPACKED_BYTES = 64 << 30
+MOST_PACKING_RATIO = 200  # trajectories pack about tenfold. This refuses a bomb long before its size does.
+ALWAYS_UNPACKED_BYTES = 32 << 20
+MOST_TEMPORARY_BYTES = 2 << 30  # Parquet and archives inside an archive are unpacked to a temporary file
+MOST_WORKBOOK_BYTES = 128 << 20
+MOST_UNPACKED_WORKBOOK_BYTES = 2 << 30
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ class Member:
             with SpooledTemporaryFile(_BLOCK_BYTES) as content:
                 while block := stream.read(_BLOCK_BYTES):
                     content.write(block)
-                    require_unpacked_size(content.tell(), self.size, limits.TEMPORARY_BYTES)
+                    require_unpacked_size(content.tell(), self.size, MOST_TEMPORARY_BYTES)
                 content.seek(0)
                 yield content
 
@@ -83,19 +94,19 @@ def unpack(member: Member, depth: int = 0) -> Iterator[Member]:
     if member.head(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
         yield member
         return
-    if depth >= limits.ARCHIVE_DEPTH:
-        raise BadContentError(f"its archives are nested more than {limits.ARCHIVE_DEPTH} deep. Unpack it first.")
+    if depth >= MOST_ARCHIVE_DEPTH:
+        raise BadContentError(f"its archives are nested more than {MOST_ARCHIVE_DEPTH} deep. Unpack it first.")
     with member.seekable() as stream, zipfile.ZipFile(stream) as archive:
         entries = {PurePosixPath(entry.filename): entry for entry in archive.infolist() if not entry.is_dir()}
         is_workbook = PurePosixPath("xl/workbook.xml") in entries
-        if len(entries) > limits.ARCHIVE_MEMBERS:
-            raise BadContentError(f"it holds more than {limits.ARCHIVE_MEMBERS:,} files. Unpack it first.")
-        limit = limits.UNPACKED_WORKBOOK_BYTES if is_workbook else limits.UNPACKED_BYTES
+        if len(entries) > MOST_ARCHIVE_MEMBERS:
+            raise BadContentError(f"it holds more than {MOST_ARCHIVE_MEMBERS:,} files. Unpack it first.")
+        limit = MOST_UNPACKED_WORKBOOK_BYTES if is_workbook else MOST_UNPACKED_BYTES
         require_unpacked_size(sum(entry.file_size for entry in entries.values()), member.size, limit)
         if is_workbook:
-            if stream.seek(0, 2) > limits.WORKBOOK_BYTES:
+            if stream.seek(0, 2) > MOST_WORKBOOK_BYTES:
                 raise BadContentError(
-                    f"it is a workbook above the limit of {limits.WORKBOOK_BYTES >> 20} MiB. Save it as CSV."
+                    f"it is a workbook above the limit of {MOST_WORKBOOK_BYTES >> 20} MiB. Save it as CSV."
                 )
             yield member
             return
@@ -112,10 +123,10 @@ def unpack(member: Member, depth: int = 0) -> Iterator[Member]:
                 yield from unpack(inner(path), depth + 1)
 
 
-def require_unpacked_size(unpacked: int, packed: int, limit: int = limits.UNPACKED_BYTES) -> None:
-    if unpacked > min(limit, max(limits.ALWAYS_UNPACKED_BYTES, packed * limits.PACKING_RATIO)):
+def require_unpacked_size(unpacked: int, packed: int, limit: int = MOST_UNPACKED_BYTES) -> None:
+    if unpacked > min(limit, max(ALWAYS_UNPACKED_BYTES, packed * MOST_PACKING_RATIO)):
         raise BadContentError(
-            f"it unpacks to more than the limit of {limit >> 30} GiB or {limits.PACKING_RATIO} times its own size. "
+            f"it unpacks to more than the limit of {limit >> 30} GiB or {MOST_PACKING_RATIO} times its own size. "
             "If it really holds trajectories, unpack it yourself and give the data as CSV or Parquet."
         )
 

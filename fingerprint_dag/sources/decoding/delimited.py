@@ -9,14 +9,15 @@ from typing import IO
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.sources import limits
-from fingerprint_dag.sources.decoding.containers import HEAD_BYTES, Member
+from fingerprint_dag.sources.decoding.containers import HEAD_BYTES, MOST_LINE_BYTES, Member
 from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas, report_misfits, voters
 from fingerprint_dag.sources.decoding.text import NOT_TEXT, as_utf8, is_binary
 from fingerprint_dag.sources.layout import (
     HEADER_SEARCH_ROWS,
     MORE_HEADER_ROWS,
+    MOST_COLUMNS,
     Layout,
+    Wanted,
     find_header,
     note_excel_cut,
     whole_header,
@@ -34,8 +35,6 @@ _LETTERS = re.compile(r"[^\W\d]")
 _COMMENT = re.compile(rb"^#.*", re.M)
 _SPACES = " "
 _SURPLUS = "surplus"
-
-Wanted = Mapping[str, tuple[int, pl.DataType]]
 
 
 def open_text(
@@ -77,7 +76,7 @@ def _possible_headers(texts: list[str], skips_prose: bool) -> Iterator[list[str]
         if (numeric := numeric + text.lstrip('" -')[:1].isdigit()) > _MOST_NUMERIC_LINES:
             return
         separator = _separator(text)
-        cells = _cells(text, separator) if _LETTERS.search(text) or len(text) > limits.COLUMNS else []
+        cells = _cells(text, separator) if _LETTERS.search(text) or len(text) > MOST_COLUMNS else []
         if skips_prose and cells and separator == _SPACES:
             below = (line.split() for line in texts[number + 1 : number + 2 + MORE_HEADER_ROWS])
             values = (words for words in below if 2 * sum(map(bool, map(_LETTERS.match, words))) <= len(words))
@@ -224,14 +223,14 @@ class TextTable:
 
 
 def next_line(stream: IO[bytes]) -> bytes:
-    line = stream.readline(limits.LINE_BYTES + 1)
-    if len(line) > limits.LINE_BYTES:
+    line = stream.readline(MOST_LINE_BYTES + 1)
+    if len(line) > MOST_LINE_BYTES:
         raise _line_too_long()
     return line
 
 
 def _line_too_long() -> BadContentError:
-    return BadContentError(f"a line is longer than the limit of {limits.LINE_BYTES >> 20} MiB. Save the table as CSV.")
+    return BadContentError(f"a line is longer than the limit of {MOST_LINE_BYTES >> 20} MiB. Save the table as CSV.")
 
 
 def _whole_lines(stream: IO[bytes], seekable: bool) -> bytes:
@@ -245,8 +244,8 @@ def _whole_lines(stream: IO[bytes], seekable: bool) -> bytes:
     else:
         block = stream.read(BLOCK_BYTES) + next_line(stream)
     start = 0
-    while start + limits.LINE_BYTES < len(block):
-        if not (start := block.rfind(b"\n", start, start + limits.LINE_BYTES + 1) + 1):
+    while start + MOST_LINE_BYTES < len(block):
+        if not (start := block.rfind(b"\n", start, start + MOST_LINE_BYTES + 1) + 1):
             raise _line_too_long()
     return block
 
@@ -273,15 +272,15 @@ def _cells(line: str, separator: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return []
-    if len(cells) > limits.COLUMNS and separator != _SPACES:
-        raise BadContentError(f"a line has more cells than the limit of {limits.COLUMNS:,}. Remove the unused columns.")
-    return cells[: limits.COLUMNS]
+    if len(cells) > MOST_COLUMNS and separator != _SPACES:
+        raise BadContentError(f"a line has more cells than the limit of {MOST_COLUMNS:,}. Remove the unused columns.")
+    return cells[:MOST_COLUMNS]
 
 
 def _rows(lines: list[str], separator: str) -> list[list[str]]:
     if separator == _SPACES or '"' in "".join(lines):
         return [_cells(line, separator) for line in lines]
-    return [line.split(separator, limits.COLUMNS) for line in lines]
+    return [line.split(separator, MOST_COLUMNS) for line in lines]
 
 
 def _is_bare_ngsim(row: list[str]) -> bool:

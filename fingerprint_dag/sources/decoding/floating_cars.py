@@ -6,15 +6,15 @@ names and values at `"`, which takes less time than an XML parser needs just to 
 
 import html
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import polars as pl
 
-from fingerprint_dag.sources import limits
-from fingerprint_dag.sources.decoding.containers import Member
+from fingerprint_dag.sources.decoding.containers import MOST_LINE_BYTES, Member
 from fingerprint_dag.sources.decoding.markup import element_too_long, elements
 from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, report_misfits
 from fingerprint_dag.sources.decoding.text import as_utf8, with_plain_lines
+from fingerprint_dag.sources.layout import Wanted
 from fingerprint_dag.sources.parts import BadContentError, PartWriter, UnknownFormatError
 
 BLOCK_BYTES = 8 << 20
@@ -45,7 +45,7 @@ class FloatingCarTable:
     def sample(self, column: int) -> pl.Series:
         return pl.Series([self._first[self._attributes[column]]])
 
-    def batches(self, wanted: Mapping[str, tuple[int, pl.DataType]], out: PartWriter) -> Iterator[pl.DataFrame]:
+    def batches(self, wanted: Wanted, out: PartWriter) -> Iterator[pl.DataFrame]:
         time = None
         for block in self._blocks(out):
             tags = _tags(block, min(len(self._first), _MOST_ATTRIBUTES))
@@ -70,7 +70,7 @@ class FloatingCarTable:
                 comment = block.rfind(b"<!--")
                 end = comment if comment >= 0 and block.find(b"-->", comment) < 0 else max(block.rfind(b"<"), 0)
                 block, rest = _COMMENT.sub(b"", block[:end]) if comment >= 0 else block[:end], block[end:]
-                if len(rest) > limits.LINE_BYTES:
+                if len(rest) > MOST_LINE_BYTES:
                     raise element_too_long()
                 if block.count(b"<") > _MOST_TAGS:
                     raise BadContentError(
@@ -83,7 +83,7 @@ class FloatingCarTable:
             if rest.rstrip().endswith(b"/>"):
                 yield as_utf8(rest)
 
-    def _typed(self, rows: pl.DataFrame, wanted: Mapping[str, tuple[int, pl.DataType]]) -> pl.DataFrame:
+    def _typed(self, rows: pl.DataFrame, wanted: Wanted) -> pl.DataFrame:
         rows = rows.with_columns(pl.lit(None, pl.String).alias(name) for name in self._attributes if name not in rows)
         try:
             return pl.DataFrame(

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import Member
 from fingerprint_dag.sources.decoding.text import as_utf8
 from fingerprint_dag.sources.parts import BadContentError, UnknownFormatError
@@ -12,6 +11,7 @@ from fingerprint_dag.sources.parts import BadContentError, UnknownFormatError
 if TYPE_CHECKING:
     from gpxpy.gpx import GPXTrackPoint
 
+_MOST_GPX_BYTES = 64 << 20  # it is loaded whole, at about twenty times its size
 _COLUMNS = {"time (UTC)": pl.String, **dict.fromkeys(("latitude", "longitude", "speed (m/s)", "heading"), pl.Float64)}
 
 
@@ -19,8 +19,8 @@ def gpx_rows(member: Member) -> pl.DataFrame:
     """A row for each track point. Tracks and segments are not kept apart, since the clock shows where a trip ends."""
     import gpxpy
 
-    if len(content := member.head(limits.GPX_BYTES + 1)) > limits.GPX_BYTES:
-        raise BadContentError(f"it is a GPX file above the limit of {limits.GPX_BYTES >> 20} MiB. Split it.")
+    if len(content := member.head(_MOST_GPX_BYTES + 1)) > _MOST_GPX_BYTES:
+        raise BadContentError(f"it is a GPX file above the limit of {_MOST_GPX_BYTES >> 20} MiB. Split it.")
     if b"<!DOCTYPE" in content:
         raise BadContentError("its XML has a DOCTYPE, which GPX never needs. Remove it.")
     try:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from xml.parsers import expat
 
-from fingerprint_dag.sources import limits
-from fingerprint_dag.sources.decoding.containers import Member
+from fingerprint_dag.sources.decoding.containers import MOST_LINE_BYTES, Member
 from fingerprint_dag.sources.parts import BadContentError
 
 Element = tuple[str, dict[str, str]]
 
+_MOST_XML_DEPTH = 32
 _BLOCK_BYTES = 1 << 16
 
 
@@ -20,9 +20,9 @@ def elements(member: Member) -> Iterator[Element]:
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth
         depth += 1
-        if depth > limits.XML_DEPTH:
+        if depth > _MOST_XML_DEPTH:
             raise BadContentError(
-                f"its XML is nested deeper than the limit of {limits.XML_DEPTH}. Give it as it was written."
+                f"its XML is nested deeper than the limit of {_MOST_XML_DEPTH}. Give it as it was written."
             )
         found.append((tag, attributes))
 
@@ -46,11 +46,11 @@ def elements(member: Member) -> Iterator[Element]:
                 yield from found
                 raise BadContentError(f"its XML is damaged ({error}). Write it again.") from None
             silent_bytes = 0 if found else silent_bytes + len(block)
-            if silent_bytes > limits.LINE_BYTES:
+            if silent_bytes > MOST_LINE_BYTES:
                 raise element_too_long()
             yield from found
             found.clear()
 
 
 def element_too_long() -> BadContentError:
-    return BadContentError(f"an XML element is longer than the limit of {limits.LINE_BYTES >> 20} MiB. Write it again.")
+    return BadContentError(f"an XML element is longer than the limit of {MOST_LINE_BYTES >> 20} MiB. Write it again.")

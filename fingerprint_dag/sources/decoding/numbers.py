@@ -6,9 +6,9 @@ from typing import cast
 
 import polars as pl
 
-from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.parts import BadContentError, PartWriter
 
+MOST_ID_BYTES = 200
 EMPTY_CELLS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"]
 # What a logger writes in place of a number: `-`, `NO DATA`, `#DIV/0!`.
 WORD = r"^\D*$|^\s*[\p{L}#]"
@@ -125,7 +125,7 @@ def _text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():  # as pandas and Excel keep ids
         return _finite(cells.cast(pl.Float64)).cast(pl.String).str.strip_suffix(".0")
     cells = cells.cast(pl.String)
-    return _without(cells, cells.str.len_bytes() > limits.ID_BYTES, f"at most {limits.ID_BYTES} bytes long")
+    return _without(cells, cells.str.len_bytes() > MOST_ID_BYTES, f"at most {MOST_ID_BYTES} bytes long")
 
 
 def _numbers(cells: pl.Series, dtype: pl.DataType, decimal_comma: bool) -> pl.Series:

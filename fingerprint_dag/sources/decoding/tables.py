@@ -1,15 +1,21 @@
 """Tables whose cells already have types: Parquet, and frames in memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING
 
 import polars as pl
 
-from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.containers import require_unpacked_size
-from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas, report_misfits, voters
-from fingerprint_dag.sources.layout import Layout, find_header, note_excel_cut
+from fingerprint_dag.sources.decoding.numbers import (
+    MOST_ID_BYTES,
+    BadCellError,
+    convert,
+    has_decimal_commas,
+    report_misfits,
+    voters,
+)
+from fingerprint_dag.sources.layout import Layout, Wanted, find_header, note_excel_cut
 from fingerprint_dag.sources.parts import BadContentError, PartWriter
 
 if TYPE_CHECKING:
@@ -35,7 +41,7 @@ class TypedTable:
                 break  # `batches` will say where
         return pl.Series(dtype=pl.String)
 
-    def batches(self, wanted: Mapping[str, tuple[int, pl.DataType]], out: PartWriter) -> Iterator[pl.DataFrame]:
+    def batches(self, wanted: Wanted, out: PartWriter) -> Iterator[pl.DataFrame]:
         indices = sorted({index for index, _ in wanted.values()})
         done, decimal_comma = len(self.above) + 1 if self.sheet else 0, None
         misfits: list[int] = []
@@ -98,6 +104,6 @@ def _plain(column: "pyarrow.Array", name: str) -> pl.Series:
     if not pyarrow.types.is_dictionary(column.type):
         return pl.Series(name, column)
     values = pl.Series(name, column.dictionary)
-    if values.dtype in (pl.String, pl.Binary) and (values.cast(pl.Binary).bin.size() > limits.ID_BYTES).any():
-        raise BadContentError(f"its column {name[:40]!r} has a value of over {limits.ID_BYTES} bytes. Shorten it.")
+    if values.dtype in (pl.String, pl.Binary) and (values.cast(pl.Binary).bin.size() > MOST_ID_BYTES).any():
+        raise BadContentError(f"its column {name[:40]!r} has a value of over {MOST_ID_BYTES} bytes. Shorten it.")
     return values.gather(pl.Series(column.indices))

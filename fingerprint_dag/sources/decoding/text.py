@@ -41,7 +41,7 @@ def with_plain_lines(member: Member) -> Member:
     @contextmanager
     def recoded() -> Iterator[IO[bytes]]:
         with member.open() as stream:
-            yield io.BufferedReader(_Encoded(io.TextIOWrapper(stream, saved_as), handed_on_as))
+            yield io.BufferedReader(_Recoded(io.TextIOWrapper(stream, saved_as), handed_on_as))
 
     return replace(member, open=recoded, packed=True)
 
@@ -54,7 +54,7 @@ def _encoding(text: bytes) -> str | None:
     return min((fit.encoding for fit in fits), key=_ENCODINGS.index, default=None)
 
 
-class _Encoded(io.RawIOBase):
+class _Recoded(io.RawIOBase):
     def __init__(self, text: IO[str], encoding: str) -> None:
         self._text, self._encoding, self._pending = text, encoding, b""
 

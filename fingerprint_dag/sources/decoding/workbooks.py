@@ -9,11 +9,13 @@ from typing import IO
 
 import polars as pl
 
-from fingerprint_dag.sources import limits
 from fingerprint_dag.sources.decoding.tables import TypedTable, frame_table
-from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, Layout, find_header, whole_header
+from fingerprint_dag.sources.layout import HEADER_SEARCH_ROWS, MOST_COLUMNS, Layout, find_header, whole_header
 from fingerprint_dag.sources.parts import BadContentError, UnknownFormatError
 
+# A sheet takes about 70 bytes a cell. This lets NGSIM's 18 columns go down to Excel's last row.
+_MOST_SHEET_CELLS = 19_000_000
+_MOST_SHEET_TEXT_BYTES = 128 << 20
 _BLOCK_BYTES = 1 << 22
 _ROW = re.compile(rb"<(?:\w+:)?row\b")
 _CELL = r"<([a-z0-9]+:)?c[\s/>]"
@@ -75,9 +77,9 @@ def _require_small_sheets(archive: zipfile.ZipFile) -> None:
             height = max(height, rows, *places.str.strip_chars_start(ascii_letters).cast(pl.Int64).top_k(1))
             shared = _all_of(pieces, _SHARED_TEXT).str.extract("([0-9]+)$").cast(pl.Int64)
             text += int(text_sizes.gather(shared.filter(shared < len(text_sizes))).sum())
-            if width > limits.COLUMNS or max(width * height, cells) > limits.SHEET_CELLS:
+            if width > MOST_COLUMNS or max(width * height, cells) > _MOST_SHEET_CELLS:
                 raise BadContentError(
-                    f"a sheet spans more than the limit of {limits.SHEET_CELLS:,} cells or {limits.COLUMNS:,} columns. "
+                    f"a sheet spans more than the limit of {_MOST_SHEET_CELLS:,} cells or {MOST_COLUMNS:,} columns. "
                     "Save it as CSV."
                 )
         if rows:
@@ -89,9 +91,9 @@ def _all_of(pieces: pl.Series, pattern: str) -> pl.Series:
 
 
 def _require_little_text(size: int) -> None:
-    if size > limits.SHEET_TEXT_BYTES:
+    if size > _MOST_SHEET_TEXT_BYTES:
         raise BadContentError(
-            f"a sheet holds more text than the limit of {limits.SHEET_TEXT_BYTES >> 20} MiB. Save it as CSV."
+            f"a sheet holds more text than the limit of {_MOST_SHEET_TEXT_BYTES >> 20} MiB. Save it as CSV."
         )
 
 

@@ -15,7 +15,7 @@ from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.logs.times import TEXT_TIME
 from fingerprint_dag.sources.parts import BadContentError, nulled
 
-PLACES = ("position", "x", "latitude")
+_PLACES = ("position", "x", "latitude")
 _SPEEDS = ("speed", "leader_speed", "range_rate", "speed_limit")
 _DISTANCES_AHEAD = ("spacing", "gap")
 _UNITS: dict[str, units.Units] = {
@@ -68,7 +68,7 @@ class Quantities:
             for key in self._versions[name]:
                 self._inspect(name, key)
         self.speed_unit_stated = "speed" not in found or bool(self._stated["speed"] or self._set_size("speed"))
-        if not self.speed_unit_stated and not found.keys() & PLACES:
+        if not self.speed_unit_stated and not found.keys() & _PLACES:
             raise BadContentError(
                 f"nothing states the unit of its column {source.header('speed')[:40]!r}, and no positions confirm it. "
                 'Add map_speed_unit = "km/h" to settings.toml, above any [table], or "m/s", "mph", "ft/s" or "knots". '
@@ -78,8 +78,8 @@ class Quantities:
     def batches(self, whole: bool) -> Iterator[pl.DataFrame]:
         """`time` is in seconds, unless it is text. With `whole`, all rows come at once."""
         batches = self._source.batches(self._types)
-        motion = [name for name in ("speed", *PLACES) if name in self._versions]
-        for rows in _as_one(list(batches)) if whole else batches:
+        motion = [name for name in ("speed", *_PLACES) if name in self._versions]
+        for rows in _as_one(batches) if whole else batches:
             columns = rows.to_dict()
             for name in self._versions.keys() & _UNITS.keys() - ({"time"} if self._clocks else set()):
                 versions = [self._in_si(name, key, columns.pop(key)) for key in self._versions[name]]
@@ -218,5 +218,5 @@ class Quantities:
             forget(columns["speed_limit"] <= 0, "speed_limit")
 
 
-def _as_one(batches: list[pl.DataFrame]) -> list[pl.DataFrame]:
-    return [pl.concat(batches)] if len(batches) > 1 else batches
+def _as_one(batches: Iterator[pl.DataFrame]) -> list[pl.DataFrame]:
+    return [pl.concat(read)] if (read := list(batches)) else []

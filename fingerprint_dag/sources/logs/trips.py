@@ -22,7 +22,10 @@ _FEWEST_ROWS = 5
 _UNORDERED_SHARE = 0.1
 _ODD_EXTRAS = 1.03  # with more rows than this for each stamp, the rows come faster than the clock ticks
 _STEADY_STAMPS = 10  # a logger keeps its pace for so many stamps before a row and after it
-_MOST_TURNS = 8
+_MOST_TURNS = 8  # of signals or vehicles that a logger polls one after the other
+# No vehicle's speed changes by this much more than an emergency stop on the best tyres allows.
+_LEAP_MPS = 5
+_HARDEST_STOP_MPS2 = 12
 _SAMPLE_ROWS = 5_000
 _LONGEST_TRIP_S = 20 * DAY_S  # frames are milliseconds in 32 bits
 # Two vehicles differ by more than this in speed or in place; noise does not.
@@ -166,7 +169,7 @@ def _of_one_quantity(trip: Trip) -> Trip:
     if "speed" in trip.rows.columns:
         speed = trip.rows["speed"].to_numpy()
         speed, seconds = speed[speed > 0], trip.seconds[speed > 0]
-        impossible = np.abs(np.diff(speed)) > 5 + 12 * np.diff(seconds)
+        impossible = np.abs(np.diff(speed)) > _LEAP_MPS + _HARDEST_STOP_MPS2 * np.diff(seconds)
         leaps = np.count_nonzero(impossible) > max(len(impossible) / 3, _FEWEST_ROWS)
         mixed = ["speed"] if leaps or _takes_turns(speed, _APART["speed"]) else []
     else:

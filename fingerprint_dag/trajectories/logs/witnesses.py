@@ -43,7 +43,7 @@ _LONGEST_GLITCH_S = 60.0
 # A speed that stands still is overruled by fixes that differ from it by this much, for this long.
 _STUCK_MPS = 3.0
 _STUCK_S = 3.0
-_MANY = 0.05  # of the readings. So many bad ones are a finding.
+_NOTABLE_SHARE = 0.05  # of the readings, if they are bad, makes a finding
 _HOLE_S = 2.5  # in the speedometer's readings, which the fixes then fill
 _COMPARED_S = 5.0
 _FEWEST_COMPARISONS = 5
@@ -194,7 +194,7 @@ def speedometer(time: Floats, cells: Floats, max_speed_mps: float, quality: Qual
     """The readings that are a speed at all."""
     too_fast = cells > max_speed_mps * (1 + ROUNDING)
     note = "Many speeds are beyond max_speed_mps, and are not used. Check their unit, or raise that setting."
-    quality.add("speed_out_of_bounds", too_fast.sum(), note if too_fast.mean() > _MANY else None)
+    quality.add("speed_out_of_bounds", too_fast.sum(), note if too_fast.mean() > _NOTABLE_SHARE else None)
     return Signal.of(time, np.where(too_fast | (cells <= -DIP_MPS), np.nan, np.maximum(cells, 0)), SPEED_RESOLUTION_MPS)
 
 
@@ -231,7 +231,9 @@ class Speed:
             measured = measured.only(~measured.stray_ends(jumps))
         note = "Many speeds jump, or stand still against the positions, and are not used."
         quality.add(
-            "speed_spikes", len(read) - len(measured), note if len(measured) < (1 - _MANY) * len(read) else None
+            "speed_spikes",
+            len(read) - len(measured),
+            note if len(measured) < (1 - _NOTABLE_SHARE) * len(read) else None,
         )
         if by_fixes is None or not len(fill := by_fixes.only(np.isnan(measured.at(by_fixes.time, _HOLE_S)))):
             return cls(measured, measured, None)

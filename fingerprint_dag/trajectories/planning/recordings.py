@@ -17,14 +17,14 @@ from fingerprint_dag.sources.report import Clock, Conventions, Finding, Part, So
 from fingerprint_dag.trajectories.planning.naming import (
     NamePattern,
     PartSource,
-    Route,
+    Trail,
     are_copies,
     copy_findings,
     identical_files,
     plainness,
     recording_names,
-    route_to,
     shortest_endings,
+    trail_to,
 )
 
 # NGSIM's periods begin 14 minutes or more apart. A clock that drifts moves frame 0 by seconds.
@@ -61,7 +61,7 @@ class RecordingPlan(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class _Piece:
+class _DatedPart:
     """A part that has a clock."""
 
     digest: str
@@ -76,25 +76,25 @@ class _Piece:
 
 def plan_recordings(files: Sequence[SourceFile], settings: SourceSettings) -> list[RecordingPlan]:
     """The recordings in the files, ordered by site and name. Give a file once for each name that it has."""
-    names: dict[str, list[Route]] = defaultdict(list)
+    names: dict[str, list[Trail]] = defaultdict(list)
     reports = {file.digest: file.report for file in files}
     for file in files:
-        names[file.digest].append(route_to(file.name))
+        names[file.digest].append(trail_to(file.name))
     parts = {(digest, part.name): part for digest in sorted(reports) for part in reports[digest].parts}
-    all_routes = {key: [name + route_to(part.member) for name in names[key[0]]] for key, part in parts.items()}
-    routes = {key: min(names[key[0]], key=plainness) + route_to(part.member) for key, part in parts.items()}
-    labels, pattern = shortest_endings(routes.values()), NamePattern(settings.name_pattern, set(routes.values()))
+    all_trails = {key: [name + trail_to(part.member) for name in names[key[0]]] for key, part in parts.items()}
+    trails = {key: min(names[key[0]], key=plainness) + trail_to(part.member) for key, part in parts.items()}
+    labels, pattern = shortest_endings(trails.values()), NamePattern(settings.name_pattern, set(trails.values()))
     plans, undated = _dated_plans(parts)
-    undated = [sorted(keys, key=lambda key: (plainness(routes[key]), key)) for keys in undated]
-    firsts = [(routes[keys[0]], parts[keys[0]]) for keys in undated]
-    for keys, (route, part), name in zip(undated, firsts, recording_names(firsts), strict=True):
-        plans.append(_undated_plan(keys, part, route, name))
+    undated = [sorted(keys, key=lambda key: (plainness(trails[key]), key)) for keys in undated]
+    firsts = [(trails[keys[0]], parts[keys[0]]) for keys in undated]
+    for keys, (trail, part), name in zip(undated, firsts, recording_names(firsts), strict=True):
+        plans.append(_undated_plan(keys, part, trail, name))
     clashes = []
 
     def described(plan: RecordingPlan) -> RecordingPlan:
-        origins = [PartSource(file=labels[routes[key]], facts=pattern.facts(routes[key])) for key in plan.parts]
-        findings = pattern.findings(routes[plan.parts[0]])
-        if not plan.dated and len(copies := [route for key in plan.parts for route in all_routes[key]]) > 1:
+        origins = [PartSource(file=labels[trails[key]], facts=pattern.facts(trails[key])) for key in plan.parts]
+        findings = pattern.findings(trails[plan.parts[0]])
+        if not plan.dated and len(copies := [trail for key in plan.parts for trail in all_trails[key]]) > 1:
             # Exports that overlap share some trips, whatever they are called.
             first, trip = parts[plan.parts[0]], plan.conventions.trip
             is_whole_file = len(plan.parts) == 1 or not (first.run or first.trip)
@@ -111,11 +111,11 @@ def plan_recordings(files: Sequence[SourceFile], settings: SourceSettings) -> li
 
 def _dated_plans(parts: dict[PartKey, Part]) -> tuple[list[RecordingPlan], list[list[PartKey]]]:
     """The recordings that a clock holds together, and the other parts, each with its copies."""
-    by_site: dict[str, list[_Piece]] = defaultdict(list)
+    by_site: dict[str, list[_DatedPart]] = defaultdict(list)
     for (digest, _), part in parts.items():
         if part.clock:
-            by_site[part.site].append(_Piece(digest, part, part.clock))
-    plans = [_dated_plan(group) for pieces in by_site.values() for group in _recordings(pieces)]
+            by_site[part.site].append(_DatedPart(digest, part, part.clock))
+    plans = [_dated_plan(group) for dated in by_site.values() for group in _recordings(dated)]
     plans_of_table: dict[tuple[str, int], set[int]] = defaultdict(set)
     for index, plan in enumerate(plans):
         for key in plan.parts:
@@ -140,37 +140,37 @@ def _dated_plans(parts: dict[PartKey, Part]) -> tuple[list[RecordingPlan], list[
     return plans, list(undated.values())
 
 
-def _recordings(pieces: list[_Piece]) -> list[list[_Piece]]:
-    origins = [(piece.clock.origin_ms, piece.clock.last_origin_ms, piece) for piece in pieces if piece.clock.numbered]
+def _recordings(dated: list[_DatedPart]) -> list[list[_DatedPart]]:
+    origins = [(each.clock.origin_ms, each.clock.last_origin_ms, each) for each in dated if each.clock.numbered]
     numbered = _chains(origins, _DRIFT_MS)
     spans = [(min(p.span_ms[0] for p in group), max(p.span_ms[1] for p in group)) for group in numbered]
     counted = []
-    for piece in (piece for piece in pieces if not piece.clock.numbered):
-        first, last = piece.span_ms
+    for each in (each for each in dated if not each.clock.numbered):
+        first, last = each.span_ms
         homes = [
             index for index, (start, end) in enumerate(spans) if start - _DRIFT_MS <= first and last <= end + _DRIFT_MS
         ]
         if len(homes) == 1:
-            numbered[homes[0]].append(piece)
+            numbered[homes[0]].append(each)
         else:
-            counted.append((first, last, piece))
+            counted.append((first, last, each))
     return numbered + _chains(counted, _PAUSE_MS)
 
 
-def _chains(ranges: list[tuple[int, int, _Piece]], reach: int) -> list[list[_Piece]]:
-    """The pieces, grouped where their ranges come within `reach` of each other."""
-    chains: list[list[_Piece]] = []
+def _chains(ranges: list[tuple[int, int, _DatedPart]], reach: int) -> list[list[_DatedPart]]:
+    """The parts, grouped where their ranges come within `reach` of each other."""
+    chains: list[list[_DatedPart]] = []
     end = 0
-    for first, last, piece in sorted(ranges, key=lambda item: item[:2]):
+    for first, last, each in sorted(ranges, key=lambda item: item[:2]):
         if not chains or first > end + reach:
             chains.append([])
-        chains[-1].append(piece)
+        chains[-1].append(each)
         end = max(end, last)
     return chains
 
 
-def _dated_plan(pieces: list[_Piece]) -> RecordingPlan:
-    first = pieces[0]
+def _dated_plan(dated: list[_DatedPart]) -> RecordingPlan:
+    first = dated[0]
     origin_ms = first.clock.origin_ms if first.clock.numbered else first.span_ms[0] - FRAME_MS
     start = datetime.fromtimestamp(origin_ms / 1000, ZoneInfo(first.clock.zone or "UTC"))
     midnight = start.replace(hour=0, minute=0, second=0, microsecond=0)
@@ -178,9 +178,9 @@ def _dated_plan(pieces: list[_Piece]) -> RecordingPlan:
         site=first.part.site,
         name=start.strftime("%Y-%m-%d %H:%M:%S") + ("" if first.clock.zone else " UTC"),
         simulated=first.part.conventions.simulated,
-        parts=[(piece.digest, piece.part.name) for piece in pieces],
+        parts=[(each.digest, each.part.name) for each in dated],
         frame_shifts=[
-            0 if piece.clock.numbered else round((piece.clock.origin_ms - origin_ms) / FRAME_MS) for piece in pieces
+            0 if each.clock.numbered else round((each.clock.origin_ms - origin_ms) / FRAME_MS) for each in dated
         ],
         conventions=first.part.conventions,
         clock_s=(start - midnight).total_seconds() if first.clock.zone else None,
@@ -190,8 +190,8 @@ def _dated_plan(pieces: list[_Piece]) -> RecordingPlan:
     )
 
 
-def _undated_plan(copies: list[PartKey], part: Part, route: Route, name: str) -> RecordingPlan:
-    site = scene_site(PurePath(*route), part.conventions) if part.conventions.stand_in_site else None
+def _undated_plan(copies: list[PartKey], part: Part, trail: Trail, name: str) -> RecordingPlan:
+    site = scene_site(PurePath(*trail), part.conventions) if part.conventions.stand_in_site else None
     return RecordingPlan(
         site=site or part.site,
         name=name,
