@@ -18,11 +18,12 @@ from fingerprint_dag.behaviour.moments import pool_moments
 from fingerprint_dag.models.baselines import fit_baselines
 from fingerprint_dag.models.classifier import Classifier
 from fingerprint_dag.models.dataset import Dataset, build_dataset, labels_of
-from fingerprint_dag.models.evaluation import fit_models, held_out_predictions, scores_of
+from fingerprint_dag.models.evaluation import held_out_predictions, scores_of
 from fingerprint_dag.models.folds import Split, cross_validation, everything
+from fingerprint_dag.models.loading import fit_models
 from fingerprint_dag.models.metrics import scores
 from fingerprint_dag.models.names import MODELS, NETWORKS
-from fingerprint_dag.models.networks.margins import margins
+from fingerprint_dag.models.networks.examples import margins
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings
 

@@ -20,16 +20,21 @@ from torch.utils.data import DataLoader, TensorDataset
 from benchmarks import encoder_training
 from benchmarks.accuracy import load_dataset
 from fingerprint_dag.behaviour.measure import window_rows
-from fingerprint_dag.models.dataset import labels_of
+from fingerprint_dag.models.dataset import fill_values, labels_of
 from fingerprint_dag.models.folds import cross_validation
-from fingerprint_dag.models.inputs import fill_values
 from fingerprint_dag.models.metrics import scores
 from fingerprint_dag.models.networks.cuda_graphs import own_stream
-from fingerprint_dag.models.networks.fitting import STEP_RANGE, fit_networks
-from fingerprint_dag.models.networks.network import CRITERIA, MarginNetwork, Network, Transformer, positional_encoding
-from fingerprint_dag.models.networks.recipe import RECIPES, Recipe
-from fingerprint_dag.models.networks.seeding import seeded
-from fingerprint_dag.models.networks.training import Examples, single_threaded, train
+from fingerprint_dag.models.networks.fitting import fit_networks
+from fingerprint_dag.models.networks.network import (
+    CRITERION_COUNT,
+    MarginNetwork,
+    Network,
+    Transformer,
+    positional_encoding,
+)
+from fingerprint_dag.models.networks.recipe import RECIPES, STEP_RANGE, Recipe
+from fingerprint_dag.models.networks.repeatability import seeded, single_threaded
+from fingerprint_dag.models.networks.training import Examples, train
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.threads import side_by_side
 
@@ -97,7 +102,7 @@ def compare_rates(name: str, device: str, steps: int) -> None:
     table = random.standard_normal((2 * rows + WINDOWS, FEATURES), np.float32)
     members = (2 * np.arange(rows)[:, None] + np.arange(WINDOWS)).astype(np.int32)
     labels, nothing = random.integers(2, size=rows), np.zeros((rows, 1), np.float32)
-    targets = labels if recipe.paper else random.uniform(-1, 1, (rows, CRITERIA)).astype(np.float32)
+    targets = labels if recipe.paper else random.uniform(-1, 1, (rows, CRITERION_COUNT)).astype(np.float32)
     examples, samples = Examples(members, targets, nothing, nothing), steps * recipe.batch_size
     stock = partial(train_stock, torch.from_numpy(table[members]), torch.from_numpy(labels), recipe, device=device)
     stock_rate = samples / seconds(stock, steps)

@@ -1,5 +1,9 @@
-"""Adapt the distance between fingerprints to the user's own trips, and keep that only where it helps."""
+"""Adapt the distance between fingerprints to the user's own trips, and keep that only where it helps.
 
+Where no driver is named, the two halves of a vehicle's driving stand in for two trips of one driver.
+"""
+
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -7,16 +11,20 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from fingerprint_dag.fingerprints.halves import FEWEST_VEHICLES, Halves
-from fingerprint_dag.fingerprints.tables import Matrix, squared_distances
+from fingerprint_dag.fingerprints.tables import Matrix, group_means, squared_distances, vectors, vehicle_numbers
 from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.fingerprints.weights import SHIPPED, Weights, shipped_weights
-from fingerprint_dag.stats.halves import Pairs
+from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.stats.halves import Pairs, recognition
 
 TRIP_WEIGHT = 4  # what a whole trip shares does not average out over a long stretch, so it counts for more
 LEAST_SHRINKAGE = 0.03  # towards the distance that was learnt in simulation; there is more with few windows
 MOST_WINDOWS = 8000  # from which the variation within trips is estimated
 TESTED_S = 60  # the stretches on which an adaptation must gain
+FEWEST_HALVED = 100  # vehicles, so that 64 dimensions can be estimated, and the result tells of nobody in particular
+HALVES_FOLDS = 5
+IMPOSTORS = 6  # for each vehicle
+HALVES_SHRINKAGE = 0.7  # much, since a half is short
 
 
 class Adaptation(BaseModel, frozen=True):
@@ -40,6 +48,72 @@ class Adaptation(BaseModel, frozen=True):
         return np.array(self.matrix) if self.matrix and self.weights else None
 
 
+@dataclass(frozen=True)
+class Halves:
+    rows: Matrix  # (half, vehicle, dimension); NaN for a vehicle with no fingerprints
+    context: Matrix
+
+    @classmethod
+    def of(cls, table: pl.DataFrame) -> "Halves":
+        return cls(
+            *(
+                np.stack([vectors(table, f"{half}_{name}") for half in ("first", "second")])
+                for name in ("fingerprint", "context")
+            )
+        )
+
+    @property
+    def known(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.rows[0, :, 0])
+
+    def projection(self, used: NDArray[np.bool_]) -> Matrix:
+        """Probabilistic LDA: each direction is weighted by how well it repeats between a vehicle's halves.
+
+        Both halves share their traffic, so whatever the traffic explains is counted as noise.
+        """
+        rows, context = self.rows[:, used], np.log(self.context[:, used] + 0.5).reshape(-1, self.context.shape[-1])
+        rows = rows - rows.mean(axis=1, keepdims=True)
+        flat, context = rows.reshape(len(context), -1), context - context.mean(axis=0)
+        explained = context @ np.linalg.lstsq(context, flat)[0]
+        first, second = (flat - explained).reshape(rows.shape)
+        within = np.cov((first - second).T) / 2
+        between = np.cov((first + second).T) / 4 - within / 2
+        within += np.cov(explained.T)
+        variances, axes = np.linalg.eigh(within)
+        whiten = axes / np.sqrt((1 - HALVES_SHRINKAGE) * variances + HALVES_SHRINKAGE * variances.mean() + 1e-9)
+        ratios, directions = np.linalg.eigh(whiten.T @ between @ whiten)
+        ratios = np.maximum(ratios, 0)
+        return whiten @ directions * np.sqrt(ratios / (1 + 2 * ratios))
+
+    def impostors(self) -> Pairs:
+        """For each vehicle, those whose second half is nearest in speed to its own."""
+        order = np.argsort(self.context[1, :, 0], kind="stable")
+        pairs = np.concatenate([np.c_[order[step:], order[:-step]] for step in range(1, IMPOSTORS // 2 + 1)])
+        return np.concatenate([pairs, pairs[:, ::-1]])
+
+    def recognition(self, pairs: Pairs, adapted: bool) -> NDArray[np.float64]:
+        """The split-half test, in which a vehicle is judged by a projection that was fitted without it."""
+        pairs, shares = pairs[self.known[pairs].all(axis=1)], np.empty(len(self.known))
+        for held_out in np.arange(len(shares)) % HALVES_FOLDS == np.arange(HALVES_FOLDS)[:, None]:
+            first, second = self.rows @ self.projection(self.known & ~held_out) if adapted else self.rows
+            shares[held_out] = recognition(first, second, pairs[held_out[pairs[:, 0]]])[held_out]
+        return shares
+
+
+def pair_halves(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
+    """From each half's WINDOWS, a row for each vehicle that has a fingerprint from the same signals in both."""
+
+    def pooled(windows: pl.DataFrame, half: str) -> pl.DataFrame:
+        windows = windows.drop_nulls("fingerprint")
+        means = {
+            f"{half}_{name}": pl.Series(group_means(vectors(windows, name), vehicle_numbers(windows)))
+            for name in ("fingerprint", "context")
+        }
+        return windows.select(*VEHICLE_KEY, "signals").unique(maintain_order=True).with_columns(**means)
+
+    return pooled(first, "first").join(pooled(second, "second"), [*VEHICLE_KEY, "signals"], maintain_order="left")
+
+
 def adapt(known: pl.DataFrame, halves: pl.DataFrame) -> Adaptation:
     """To the known drivers' WINDOWS where they can be held out, and else to the halves of vehicles' driving."""
     known = known.filter(pl.col("signals") == pl.col("signals").mode().min())
@@ -56,7 +130,7 @@ def recognise_halves(halves: pl.DataFrame, pairs: Pairs) -> NDArray[np.float64]:
 
 def _adapt_to_halves(halves: Halves) -> Adaptation:
     count = len(halves.known)
-    if count < FEWEST_VEHICLES:
+    if count < FEWEST_HALVED:
         return Adaptation()
     before, after = (halves.recognition(halves.impostors(), adapted).mean() for adapted in (False, True))
     matrix = halves.projection(halves.known).tolist() if after > before else None

@@ -17,7 +17,7 @@ from fingerprint_dag.fingerprints.signals import (
     STEP_S,
     Floats,
     Signals,
-    label,
+    signals_text,
 )
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, with_all_columns
 from fingerprint_dag.settings.observation import ObservationSettings
@@ -114,7 +114,7 @@ class DrivingSignals:
         return _in_spells(np.all([driven, *(np.isfinite(self.signals[name]) for name in ("speed", *names))], axis=0))
 
     def best_signals(self, allowed: Collection[str] = OPTIONAL) -> NDArray[np.object_]:
-        """Each vehicle's `label`, or None with too little driving. A signal is added if enough is left with it."""
+        """Each vehicle's `signals_text`, or None with too little driving. A signal is added if it leaves enough."""
         kept, names = self.usable(), [name for name in OPTIONAL if name in allowed and name in self.signals]
         needed = np.maximum(SMALLEST_SHARE * self.seconds(kept), SHORTEST_S - 2.5 * STEP_S)
         has = [self.seconds(kept) >= needed]
@@ -123,7 +123,9 @@ class DrivingSignals:
             has.append(self.seconds(left) >= needed)
             kept = np.where(has[-1][self.vehicle], left, kept)
         kinds, kind = np.unique(has, axis=1, return_inverse=True)
-        return np.array([label(list(compress(names, rest))) if any_ else None for any_, *rest in kinds.T], object)[kind]
+        return np.array(
+            [signals_text(list(compress(names, rest))) if any_ else None for any_, *rest in kinds.T], object
+        )[kind]
 
     def half(self, vehicles: NDArray[np.intp], late: bool) -> "DrivingSignals":
         """The first or the second half of these vehicles' samples, and nothing of the others."""

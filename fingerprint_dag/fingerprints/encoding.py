@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.fingerprints.adaptation import Adaptation
+from fingerprint_dag.fingerprints.adaptation import Adaptation, pair_halves
 from fingerprint_dag.fingerprints.driving import DrivingSignals, Flags
-from fingerprint_dag.fingerprints.halves import pair_halves
 from fingerprint_dag.fingerprints.signals import SHORTEST_S, SignalBasis
 from fingerprint_dag.fingerprints.tables import COMPARED, WINDOWS, fingerprint_table
 from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
@@ -70,10 +69,10 @@ def cut(
 ) -> Iterator[Windows]:
     """These vehicles' windows, on the best of the allowed signals that each has. Some have too little driving."""
     for block in driving.blocks() if np.any(vehicles) else ():
-        labels = block.best_signals(allowed)
-        wanted = labels.astype(bool) & vehicles
-        for signals, rate_hz in sorted(set(zip(labels[wanted], driving.rate_hz[wanted].tolist(), strict=True))):
-            alike = wanted & (labels == signals) & (driving.rate_hz == rate_hz)
+        best = block.best_signals(allowed)
+        wanted = best.astype(bool) & vehicles
+        for signals, rate_hz in sorted(set(zip(best[wanted], driving.rate_hz[wanted].tolist(), strict=True))):
+            alike = wanted & (best == signals) & (driving.rate_hz == rate_hz)
             yield Windows.of(block, SignalBasis(signals, rate_hz), alike, overlapping)
 
 
@@ -84,7 +83,7 @@ def encode(windows: Windows, encoder: "Encoder") -> pl.DataFrame:
     """
     import torch
 
-    from fingerprint_dag.models.networks.training import single_threaded
+    from fingerprint_dag.models.networks.repeatability import single_threaded
 
     batches = []
     with single_threaded():

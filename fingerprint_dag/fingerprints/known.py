@@ -9,7 +9,7 @@ import polars as pl
 
 from fingerprint_dag.fingerprints.driving import DrivingSignals
 from fingerprint_dag.fingerprints.encoding import cut, encode, encode_named, keyed
-from fingerprint_dag.fingerprints.signals import OPTIONAL, RATE_HZ, SignalBasis, label
+from fingerprint_dag.fingerprints.signals import OPTIONAL, RATE_HZ, SignalBasis, signals_text
 from fingerprint_dag.fingerprints.tables import COMPARED
 from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
 from fingerprint_dag.fingerprints.windows import Windows
@@ -50,11 +50,11 @@ class KnownTrips:
         """Each signal that half of the drivers have beside the better ones, at a rate that all those drivers have."""
         trips, names = self.table, list[str]()
         for name in OPTIONAL:
-            having = trips.filter(having_basis(SignalBasis(label([name]), 1)))
+            having = trips.filter(having_basis(SignalBasis(signals_text([name]), 1)))
             if 2 * having["driver"].n_unique() >= max(self.table["driver"].n_unique(), 1):
                 trips, names = having, [*names, name]
         fastest = trips.select(pl.max("rate_hz").over("driver").min()).item()
-        return SignalBasis(label(names), fastest or RATE_HZ)
+        return SignalBasis(signals_text(names), fastest or RATE_HZ)
 
     def on(self, basis: SignalBasis, weights: Weights | None = None) -> pl.DataFrame:
         """The COMPARED windows of the trips that have this basis. Those that have more are encoded again."""
@@ -89,5 +89,5 @@ def shared_basis(bases: Iterable[SignalBasis]) -> SignalBasis:
     """What all of these have."""
     bases = list(bases)
     return SignalBasis(
-        label(frozenset.intersection(*(each.names for each in bases))), min(each.rate_hz for each in bases)
+        signals_text(frozenset.intersection(*(each.names for each in bases))), min(each.rate_hz for each in bases)
     )

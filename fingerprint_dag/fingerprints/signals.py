@@ -26,7 +26,7 @@ Floats = NDArray[np.floating]  # of 32 bits
 Signals = Mapping[str, Floats]
 
 
-def label(names: Collection[str]) -> str:
+def signals_text(names: Collection[str]) -> str:
     """A set of signals as users see it. A gap implies the leader's speed."""
     shown = [
         text for name, text in OPTIONAL.items() if name in names and (name != "leader_speed" or "gap" not in names)
@@ -37,7 +37,7 @@ def label(names: Collection[str]) -> str:
 class SignalBasis(NamedTuple):
     """What two trips are compared on."""
 
-    signals: str  # a `label`
+    signals: str  # a `signals_text`
     rate_hz: int
 
     @property

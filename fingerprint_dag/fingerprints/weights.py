@@ -42,7 +42,7 @@ class Weights:
 
 
 SHIPPED = Weights(Path(__file__).with_name("encoder.safetensors"))
-# It knows only followers. Homes and models up to 0.3 were made with it, and pretraining starts from it.
+# It knows only followers. Release 0.2 made its homes and models with it, and pretraining starts from it.
 FOLLOWING = Weights(Path(__file__).with_name("following.safetensors"), with_controls=False)
 
 

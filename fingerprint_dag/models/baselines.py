@@ -19,11 +19,9 @@ from threadpoolctl import ThreadpoolController
 
 from fingerprint_dag.behaviour.measure import window_rows
 from fingerprint_dag.extensions import blamed_on, required
-from fingerprint_dag.models.card import Card
-from fingerprint_dag.models.classifier import Classifier
-from fingerprint_dag.models.dataset import Dataset, labels_of, require_both_classes
+from fingerprint_dag.models.classifier import Card, Classifier
+from fingerprint_dag.models.dataset import Dataset, fill_values, labels_of, require_both_classes
 from fingerprint_dag.models.folds import Split
-from fingerprint_dag.models.inputs import fill_values
 from fingerprint_dag.models.names import own_model
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.threads import side_by_side

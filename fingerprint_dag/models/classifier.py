@@ -1,18 +1,59 @@
-"""A fitted model with all that it needs, and the folder it is saved as."""
+"""A fitted model, the card that is saved beside its weights, and the folder that holds both."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import Features, window_rows
-from fingerprint_dag.extensions import blamed_on
-from fingerprint_dag.models.card import CARD_FILE, Card
-from fingerprint_dag.models.inputs import model_inputs
+from fingerprint_dag.extensions import Extension, Requirement, blamed_on, required
+from fingerprint_dag.models.dataset import Dataset, model_inputs
+from fingerprint_dag.models.names import NETWORKS, own_model
+from fingerprint_dag.models.networks.recipe import Recipe
+from fingerprint_dag.settings import Settings
 from fingerprint_dag.threads import side_by_side
+
+CARD_FILE = "classifier.json"
+
+
+class Card(BaseModel, frozen=True):
+    model: str
+    rule: LabelRule
+    windows_per_segment: int
+    sub_window_frames: int
+    fill_missing_headway: bool
+    features: list[str]  # in the order of the inputs
+    needs: list[Requirement] = []  # the user's own features and model
+    recipe: Recipe | None = None  # of a network
+    rotations: int = 1  # a baseline's answer is the mean over this many rotations of the sub-windows
+    device: str | None = None  # where it was trained
+    device_note: str | None = None  # why not on the GPU, if there seems to be one
+
+    @classmethod
+    def of(cls, model: str, dataset: Dataset, rule: LabelRule, settings: Settings, **details: Any) -> Self:
+        return cls(
+            model=model,
+            rule=rule,
+            windows_per_segment=settings.windows_per_segment,
+            sub_window_frames=settings.sub_window_frames,
+            fill_missing_headway=settings.fill_missing_headway,
+            features=dataset.feature_names,
+            needs=[*dataset.own_features, *filter(None, [own_model(model)])],
+            **details,
+        )
+
+    @property
+    def is_network(self) -> bool:
+        return self.model in NETWORKS or any(need.kind == "encoder" for need in self.needs)
+
+    def extensions(self) -> list[Extension]:
+        """What the model needs of the user's code. It is an error if that has not been loaded."""
+        return [required(need) for need in self.needs]
 
 
 class Classifier(ABC):

@@ -1,4 +1,4 @@
-"""Cross-validate a model, then fit it on all the data."""
+"""Cross-validate a model and fit it on all the data; or train on one site and test on the others."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.models.classifier import Classifier
-from fingerprint_dag.models.dataset import Dataset, labels_of
+from fingerprint_dag.models.dataset import FEWEST_TO_TRAIN, Dataset, has_both_classes, labels_of
 from fingerprint_dag.models.folds import Split, cross_validation, everything
+from fingerprint_dag.models.loading import fit_models
 from fingerprint_dag.models.metrics import SCORES, scores
 from fingerprint_dag.models.names import is_network
 from fingerprint_dag.schema import FRAME_RATE_HZ, SEGMENT_KEY, VEHICLE_KEY
@@ -26,6 +28,10 @@ CURVES = pl.Schema({"fold": pl.String(), "step": pl.Int64(), "loss": pl.Float64(
 EARLY = pl.Schema(
     {"model": pl.String(), "seconds": pl.Float64(), "segments": pl.Int64()}
     | dict.fromkeys(("accuracy", "f1", "log_loss"), pl.Float64())
+)
+MOST_TRAINING_SITES = 4
+CROSS_SITE = pl.Schema(
+    {"train_site": pl.String(), "test_site": pl.String()} | dict(SCORES) | {"always_normal_accuracy": pl.Float64()}
 )
 
 
@@ -83,25 +89,6 @@ def train_model(
     )
 
 
-def fit_models(
-    name: str,
-    dataset: Dataset,
-    splits: Sequence[Split],
-    settings: Settings,
-    progress: Callable[[str], None],
-    on_loss: Callable[[str, int, float], None] = lambda *_: None,
-    early_calls: bool = True,
-) -> list[Classifier]:
-    """A model for each split. Only its own library is imported. `early_calls` add a quarter to a network's time."""
-    if is_network(name):
-        from fingerprint_dag.models.networks.fitting import fit_networks
-
-        return fit_networks(name, dataset, splits, settings, progress, on_loss, early_calls)
-    from fingerprint_dag.models.baselines import fit_baselines
-
-    return fit_baselines(name, dataset, splits, settings, progress)
-
-
 def held_out_predictions(
     dataset: Dataset, splits: Sequence[Split], classifiers: Sequence[Classifier], windows: int | None = None
 ) -> pl.DataFrame:
@@ -132,3 +119,35 @@ def _early_calls(
         for windows in sorted(lengths)
         if 0 < windows < settings.windows_per_segment
     }
+
+
+def across_sites(dataset: Dataset, settings: Settings, progress: Callable[[str], None]) -> pl.DataFrame:
+    """The transformer of each of the largest sites on every other site, labelled by the training site's thresholds."""
+    sites = sorted(dataset.segments.partition_by("site"), key=len, reverse=True)
+    trainable = [
+        rows["site"][0]
+        for rows in sites
+        if len(sites) > 1
+        and rows["vehicle"].n_unique() >= FEWEST_TO_TRAIN
+        and has_both_classes(rows, LabelRule.fit(rows, settings))
+    ]
+    splits = [
+        Split.of(site, dataset, (dataset.segments["site"] != site).to_numpy(), settings)
+        for site in sorted(trainable[:MOST_TRAINING_SITES])
+    ]
+    # Someone who drove at both sites is no test of the other.
+    splits = [
+        replace(one, test=one.test.join(one.train, "person", how="anti", maintain_order="left")) for one in splits
+    ]
+    classifiers = fit_models("transformer", dataset, splits, settings, progress, early_calls=False) if splits else []
+    rows = [
+        _site_row(split.name, tested["site"][0], scores_of(tested))
+        for split, classifier in zip(splits, classifiers, strict=True)
+        for tested in held_out_predictions(dataset, [split], [classifier]).partition_by("site")
+    ]
+    return pl.DataFrame(rows, CROSS_SITE)
+
+
+def _site_row(train_site: str, test_site: str, metrics: dict[str, float]) -> dict[str, str | float]:
+    always_normal = (metrics["true_negative"] + metrics["false_positive"]) / metrics["segments"]
+    return {"train_site": train_site, "test_site": test_site, **metrics, "always_normal_accuracy": always_normal}

@@ -1,10 +1,14 @@
-"""A saved classifier, read back."""
+"""A classifier, fitted or read back. Torch and scikit-learn are slow to import, so only its own library is."""
 
 import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from fingerprint_dag.models.card import CARD_FILE, Card
-from fingerprint_dag.models.classifier import Classifier
+from fingerprint_dag.models.classifier import CARD_FILE, Card, Classifier
+from fingerprint_dag.models.dataset import Dataset
+from fingerprint_dag.models.folds import Split
+from fingerprint_dag.models.names import is_network
+from fingerprint_dag.settings import Settings
 
 # Format 1 did not record its features. They were these, whatever becomes of today's.
 FORMAT_1_FEATURES = [
@@ -16,8 +20,27 @@ FORMAT_1_FEATURES = [
 ]
 
 
+def fit_models(
+    name: str,
+    dataset: Dataset,
+    splits: Sequence[Split],
+    settings: Settings,
+    progress: Callable[[str], None],
+    on_loss: Callable[[str, int, float], None] = lambda *_: None,
+    early_calls: bool = True,
+) -> list[Classifier]:
+    """A model for each split. `early_calls` add a quarter to a network's time."""
+    if is_network(name):
+        from fingerprint_dag.models.networks.fitting import fit_networks
+
+        return fit_networks(name, dataset, splits, settings, progress, on_loss, early_calls)
+    from fingerprint_dag.models.baselines import fit_baselines
+
+    return fit_baselines(name, dataset, splits, settings, progress)
+
+
 def load_classifier(folder: Path) -> Classifier:
-    """It imports only the library that the model needs, and never a user's code."""
+    """It never imports a user's code."""
     card = Card.model_validate({"features": FORMAT_1_FEATURES} | json.loads((folder / CARD_FILE).read_bytes()))
     card.extensions()
     if card.is_network:

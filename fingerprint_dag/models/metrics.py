@@ -60,7 +60,7 @@ def rates(counts: NDArray) -> dict[str, NDArray]:
         **{name: values.sum(-1) / classes for name, values in by_class.items()},
         **{
             f"{name}_{label}": values[..., place]
-            for place, label in enumerate(("normal", "aggressive"))
+            for place, label in enumerate(CLASSES)
             for name, values in by_class.items()
         },
     }

@@ -10,13 +10,13 @@ import polars as pl
 from fingerprint_dag.behaviour.measure import Features, window_rows
 from fingerprint_dag.extensions import Extension
 from fingerprint_dag.models.baselines import new_estimator
-from fingerprint_dag.models.cross_site import cross_site
 from fingerprint_dag.models.dataset import Dataset, build_dataset, labels_of
-from fingerprint_dag.models.evaluation import fit_models, held_out_predictions, scores_of
+from fingerprint_dag.models.evaluation import across_sites, held_out_predictions, scores_of
 from fingerprint_dag.models.folds import Split, cross_validation
+from fingerprint_dag.models.loading import fit_models
 from fingerprint_dag.models.metrics import OUTCOMES, bootstrap_interval
 from fingerprint_dag.models.names import MODELS, NETWORKS, PAPER_RESULTS
-from fingerprint_dag.models.networks.margins import margins
+from fingerprint_dag.models.networks.examples import margins
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.threads import side_by_side
 
@@ -76,7 +76,7 @@ def reproduce(
         "confusion": table.select(*TRIAL, *OUTCOMES),
         "error_by_distance": pl.DataFrame(distances),
         # The default recipe takes no longer on all the data, and the paper's does.
-        "cross_site": cross_site(whole if settings.recipe == "default" else dataset, settings, progress),
+        "cross_site": across_sites(whole if settings.recipe == "default" else dataset, settings, progress),
     }
 
 

@@ -5,8 +5,7 @@ import polars as pl
 import pytest
 
 from fingerprint_dag.errors import TooLittleDataError
-from fingerprint_dag.fingerprints.adaptation import Adaptation, adapt, adapt_to, recognise_halves
-from fingerprint_dag.fingerprints.halves import Halves, pair_halves
+from fingerprint_dag.fingerprints.adaptation import Adaptation, Halves, adapt, adapt_to, pair_halves, recognise_halves
 from fingerprint_dag.fingerprints.identification import MATCHES, KnownDrivers, identify
 from fingerprint_dag.fingerprints.known import KnownTrips
 from fingerprint_dag.fingerprints.matching import Matcher

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from fingerprint_dag import api
-from fingerprint_dag.fingerprints import tuning
+from fingerprint_dag.fingerprints import fine_tuning
 from fingerprint_dag.stats.intervals import Interval
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.known_drivers import TUNED_FILE, known_drivers
@@ -40,7 +40,7 @@ def test_snapshot_of_chicagos_cars_on_other_days(reference_data, tmp_path):
 
 
 def test_a_tuned_encoder_identifies_stays_out_of_models_and_is_remade_on_erase(reference_data, tmp_path, monkeypatch):
-    monkeypatch.setattr(tuning, "mean_interval", lambda *_: Interval(1, 1, 1))  # so that it is kept
+    monkeypatch.setattr(fine_tuning, "mean_interval", lambda *_: Interval(1, 1, 1))  # so that it is kept
     fingerprint(home := chicago(reference_data, tmp_path / "home", "410*"), "run")
     (before,) = {file.read_bytes() for file in home.root.rglob(TUNED_FILE)}
     assert known_drivers(home, adapted=True).tuned.file.read_bytes() == before

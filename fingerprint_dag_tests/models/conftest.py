@@ -1,8 +1,8 @@
 import pytest
 
 from fingerprint_dag.behaviour.measure import measure
-from fingerprint_dag.models.evaluation import fit_models
 from fingerprint_dag.models.folds import everything
+from fingerprint_dag.models.loading import fit_models
 from fingerprint_dag_tests.models.traffic import QUICK, changed, dataset_of, silent, traffic
 
 

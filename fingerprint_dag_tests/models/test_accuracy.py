@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy import early_baselines, load_dataset, load_features, transferred
-from fingerprint_dag.models.evaluation import fit_models, held_out_predictions, scores_of, train_model
+from fingerprint_dag.models.evaluation import held_out_predictions, scores_of, train_model
 from fingerprint_dag.models.folds import Split, cross_validation
+from fingerprint_dag.models.loading import fit_models
 from fingerprint_dag.settings import Settings
 from fingerprint_dag_tests.models.traffic import silent
 

@@ -9,9 +9,8 @@ import pytest
 from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.measure import measure, window_rows
 from fingerprint_dag.models.dataset import labels_of
-from fingerprint_dag.models.evaluation import fit_models
 from fingerprint_dag.models.folds import everything
-from fingerprint_dag.models.loading import load_classifier
+from fingerprint_dag.models.loading import fit_models, load_classifier
 from fingerprint_dag.models.metrics import scores
 from fingerprint_dag.models.names import MODELS
 from fingerprint_dag.schema import Recording

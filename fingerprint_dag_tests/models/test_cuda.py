@@ -8,14 +8,13 @@ import torch
 
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.models.dataset import labels_of
-from fingerprint_dag.models.evaluation import fit_models
 from fingerprint_dag.models.folds import cross_validation, everything
-from fingerprint_dag.models.loading import load_classifier
+from fingerprint_dag.models.loading import fit_models, load_classifier
 from fingerprint_dag.models.metrics import scores
 from fingerprint_dag.models.networks.cuda_graphs import own_stream
 from fingerprint_dag.models.networks.network import ENCODERS, MarginNetwork, Network, Transformer
 from fingerprint_dag.models.networks.recipe import RECIPES
-from fingerprint_dag.models.networks.seeding import seeded
+from fingerprint_dag.models.networks.repeatability import seeded
 from fingerprint_dag.models.networks.training import Examples, train
 from fingerprint_dag_tests.models.traffic import changed, silent
 

@@ -8,8 +8,8 @@ from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import measure, sub_window_table, window_rows
 from fingerprint_dag.errors import TooLittleDataError, UsageError
+from fingerprint_dag.models.dataset import fill_values
 from fingerprint_dag.models.folds import cross_validation
-from fingerprint_dag.models.inputs import fill_values
 from fingerprint_dag_tests.models.traffic import QUICK, changed, dataset_of, driven_by, traffic
 
 

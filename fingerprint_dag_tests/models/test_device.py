@@ -7,8 +7,9 @@ import torch
 
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.models.device import device_for
-from fingerprint_dag.models.evaluation import fit_models, train_model
+from fingerprint_dag.models.evaluation import train_model
 from fingerprint_dag.models.folds import everything
+from fingerprint_dag.models.loading import fit_models
 from fingerprint_dag.models.networks import fitting
 from fingerprint_dag_tests.models.traffic import changed, silent
 

@@ -10,12 +10,12 @@ from fingerprint_dag import threads
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.models import reproduce as study
-from fingerprint_dag.models.cross_site import cross_site
 from fingerprint_dag.models.dataset import labels_of
-from fingerprint_dag.models.evaluation import fit_models, held_out_predictions, scores_of, train_model
+from fingerprint_dag.models.evaluation import across_sites, held_out_predictions, scores_of, train_model
 from fingerprint_dag.models.folds import Split, cross_validation
+from fingerprint_dag.models.loading import fit_models
 from fingerprint_dag.models.names import MODELS, NETWORKS
-from fingerprint_dag.models.networks.fitting import recipe_of
+from fingerprint_dag.models.networks.recipe import recipe_of
 from fingerprint_dag.settings import Settings
 from fingerprint_dag_tests.models.traffic import QUICK, changed, dataset_of, driven_by, silent, traffic
 
@@ -128,17 +128,17 @@ def test_a_network_follows_each_sites_own_thresholds():
 
 def test_a_site_is_tested_under_the_thresholds_of_the_training_site(dataset):
     sites = dataset_of(traffic(20, site="near", headway_s=0.3), traffic(20, site="far"), traffic(2, site="small"))
-    table = cross_site(sites, TINY, silent)
+    table = across_sites(sites, TINY, silent)
     pairs = [("far", "near"), ("far", "small"), ("near", "far"), ("near", "small")]
     assert table.select("train_site", "test_site").rows() == pairs
     assert table["always_normal_accuracy"][0] == 0 < table["always_normal_accuracy"][2]
-    assert cross_site(dataset, TINY, silent).equals(table.clear())
+    assert across_sites(dataset, TINY, silent).equals(table.clear())
 
 
 def test_someone_who_drove_at_the_training_site_is_not_tested_at_another():
     near, far = traffic(12, site="near"), traffic(12, seed=1, site="far")
     sites = dataset_of(driven_by(near, [*"abcdefghijkl"]), driven_by(far, [*"abcmnopqrstu"]))
-    assert cross_site(sites, TINY, silent)["segments"].to_list() == [9 * 4] * 2
+    assert across_sites(sites, TINY, silent)["segments"].to_list() == [9 * 4] * 2
 
 
 def test_the_reproduction_covers_both_recipes_and_both_splits_on_a_sample(monkeypatch):

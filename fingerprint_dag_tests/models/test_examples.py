@@ -5,8 +5,7 @@ import pytest
 from fingerprint_dag.behaviour.features import FEATURE_NAMES
 from fingerprint_dag.behaviour.labels import RULE_FEATURES, LabelRule
 from fingerprint_dag.models.folds import cross_validation
-from fingerprint_dag.models.networks.examples import early_call_examples, training_examples
-from fingerprint_dag.models.networks.margins import margins, site_offsets
+from fingerprint_dag.models.networks.examples import early_call_examples, margins, site_offsets, training_examples
 from fingerprint_dag_tests.models.traffic import QUICK, changed
 
 RULE = LabelRule(

@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 from fingerprint_dag.models.networks.adamw import CpuAdamW
-from fingerprint_dag.models.networks.calibration import least_deviations, logistic_regression
 from fingerprint_dag.models.networks.network import EncoderBlock, Lstm, MarginNetwork, Network, Transformer
 from fingerprint_dag.models.networks.recipe import RECIPES
+from fingerprint_dag.models.networks.refitting import least_deviations, logistic_regression
 from fingerprint_dag.models.networks.training import Examples, margin_loss, train
 
 PAPER = replace(RECIPES["paper"], train_steps=6, batch_size=40, dropout=0)

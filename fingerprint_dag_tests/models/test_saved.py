@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from fingerprint_dag.behaviour import features as definitions
-from fingerprint_dag.models import card, inputs
+from fingerprint_dag.models import dataset
+from fingerprint_dag.models.classifier import CARD_FILE
 from fingerprint_dag.models.loading import load_classifier
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results
@@ -47,7 +48,7 @@ def saved(trained, tmp_path):
 
 
 def set_features(monkeypatch, features):
-    for module in (definitions, inputs):
+    for module in (definitions, dataset):
         monkeypatch.setattr(module, "FEATURES", features)
 
 
@@ -68,9 +69,9 @@ def test_a_removed_feature_counts_as_unknown_and_is_named(trained, saved, unseen
 
 
 def test_a_recipes_fields_may_be_added_and_removed(trained, saved):
-    stored = json.loads((saved / card.CARD_FILE).read_bytes())
+    stored = json.loads((saved / CARD_FILE).read_bytes())
     recipe = stored["recipe"]
     recipe |= {"since_removed": 1}
     del recipe["max_gradient_norm"]
-    (saved / card.CARD_FILE).write_text(json.dumps(stored))
+    (saved / CARD_FILE).write_text(json.dumps(stored))
     assert load_classifier(saved).card == trained.card

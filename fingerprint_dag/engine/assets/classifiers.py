@@ -11,12 +11,9 @@ import polars as pl
 from fingerprint_dag.engine.declaration import Contents, StoredAsset, stored_asset
 from fingerprint_dag.errors import NotMadeError, UsageError
 from fingerprint_dag.extensions import Extension
-from fingerprint_dag.models.cross_site import CROSS_SITE
-from fingerprint_dag.models.cross_site import cross_site as test_across_sites
-from fingerprint_dag.models.dataset import Dataset, build_dataset
+from fingerprint_dag.models.dataset import Dataset, build_dataset, chosen_features
 from fingerprint_dag.models.device import device_for
-from fingerprint_dag.models.evaluation import EARLY, METRICS, PREDICTIONS, train_model
-from fingerprint_dag.models.inputs import chosen_features
+from fingerprint_dag.models.evaluation import CROSS_SITE, EARLY, METRICS, PREDICTIONS, across_sites, train_model
 from fingerprint_dag.models.names import MODELS, is_chosen, is_network
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.training import BaselineSettings, FoldSettings, NetworkSettings
@@ -161,5 +158,5 @@ def cross_site(training_set: Piece, settings: Settings, also: bool, mlflow_run: 
         dataset = Dataset.load(training_set.folder, training_set.read)
         if dataset.segments["site"].n_unique() > 1:
             mlflow_run.log(tags={"device": device_for("transformer", settings)})
-            table = test_across_sites(dataset, settings, log.info)
+            table = across_sites(dataset, settings, log.info)
     return Contents({"cross_site": table}, preview=table)

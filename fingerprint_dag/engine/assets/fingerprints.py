@@ -10,9 +10,9 @@ from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.fingerprints.adaptation import Adaptation, adapt
 from fingerprint_dag.fingerprints.driving import DRIVING_COLUMNS
 from fingerprint_dag.fingerprints.encoding import encode_recording
+from fingerprint_dag.fingerprints.fine_tuning import tune, tuned_matcher
 from fingerprint_dag.fingerprints.identification import KnownDrivers, with_verdicts
 from fingerprint_dag.fingerprints.tables import fingerprint_table
-from fingerprint_dag.fingerprints.tuning import tune, tuned_matcher
 from fingerprint_dag.fingerprints.validation import TRIP_CHECKS, examine
 from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
 from fingerprint_dag.schema import VEHICLE_KEY

@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from fingerprint_dag.fingerprints.pretraining.drivers import draw_drivers, drive
 from fingerprint_dag.fingerprints.pretraining.noise import normal, uniform
-from fingerprint_dag.fingerprints.pretraining.sensors import measure
+from fingerprint_dag.fingerprints.pretraining.sensors import through_sensors
 from fingerprint_dag.fingerprints.pretraining.traffic import draw_traffic
 from fingerprint_dag.fingerprints.signals import RATE_HZ, SHORTEST_S, WINDOW_S, Floats, channels
 
@@ -60,7 +60,9 @@ def batches(random: np.random.Generator, size: int) -> Iterator[Batch]:
             seconds = min(int(random.integers(SHORTEST_S, 5 * WINDOW_S)), WINDOW_S)
             part = np.s_[-seconds * RATE_HZ - 2 :, index * 2 * size : (index + 1) * 2 * size]
             names = _signals(random, following[index].item())
-            measured = measure(random, {name: true[name][part] for name in names}, 0.15 if "gap" in names else 0.7)
+            measured = through_sensors(
+                random, {name: true[name][part] for name in names}, 0.15 if "gap" in names else 0.7
+            )
             yield Batch(np.ascontiguousarray(channels(measured)[2:].swapaxes(0, 1)), drivers[index, 0])
 
 

@@ -1,6 +1,6 @@
 """The training loop. No step depends on how many follow, so a longer run passes through a shorter one's weights."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from copy import deepcopy
 from itertools import dropwhile
@@ -14,7 +14,6 @@ from torch.optim.lr_scheduler import LambdaLR
 from fingerprint_dag.fingerprints.network import MOTION_CHANNELS, Encoder, contrastive_loss
 from fingerprint_dag.fingerprints.pretraining.batches import loader
 from fingerprint_dag.fingerprints.pretraining.drivers import HABITS
-from fingerprint_dag.fingerprints.pretraining.muon import Muon
 from fingerprint_dag.fingerprints.signals import DIMENSIONS
 from fingerprint_dag.fingerprints.weights import FOLLOWING
 from fingerprint_dag.models.networks.cuda_graphs import learning_rate_on, replayed
@@ -25,6 +24,7 @@ HABIT_WEIGHT = 30
 MOST_SIMULATORS = 12
 WARM_UP_STEPS = 50
 SLOWING_STEPS = 800  # the learning rate falls as one over the square root of time, counted in these
+MOMENTUM = 0.9  # Muon's
 
 
 def train(device: torch.device, simulators: int = 0, seed: int = 0) -> Generator[tuple[nn.Module, Tensor]]:
@@ -87,3 +87,36 @@ def _update_average(average: nn.Module, latest: nn.Module, count: Tensor) -> Non
     weight = torch.div(11, count + 11)
     for averaged, values in zip(average.parameters(), latest.parameters(), strict=True):
         averaged.lerp_(values.detach(), weight)
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum that is made orthogonal before each step.
+
+    In 32 bits. Torch's own works in bfloat16, which takes 40 times as long on a processor without it.
+    """
+
+    def __init__(self, matrices: Iterable[Tensor], lr: float | Tensor, weight_decay: float) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
+        for matrix in self.param_groups[0]["params"]:
+            self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for matrix in (each for each in group["params"] if each.grad is not None):
+                momentum = self.state[matrix]["momentum"]
+                momentum.lerp_(matrix.grad, 1 - MOMENTUM)
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                rate = torch.as_tensor(group["lr"] * max(1, matrix.shape[0] / matrix.shape[1]) ** 0.5)
+                matrix.addcmul_(_orthogonal(matrix.grad.lerp(momentum, MOMENTUM)), rate, value=-1)
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """Five Newton-Schulz iterations."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix

@@ -8,7 +8,7 @@ from fingerprint_dag.fingerprints.signals import FARTHEST_LEADER_M, RATE_HZ, Flo
 SPEED_STEPS_MPS = {0: 0.7, 0.1 / 3.6: 0.1, 1 / 3.6: 0.17, 0.44704: 0.03}  # to which a logger rounds, and how many do
 
 
-def measure(random: np.random.Generator, true: Signals, slow_share: float) -> Signals:
+def through_sensors(random: np.random.Generator, true: Signals, slow_share: float) -> Signals:
     """Most trips get a good satellite receiver, and the rest anything down to tracking in a video.
 
     All are logged at 1 Hz by that chance, and else most at 5 Hz. Loggers round, smooth, glitch and drop out.

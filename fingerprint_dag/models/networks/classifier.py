@@ -13,14 +13,12 @@ from safetensors.torch import load_file, save
 
 from fingerprint_dag.behaviour.measure import Features, window_rows
 from fingerprint_dag.extensions import required
-from fingerprint_dag.models.card import Card
-from fingerprint_dag.models.classifier import Classifier
+from fingerprint_dag.models.classifier import Card, Classifier
 from fingerprint_dag.models.names import own_model
-from fingerprint_dag.models.networks.margins import site_offsets
+from fingerprint_dag.models.networks.examples import site_offsets
 from fingerprint_dag.models.networks.network import ENCODERS, MarginNetwork, Network
 from fingerprint_dag.models.networks.recipe import Recipe
-from fingerprint_dag.models.networks.seeding import seeded
-from fingerprint_dag.models.networks.training import single_threaded
+from fingerprint_dag.models.networks.repeatability import seeded, single_threaded
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 
 WEIGHTS_FILE = "network.safetensors"

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fingerprint_dag.models.networks.seeding import seeded
+from fingerprint_dag.models.networks.repeatability import seeded
 
 FITS_AT_ONCE = 8
 

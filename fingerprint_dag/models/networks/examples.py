@@ -1,22 +1,24 @@
-"""Training examples for the networks. The rule labels any set of sub-windows, so there are as many as wanted."""
+"""What the networks learn to tell: how far examples are from the label rule's thresholds.
+
+The rule labels any set of sub-windows, so there are as many examples as wanted.
+"""
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.behaviour.features import features_of
-from fingerprint_dag.behaviour.labels import RULE_FEATURES
+from fingerprint_dag.behaviour.labels import CRITERIA, RULE_FEATURES, Criterion, LabelRule
 from fingerprint_dag.behaviour.measure import window_rows
 from fingerprint_dag.behaviour.moments import pool_moments
 from fingerprint_dag.models.dataset import Dataset, labels_of
 from fingerprint_dag.models.folds import Split
-from fingerprint_dag.models.networks.margins import margins, site_offsets
 from fingerprint_dag.models.networks.training import Examples
 from fingerprint_dag.settings import Settings
 
 CLOCK = "time_of_day"
 # Features that a file can lack, by how their names start. Those of one kind go missing together.
-OPTIONAL = (
+MISSING_TOGETHER = (
     ("accel_var", "accel_std", "accel_max", "accel_min", "accel_skew", "hard_"),  # at a low rate
     ("lane_change",),
     ("space_headway", "time_headway", "critical_headway"),
@@ -73,10 +75,39 @@ def _augmented(
 ) -> Examples:
     """At any time of day, and now and then without an optional column, whose criterion then cannot be met."""
     shifts = np.outer(random.uniform(-1, 1, len(members)), [name == CLOCK for name in names]).astype(np.float32)
-    for kind in OPTIONAL:
+    for kind in MISSING_TOGETHER:
         hidden = random.random(len(members)) < settings.hide_share
         shifts[np.outer(hidden, [name.startswith(kind) for name in names])] = np.nan
         segments = segments.with_columns(
             pl.when(pl.Series(~hidden)).then(name).alias(name) for name in RULE_FEATURES if name.startswith(kind)
         )
     return Examples(members, margins(segments, split.rule), shifts, site_offsets(segments, split.rule))
+
+
+def margins(segments: pl.DataFrame, rule: LabelRule) -> NDArray[np.float32]:
+    """[N, 3] within ±1, and above 0 where a criterion is met: a share of the threshold, or a number of lane changes."""
+    past = [_past(pl.col(criterion.feature), rule, criterion) for criterion in CRITERIA]
+    return segments.select(past).fill_null(-1).to_numpy(order="c").clip(-1, 1).astype(np.float32)
+
+
+def site_offsets(segments: pl.DataFrame, rule: LabelRule) -> NDArray[np.float32]:
+    """[N, 3] what a site's own thresholds add to the margins. A network sees no site, so it learns the pooled ones."""
+    if not rule.by_site:
+        return np.zeros((segments.height, len(CRITERIA)), np.float32)
+    pooled = LabelRule(pooled=rule.pooled)
+    past = [_past(_boundary(pooled, criterion), rule, criterion) for criterion in CRITERIA]
+    return segments.select(past).fill_null(0).to_numpy(order="c").astype(np.float32)
+
+
+def _past(value: pl.Expr, rule: LabelRule, criterion: Criterion) -> pl.Expr:
+    unit = 1 if _is_count(criterion) else rule.pooled[criterion.feature] or 1
+    return (criterion.sign * (value - _boundary(rule, criterion)) / unit).alias(criterion.name)
+
+
+def _boundary(rule: LabelRule, criterion: Criterion) -> pl.Expr:
+    threshold = rule.threshold(criterion.feature)
+    return threshold.floor() + 0.5 if _is_count(criterion) else threshold
+
+
+def _is_count(criterion: Criterion) -> bool:
+    return criterion.feature.endswith("_count")

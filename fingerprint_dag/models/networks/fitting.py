@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing
-from dataclasses import asdict, replace
 from threading import Event
 
 import numpy as np
@@ -14,19 +13,18 @@ import torch
 from fingerprint_dag.behaviour.measure import window_rows
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.extensions import blamed_on
-from fingerprint_dag.models.card import Card
-from fingerprint_dag.models.classifier import Classifier
-from fingerprint_dag.models.dataset import Dataset
+from fingerprint_dag.models.classifier import Card, Classifier
+from fingerprint_dag.models.dataset import Dataset, fill_values
 from fingerprint_dag.models.device import on_working_device
 from fingerprint_dag.models.folds import Split
-from fingerprint_dag.models.inputs import fill_values
-from fingerprint_dag.models.networks.calibration import fit_early_calls, fit_whole_segments
 from fingerprint_dag.models.networks.classifier import NetworkClassifier, new_network
 from fingerprint_dag.models.networks.cuda_graphs import own_stream
 from fingerprint_dag.models.networks.examples import CLOCK, early_call_examples, paper_examples, training_examples
 from fingerprint_dag.models.networks.network import MarginNetwork, Network
-from fingerprint_dag.models.networks.recipe import RECIPES, Recipe
-from fingerprint_dag.models.networks.training import single_threaded, train
+from fingerprint_dag.models.networks.recipe import recipe_of
+from fingerprint_dag.models.networks.refitting import fit_early_calls, fit_whole_segments
+from fingerprint_dag.models.networks.repeatability import single_threaded
+from fingerprint_dag.models.networks.training import train
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.threads import side_by_side
 
@@ -34,13 +32,9 @@ from fingerprint_dag.threads import side_by_side
 # the variance of their means, and that square is the slowest thing to learn.
 EMPHASIS = {"accel_mean": 6, "accel_var": 2, "time_headway_mean": 1.5, "lane_change_count": 1.2}
 STAND_IN_EMPHASIS = 0.5  # of all other inputs, where one of those is excluded and they must stand in for it
-# Our recipe's steps grow slowly with the training segments, since only many can show the gain from more.
-STEP_RANGE = (350, 900)
-STEPS_PER_FOURTH_ROOT = 57
-LSTM_STEP_SHARE = 0.6  # it is only there for comparison
 MOST_EXAMPLES = 400_000  # longer training goes over them again
 MOST_SCALER_SEGMENTS = 20_000
-CALIBRATION_EXAMPLES = (256, 10_000)
+REFIT_EXAMPLES = (256, 10_000)
 CURVE_POINTS = 100
 PROGRESS_EVERY_S = 10
 
@@ -85,19 +79,6 @@ def fit_networks(
         return on_working_device(settings, fit_all)
 
 
-def recipe_of(name: str, settings: Settings, segments: int) -> Recipe:
-    """The named recipe for so many training segments, with whatever the settings change."""
-    recipe = RECIPES[settings.recipe]
-    recipe = replace(recipe, **settings.model_dump(include=set(asdict(recipe)), exclude_none=True))
-    if recipe.paper:
-        steps = -(-settings.paper_epochs * segments // recipe.batch_size)
-    else:
-        steps = round(
-            np.clip(STEPS_PER_FOURTH_ROOT * segments**0.25, *STEP_RANGE) * (LSTM_STEP_SHARE if name == "lstm" else 1)
-        )
-    return replace(recipe, train_steps=recipe.train_steps or steps)
-
-
 def _fit(
     card: Card,
     dataset: Dataset,
@@ -131,7 +112,7 @@ def _fit(
         network.cpu().eval()
 
     if isinstance(network, MarginNetwork):
-        whole, early = np.clip([len(examples) // 4, len(examples) // 2], *CALIBRATION_EXAMPLES).tolist()
+        whole, early = np.clip([len(examples) // 4, len(examples) // 2], *REFIT_EXAMPLES).tolist()
         fit_whole_segments(network, *examples[:whole].tensors(network, dataset.inputs))
         if early_calls:
             stretches = early_call_examples(dataset, split, settings, early)

@@ -10,14 +10,14 @@ from torch.nn import functional
 
 from fingerprint_dag.models.networks.recipe import Recipe
 
-CRITERIA = 3
+CRITERION_COUNT = 3  # of the label rule
 MARGIN_TERMS = 4  # the first columns of the evidence
 SOFT_LIMIT = 12  # scaled inputs are nearly linear in the features, and stay within this
 OUTPUT_SCALE = 0.3  # the size of a typical margin
 EMBEDDING_BIAS = 2  # a large constant in every token keeps layer normalisation nearly linear, which speeds up learning
 POSITION_SCALE = 0.05  # the label ignores order, and a faint encoding lets the start of a segment pass for a whole one
 
-Encoder = Callable[[Recipe, int], nn.Module]  # from the recipe and T, to a module that keeps the shape [B, T, D]
+NewEncoder = Callable[[Recipe, int], nn.Module]  # from the recipe and T, to a module that keeps the shape [B, T, D]
 
 
 class EncoderBlock(nn.Module):
@@ -65,7 +65,7 @@ class Lstm(nn.Module):
         return x
 
 
-ENCODERS: dict[str, Encoder] = {"transformer": Transformer, "lstm": Lstm}
+ENCODERS: dict[str, NewEncoder] = {"transformer": Transformer, "lstm": Lstm}
 
 
 class Network(nn.Module):
@@ -76,7 +76,7 @@ class Network(nn.Module):
     centre: Tensor
     spread: Tensor
 
-    def __init__(self, encoder: Encoder, recipe: Recipe, windows: int, features: int) -> None:
+    def __init__(self, encoder: NewEncoder, recipe: Recipe, windows: int, features: int) -> None:
         super().__init__()
         self.features, width = features, recipe.network_width
         self.register_buffer("fill", torch.full((features,), torch.nan))
@@ -126,15 +126,15 @@ class MarginNetwork(Network):
     `calibration` turns the margins into a probability, for any number of sub-windows seen.
     """
 
-    inputs_per_feature, outputs = 2, CRITERIA
+    inputs_per_feature, outputs = 2, CRITERION_COUNT
     emphasis: Tensor
     calibration: Tensor
 
-    def __init__(self, encoder: Encoder, recipe: Recipe, windows: int, features: int) -> None:
+    def __init__(self, encoder: NewEncoder, recipe: Recipe, windows: int, features: int) -> None:
         super().__init__(encoder, recipe, windows, features)
         self.register_buffer("emphasis", torch.ones(features))
-        self.register_buffer("calibration", torch.zeros(windows, CRITERIA, MARGIN_TERMS + 3 * features))
-        self.direct = nn.Linear(recipe.network_width, CRITERIA)
+        self.register_buffer("calibration", torch.zeros(windows, CRITERION_COUNT, MARGIN_TERMS + 3 * features))
+        self.direct = nn.Linear(recipe.network_width, CRITERION_COUNT)
         nn.init.zeros_(self.embed.weight[:, features:])  # so that a null of a kind never met in training adds nothing
         if isinstance(self.encoder, Transformer):
             nn.init.uniform_(self.embed.bias, -EMBEDDING_BIAS, EMBEDDING_BIAS)
@@ -156,7 +156,7 @@ class MarginNetwork(Network):
         margins = [torch.ones_like(so_far), so_far.clamp(-1, 1), (2 * so_far).tanh(), (2 * lately).tanh()]
         inputs = (scaled / self.emphasis.repeat(2)).tanh()
         context = torch.cat([inputs.mean(1), inputs[:, -1, : self.features]], 1)
-        return torch.cat([torch.stack(margins, -1), context[:, None].expand(-1, CRITERIA, -1)], -1)
+        return torch.cat([torch.stack(margins, -1), context[:, None].expand(-1, CRITERION_COUNT, -1)], -1)
 
     def log_odds(self, scaled: Tensor, offsets: Tensor) -> Tensor:
         by_criterion = (self.evidence(scaled, offsets) * self.calibration[scaled.shape[1] - 1]).sum(-1)

@@ -1,7 +1,7 @@
 """The training loop. Shapes: N examples, T sub-windows, F features."""
 
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
@@ -16,7 +16,7 @@ from fingerprint_dag.models.networks.adamw import adamw_for
 from fingerprint_dag.models.networks.cuda_graphs import learning_rate_on, replayed
 from fingerprint_dag.models.networks.network import ENCODERS, Network
 from fingerprint_dag.models.networks.recipe import Recipe
-from fingerprint_dag.models.networks.seeding import seeded
+from fingerprint_dag.models.networks.repeatability import seeded
 
 MARGIN_LIMIT = 1  # further than this from a threshold, only the side matters
 MARGIN_SCALE = 0.1  # errors count most within this of a threshold
@@ -89,17 +89,6 @@ def margin_loss(outputs: Tensor, margins: Tensor) -> Tensor:
 def forgiven(outputs: Tensor, margins: Tensor) -> Tensor:
     """The outputs, with those that overshoot a far margin put right."""
     return torch.where((margins.abs() >= MARGIN_LIMIT) & (outputs * margins.sign() >= MARGIN_LIMIT), margins, outputs)
-
-
-@contextmanager
-def single_threaded() -> Iterator[None]:
-    """Sums split over threads change with their number, and networks this small gain little from them."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 @cache

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fingerprint_dag.models.networks.network import CRITERIA, MARGIN_TERMS, OUTPUT_SCALE, MarginNetwork
+from fingerprint_dag.models.networks.network import CRITERION_COUNT, MARGIN_TERMS, OUTPUT_SCALE, MarginNetwork
 from fingerprint_dag.models.networks.training import MARGIN_SCALE, forgiven
 
 BATCH_ROWS = 256
@@ -40,7 +40,7 @@ def fit_whole_segments(network: MarginNetwork, scaled: Tensor, offsets: Tensor, 
 
     # The refit has centred the margins, so there is no intercept. Clipping keeps a few outliers from setting the slope.
     found = (network.head(pooled) + offsets).clamp(-DOUBTFUL_MARGIN, DOUBTFUL_MARGIN).double()
-    for criterion in range(CRITERIA):
+    for criterion in range(CRITERION_COUNT):
         met, penalty = (margins[:, criterion] > 0).double(), found.new_tensor(MARGIN_PENALTIES[1:2])
         network.calibration[-1, criterion, 1:2] = logistic_regression(found[:, [criterion]], met, penalty)
 

@@ -148,7 +148,7 @@ def _trained(
 
     from fingerprint_dag.fingerprints.network import contrastive_loss
     from fingerprint_dag.models.networks.adamw import adamw_for
-    from fingerprint_dag.models.networks.training import single_threaded
+    from fingerprint_dag.models.networks.repeatability import single_threaded
 
     offsets = np.cumsum([0, *(len(each.samples) for each in cuts[:-1])])
     samples = np.concatenate([each.samples for each in cuts])

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from safetensors.torch import save_file
 
-from fingerprint_dag.fingerprints import tuning
+from fingerprint_dag.fingerprints import fine_tuning
 from fingerprint_dag.fingerprints.identification import KnownDrivers, identify
 from fingerprint_dag.fingerprints.known import KnownTrips
 from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
@@ -22,7 +22,7 @@ def driven():
 
 def tuned(known, file, **settings):
     losses = []
-    result = tuning.tune(known, Settings(device="cpu", **settings), file, lambda step, loss: losses.append(loss))
+    result = fine_tuning.tune(known, Settings(device="cpu", **settings), file, lambda step, loss: losses.append(loss))
     return result, losses
 
 
@@ -36,7 +36,7 @@ def test_an_encoder_that_learns_is_kept_and_calibrated_on_what_it_never_saw(driv
     assert (result.kept, result.held_out_trips, len(losses)) == (True, 8, 12)
 
     weights, drivers = Weights(tmp_path / "tuned"), KnownDrivers.of(known)
-    matcher = tuning.tuned_matcher(known, weights, adapted=True)
+    matcher = fine_tuning.tuned_matcher(known, weights, adapted=True)
     assert matcher.calibration_trips == 8
     drivers = replace(drivers, tuned=weights, matchers={drivers.basis: matcher})
     new = recording(*(trip(name, 9) for name in PEOPLE))
@@ -68,7 +68,7 @@ def test_it_says_why_it_is_not_tried(drivers, steps, reason, tmp_path):
 
 
 def test_by_default_it_is_not_tried_where_no_gain_could_show(driven, tmp_path, monkeypatch):
-    monkeypatch.setattr(tuning, "SECONDS_A_STEP", 100)
+    monkeypatch.setattr(fine_tuning, "SECONDS_A_STEP", 100)
     result, losses = tuned(KnownTrips.of([driven], Settings()), tmp_path / "tuned")
     assert "too few of the held-out trips are mistaken" in result.outcome
     assert losses == []

@@ -1,4 +1,4 @@
-"""Torch's random generators, which fits in different threads share."""
+"""What makes a fit repeat whatever runs beside it: a thread of its own, and the sole use of torch's generators."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -7,6 +7,17 @@ from threading import Lock
 import torch
 
 _GENERATORS = Lock()
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Sums split over threads change with their number, and networks this small gain little from them."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @contextmanager
