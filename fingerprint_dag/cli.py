@@ -145,6 +145,7 @@ def ui(home: HomeOption = None, settings: SetOption = None) -> None:
     with _command(home, settings) as context:
         from fingerprint_dag.commands.ui import ui
 
+        tune_process(lasting=True)
         ui(*context)
 
 
@@ -190,6 +191,7 @@ def serve(
     with _command(home, settings) as context:
         from fingerprint_dag.commands.serve import serve
 
+        tune_process(lasting=True)
         serve(*context, model, port)
 
 

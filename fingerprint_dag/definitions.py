@@ -6,7 +6,7 @@ from fingerprint_dag.pipeline.instance import JOB_NAME
 from fingerprint_dag.pipeline.repository import home_definitions
 from fingerprint_dag.runtime import tune_process
 
-tune_process()  # the runs that the UI and the sensor start come through here
+tune_process(lasting=True)  # the runs that the UI and the sensor start come through here
 defs = home_definitions()
 
 

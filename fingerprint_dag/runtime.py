@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 
-def tune_process() -> None:
-    """Polars follows this only if it is imported later, or in a process that this one starts."""
-    # Importing Dagster and torch makes a million lasting objects, which the collector would walk again and again.
-    # That is a tenth to a quarter of a run on a small file.
-    gc.set_threshold(200_000)
+def tune_process(lasting: bool = False) -> None:
+    """A `lasting` process is a server. Polars follows this if it is imported later, or in a process started later."""
+    # Importing Dagster, torch and MLflow makes a million objects that stay, which the collector would walk again and
+    # again: a quarter of a small run. A run itself leaves few cycles, so only a server needs them collected.
+    gc.set_threshold(200_000 if lasting else 2_000_000)
     # Polars' allocator returns freed memory after half a second, only to fault it in again for the next recording.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:1500,muzzy_decay_ms:0")
     if sys.platform == "linux":

@@ -33,7 +33,7 @@ def run(
     if fleet:
         _land_simulated_fleet(home)
     try:
-        changed, selection = bring_up_to_date(home, overrides, until, add, forget)
+        changed = bring_up_to_date(home, overrides, until, add, forget)
     except NoInputsError as error:
         if not forget:
             raise
@@ -41,7 +41,7 @@ def run(
         return
     if not changed:
         say("Nothing has changed since the last run.")
-    print_summary(Results.published(home), selection, elsewhere)
+    print_summary(home, until, elsewhere)
 
 
 def _land_simulated_fleet(home: Home) -> None:
@@ -58,8 +58,8 @@ def bring_up_to_date(
     until: Sequence[str] = (),
     add: Sequence[Path] = (),
     forget: Sequence[Path] = (),
-) -> tuple[bool, list[str] | None]:
-    """Materialize those assets with all that they need, or else everything. Says if that took a run, and of which."""
+) -> bool:
+    """Materialize those assets with all that they need, or else everything, and say whether that took a run."""
     # Refuse what is wrong before making a home or waiting for one.
     _selection(Run(home, home.settings(), [overrides]), until)
     if add or forget:
@@ -86,7 +86,7 @@ def bring_up_to_date(
             home.pieces.remove_attempts()
             restore_report(home)
         require_recordings(Results.published(home))
-    return changed, assets
+    return changed
 
 
 def _publish_earlier_inputs(home: Home) -> None:

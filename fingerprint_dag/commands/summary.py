@@ -12,6 +12,8 @@ from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, unmeasured_kinds, unmeasured_words
 from fingerprint_dag.pipeline.distributed.environment import uses_workers
 from fingerprint_dag.settings import result_values
+from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.manifest import read_manifest
 from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import Results, has_criteria
 from fingerprint_dag.store.status import status
@@ -24,32 +26,32 @@ MOST_LINES, MOST_INPUTS, MOST_RANKED = 20, 5, 5
 log = logging.getLogger(__name__)
 
 
-def print_summary(results: Results, selection: Sequence[str] | None, elsewhere: bool) -> None:
-    """What was found, then what it was found in, then where it is.
-
-    `selection` has the assets of a partial run. `elsewhere`: other commands will not find this home without --home.
-    """
-    if selection:
-        results = replace(results, pieces={name: results.pieces[name] for name in selection})
+def print_summary(home: Home, until: Sequence[str], elsewhere: bool) -> None:
+    """What was found, then what it was found in, then where it is. `elsewhere`: other commands need --home."""
+    whole = results = Results.published(home)
+    if until:  # only what was asked for, and what that needs
+        assets = read_manifest(home).assets
+        results = replace(whole, pieces={name: each for asked in until for name, each in assets[asked].pieces.items()})
     if "profiles" in results.pieces:
         profiles = results.table("profiles")
         _print_ranking(results, profiles)
+        _print_scorecard(results, profiles)
         _print_events(results, profiles)
     if "conflicts" in results.pieces:
         say(f"Conflicts: {results.piece('conflicts').facts['summary']}")
     _print_doubtful_trips(results)
     _print_ratings(results)
-    if has_criteria(results.piece("labels")):
+    if "labels" in results.pieces and has_criteria(results.piece("labels")):
         _print_label(results)
         _print_models(results)
     _print_inputs(results.plan)
-    quality = results.table("quality")
-    show_table("Rows kept at each step", ["step", "rows", "vehicles"], _funnel(results, quality))
+    quality = whole.table("quality")
+    show_table("Rows kept at each step", ["step", "rows", "vehicles"], _funnel(whole, quality))
     if not total(quality, "vehicles_studied") and total(quality, "vehicles_left_out"):
         say("\nNo vehicle is selected. Check vehicle_classes, sites, lanes, and the start_ and end_ settings.")
     print_findings(quality)
     _print_places(results, elsewhere)
-    if selection and (outdated := sorted(name for name, reason in status(results.home).items() if reason)):
+    if until and (outdated := sorted(name for name, reason in status(home).items() if reason)):
         say(f"  out of date, from an earlier run: {', '.join(outdated)}")
 
 
@@ -76,6 +78,16 @@ def _print_ranking(results: Results, rows: pl.DataFrame) -> None:
             f"The most aggressive of {ranked.height:,}, by the interval's lower end. `fingerprint explain` says why."
         )
         show_table(title, [header, "km", "score of 100", "interval"], cells)
+
+
+def _print_scorecard(results: Results, profiles: pl.DataFrame) -> None:
+    if "scorecard" not in results.pieces:
+        return
+    if drivers := profiles["driver"].drop_nulls().n_unique():
+        say(f"\nDrivers in the scorecard: {drivers:,}. `fingerprint export scorecard FILE` writes it.")
+    elif any(each.conventions.trip for each in results.plan.recordings):
+        remedy = 'Add a `driver` column, or set name_pattern, such as "{driver}/*" for a folder each.'
+        say(f"\nNo trip names its driver, so the scorecard is empty. {remedy}")
 
 
 def _print_events(results: Results, profiles: pl.DataFrame) -> None:

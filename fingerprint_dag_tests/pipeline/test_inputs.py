@@ -175,6 +175,11 @@ def test_the_summary_names_commands_that_reach_this_home(home, monkeypatch):
     assert REDIS_VARIABLE in fingerprint(home, "ui", status=2)
 
 
+def test_the_summary_of_a_partial_run_has_the_label_only_if_that_was_asked_for(home):
+    assert "The paper's rule" in run(home).partition("Inputs")[0]
+    assert "The paper's rule" not in fingerprint(home, "run", "--until", "segments")
+
+
 def test_export_says_that_it_does_not_apply_settings(home, tmp_path):
     export = ["export", "labels", tmp_path / "labels.csv", "--set"]
     assert "not applied" in fingerprint(home, *export, "accel_var_percentile=10")

@@ -104,6 +104,16 @@ def test_unusable_trips_and_side_files_stop_no_other_and_one_run_names_them_all(
     assert {"p0_8.csv", "p0_9.csv"} <= set(re.findall(r"p\d_\d.csv", fingerprint(home, "run", status=1)))
 
 
+@pytest.mark.parametrize(
+    ("settings", "line"),
+    [(TRIPS, "Drivers in the scorecard: 4."), (TRIPS.partition("\n")[2], "No trip names its driver")],
+)
+def test_the_summary_says_who_is_in_the_scorecard_or_why_nobody_is(tmp_path, settings, line):
+    home = quick_home(tmp_path / "home", settings)
+    write_trips(home.landing, range(4))
+    assert line in fingerprint(home, "run", "--until", "scorecard")
+
+
 def test_speed_logs_train_nothing_and_their_people_stay_out_of_dagster_and_mlflow(tmp_path):
     home = quick_home(tmp_path / "home", TRIPS.replace(', gap = "gap"', ""))
     write_trips(home.landing, range(12))

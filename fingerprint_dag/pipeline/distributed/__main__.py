@@ -57,7 +57,7 @@ def check_worker(name: Name = HOST_NAME) -> None:
 
 
 def main() -> None:
-    tune_process()
+    tune_process(lasting=True)
     try:
         app()
     except (FingerprintError, OSError) as error:
