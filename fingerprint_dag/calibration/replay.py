@@ -17,7 +17,7 @@ from fingerprint_dag.drivers.reference.idm import Episodes
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.sources.simulation.programs import add, write_network, write_xml
 
-FEWEST_SAMPLES = 10
+FEWEST_SAMPLES = 10  # 5 s; over less, any model stays near the start that it was given
 START_M = 30  # of the follower's front, so that the longest truck is on the road
 SLOWEST_MPS, FASTEST_MPS = 0.001, 1000
 # It reaches any speed within a step, and followers expect it to brake as a default car does.

@@ -15,10 +15,10 @@ from fingerprint_dag.drivers.reference.expectation import Column, Conditions, Ex
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, Trait
 from fingerprint_dag.stats.clusters import Codes
 
-MOST_FITTED_SAMPLES = 150_000
-RELIABILITY_BOUNDS = (0.01, 0.95)
+MOST_FITTED_SAMPLES = 150_000  # of a trait; they are ample for a few dozen knots
+RELIABILITY_BOUNDS = (0.01, 0.95)  # so that neither the drivers' variance nor the noise is ever 0
 WINSORISED = 0.01  # of each tail, so that a few wild tracks cannot make a trait look reliable
-FARTHEST_LEVEL = 4
+FARTHEST_LEVEL = 4  # standard deviations, which one driver in 16,000 exceeds; beyond it, a fault is likelier
 # A gap or a speed drifts about a driver's own level, as an Ornstein-Uhlenbeck process with this time constant. The
 # halves of a short track share the drift and cannot measure it, so it is set for intervals to hold in simulation.
 DRIFT_S = 20

@@ -9,13 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.drivers.observation.observe import Observations
-from fingerprint_dag.drivers.observation.samples import LATER_COLUMNS, SAMPLE_FRAMES
+from fingerprint_dag.drivers.observation.samples import SAMPLE_FRAMES
 from fingerprint_dag.drivers.reference.basis import Basis
 from fingerprint_dag.drivers.reference.expectation import Column, Conditions
 from fingerprint_dag.drivers.reference.roads import Roads, place, road_numbers
 from fingerprint_dag.drivers.reference.situations import accel, moving
 from fingerprint_dag.drivers.reference.traits import Trait
-from fingerprint_dag.schema import ENGINE, with_all_columns
+from fingerprint_dag.schema import ENGINE
 from fingerprint_dag.stats.clusters import Codes, person_codes
 from fingerprint_dag.trajectories.runs import Runs
 
@@ -48,7 +48,7 @@ class Evidence:
                 columns[column.name][done : done + one.samples.height] = column.to_numpy()
             # A block of vehicles at a time, since the expressions take several times the memory of their results.
             for block in Runs.of(one.samples["vehicle"]).blocks() if kept.any() else []:
-                samples = basis.prepared(with_all_columns(one.samples[block], LATER_COLUMNS))
+                samples = basis.prepared(one.samples[block])
                 samples = samples.hstack(place(samples, road[block], roads)).with_columns(free_speed_mps=free_speed_mps)
                 part = samples.lazy().select(
                     *(value.cast(pl.Float32).alias(name) for name, value in quantities.items()),

@@ -11,9 +11,9 @@ from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.expectation import Column
 from fingerprint_dag.drivers.reference.traits import TRAITS
 
-FEWEST_DRIVERS = 30
+FEWEST_DRIVERS = 30  # so that an outer quarter is more than a handful
 OUTER_QUARTER = NormalDist().inv_cdf(0.75)
-PROBABLY = NormalDist().inv_cdf(0.75)
+PROBABLY = NormalDist().inv_cdf(0.75)  # three chances in four
 
 
 class Style(BaseModel, frozen=True):

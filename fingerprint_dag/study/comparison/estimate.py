@@ -11,7 +11,7 @@ from scipy.special import stdtr, stdtrit
 from fingerprint_dag.stats.clusters import Codes, codes, count, equal_shares
 from fingerprint_dag.study.comparison.design import Design, in_both
 
-SKEWED = 0.5
+SKEWED = 0.5  # the usual bound of "fairly symmetrical"
 SKEW_ERRORS = 2.5  # a few normal values are often as skewed as that, but seldom by this many standard errors
 SIGN_DRAWS = 4000
 FEWEST_FOR_SIGNS = 9  # degrees of freedom; fewer give too few patterns of signs to improve on Bonferroni
