@@ -30,6 +30,11 @@ def test_a_deleted_alias_is_set_again_and_a_deleted_run_logged_again_without_tra
     assert "Nothing has changed" in fingerprint(trained, "run")
 
 
+def test_a_change_to_mlflow_that_removes_nothing_takes_no_run(trained, tracker):
+    tracker.client.set_experiment_tag(tracker.experiment_id, "note", "looked at")
+    assert "Nothing has changed" in fingerprint(trained, "run")
+
+
 def test_the_curve_grows_while_a_network_trains_and_the_champion_asset_follows_the_alias(trained, tracker, monkeypatch):
     seen, train_model = [], classifiers.train_model
 

@@ -66,10 +66,10 @@ def fingerprints(fingerprint_windows: list[Piece], fingerprint_adaptation: Piece
 
 
 def _log_tuning(piece: Piece, mlflow_run: "TrackedRun") -> None:
-    if (figures := piece.facts["shown"])["steps"]:
-        for step, loss in enumerate(piece.facts["losses"]):
-            mlflow_run.log_loss(step, loss)
-        mlflow_run.log(params={name: figures[name] for name in ("kept", "outcome", "device")}, metrics=figures)
+    figures = piece.facts["shown"]
+    for step, loss in enumerate(piece.facts["losses"]):
+        mlflow_run.log_loss(step, loss)
+    mlflow_run.log(params={name: figures[name] for name in ("kept", "outcome", "device")}, metrics=figures)
 
 
 @stored_asset(
