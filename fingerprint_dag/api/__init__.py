@@ -27,7 +27,7 @@ from fingerprint_dag.api.training import TrainingData, training_data
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.scoring.model import Model
 from fingerprint_dag.sources.sample import SAMPLE
-from fingerprint_dag.trajectories.finding_warnings import FindingWarning
+from fingerprint_dag.trajectories.load import FindingWarning
 
 __all__ = [
     "SAMPLE",

@@ -18,7 +18,7 @@ from fingerprint_dag.store.known_drivers import known_drivers
 from fingerprint_dag.store.results import Results
 from fingerprint_dag.study.comparison import compare as comparisons
 from fingerprint_dag.tracking import model
-from fingerprint_dag.trajectories.finding_warnings import recordings_of
+from fingerprint_dag.trajectories.load import recordings_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

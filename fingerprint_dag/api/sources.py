@@ -20,9 +20,8 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.loading import build_settings
 from fingerprint_dag.sources.inputs import Source, paths_or_rows
 from fingerprint_dag.sources.parts import ATTRIBUTE
-from fingerprint_dag.trajectories.finding_warnings import recordings_of, warn_of_findings
 from fingerprint_dag.trajectories.joining import join_recordings
-from fingerprint_dag.trajectories.load import load_recordings
+from fingerprint_dag.trajectories.load import load_recordings, recordings_of, warn_of_findings
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

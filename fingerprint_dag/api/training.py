@@ -17,7 +17,7 @@ from fingerprint_dag.models.folds import cross_validation
 from fingerprint_dag.schema import SEGMENT_KEY
 from fingerprint_dag.settings.loading import build_settings
 from fingerprint_dag.sources.inputs import Source
-from fingerprint_dag.trajectories.finding_warnings import recordings_of
+from fingerprint_dag.trajectories.load import recordings_of
 
 
 @dataclass(frozen=True, repr=False)

@@ -29,9 +29,8 @@ from fingerprint_dag.sources.inputs import PathLike, Source, Upload, paths_or_ro
 from fingerprint_dag.study.ratings.inputs import feature_means, rating_inputs
 from fingerprint_dag.study.ratings.model import RatingModel
 from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
-from fingerprint_dag.trajectories.finding_warnings import recordings_of, warn_of_findings
 from fingerprint_dag.trajectories.joining import join_recordings
-from fingerprint_dag.trajectories.load import load_recordings
+from fingerprint_dag.trajectories.load import load_recordings, recordings_of, warn_of_findings
 
 # The two that are left out change what a feature means, so the model's thresholds would no longer fit.
 _FREE = {*CleaningSettings.model_fields, "device"} - {"min_lane_stay_frames", "derivation_frames"}

@@ -23,7 +23,7 @@ from fingerprint_dag_tests.conflicts.scenes import (
 )
 from fingerprint_dag_tests.scenes import as_ngsim, load_one, scene
 
-pytestmark = pytest.mark.filterwarnings("ignore::fingerprint_dag.trajectories.finding_warnings.FindingWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fingerprint_dag.trajectories.load.FindingWarning")
 placings = pytest.mark.parametrize("placing", [{}, {"turn_deg": 37}, {"turn_deg": 200, "mirrored": True}], ids=str)
 CLEAR_M = (LENGTH_M + WIDTH_M) / 2  # from the middle of a square crossing to the centre of a car that just touches it
 

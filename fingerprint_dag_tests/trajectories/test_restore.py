@@ -32,7 +32,7 @@ def test_the_table_in_memory_gives_the_same_features(form, table):
     assert_frame_equal(api.features(form(table)), api.features(RAW))
 
 
-@pytest.mark.filterwarnings("ignore::fingerprint_dag.trajectories.finding_warnings.FindingWarning")
+@pytest.mark.filterwarnings("ignore::fingerprint_dag.trajectories.load.FindingWarning")
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
 def test_an_export_gives_the_same_features_also_of_a_slow_source(name, tmp_path):
     raw = as_sumo(scene(rate_hz=2)).with_columns(pl.col("vehicle_id", "vehicle_leaderID").str.replace("veh", "=1"))
@@ -62,7 +62,7 @@ def model(us101_files):
     return Model(Profiler(settings, None, reference, False, False), "cars", settings, None, None), rows
 
 
-@pytest.mark.filterwarnings("ignore::fingerprint_dag.trajectories.finding_warnings.FindingWarning")
+@pytest.mark.filterwarnings("ignore::fingerprint_dag.trajectories.load.FindingWarning")
 def test_the_table_is_scored_as_its_source_is_whole_exported_or_by_the_vehicle(model, tmp_path):
     model, rows = model
     expected, table = model.profile(rows).drop("file"), api.read(rows)
@@ -75,7 +75,7 @@ def test_the_table_is_scored_as_its_source_is_whole_exported_or_by_the_vehicle(m
     assert_frame_equal(model.profile(table.filter(some)).drop("file"), expected.filter(some))
 
 
-@pytest.mark.filterwarnings("ignore::fingerprint_dag.trajectories.finding_warnings.FindingWarning")
+@pytest.mark.filterwarnings("ignore::fingerprint_dag.trajectories.load.FindingWarning")
 def test_the_table_keeps_attributes_ramps_derived_speeds_and_the_truck_behind():
     raw = as_ngsim(scene()).drop("v_Vel", "v_Acc").with_columns(team=pl.col("Vehicle_ID") % 2)
     settings = Settings(attributes=["team"], ramp_lanes=[2])
