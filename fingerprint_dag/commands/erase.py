@@ -115,8 +115,7 @@ def _inputs_holding_erased(home: Home, settings: Settings) -> list[Path]:
 
 
 def _delete_history(home: Home, settings: Settings) -> None:
-    from fingerprint_dag.pipeline.history import drop_history
-    from fingerprint_dag.pipeline.instance import open_instance
+    from fingerprint_dag.pipeline.instance import drop_history, open_instance
     from fingerprint_dag.tracking.history import drop_all_runs
     from fingerprint_dag.tracking.tracker import open_tracker
 

@@ -19,7 +19,7 @@ from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
 from fingerprint_dag.schema import VEHICLE_KEY, Recording
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.settings.fingerprints import FingerprintSettings
+from fingerprint_dag.settings.profiles import FingerprintSettings
 
 # Of the driver whom a trip names. The last three are null where that driver is not known.
 CLAIM = {

@@ -9,7 +9,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import VEHICLE_KEY
-from fingerprint_dag.settings.study import RatingSettings
+from fingerprint_dag.settings.profiles import RatingSettings
 from fingerprint_dag.study.ratings.agreement import agreement_with
 from fingerprint_dag.study.ratings.evaluation import train_rating_models
 from fingerprint_dag.study.ratings.model import RatingModel

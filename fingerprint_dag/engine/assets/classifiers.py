@@ -20,7 +20,7 @@ from fingerprint_dag.settings.training import BaselineSettings, FoldSettings, Ne
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.plan import Plan
 from fingerprint_dag.store.results import features_in, has_criteria, rule_in
-from fingerprint_dag.tracking.classifiers import fold_run, log_classifier, log_cross_site
+from fingerprint_dag.tracking.studies import fold_run, log_classifier, log_cross_site
 
 if TYPE_CHECKING:
     from fingerprint_dag.tracking.tracker import TrackedRun

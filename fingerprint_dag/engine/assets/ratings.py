@@ -7,7 +7,7 @@ import polars as pl
 from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.settings.study import RatingSettings
+from fingerprint_dag.settings.profiles import RatingSettings
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.results import features_in

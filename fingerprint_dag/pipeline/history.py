@@ -1,1 +1,0 @@
-from fingerprint_dag.pipeline.instance import drop_history as drop_history

@@ -1,1 +1,0 @@
-from fingerprint_dag.settings.profiles import RatingSettings as RatingSettings
