@@ -62,7 +62,7 @@ def reference_notice(data: ReportData) -> str | None:
     """Where scores compare with drivers who come with this package, and not with each other."""
     bases = data.drivers["score_basis"].drop_nulls().unique(maintain_order=True)
     credits = dict.fromkeys(data.reference.peers_of(basis).credit for basis in bases if basis.endswith(BUILT_IN))
-    said = "With so few drivers, scores compare with a built-in reference:"
+    said = "Where few drivers have the same kind of logger, scores compare with a built-in reference:"
     return f"{said} {listing(map(str, credits))}." if credits else None
 
 

@@ -11,7 +11,7 @@ from benchmarks import own_motion as benchmark
 from benchmarks.own_motion import SETTINGS, scored, speed_alone
 from fingerprint_dag.drivers.explain import person_reasons
 from fingerprint_dag.drivers.observation.observe import observe
-from fingerprint_dag.drivers.people import people_table
+from fingerprint_dag.drivers.people import people_table, pool_trips
 from fingerprint_dag.drivers.reference import sampling
 from fingerprint_dag.drivers.reference.basis import OWN_MOTION
 from fingerprint_dag.drivers.reference.evidence import Evidence
@@ -95,12 +95,22 @@ def test_one_person_is_not_their_own_reference(logs):
     assert fit_reference(own, SETTINGS).peers == {"own motion": Peers.built_in()}
 
 
-def test_a_log_far_smoother_than_the_peers_has_no_score_unless_they_are_the_built_in_ones(fleet_reference):
-    speeds = stop_to_stop(15, cruise_s=10)
+def test_logs_of_a_fleets_rarer_logger_get_the_built_in_peers_and_move_nobody_elses_score(logs, fleet_reference):
+    speeds = stop_to_stop(15, cruise_s=10, legs=30)
     raw = speeds + (speeds > 0) * np.random.default_rng(0).normal(0, 0.15, len(speeds))
-    given = logged({"raw": raw, "smoothed": np.convolve(raw, np.hanning(15) / 7, "same")})
-    assert scored(given, fleet_reference).sort("vehicle_id")["unscored_reason"].to_list() == [None, Unscored.LOGGER]
-    assert scored(given, fit_reference(given, SETTINGS))[SCORE].count() == 2
+    assert scored(logged({"raw": raw}), fleet_reference)["score_basis"].item() == "own motion"
+    smoothed = logged({f"smoothed {number}": np.convolve(raw, np.hanning(15) / 7, "same") for number in range(8)})
+    mixed = fit_reference([*logs, *smoothed], SETTINGS)
+    assert mixed.peers["own motion"].drivers == FLEET.drivers
+    assert scored(logs, mixed)[SCORE].to_numpy() == pytest.approx(
+        scored(logs, fleet_reference)[SCORE].to_numpy(), abs=1, nan_ok=True
+    )
+    alone = fit_reference(smoothed, SETTINGS)
+    in_fleet, on_their_own = (pool_trips(scored(smoothed, each), ["site"], each) for each in (mixed, alone))
+    assert in_fleet["score_basis"].item() == "own motion, built-in reference"
+    assert in_fleet[SCORE].item() == pytest.approx(on_their_own[SCORE].item())
+    few_of_each = [*smoothed, *logged({f"raw {number}": raw for number in range(4)})]
+    assert scored(few_of_each, fit_reference(few_of_each, SETTINGS))[SCORE].count() == 12
 
 
 def test_a_log_with_no_change_of_speed_has_no_score():
@@ -159,7 +169,9 @@ def test_real_days_are_scored_repeat_and_do_not_follow_their_speed(reference_dat
     assert agreement >= 0.75
     assert abs(follows_speed) <= 0.3
     for other in ("obd", "curitiba"):
-        assert set(scored(benchmark.real(reference_data, other), reference)["unscored_reason"]) == {Unscored.LOGGER}
+        raw = benchmark.real(reference_data, other)
+        for peers in (reference, fit_reference([*days, *raw], SETTINGS)):
+            assert scored(raw, peers).filter(pl.col("score_low") < 50).height == sum(len(one.vehicles) for one in raw)
     for name, model in benchmark.built_in_peers(days).models.items():
         shipped = Peers.built_in().models[name].expectation.intercept
         assert model.expectation.intercept == pytest.approx(shipped, abs=0.005), "renew the built-in peers"

@@ -36,16 +36,18 @@ class Peers(BaseModel, frozen=True):
     @classmethod
     @cache
     def built_in(cls) -> Self:
-        """Ordinary drivers' own motion, for logs of too few drivers to be compared with each other."""
+        """Ordinary drivers' own motion, for logs with too few others of their kind to be compared with."""
         return cls.model_validate_json(BUILT_IN_FILE.read_bytes())
 
     @classmethod
     def fit(cls, basis: Basis, evidence: Evidence) -> tuple[Self, Estimates] | None:
         """The peers, and their own traits."""
-        seen = ~seen_briefly(evidence)
-        if np.count_nonzero(seen) < FEWEST_VEHICLES:
+        if not (seen := ~seen_briefly(evidence)).any():
             return None
         scope = Scope.fit(evidence)
+        seen &= ~scope.other_logger(evidence)
+        if np.count_nonzero(seen) < FEWEST_VEHICLES:
+            return None
         usable = scope.usable(evidence)
         tried = map_ahead(lambda trait: TraitModel.fit(trait, evidence, usable(trait)), basis.traits, TRAITS_AT_ONCE)
         fits = {trait: fit for trait, fit in zip(basis.traits, tried, strict=True) if fit}

@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference import idm
-from fingerprint_dag.drivers.reference.basis import BASES, OWN_MOTION, TRAFFIC
+from fingerprint_dag.drivers.reference.basis import BASES, OWN_MOTION, TRAFFIC, Basis
 from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.expectation import Column
@@ -75,14 +75,19 @@ class Reference(BaseModel, frozen=True):
             wanted = pl.Series(basis.applies(observations)) & table[SCORE].is_null()
             if wanted.any() and (peers := self._peers(basis.name)):
                 evidence = Evidence.gather(basis, [observations], self.roads, self.pooled_idm[0])
-                traits = peers.estimates(basis, evidence)
-                name = np.full(vehicles, basis.name + BUILT_IN * bool(peers.credit))
-                signals, reasons = peers.signals(basis, evidence, traits), peers.reasons(basis, evidence, traits)
-                rows = self._rows(peers.aggressiveness(traits, vehicles), name, signals, reasons, traits)
+                rows = self._against(peers, basis, evidence)
+                if (unlike := pl.Series(peers.scope.other_logger(evidence))).any():
+                    rows = _where(unlike, self._against(Peers.built_in(), basis, evidence), rows)
                 # A later basis that cannot score a vehicle either leaves it its first reason and traits.
                 wanted &= rows[SCORE].is_not_null() | (table["unscored_reason"] == Unscored.FEW_DRIVERS.value)
-                table = pl.DataFrame([new.zip_with(wanted, old) for new, old in zip(rows, table, strict=True)])
+                table = _where(wanted, rows, table)
         return observations.vehicles.select(VEHICLE_KEY).hstack(table)
+
+    def _against(self, peers: Peers, basis: Basis, evidence: Evidence) -> pl.DataFrame:
+        traits = peers.estimates(basis, evidence)
+        name = np.full(evidence.vehicles, basis.name + BUILT_IN * bool(peers.credit))
+        signals, reasons = peers.signals(basis, evidence, traits), peers.reasons(basis, evidence, traits)
+        return self._rows(peers.aggressiveness(traits, evidence.vehicles), name, signals, reasons, traits)
 
     def _rows(self, score: Estimate, basis: Texts, signals: Texts, reasons: Texts, traits: Estimates) -> pl.DataFrame:
         rows, scored = len(reasons), reasons == ""
@@ -123,9 +128,10 @@ class Reference(BaseModel, frozen=True):
 
     def peers_of(self, score_basis: str | None) -> Peers:
         """Those who made a score. A table of an earlier release names no basis, and knew only traffic."""
-        if not (peers := self._peers((score_basis or TRAFFIC.name).removesuffix(BUILT_IN))):
+        basis, built_in, _ = (score_basis or TRAFFIC.name).partition(BUILT_IN)
+        if not (peers := self._peers(basis)):
             raise ValueError(f"This reference has made no score on the basis {score_basis!r}.")
-        return peers
+        return Peers.built_in() if built_in and not peers.credit else peers
 
     def contributions(self, driver: Mapping[str, Any]) -> dict[str, float]:
         """The points that each trait adds to a score of 50, given a scored row of drivers or of pooled trips."""
@@ -139,7 +145,7 @@ class Reference(BaseModel, frozen=True):
 def fit_reference(observations: Sequence[Observations], settings: ProfileSettings) -> Reference:
     """Learn what drivers do in which conditions, and how far each trait can be trusted. No label is used.
 
-    Logs of too few drivers get the built-in peers. Other traffic with too few gets no score, and a reason.
+    Logs of too few drivers, or of an unusual logger, get the built-in peers. Traffic with too few gets no score.
     """
     observations = sorted(observations, key=lambda one: (one.info.site, one.info.members[0].name))
     vehicles = sum(one.vehicles.height for one in observations)
@@ -189,6 +195,10 @@ def _pooled_idm(observations: Sequence[Observations], vehicles: int) -> Column:
         parts.append(samples.filter(pl.col("vehicle").is_in(chosen.implode())))
         first += one.vehicles.height
     return idm.fit_pooled(idm.Episodes.of(pl.concat(parts)))
+
+
+def _where(chosen: pl.Series, table: pl.DataFrame, otherwise: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([new.zip_with(chosen, old) for new, old in zip(table, otherwise, strict=True)])
 
 
 def _numbers(name: str, values: Column) -> pl.Series:

@@ -17,8 +17,9 @@ SHORTEST_DRIVE_S = 5
 SPEED_MARGIN_MPS = 3.0  # further than this outside the reference's speeds, there is nobody to compare with
 # Even jammed freeway traffic stands for less of the time than this, and traffic at signals for more.
 INTERRUPTED_SHARE = 0.2
-JITTER_FACTOR = 2  # beyond the reference's range. One kind of source varies by less, and two kinds by several times.
-USUAL_RANGE = (0.01, 0.99)  # of a reference's samples; tracking faults make the extreme ones
+# How far beyond the reference's `jitters` a source is of another kind. One kind of tracking varies by less, and two
+# by several times. One logger's trips reach 2.5 times its usual range, and raw logs start at 3.4 times Chicago's.
+TRAFFIC_JITTER_FACTOR, LOG_JITTER_FACTOR = 2, 3
 
 
 class Unscored(StrEnum):
@@ -28,7 +29,6 @@ class Unscored(StrEnum):
     FEW_DRIVERS = f"fewer than {FEWEST_VEHICLES} moving vehicles to compare with"
     STOPS = "traffic that stops, as at signals, which the model has not seen"
     SPEEDS = "traffic faster or slower than any that the model has seen"
-    LOGGER = "a logger whose speed is much smoother or rougher than those that the model has seen"
     NO_EVIDENCE = "too little seen of following, or of free driving on a road that the model knows"
     NO_MANOEUVRES = "too little seen of speeding up and braking"
 
@@ -36,7 +36,7 @@ class Unscored(StrEnum):
 class Scope(BaseModel, frozen=True):
     speeds: tuple[float, float]  # of the traffic
     interrupted_flow: bool = False  # it has seen traffic that stands for much of the time
-    jitters: tuple[float, float] | None = None  # the range of its basis's `jitter`; None takes any source
+    jitters: tuple[float, float] | None = None  # the usual range of its basis's `jitter`; None takes any source
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
@@ -44,14 +44,14 @@ class Scope(BaseModel, frozen=True):
         seen = ~np.isnan(speeds) & ~seen_briefly(evidence)[evidence.columns["vehicle"]]
         _, vehicle = np.unique(evidence.columns["vehicle"][seen], return_inverse=True)
         means = np.bincount(vehicle, speeds[seen]) / np.bincount(vehicle)
-        ends = np.r_[np.quantile(speeds[seen], USUAL_RANGE), means]  # each of its own vehicles must lie inside
+        # Tracking faults make the extreme samples, but every vehicle of the reference must lie inside its range.
+        ends = np.r_[np.quantile(speeds[seen], [0.01, 0.99]), means]
         interrupted = np.count_nonzero(evidence.count(evidence.columns["standing_share"] > INTERRUPTED_SHARE))
-        jitters = evidence.columns["jitter"][~np.isnan(evidence.columns["jitter"])]
         return cls(
             speeds=(ends.min(), ends.max()),
             # A manoeuvre is compared with others of its kind, however long the waits between them.
             interrupted_flow=not _in_traffic(evidence) or bool(interrupted >= min(FEWEST_VEHICLES, len(means) / 10)),
-            jitters=tuple(np.quantile(jitters, USUAL_RANGE)) if len(jitters) else None,
+            jitters=_usual_jitters(evidence),
         )
 
     def reasons(self, evidence: Evidence) -> NDArray[np.str_]:
@@ -62,14 +62,17 @@ class Scope(BaseModel, frozen=True):
             Unscored.BRIEF: seen_briefly(evidence),
             Unscored.STOPS: interrupted & (not self.interrupted_flow),
             Unscored.SPEEDS: evidence.count(moving & self._at_known_speeds(evidence)) < evidence.count(moving) / 2,
-            # In traffic, gaps and speeds are left to score by.
-            Unscored.LOGGER: (evidence.count(self._measured_unlike(evidence)) > 0) & (not _in_traffic(evidence)),
         }
         return np.select(list(faults.values()), [reason.value for reason in faults], "")
 
+    def other_logger(self, evidence: Evidence) -> NDArray[np.bool_]:
+        """For each vehicle, whether all its traits rest on a speed that is logged unlike the reference's."""
+        return (evidence.count(self._measured_unlike(evidence)) > 0) & (not _in_traffic(evidence))
+
     def usable(self, evidence: Evidence) -> Callable[[Trait], NDArray[np.bool_]]:
         """For a trait, the samples that can be compared with the reference's."""
-        inside = self._at_known_speeds(evidence) & (self.reasons(evidence) == "")[evidence.columns["vehicle"]]
+        comparable = (self.reasons(evidence) == "") & ~self.other_logger(evidence)
+        inside = self._at_known_speeds(evidence) & comparable[evidence.columns["vehicle"]]
         alike = inside & ~self._measured_unlike(evidence)
         return lambda trait: alike if trait.from_acceleration else inside
 
@@ -80,7 +83,21 @@ class Scope(BaseModel, frozen=True):
     def _measured_unlike(self, evidence: Evidence) -> NDArray[np.bool_]:
         """The samples whose acceleration is much rougher or smoother than the reference's."""
         jitters, (least, most) = evidence.columns["jitter"], self.jitters or (0, np.inf)
-        return (jitters < least / JITTER_FACTOR) | (jitters > most * JITTER_FACTOR)
+        factor = TRAFFIC_JITTER_FACTOR if _in_traffic(evidence) else LOG_JITTER_FACTOR
+        return (jitters < least / factor) | (jitters > most * factor)
+
+
+def _usual_jitters(evidence: Evidence) -> tuple[float, float] | None:
+    """Of traffic, the whole range, since each road has a level of its own.
+
+    Logs have none, and a smoother logger would pass for a gentler driver. So they are held to the commonest one: the
+    narrowest range with half of the driving (the shorth).
+    """
+    if not len(jitters := np.sort(evidence.columns["jitter"][evidence.columns["jitter"] > 0])):
+        return None
+    span = len(jitters) - 1 if _in_traffic(evidence) else len(jitters) // 2
+    first = np.argmin(jitters[span:] / jitters[: len(jitters) - span])
+    return jitters[first], jitters[first + span]
 
 
 def _in_traffic(evidence: Evidence) -> bool:

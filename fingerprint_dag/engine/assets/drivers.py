@@ -79,7 +79,7 @@ def lane_changes(observations: list[Piece]) -> pl.DataFrame:
     return pl.concat(piece.read("lane_changes") for piece in observations)
 
 
-@stored_asset(group="drivers", code_version="8", is_table=False)
+@stored_asset(group="drivers", code_version="9", is_table=False)
 def driver_reference(observations: list[Piece], settings: ProfileSettings, folder: Path) -> Contents:
     """How drivers behave in given traffic: what traits are measured against."""
     from fingerprint_dag.drivers.reference.population import fit_reference
@@ -93,7 +93,7 @@ def driver_reference(observations: list[Piece], settings: ProfileSettings, folde
     return Contents(counts={"vehicles": reference.vehicles})
 
 
-@stored_asset(group="drivers", code_version="4", per_shard=True, key=["vehicle_id"])
+@stored_asset(group="drivers", code_version="5", per_shard=True, key=["vehicle_id"])
 def profiles(observations: Piece, driver_reference: Piece, speeding: Piece) -> Contents:
     """One row is a vehicle's score, style and traits: the `drivers` table, without waiting for the transformer."""
     reference, observed = reference_in(driver_reference), observations_in(observations)
@@ -161,7 +161,7 @@ def _log_validation(piece: Piece, mlflow_run: "TrackedRun") -> None:
     mlflow_run.log(metrics=measures, artifacts=piece.folder / "validation.csv")
 
 
-@stored_asset(group="drivers", code_version="6", reads=_truth_files, log=_log_validation)
+@stored_asset(group="drivers", code_version="7", reads=_truth_files, log=_log_validation)
 def validation(
     trajectories: list[Piece],
     labels: pl.DataFrame,
