@@ -99,7 +99,7 @@ def against_truth(simulated: Fleet) -> tuple[pl.DataFrame, pl.DataFrame]:
     from fingerprint_dag.drivers.explain import person_reasons
     from fingerprint_dag.drivers.observation.observe import observe
     from fingerprint_dag.drivers.people import people_table
-    from fingerprint_dag.drivers.reference.population import fit_reference
+    from fingerprint_dag.drivers.reference.scores import fit_reference
     from fingerprint_dag.drivers.reference.traits import TRAITS
     from fingerprint_dag.settings import Settings
     from fingerprint_dag.trajectories.joining import join_recordings

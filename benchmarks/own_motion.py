@@ -17,7 +17,7 @@ from fingerprint_dag.drivers.people import pool_trips
 from fingerprint_dag.drivers.reference.basis import OWN_MOTION
 from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.peers import BUILT_IN_FILE, Peers
-from fingerprint_dag.drivers.reference.population import SCORE, Reference, fit_reference
+from fingerprint_dag.drivers.reference.scores import SCORE, Reference, fit_reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.sample.fleet import Fleet

@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.drivers.observation.observe import observe
-from fingerprint_dag.drivers.reference.population import Reference, fit_reference
+from fingerprint_dag.drivers.reference.scores import Reference, fit_reference
 from fingerprint_dag.drivers.validation.validate import SCORE, validate, with_label_and_speed
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording

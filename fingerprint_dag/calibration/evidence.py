@@ -11,9 +11,9 @@ from fingerprint_dag.atomic import replacing
 from fingerprint_dag.calibration.driving import LONGEST_GAP_M, TIME_GAP, Simulated
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.idm import Array
-from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.stats.intervals import FEWEST_PEOPLE, Interval, Repeats, bootstrap
 from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
+from fingerprint_dag.wording import counted
 
 REAL, DEFAULT, POOLED, OURS = "real", "default", "pooled", "population"
 DRIVERS = {REAL: "real", DEFAULT: "SUMO's default", POOLED: "one pooled driver", OURS: "the population"}

@@ -12,7 +12,7 @@ from numpy.linalg import inv
 
 from fingerprint_dag.drivers.reference import idm
 from fingerprint_dag.drivers.reference.idm import IDM_COLUMNS, Array
-from fingerprint_dag.drivers.reference.population import SCORE
+from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.stats.clusters import codes, person_codes
 

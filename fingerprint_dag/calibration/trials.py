@@ -18,7 +18,7 @@ from fingerprint_dag.calibration.vehicle_types import DESIRED_SPEED, fitted_driv
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.observation.samples import SAMPLE_FRAMES
 from fingerprint_dag.drivers.reference import idm
-from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.drivers.reference.scores import fit_reference
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.stats.clusters import person_codes

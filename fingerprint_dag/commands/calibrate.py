@@ -32,7 +32,6 @@ from fingerprint_dag.calibration.vehicle_types import (
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_how_made
 from fingerprint_dag.drivers.reference.idm import IDM_COLUMNS, Fits
-from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.engine.run import Run
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.exports import keep_clear_of_inputs, write_table
@@ -43,6 +42,7 @@ from fingerprint_dag.store.pieces import digest
 from fingerprint_dag.store.results import Results, info_in, recording_in
 from fingerprint_dag.tracking.studies import log_calibration
 from fingerprint_dag.trajectories.road.road import is_one_road
+from fingerprint_dag.wording import counted
 
 RECORD_FILE, TABLE_FILE, FIGURE_FILE = "evidence.csv.json", "evidence.csv", "evidence.png"
 FILES = [RECORD_FILE, TABLE_FILE, FIGURE_FILE, *SCENARIO_FILES.values(), CONFIGURATION_FILE, TYPES_FILE]

@@ -12,7 +12,7 @@ from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_how_made
 from fingerprint_dag.drivers.explain import explain_person, explain_score, worst_moments
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, unmeasured_kinds, unmeasured_words
-from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.drivers.reference.scores import Reference
 from fingerprint_dag.drivers.similar import similar_drivers, with_fingerprints
 from fingerprint_dag.drivers.verdict import explain_verdict
 from fingerprint_dag.errors import FingerprintError, UsageError

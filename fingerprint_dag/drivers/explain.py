@@ -6,10 +6,10 @@ from typing import Any
 import polars as pl
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, unmeasured_kinds, unmeasured_words
-from fingerprint_dag.drivers.reference.population import BUILT_IN, Reference
+from fingerprint_dag.drivers.reference.scores import BUILT_IN, Reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
-from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
+from fingerprint_dag.wording import counted
 
 TYPICAL_SCORE = 50
 NOTICEABLE_POINTS = 0.5

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.drivers.observation.rates import with_event_rates
-from fingerprint_dag.drivers.reference.comparison import Estimate, heterogeneity
-from fingerprint_dag.drivers.reference.population import SCORE, Reference, trait_columns
+from fingerprint_dag.drivers.reference.scores import SCORE, Reference, trait_columns
+from fingerprint_dag.drivers.reference.trait_model import Estimate, heterogeneity
 from fingerprint_dag.drivers.reference.traits import TRAIT_ERRORS, TRAIT_NAMES
 from fingerprint_dag.fingerprints.tables import pool_fingerprints
 from fingerprint_dag.schema import VEHICLE_KEY

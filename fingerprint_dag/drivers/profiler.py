@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 
 from fingerprint_dag.behaviour.measure import Features
 from fingerprint_dag.drivers.observation.observe import Observations
-from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.drivers.reference.scores import Reference
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.fingerprints.adaptation import Adaptation
 from fingerprint_dag.models.classifier import Classifier

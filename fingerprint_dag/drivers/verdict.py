@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.behaviour.measure import Features
-from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.models.classifier import Classifier
 from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.wording import counted
 
 NOTICEABLE_LOG_ODDS = 0.05
 NAMED_FEATURES = 3

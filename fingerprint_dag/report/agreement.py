@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from fingerprint_dag.drivers.verdict import Verdict
-from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.models.metrics import CALIBRATION_BINS, CLASSES, confusion_matrix
 from fingerprint_dag.models.names import PAPER_RESULTS
 from fingerprint_dag.report.blocks import Block, TextTable, present, shown
@@ -23,6 +22,7 @@ from fingerprint_dag.report.plotting import (
     plain,
     rows_axis,
 )
+from fingerprint_dag.wording import counted
 
 PAPERS_MODEL = "transformer"
 MEASURES = {"accuracy": "Accuracy", "precision": "Precision", "recall": "Recall", "f1": "F1"}

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
-from fingerprint_dag.drivers.reference.population import SCORE
+from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.drivers.reference.traits import TRAITS
-from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.errors import FingerprintError, TooLittleDataError
 from fingerprint_dag.report.blocks import Block, TextTable, interval_note, listing, shown, shown_interval
 from fingerprint_dag.report.plotting import (
@@ -24,6 +23,7 @@ from fingerprint_dag.report.plotting import (
     with_intervals,
 )
 from fingerprint_dag.study.comparison.compare import compare
+from fingerprint_dag.wording import counted
 
 FEWEST_IN_GROUP = 5
 MOST_GROUPS = 20

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.drivers.reference.scores import Reference
 from fingerprint_dag.drivers.reference.traits import with_all_traits
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings

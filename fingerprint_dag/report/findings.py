@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, unmeasured_kinds, unmeasured_words
-from fingerprint_dag.drivers.reference.population import BUILT_IN, SCORE
-from fingerprint_dag.drivers.wording import counted
+from fingerprint_dag.drivers.reference.scores import BUILT_IN, SCORE
 from fingerprint_dag.report.blocks import Block, listing
 from fingerprint_dag.report.data import ReportData
+from fingerprint_dag.wording import counted
 
 MOST_FILES = 4
 

@@ -25,10 +25,10 @@ from fingerprint_dag.report.findings import event_count, headlines, model_notice
 from fingerprint_dag.report.payload import attribute_names, payload
 from fingerprint_dag.report.people import doubtful_blocks, people_blocks
 from fingerprint_dag.report.plan_view import plan_of, planned_conflicts
-from fingerprint_dag.report.population import population_blocks, trait_map
 from fingerprint_dag.report.privacy import without_folders
 from fingerprint_dag.report.provenance import provenance_blocks
 from fingerprint_dag.report.scorecard import moments_of, scorecard, scorecard_finding
+from fingerprint_dag.report.scores import population_blocks, trait_map
 from fingerprint_dag.report.studies import experiment_blocks, rating_blocks
 from fingerprint_dag.report.traces import RecordingTraces, are_logs, pack, thin, trace_recording
 from fingerprint_dag.report.validity import validity_blocks

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.drivers.reference.population import SCORE
+from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.report.blocks import UNKNOWN, Block, Link, TextTable, interval_note, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import (

@@ -6,8 +6,7 @@ from pathlib import PurePath
 
 import polars as pl
 
-from fingerprint_dag.drivers.reference.population import SCORE
-from fingerprint_dag.drivers.wording import counted
+from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.report.blocks import UNKNOWN, Block, TextTable, listing, present, shown
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.schema import FRAME_RATE_HZ, RecordingInfo
@@ -15,6 +14,7 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 from fingerprint_dag.sources.refusals import UNREADABLE
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, lost_vehicles, total
+from fingerprint_dag.wording import counted
 
 MOST_PLACES = 2
 MOST_RECORDINGS = 30

@@ -6,10 +6,10 @@ import polars as pl
 
 from fingerprint_dag.drivers.explain import explain_person, worst_moments
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
-from fingerprint_dag.drivers.reference.population import SCORE
+from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import columns_of
-from fingerprint_dag.report.population import clearly_unlike_typical
+from fingerprint_dag.report.scores import clearly_unlike_typical
 
 COLUMNS = ["driver", SCORE, "score_low", "score_high", "score_basis", "score_signals", "unscored_reason"]
 COLUMNS += ["trips", "distance_km"]

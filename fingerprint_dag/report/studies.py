@@ -2,8 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.drivers.reference.population import SCORE
-from fingerprint_dag.drivers.wording import counted
+from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.report.blocks import Block, TextTable, interval_note, listing, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import (
@@ -16,6 +15,7 @@ from fingerprint_dag.report.plotting import (
     rows_height,
     with_intervals,
 )
+from fingerprint_dag.wording import counted
 
 MEASURES = {SCORE: "the score", "label_share": "the paper's label"}
 STATISTICS = {"auc": "AUC", "rank_correlation": "rank correlation"}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.drivers.reference.population import SCORE
+from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.event_map import Paths, paths_of
 from fingerprint_dag.report.motion import motion_blocks, with_worst_moments

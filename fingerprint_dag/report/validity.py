@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from fingerprint_dag.drivers.reference.population import SCORE
+from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.drivers.validation.validate import with_label_and_speed
 from fingerprint_dag.report.blocks import Block, TextTable, interval_note, present, shown, shown_interval

@@ -14,7 +14,6 @@ from fingerprint_dag.drivers.observation.observe import Observations, observe
 from fingerprint_dag.drivers.observation.speeding import Speeding
 from fingerprint_dag.drivers.people import people_table
 from fingerprint_dag.drivers.profiler import Profiler
-from fingerprint_dag.drivers.wording import listed
 from fingerprint_dag.errors import InputError, UsageError, unless_damaged
 from fingerprint_dag.fingerprints.encoding import fingerprints
 from fingerprint_dag.report.data import ModelOrigin, ReportData
@@ -31,6 +30,7 @@ from fingerprint_dag.study.ratings.model import RatingModel
 from fingerprint_dag.threads import RECORDINGS_AT_ONCE, map_ahead
 from fingerprint_dag.trajectories.joining import join_recordings
 from fingerprint_dag.trajectories.load import load_recordings, recordings_of, warn_of_findings
+from fingerprint_dag.wording import listed
 
 # The two that are left out change what a feature means, so the model's thresholds would no longer fit.
 _FREE = {*CleaningSettings.model_fields, "device"} - {"min_lane_stay_frames", "derivation_frames"}

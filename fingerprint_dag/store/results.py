@@ -24,7 +24,7 @@ from fingerprint_dag.store.status import status
 if TYPE_CHECKING:
     from fingerprint_dag.drivers.observation.observe import Observations
     from fingerprint_dag.drivers.profiler import Profiler
-    from fingerprint_dag.drivers.reference.population import Reference
+    from fingerprint_dag.drivers.reference.scores import Reference
 
 FEATURE_ASSETS = ("trajectories", "segments", "sub_window_features", "segment_features")  # what `features_in` takes
 
@@ -73,7 +73,7 @@ def has_criteria(labels: Piece) -> bool:
 
 @lru_cache(maxsize=1)  # every shard asks for the same one
 def reference_in(driver_reference: Piece) -> "Reference":
-    from fingerprint_dag.drivers.reference.population import Reference
+    from fingerprint_dag.drivers.reference.scores import Reference
 
     return Reference.load(driver_reference.folder / "reference")
 

@@ -9,7 +9,7 @@ from scipy.stats import spearmanr
 
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.people import people_table
-from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.drivers.reference.scores import fit_reference
 from fingerprint_dag.schema import VEHICLES
 from fingerprint_dag.settings import Settings
 from fingerprint_dag_tests.conflicts.junctions import agreement, beside_ssm, simulate, simulate_gap_takers

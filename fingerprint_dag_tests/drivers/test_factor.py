@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.factor import Factor
+from fingerprint_dag.drivers.reference.trait_model import Estimate
 from fingerprint_dag.drivers.reference.traits import TRAITS
 
 DRIVERS = 20_000

@@ -9,8 +9,8 @@ from polars.testing import assert_frame_equal
 
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.profiler import Profiler
-from fingerprint_dag.drivers.reference.population import SCORE, fit_reference
 from fingerprint_dag.drivers.reference.scope import Unscored
+from fingerprint_dag.drivers.reference.scores import SCORE, fit_reference
 from fingerprint_dag.drivers.validation.validate import halve
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.scoring.model import Model
@@ -55,7 +55,7 @@ def described(reference, observations):
 
 @pytest.mark.parametrize("site", [None, "track"])
 def test_they_give_the_same_reference_profiles_and_halves(trips, site, monkeypatch):
-    monkeypatch.setattr("fingerprint_dag.drivers.reference.population.POOLED_IDM_VEHICLES", 5)
+    monkeypatch.setattr("fingerprint_dag.drivers.reference.scores.POOLED_IDM_VEHICLES", 5)
     monkeypatch.setattr("fingerprint_dag.drivers.validation.validate.MOST_HALVED_RECORDINGS", 4)
     if site:
         trips = [replace(each, info=each.info.model_copy(update={"site": site, "own_road": None})) for each in trips]

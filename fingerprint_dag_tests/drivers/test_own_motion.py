@@ -16,8 +16,8 @@ from fingerprint_dag.drivers.reference import sampling
 from fingerprint_dag.drivers.reference.basis import OWN_MOTION
 from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.peers import Peers
-from fingerprint_dag.drivers.reference.population import SCORE, Reference, fit_reference
 from fingerprint_dag.drivers.reference.scope import Unscored
+from fingerprint_dag.drivers.reference.scores import SCORE, Reference, fit_reference
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.sample.fleet import Fleet
 from fingerprint_dag.trajectories.load import load_recordings

@@ -4,11 +4,11 @@ import pytest
 from scipy.special import ndtr
 
 from fingerprint_dag.drivers.people import people_table
-from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.factor import Factor
 from fingerprint_dag.drivers.reference.peers import Peers
-from fingerprint_dag.drivers.reference.population import Reference, trait_columns
 from fingerprint_dag.drivers.reference.scope import Scope
+from fingerprint_dag.drivers.reference.scores import Reference, trait_columns
+from fingerprint_dag.drivers.reference.trait_model import Estimate
 from fingerprint_dag.fingerprints.tables import FINGERPRINTS, VECTOR, vector_column
 
 SCORES = ["aggressiveness_score", "score_low", "score_high"]

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from scipy.special import ndtr
 
 from fingerprint_dag.drivers.observation.observe import observe
-from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.drivers.reference.scores import fit_reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
@@ -147,7 +147,7 @@ def test_a_few_blank_cells_barely_move_other_drivers(sample, drivers):
 
 
 def test_scoring_needs_no_scikit_learn():
-    code = "import sys, fingerprint_dag.drivers.reference.population; sys.exit('sklearn' in sys.modules)"
+    code = "import sys, fingerprint_dag.drivers.reference.scores; sys.exit('sklearn' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

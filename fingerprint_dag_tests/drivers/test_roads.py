@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from fingerprint_dag.drivers.observation.observe import observe
-from fingerprint_dag.drivers.reference.population import SCORE, fit_reference
 from fingerprint_dag.drivers.reference.roads import Road, road_key, road_numbers, survey
+from fingerprint_dag.drivers.reference.scores import SCORE, fit_reference
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings
 from fingerprint_dag_tests.scenes import as_ngsim, as_sumo, as_tgsim, saved, scene

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 from fingerprint_dag.drivers.explain import explain_score
 from fingerprint_dag.drivers.reference import migration
-from fingerprint_dag.drivers.reference.population import FILE, Reference, fit_reference
+from fingerprint_dag.drivers.reference.scores import FILE, Reference, fit_reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.settings import Settings
 from fingerprint_dag_tests.released import unpack

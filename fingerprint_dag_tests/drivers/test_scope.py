@@ -8,8 +8,8 @@ import pytest
 
 from fingerprint_dag.drivers.explain import explain_score
 from fingerprint_dag.drivers.observation.observe import observe
-from fingerprint_dag.drivers.reference.population import fit_reference
 from fingerprint_dag.drivers.reference.scope import Unscored
+from fingerprint_dag.drivers.reference.scores import fit_reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings

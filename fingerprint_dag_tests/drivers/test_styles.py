@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.styles import assign_styles, find_styles
+from fingerprint_dag.drivers.reference.trait_model import Estimate
 
 
 def styles_of(certainty, most=8, **levels):

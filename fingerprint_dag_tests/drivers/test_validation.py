@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from fingerprint_dag.behaviour.labels import LabelRule
 from fingerprint_dag.behaviour.measure import measure
 from fingerprint_dag.drivers.observation.observe import observe
-from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.drivers.reference.scores import fit_reference
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.drivers.validation.halves import impostor_pairs, split_tracks
 from fingerprint_dag.drivers.validation.validate import correlation, halve, mean, validate

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from fingerprint_dag.drivers.observation.observe import observe
-from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.drivers.reference.scores import fit_reference
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.sample import SAMPLE
 from fingerprint_dag.trajectories.joining import join_recordings

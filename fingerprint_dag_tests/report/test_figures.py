@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fingerprint_dag.report.agreement import agreement_blocks
-from fingerprint_dag.report.population import population_blocks, trait_map
 from fingerprint_dag.report.provenance import provenance_blocks
+from fingerprint_dag.report.scores import population_blocks, trait_map
 from fingerprint_dag.report.traces import MISSING, MOST_SAMPLES, MOST_TRACED, pack_integers, thin
 from fingerprint_dag.report.validity import speed_bands
 from fingerprint_dag.schema import QUALITY

@@ -7,7 +7,7 @@ import polars as pl
 
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.people import people_table
-from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.drivers.reference.scores import fit_reference
 from fingerprint_dag.drivers.validation.validate import validate
 from fingerprint_dag.fingerprints.encoding import fingerprints as fingerprints_of
 from fingerprint_dag.fingerprints.known import KnownTrips

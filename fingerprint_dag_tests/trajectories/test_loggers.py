@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from fingerprint_dag.drivers.observation.observe import observe
-from fingerprint_dag.drivers.reference.population import SCORE, fit_reference
+from fingerprint_dag.drivers.reference.scores import SCORE, fit_reference
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.settings import Settings
 from fingerprint_dag_tests.scenes import load_all, saved

@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 from fingerprint_dag import api
 from fingerprint_dag.drivers.observation.observe import observe
 from fingerprint_dag.drivers.profiler import Profiler
-from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.drivers.reference.scores import fit_reference
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.exports import write_table
 from fingerprint_dag.scoring.model import Model

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.expectation import Column
+from fingerprint_dag.drivers.reference.trait_model import Estimate
 from fingerprint_dag.drivers.reference.traits import Trait
 
 LOADING_BOUNDS = (0.1, 0.95)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from fingerprint_dag.drivers.reference.basis import OWN_MOTION, Basis
-from fingerprint_dag.drivers.reference.comparison import Estimate, TraitFit, TraitModel, measure_reliability
 from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.factor import Factor
 from fingerprint_dag.drivers.reference.scope import Scope, Unscored, seen_briefly
+from fingerprint_dag.drivers.reference.trait_model import Estimate, TraitFit, TraitModel, measure_reliability
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, Trait
 from fingerprint_dag.stats.clusters import count
 from fingerprint_dag.threads import map_ahead

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.expectation import Column
+from fingerprint_dag.drivers.reference.trait_model import Estimate
 from fingerprint_dag.drivers.reference.traits import TRAITS
 
 FEWEST_DRIVERS = 30  # so that an outer quarter is more than a handful

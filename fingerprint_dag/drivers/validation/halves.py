@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from fingerprint_dag.drivers.observation.observe import Observations, mark_frames, observe_marked
 from fingerprint_dag.drivers.reference import idm
-from fingerprint_dag.drivers.reference.population import Reference
+from fingerprint_dag.drivers.reference.scores import Reference
 from fingerprint_dag.fingerprints.adaptation import pair_halves
 from fingerprint_dag.fingerprints.encoding import encode_windows
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording

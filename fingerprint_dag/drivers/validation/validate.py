@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from fingerprint_dag.drivers.observation.observe import Observations
-from fingerprint_dag.drivers.reference.comparison import measure_reliability
-from fingerprint_dag.drivers.reference.population import SCORE, Reference
+from fingerprint_dag.drivers.reference.scores import SCORE, Reference
+from fingerprint_dag.drivers.reference.trait_model import measure_reliability
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAITS
 from fingerprint_dag.drivers.similar import match_scores, trait_values
 from fingerprint_dag.drivers.validation.halves import SHORTEST_TRACK_S, impostor_pairs, score_halves

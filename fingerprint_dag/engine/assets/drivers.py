@@ -82,8 +82,8 @@ def lane_changes(observations: list[Piece]) -> pl.DataFrame:
 @stored_asset(group="drivers", code_version="9", is_table=False)
 def driver_reference(observations: list[Piece], settings: ProfileSettings, folder: Path) -> Contents:
     """How drivers behave in given traffic: what traits are measured against."""
-    from fingerprint_dag.drivers.reference.population import fit_reference
     from fingerprint_dag.drivers.reference.sampling import fitted_sample
+    from fingerprint_dag.drivers.reference.scores import fit_reference
 
     vehicles = [piece.read("vehicles", [*VEHICLE_KEY, "driver", "duration_s"]) for piece in observations]
     are_logs = [piece.facts["info"]["own_sensors"] for piece in observations]

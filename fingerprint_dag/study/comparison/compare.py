@@ -8,12 +8,12 @@ import polars as pl
 import polars.selectors as cs
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
-from fingerprint_dag.drivers.wording import listed
 from fingerprint_dag.errors import TooLittleDataError, UsageError
 from fingerprint_dag.study.comparison.adjustment import ADJUSTED, adjustment_notes, road_levels
 from fingerprint_dag.study.comparison.design import Design
 from fingerprint_dag.study.comparison.estimate import Difference, estimate, simultaneous_alpha
 from fingerprint_dag.study.comparison.ratio import rate_ratio
+from fingerprint_dag.wording import listed
 
 ALPHA = 0.05
 MOST_GROUPS = 50

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import polars as pl
 
-from fingerprint_dag.drivers.wording import listed
 from fingerprint_dag.errors import InputError
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.profiles import RatingSettings
 from fingerprint_dag.sources.decoding.numbers import EMPTY_CELLS, BadCellError, convert, has_decimal_commas
 from fingerprint_dag.sources.layout import Layout
 from fingerprint_dag.sources.read import read_columns
+from fingerprint_dag.wording import listed
 
 MOST_CLASSES = 20
 _listed = partial(listed, most=5, separator="; ")

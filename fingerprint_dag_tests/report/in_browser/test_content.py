@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fingerprint_dag.drivers.observation.observe import observe
-from fingerprint_dag.drivers.reference.population import fit_reference
+from fingerprint_dag.drivers.reference.scores import fit_reference
 from fingerprint_dag.report import traces
 from fingerprint_dag.report.data import ModelOrigin
 from fingerprint_dag.report.page import write_driver_page

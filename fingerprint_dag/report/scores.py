@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.drivers.reference.population import SCORE, Reference
+from fingerprint_dag.drivers.reference.scores import SCORE, Reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.similar import trait_points
-from fingerprint_dag.drivers.wording import counted
 from fingerprint_dag.report.blocks import Block, TextTable, present, shown
 from fingerprint_dag.report.plotting import DIVERGING, GREY, axis, figure, marker, plain, rows_axis, rows_height
+from fingerprint_dag.wording import counted
 
 SCORE_BIN = 5
 FEW_SCORES = 20  # with fewer, Plotly would count in halves

@@ -1,4 +1,4 @@
-"""The population that drivers are compared with, and each driver's row in the light of it."""
+"""The reference that drivers are compared with, and each driver's row in the light of it."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,6 @@ from scipy.special import ndtr, ndtri
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference import idm
 from fingerprint_dag.drivers.reference.basis import BASES, OWN_MOTION, TRAFFIC, Basis
-from fingerprint_dag.drivers.reference.comparison import Estimate
 from fingerprint_dag.drivers.reference.evidence import Evidence
 from fingerprint_dag.drivers.reference.expectation import Column
 from fingerprint_dag.drivers.reference.migration import upgraded
@@ -22,6 +21,7 @@ from fingerprint_dag.drivers.reference.peers import Estimates, Peers
 from fingerprint_dag.drivers.reference.roads import Roads, road_numbers, survey
 from fingerprint_dag.drivers.reference.scope import Unscored
 from fingerprint_dag.drivers.reference.styles import Style, assign_styles, find_styles
+from fingerprint_dag.drivers.reference.trait_model import Estimate
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_ERRORS, TRAIT_NAMES
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.profiles import ProfileSettings
