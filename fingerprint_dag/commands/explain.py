@@ -20,6 +20,7 @@ from fingerprint_dag.exports import check_destination
 from fingerprint_dag.extensions import import_extensions
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY
 from fingerprint_dag.sources.erased import comparable
+from fingerprint_dag.sources.formats.sites import place_name
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.migration import upgraded_drivers
 from fingerprint_dag.store.results import FEATURE_ASSETS, Results, features_in, info_in, profiler_in, recording_in
@@ -61,7 +62,7 @@ def explain(
 
     events = results.table("events").filter(site=info.site, recording=info.name)
     simulated = " (simulated data)" if info.simulated else ""
-    say(f"Vehicle {vehicle}, {driver['site']} {driver['recording']}{simulated}. Style: {driver['style'] or 'unknown'}.")
+    say(f"Vehicle {vehicle}, {place_name(info.site, info.name)}{simulated}. Style: {driver['style'] or 'unknown'}.")
     for title, sentences in (
         ("The score", explain_score(driver, events, profiler.reference)),
         ("The transformer's verdict", verdict.sentences if verdict else ["No transformer was trained."]),

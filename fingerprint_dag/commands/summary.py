@@ -41,12 +41,13 @@ def print_summary(home: Home, until: Sequence[str], elsewhere: bool) -> None:
         say(f"Conflicts: {results.piece('conflicts').facts['summary']}")
     _print_doubtful_trips(results)
     _print_ratings(results)
-    if "labels" in results.pieces and has_criteria(results.piece("labels")):
+    if labelled := "labels" in results.pieces and has_criteria(results.piece("labels")):
         _print_label(results)
         _print_models(results)
     _print_inputs(results.plan)
     quality = whole.table("quality")
-    show_table("Rows kept at each step", ["step", "rows", "vehicles"], _funnel(whole, quality))
+    steps = _funnel(whole, quality, to_segments=labelled or "segments" in until)
+    show_table("Rows kept at each step", ["step", "rows", "vehicles"], steps)
     if not total(quality, "vehicles_studied") and total(quality, "vehicles_left_out"):
         say("\nNo vehicle is selected. Check vehicle_classes, sites, lanes, and the start_ and end_ settings.")
     print_findings(quality)
@@ -190,7 +191,7 @@ def _print_some(lines: list[str], most: int = MOST_LINES) -> None:
         say(f"  and {len(lines) - most:,} more, in the quality table")
 
 
-def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int | None, int | None]]:
+def _funnel(results: Results, quality: pl.DataFrame, to_segments: bool) -> Iterator[tuple[str, int | None, int | None]]:
     def count(asset: str, what: str) -> int:
         return sum(piece.facts["counts"][what] for piece in results.whole_pieces(asset))
 
@@ -201,9 +202,10 @@ def _funnel(results: Results, quality: pl.DataFrame) -> Iterator[tuple[str, int 
     for reason, vehicles in lost_vehicles(quality).items():
         yield f"  {reason}", None, -vehicles
     yield "cleaned trajectories", cleaned, count("trajectories", "vehicles")
-    if too_short := total(quality, "vehicles_too_short"):
-        yield "  too short for a segment", None, -too_short
-    yield "segments", count("segments", "rows"), count("segments", "vehicles")
+    if to_segments:
+        if too_short := total(quality, "vehicles_too_short"):
+            yield "  too short for a segment", None, -too_short
+        yield "segments", count("segments", "rows"), count("segments", "vehicles")
 
 
 def _print_places(results: Results, elsewhere: bool) -> None:

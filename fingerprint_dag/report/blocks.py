@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from fingerprint_dag.report.plotting import PlotlyFigure
-from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
 
 UNKNOWN = "–"
 
@@ -56,10 +55,6 @@ def without_holes(blocks: Sequence[Block]) -> list[Block]:
         run = list(group)
         laid += run if wide or len(run) % 2 == 0 else [*run[:-1], replace(run[-1], wide=True)]
     return laid
-
-
-def place_name(site: str, recording: str) -> str:
-    return recording if site == UNKNOWN_SITE else f"{site} {recording}"
 
 
 def listing(names: Iterable[str], most: int | None = None) -> str:

@@ -13,10 +13,10 @@ from fingerprint_dag.drivers.observation.cornering import with_sideways
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, IN_LINE, EventKind, mark_safety
 from fingerprint_dag.drivers.observation.observe import OBSERVED_COLUMNS, observe
 from fingerprint_dag.errors import UsageError
-from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.plotting import BLUE, MUTED, axis, marker, plain
 from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording, with_all_columns
 from fingerprint_dag.settings.observation import ObservationSettings
+from fingerprint_dag.sources.formats.sites import place_name
 from fingerprint_dag.trajectories.runs import Runs
 from fingerprint_dag.trajectories.traffic.context import context_blocks
 

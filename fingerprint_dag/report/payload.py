@@ -10,12 +10,12 @@ from fingerprint_dag.drivers.observation.events import EVENT_KINDS
 from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, TRAITS
 from fingerprint_dag.report import motion
-from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import columns_of, plain
 from fingerprint_dag.report.scores import NO_STYLE, style_markers, style_means
 from fingerprint_dag.report.traces import SCALES, RecordingTraces, are_logs
 from fingerprint_dag.schema import FRAME_RATE_HZ
+from fingerprint_dag.sources.formats.sites import place_name
 
 PEER_SHARES = (0.05, 0.25, 0.75, 0.95)
 FEWEST_PEERS = 20

@@ -8,10 +8,10 @@ import polars as pl
 import polars.selectors as cs
 
 from fingerprint_dag.conflicts.movements import Movements, has_own_plane, with_known_place
-from fingerprint_dag.report.blocks import place_name
 from fingerprint_dag.report.plotting import columns_of
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, with_place
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.sources.formats.sites import place_name
 from fingerprint_dag.trajectories.runs import BLOCK_ROWS, Runs
 
 MOST_RECORDINGS = 6

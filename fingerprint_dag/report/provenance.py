@@ -11,7 +11,7 @@ from fingerprint_dag.report.blocks import UNKNOWN, Block, TextTable, listing, pr
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.schema import FRAME_RATE_HZ, RecordingInfo
 from fingerprint_dag.settings import Settings
-from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
+from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE, place_name
 from fingerprint_dag.sources.refusals import UNREADABLE
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, lost_vehicles, total
 from fingerprint_dag.wording import counted
@@ -129,7 +129,7 @@ def _findings(quality: pl.DataFrame) -> Block:
     def where(found: Sequence[str]) -> str:
         if len(found) > MOST_PLACES and set(found) == everywhere:
             return "every recording"
-        return listing((place.removeprefix(f"{UNKNOWN_SITE} ") for place in found), MOST_PLACES)
+        return listing(found, MOST_PLACES)
 
     # Why a file is unreadable is said by quoting its cells, which may be anything that was dropped in the folder.
     has_rows = (pl.col("measure") == "rows_read").any().over("file", "site", "recording")
@@ -152,9 +152,7 @@ def _findings(quality: pl.DataFrame) -> Block:
 
 
 def _places(quality: pl.DataFrame) -> list[str]:
-    return [
-        f"{site} {recording}" for site, recording in quality["site", "recording"].unique(maintain_order=True).rows()
-    ]
+    return [place_name(*key) for key in quality["site", "recording"].unique(maintain_order=True).rows()]
 
 
 def unselected_classes(tracks: pl.DataFrame, settings: Settings) -> Counter[str]:

@@ -7,6 +7,7 @@ from typing import SupportsFloat
 import polars as pl
 
 from fingerprint_dag.schema import QUALITY
+from fingerprint_dag.sources.formats.sites import place_name
 from fingerprint_dag.trajectories.planning.recordings import SourceFile
 from fingerprint_dag.trajectories.runs import Runs, take
 
@@ -115,6 +116,6 @@ def findings(quality: pl.DataFrame) -> dict[str, list[str]]:
             place = PurePath(file).name
             note = note.replace(file, place)
         else:
-            place = f"{row['site']} {row['recording']}" if row["recording"] else "all recordings"
+            place = place_name(row["site"], row["recording"]) if row["recording"] else "all recordings"
         places.setdefault(note, []).append(place)
     return places

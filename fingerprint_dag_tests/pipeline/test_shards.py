@@ -114,6 +114,15 @@ def test_the_summary_says_who_is_in_the_scorecard_or_why_nobody_is(tmp_path, set
     assert line in fingerprint(home, "run", "--until", "scorecard")
 
 
+def test_the_summary_of_speed_logs_names_no_segments_and_no_unknown_site(tmp_path):
+    home = quick_home(tmp_path / "home")
+    speeds = [50 + second % 20 for second in range(60)]
+    pl.DataFrame({"time": range(60), "speed_kmh": speeds}).write_csv(home.landing / "monday.csv")
+    said = " ".join(fingerprint(home, "run", "--until", "labels").partition("Results are in")[0].split())
+    assert "Resampled from 1 Hz to 10 Hz. (monday)" in said
+    assert "segment" not in said.partition("Rows kept")[2]
+
+
 def test_speed_logs_train_nothing_and_their_people_stay_out_of_dagster_and_mlflow(tmp_path):
     home = quick_home(tmp_path / "home", TRIPS.replace(', gap = "gap"', ""))
     write_trips(home.landing, range(12))

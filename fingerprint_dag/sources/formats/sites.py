@@ -38,6 +38,10 @@ def site_name(location: str) -> str:
     return next((name for name in SITES if name.replace("-", "") == plain), tidy)
 
 
+def place_name(site: str, recording: str) -> str:
+    return recording if site == UNKNOWN_SITE else f"{site} {recording}"
+
+
 def site_on(clock_ms: float) -> str | None:
     """The site that was recorded on the day of this time."""
     day = (datetime.fromtimestamp(clock_ms / 1000, UTC) - timedelta(hours=8)).date()
