@@ -30,7 +30,7 @@ test-services: install-dev  ## Needs chromium, redis-server, PostgreSQL and dock
 	$(PYTEST) -m "services and not acceptance" --numprocesses 2 --dist loadfile
 
 acceptance: install-dev  ## Full training, twenty kills and clean installs
-	$(PYTEST) -m acceptance
+	$(PYTEST) -m acceptance --numprocesses 2 --dist loadfile
 
 bench: install-dev  ## On made-up data, or on your own export: ARGS="--export FILE"
 	$(BIN)/python -m benchmarks $(ARGS)
