@@ -7,17 +7,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.conflicts.boxes import Boxes, Numbers, Rows, Vectors
-from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording
+from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording, with_all_columns, with_place
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.road.plane import SIDESTEP_M
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
 from fingerprint_dag.trajectories.traffic.context import ASSUMED_WIDTH_M
 
-# What is read of the frames' context.
-MOVEMENT_COLUMNS = [
+# What is read of the frames' context. The rest is the recording's own, so that it is not held twice.
+MOVEMENT_COLUMNS = ["position_m", "lateral_m", "speed_mps", "lateral_speed_mps", "gap_m", "leader_speed_mps"]
+_OWN_COLUMNS = [
     *("vehicle_id", "frame", "track", "studied", "vehicle_class", "length_m", "width_m", "direction", "lane"),
-    *("on_ramp", "position_m", "lateral_m", "speed_mps", "lateral_speed_mps", "gap_m", "leader_speed_mps", *PLACE),
+    *("on_ramp", "position_m", "lateral_m", *PLACE),
 ]
 PERSON_M = 0.5  # the side of the box of a pedestrian or cyclist whose size is unknown: a body's width
 OTHER_WAY = np.radians(30)  # headings further apart than this are not those of one road, as in FHWA's SSAM
@@ -41,6 +42,14 @@ def has_own_plane(frames: pl.DataFrame) -> bool:
 
 def with_known_place(recording: Recording, context: pl.DataFrame) -> pl.DataFrame:
     return context.drop_nulls(["x_m", "y_m"] if has_own_plane(recording.frames) else ["position_m", "lateral_m"])
+
+
+def placed_between(recording: Recording, context: pl.DataFrame, first: float, last: float) -> pl.DataFrame:
+    """What `Movements` needs of these frames. `context` has the MOVEMENT_COLUMNS of the recording, row for row."""
+    wanted = recording.frames["frame"].is_between(first, last)
+    own = with_all_columns(recording.frames).select(pl.selectors.by_name(_OWN_COLUMNS, require_all=False))
+    rows = with_place(own.filter(wanted).rechunk()).with_columns(*context.filter(wanted).rechunk())
+    return with_known_place(recording, rows)
 
 
 class Movements:

@@ -20,7 +20,7 @@ from fingerprint_dag.conflicts.boxes import (
 )
 from fingerprint_dag.conflicts.movements import Movements
 from fingerprint_dag.schema import FRAME_RATE_HZ
-from fingerprint_dag.trajectories.runs import row_keys
+from fingerprint_dag.trajectories.runs import Runs, changes, row_keys
 from fingerprint_dag.trajectories.traffic.context import CLOSING_MPS
 
 LOOK_M = 15.0  # this far before a spot and after it, paths are clear of a junction's middle
@@ -39,19 +39,8 @@ class Search:
         self.second, self.vehicle = movements.frame[middle] // FRAME_RATE_HZ, movements.vehicle[middle]
         self._is_person = movements.is_person[middle]
         # Each second's box is that of its middle frame, grown by as much as the other frames depart from its motion.
-        usual, elapsed = boxes[seconds.spread(middle)], (np.arange(len(boxes.centre)) - seconds.spread(middle))
-        turn = np.abs(boxes.heading - usual.heading)
-        astray = (boxes.centre - usual.centre - usual.velocity * (elapsed / FRAME_RATE_HZ)) * usual.heading.conj()
-        drift = (boxes.velocity - usual.velocity) * usual.heading.conj()
-        along, across, self._drift_along, self._drift_across = (
-            np.maximum.reduceat(values, seconds.starts)
-            for values in (
-                np.abs(astray.real) + turn * boxes.half_width,
-                np.abs(astray.imag) + turn * boxes.half_length,
-                np.abs(drift.real),
-                np.abs(drift.imag),
-            )
-        )
+        departures = [_departures(movements, block) for block in seconds.blocks()]
+        along, across, self._drift_along, self._drift_across = map(np.concatenate, zip(*departures, strict=True))
         own = boxes[middle]
         self.boxes = replace(own, half_length=own.half_length + along, half_width=own.half_width + across)
 
@@ -139,6 +128,18 @@ class Search:
             (own, has_own), (others, has_others) = self._rows_in(one[block]), self._rows_in(other[block])
             pair, i, j = np.nonzero(has_own[:, :, None] & has_others[:, None, :])
             yield own[pair, i], others[pair, j]
+
+
+def _departures(movements: Movements, rows: slice) -> list[Numbers]:
+    """For whole seconds, how far the place and the velocity depart from the middle frame's, along it and across."""
+    boxes, seconds = movements.boxes[rows], Runs.starting(changes(movements.seconds.holding(np.r_[rows])))
+    middle = seconds.spread(seconds.starts + seconds.lengths // 2)
+    usual, elapsed_s = boxes[middle], (np.arange(len(middle)) - middle) / FRAME_RATE_HZ
+    turn = np.abs(boxes.heading - usual.heading)
+    astray = (boxes.centre - usual.centre - usual.velocity * elapsed_s) * usual.heading.conj()
+    drift = (boxes.velocity - usual.velocity) * usual.heading.conj()
+    grown = np.abs(astray.real) + turn * boxes.half_width, np.abs(astray.imag) + turn * boxes.half_length
+    return [np.maximum.reduceat(each, seconds.starts) for each in (*grown, np.abs(drift.real), np.abs(drift.imag))]
 
 
 def _those(wanted: np.ndarray, *columns: np.ndarray) -> list[np.ndarray]:

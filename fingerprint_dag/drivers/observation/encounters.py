@@ -7,7 +7,7 @@ import polars as pl
 
 from fingerprint_dag.conflicts.encounters import CONFLICTS, find_conflicts
 from fingerprint_dag.conflicts.gaps import PASSAGES, find_passages
-from fingerprint_dag.conflicts.movements import Movements, with_known_place
+from fingerprint_dag.conflicts.movements import Movements, placed_between
 from fingerprint_dag.conflicts.search import Search
 from fingerprint_dag.drivers.observation.samples import sample_rows
 from fingerprint_dag.schema import FRAME_RATE_HZ, PLACE, Recording
@@ -24,23 +24,23 @@ def find_encounters(
     recording: Recording, blocks: list[pl.DataFrame], settings: ObservationSettings
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """CONFLICTS and PASSAGES in these blocks of the frames' context. A long recording is searched a span at a time."""
-    spans = -(-sum(block.height for block in blocks) // SPAN_ROWS)
-    frames = pl.concat(block["frame"] for block in blocks) if spans > 1 else pl.Series()
+    if not blocks:
+        return CONFLICTS.to_frame(), PASSAGES.to_frame()
+    context, frames, margin = pl.concat(blocks), recording.frames["frame"], SPAN_MARGIN_S * FRAME_RATE_HZ
+    spans = -(-context.height // SPAN_ROWS)
     ends = [-np.inf, *(frames.quantile(number / spans) or 0 for number in range(1, spans)), np.inf]
     conflicts, passages, frame = [], [], pl.col("frame")
     for start, stop in pairwise(ends):
-        around = frame.is_between(start - SPAN_MARGIN_S * FRAME_RATE_HZ, stop + SPAN_MARGIN_S * FRAME_RATE_HZ)
-        met, passed = _search(recording, [block.filter(around) for block in blocks], settings)
+        met, passed = _search(recording, placed_between(recording, context, start - margin, stop + margin), settings)
         conflicts.append(met.filter(frame.is_between(start, stop, closed="left")))
         passages.append(passed.filter(frame.is_between(start, stop, closed="left")))
     return pl.concat(conflicts), pl.concat(passages)
 
 
 def _search(
-    recording: Recording, blocks: list[pl.DataFrame], settings: ObservationSettings
+    recording: Recording, placed: pl.DataFrame, settings: ObservationSettings
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Where vehicles are missing, gaps are not known."""
-    placed = with_known_place(recording, pl.concat(blocks, rechunk=True)) if blocks else pl.DataFrame()
     if placed.is_empty():
         return CONFLICTS.to_frame(), PASSAGES.to_frame()
     search = Search(Movements(recording, placed, settings))
