@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.sources.simulation.headways import with_headways
+from fingerprint_dag.sources.simulation.run import with_headways
 
 ZONES = ["O_Zone", "D_Zone", "Int_ID", "Section_ID", "Direction", "Movement"]
 COLUMNS = [

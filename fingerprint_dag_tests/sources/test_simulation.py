@@ -10,8 +10,7 @@ from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.sample import SAMPLE
 from fingerprint_dag.sources.simulation.freeway import draw_population
-from fingerprint_dag.sources.simulation.headways import with_headways
-from fingerprint_dag.sources.simulation.run import MAX_SEED, simulate
+from fingerprint_dag.sources.simulation.run import MAX_SEED, simulate, with_headways
 from fingerprint_dag.trajectories.load import load_recordings
 
 needs_sumo = pytest.mark.skipif(not importlib.util.find_spec("sumo"), reason="the simulate extra is not installed")

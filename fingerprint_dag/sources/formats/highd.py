@@ -4,8 +4,8 @@ from pathlib import PurePath
 
 import polars as pl
 
+from fingerprint_dag.sources.formats.conversions import with_speed_along_path
 from fingerprint_dag.sources.formats.metadata import DroneMetadata
-from fingerprint_dag.sources.formats.plane import with_speed_along_path
 from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.report import Conventions
 

@@ -2,9 +2,8 @@
 
 import polars as pl
 
+from fingerprint_dag.sources.formats.conversions import runs_of, with_speed_along_path
 from fingerprint_dag.sources.formats.metadata import DroneMetadata
-from fingerprint_dag.sources.formats.plane import with_speed_along_path
-from fingerprint_dag.sources.formats.timed import runs_of
 from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.parts import CLASS_CODES, plain_ids, plain_text, with_those_present
 from fingerprint_dag.sources.report import Conventions

@@ -10,8 +10,8 @@ import polars as pl
 from fingerprint_dag.schema import DAY_S
 from fingerprint_dag.settings.reading import SourceSettings
 from fingerprint_dag.sources import units
+from fingerprint_dag.sources.formats.conversions import TICK_S, of_run, with_ticks
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE
-from fingerprint_dag.sources.formats.timed import TICK_S, of_run, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable, plain_name
 from fingerprint_dag.sources.logs.quantities import Quantities
 from fingerprint_dag.sources.logs.times import Origin, Times, read_times

@@ -10,7 +10,7 @@ from fingerprint_dag.sources.decoding.containers import Member
 from fingerprint_dag.sources.decoding.numbers import BadCellError, convert, has_decimal_commas
 from fingerprint_dag.sources.decoding.sniff import text_columns
 from fingerprint_dag.sources.files import drone_metadata
-from fingerprint_dag.sources.formats.classes import class_codes
+from fingerprint_dag.sources.formats.conversions import class_codes
 from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.parts import ATTRIBUTE, BadContentError, plain_text, require_rate
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from fingerprint_dag.sources.formats.timed import TICK_S, with_ticks
+from fingerprint_dag.sources.formats.conversions import TICK_S, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable, plain_name
 from fingerprint_dag.sources.parts import ATTRIBUTE, CLASS_CODES
 from fingerprint_dag.sources.report import Conventions

@@ -7,8 +7,8 @@ import xxhash
 
 from fingerprint_dag.schema import SIMULATED_SITE
 from fingerprint_dag.sources.decoding.floating_cars import PERSON_TYPE
+from fingerprint_dag.sources.formats.conversions import TICK_S, clock_seconds, require_fine_steps, with_ticks
 from fingerprint_dag.sources.formats.sumo_types import RouteFiles, leaves_vehicles_out
-from fingerprint_dag.sources.formats.timed import TICK_S, clock_seconds, require_fine_steps, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable, plain_name
 from fingerprint_dag.sources.parts import CLASS_CODES, with_those_present
 from fingerprint_dag.sources.report import Conventions

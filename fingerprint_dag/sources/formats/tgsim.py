@@ -2,10 +2,8 @@
 
 import polars as pl
 
-from fingerprint_dag.sources.formats.classes import class_codes
-from fingerprint_dag.sources.formats.plane import with_speed_along_path
+from fingerprint_dag.sources.formats.conversions import TICK_S, class_codes, runs_of, with_speed_along_path, with_ticks
 from fingerprint_dag.sources.formats.tgsim_ramps import CentreLines
-from fingerprint_dag.sources.formats.timed import TICK_S, runs_of, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.parts import ATTRIBUTE, plain_text
 from fingerprint_dag.sources.report import Conventions

@@ -4,8 +4,7 @@ import polars as pl
 
 from fingerprint_dag.schema import SIMULATED_SITE
 from fingerprint_dag.sources import units
-from fingerprint_dag.sources.formats.classes import class_codes
-from fingerprint_dag.sources.formats.timed import TICK_S, runs_of, with_ticks
+from fingerprint_dag.sources.formats.conversions import TICK_S, class_codes, runs_of, with_ticks
 from fingerprint_dag.sources.layout import Layout, MatchedTable, plain_name
 from fingerprint_dag.sources.parts import plain_ids, plain_text
 from fingerprint_dag.sources.report import Conventions

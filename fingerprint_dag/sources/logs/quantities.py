@@ -10,7 +10,7 @@ import polars as pl
 
 from fingerprint_dag.sources import units
 from fingerprint_dag.sources.decoding.numbers import WORD, BadCellError, convert, has_decimal_commas, voters
-from fingerprint_dag.sources.formats.classes import class_codes
+from fingerprint_dag.sources.formats.conversions import class_codes
 from fingerprint_dag.sources.layout import Layout, MatchedTable
 from fingerprint_dag.sources.logs.times import TEXT_TIME
 from fingerprint_dag.sources.parts import BadContentError, nulled

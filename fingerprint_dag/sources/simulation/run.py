@@ -14,7 +14,6 @@ from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT, SIMULATED_SIT
 from fingerprint_dag.sources.files import TRUTH_FILE
 from fingerprint_dag.sources.simulation.camera import as_tracked
 from fingerprint_dag.sources.simulation.freeway import STOP_AND_GO, Traffic, draw_population, drive_freeway
-from fingerprint_dag.sources.simulation.headways import with_headways
 from fingerprint_dag.sources.simulation.programs import sumo_programs
 
 TRUTH = pl.Schema({"vehicle_id": pl.Int64(), "aggressiveness": pl.Float64()})
@@ -22,6 +21,7 @@ IDS_PER_SEED = 100_000
 MAX_SEED = 999_999
 FIRST_CLOCK_MS = 1_276_612_200_000  # 2010-06-15 07:30 Pacific, a date of no NGSIM site
 SEED_CLOCK_STEP_MS = 97 * 60_000  # no divisor of a day, so that times of day vary
+STANDING_HEADWAY_S = 9999.99  # NGSIM's, for a vehicle that stands still
 
 
 def simulate(vehicles: int, seed: int, out: Path, progress: Callable[[str], None]) -> Path:
@@ -73,6 +73,25 @@ def simulate_tables(
     )
     return rows.sort("Vehicle_ID", "Frame_ID"), population.select(
         vehicle_id="Vehicle_ID", aggressiveness="aggressiveness"
+    )
+
+
+def with_headways(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add `Preceding`, `Following` and both headways to a complete scene. As in NGSIM, 0 stands for nobody."""
+
+    def neighbour(value: pl.Expr, places: int) -> pl.Expr:
+        frame, lane = pl.col("Frame_ID"), pl.col("Lane_ID")
+        return pl.when(frame == frame.shift(places), lane == lane.shift(places)).then(value).otherwise(0)
+
+    vehicle, position, spacing = pl.col("Vehicle_ID"), pl.col("Local_Y"), pl.col("Space_Headway")
+    return (
+        rows.sort("Frame_ID", "Lane_ID", "Local_Y", "Vehicle_ID")
+        .with_columns(
+            Preceding=neighbour(vehicle.shift(-1), -1),
+            Following=neighbour(vehicle.shift(1), 1),
+            Space_Headway=neighbour(position.shift(-1) - position, -1).round(2),
+        )
+        .with_columns(Time_Headway=(spacing / pl.col("v_Vel")).fill_nan(0).clip(0, STANDING_HEADWAY_S).round(2))
     )
 
 

@@ -32,7 +32,7 @@ from fingerprint_dag.trajectories.logs.witnesses import (
     without_speed_glitches,
 )
 from fingerprint_dag.trajectories.merging.consistency import agree_roughly
-from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
+from fingerprint_dag.trajectories.merging.motion_samples import TELLING_SPEED_MPS
 from fingerprint_dag.trajectories.quality import QualityReport, quantity
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS

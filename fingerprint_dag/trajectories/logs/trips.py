@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.sources.parts import TRIP_PAUSE_S
 from fingerprint_dag.trajectories.logs.signals import DROP_OUT_S, ON_TIME_S, Flags, Floats, Signal, travelled
-from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
+from fingerprint_dag.trajectories.merging.motion_samples import TELLING_SPEED_MPS
 from fingerprint_dag.trajectories.runs import Runs, changes
 
 # The shortest stop that travel surveys take for parking. Waits at signals and in jams are shorter.

@@ -26,7 +26,7 @@ from fingerprint_dag.trajectories.merging.consistency import (
     require_likely_speed,
     unconfirmed_speeds,
 )
-from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
+from fingerprint_dag.trajectories.merging.motion_samples import TELLING_SPEED_MPS
 from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth

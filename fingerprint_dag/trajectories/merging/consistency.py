@@ -13,7 +13,7 @@ from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.sources.report import Conventions
 from fingerprint_dag.sources.units import SPEED
 from fingerprint_dag.trajectories.merging.headway_checks import reconcile_headways
-from fingerprint_dag.trajectories.merging.stretches import MotionSamples
+from fingerprint_dag.trajectories.merging.motion_samples import MotionSamples
 from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.road.links import chain_links
 
@@ -43,18 +43,18 @@ _DEGREES_EXTENT = 1
 def reconcile(rows: pl.DataFrame, conventions: Conventions, quality: QualityReport) -> tuple[pl.DataFrame, Conventions]:
     """Rows in order of vehicle and frame, now in metres and agreeing with themselves, and the rate that fits them."""
     rows = chain_links(_in_metres(rows), conventions.tick_s)
-    stretches = MotionSamples(rows, conventions.tick_s)
-    ratio = stretches.covered_over_driven()
+    samples = MotionSamples(rows, conventions.tick_s)
+    ratio = samples.covered_over_driven()
     if not conventions.speed_unit_stated and "speed_mps" in rows and (ratio is None or not agree(ratio)):
         raise unconfirmed_speeds(ratio)
     if ratio is not None and _disagree(ratio, conventions):
         conventions = _with_evident_rate(conventions, ratio, quality)
-        stretches = MotionSamples(rows, conventions.tick_s)
+        samples = MotionSamples(rows, conventions.tick_s)
     if conventions.exact:
         return rows, conventions
     if ratio is None:
-        require_likely_speed(stretches.median_speed() or 0, conventions)
-    gain = stretches.reported_over_actual_speed_change()
+        require_likely_speed(samples.median_speed() or 0, conventions)
+    gain = samples.reported_over_actual_speed_change()
     if gain is not None and not agree_roughly(gain):
         cause = f"is {gain:.2f} times what the speeds show"
         if ratio is None and gain != 0:

@@ -4,7 +4,7 @@ import polars as pl
 
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.sources.report import Conventions
-from fingerprint_dag.trajectories.merging.stretches import TELLING_SPEED_MPS
+from fingerprint_dag.trajectories.merging.motion_samples import TELLING_SPEED_MPS
 from fingerprint_dag.trajectories.quality import QualityReport, quantity
 
 _CHECKED_FRAMES = 300

@@ -1,13 +1,24 @@
-"""For formats that give a time in place of a frame number."""
+"""What several formats give in another form than parts have: times, runs, classes, and motion by axis."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.sources.parts import BadContentError, PartWriter, require_rate
+from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError, PartWriter, require_rate
 from fingerprint_dag.sources.report import Part
 
 TICK_S = 0.001
 _STRAY_SHARE = 0.02  # such as a logger's first rows, before its clock is set
+# Slower than this, the direction of the velocity is noise.
+_DIRECTED_MPS = 0.1
+_USUAL_NAMES = {
+    "car": ("car", "passenger"),
+    "motorcycle": ("motorcycle", "motorbike", "moped"),
+    "truck": ("truck", "hgv", "bus", "coach", "truck_bus", "trailer", "van", "delivery", "tram"),
+    "other": ("other", "pedestrian", "person", "bicycle", "cyclist", "scooter", "pedestrian/bicycle", "animal"),
+}
+USUAL_CLASSES = {name: kind for kind, names in _USUAL_NAMES.items() for name in names}
 
 
 def with_ticks(rows: pl.DataFrame, out: PartWriter) -> pl.DataFrame:
@@ -47,3 +58,21 @@ def runs_of(rows: pl.DataFrame, part: Part) -> list[tuple[Part, pl.DataFrame]]:
 
 def of_run(part: Part, run: str) -> Part:
     return part.model_copy(update={"name": f"{part.name} run {run}", "run": run}) if run else part
+
+
+def class_codes(values: pl.Expr, classes: Mapping[str, str]) -> pl.Expr:
+    """A source's class names as codes. Those that are neither in `classes` nor usual are unknown."""
+    known = USUAL_CLASSES | {value.strip().lower().removesuffix(".0"): name for value, name in classes.items()}
+    codes = {value: CLASS_CODES[name] for value, name in known.items()}
+    plain = values.str.strip_chars().str.strip_suffix(".0").str.to_lowercase()
+    return plain.replace_strict(codes, default=None, return_dtype=pl.Int8)
+
+
+def with_speed_along_path(rows: pl.DataFrame) -> pl.DataFrame:
+    """With `speed` and `accel`, unless the file gives them too, in place of `vx`, `vy`, `ax` and `ay`."""
+    vx, vy = pl.col("vx"), pl.col("vy")
+    speed = (vx**2 + vy**2).sqrt()
+    along = pl.when(speed > _DIRECTED_MPS).then((pl.col("ax") * vx + pl.col("ay") * vy) / speed)
+    derived = {"speed": (speed, {"vx", "vy"}), "accel": (along.when(speed >= 0).then(0), {"vx", "vy", "ax", "ay"})}
+    wanted = {name: value for name, (value, needs) in derived.items() if needs <= {*rows.columns} and name not in rows}
+    return rows.with_columns(**wanted).drop("vx", "vy", "ax", "ay", strict=False)
