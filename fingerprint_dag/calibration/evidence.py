@@ -10,7 +10,7 @@ import polars as pl
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.calibration.driving import LONGEST_GAP_M, TIME_GAP, Simulated
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
-from fingerprint_dag.drivers.reference.idm import Array
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.stats.intervals import FEWEST_PEOPLE, Interval, Repeats, bootstrap
 from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
 from fingerprint_dag.wording import counted
@@ -50,7 +50,7 @@ def evidence_table(
     sums = {name: _Sums(table, units) for name, table in tables.items()}
     person = units.to_numpy() if people is None else people[units.to_numpy()]
 
-    def statistic(weights: Repeats) -> Array:
+    def statistic(weights: Repeats) -> Floats:
         shares = sums[REAL].time_gap_shares(weights)
         return np.stack([each.measures(weights, shares) for each in sums.values()], axis=1)
 
@@ -100,11 +100,11 @@ class _Sums:
         self.time_gaps, known = np.zeros((len(units), len(TIME_GAPS_S))), ~np.isnan(time_gaps)
         np.add.at(self.time_gaps, (unit[known], np.searchsorted(TIME_GAPS_S[:-1], time_gaps[known])), 1)
 
-    def time_gap_shares(self, weights: Repeats) -> Array:
+    def time_gap_shares(self, weights: Repeats) -> Floats:
         counts = (weights @ self.time_gaps).cumsum(axis=1)
         return counts / counts[:, -1:]
 
-    def measures(self, weights: Repeats, real_shares: Array) -> Array:
+    def measures(self, weights: Repeats, real_shares: Floats) -> Floats:
         """In the order of MEASURES. The gap error is the mean of the vehicles' root mean squares."""
         speed, squared_accel, changes, _ = ((weights @ self.totals) / (weights @ self.counts)).T
         errors, shares = np.sqrt(self.totals[:, -1] / self.counts[:, -1]), self.time_gap_shares(weights)

@@ -11,9 +11,10 @@ import polars as pl
 from numpy.linalg import inv
 
 from fingerprint_dag.drivers.reference import idm
-from fingerprint_dag.drivers.reference.idm import IDM_COLUMNS, Array
+from fingerprint_dag.drivers.reference.idm import IDM_COLUMNS
 from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.stats.clusters import codes, person_codes
 
 # For each factor on SUMO's lane changing: the trait that it follows, and its logarithm per standard deviation of that.
@@ -36,15 +37,15 @@ MOST_DRIVERS = 1000  # an even sample of them gives the distribution
 class Likelihoods(NamedTuple):
     """Normal ones for each driver's log parameters, in the canonical form, in which evidence adds up."""
 
-    information: Array
-    potential: Array
+    information: Floats
+    potential: Floats
 
-    def blurred(self, covariance: Array) -> "Likelihoods":
+    def blurred(self, covariance: Floats) -> "Likelihoods":
         """For the mean about which the parameters scatter with this covariance."""
         gain = inv(np.eye(len(covariance)) + self.information @ covariance)
         return Likelihoods(gain @ self.information, np.matvec(gain, self.potential))
 
-    def posterior(self, mean: Array, covariance: Array) -> tuple[Array, Array]:
+    def posterior(self, mean: Floats, covariance: Floats) -> tuple[Floats, Floats]:
         left = inv(self.information + inv(covariance))
         return np.matvec(left, self.potential + inv(covariance) @ mean), left
 
@@ -88,7 +89,7 @@ def rows_of_trips(trips: pl.DataFrame) -> np.ndarray:
     return codes(person_codes(trips), trips["vehicle_class"].fill_null("car"))
 
 
-def pooled_parameters(fits: idm.Fits, rows: np.ndarray, classes: np.ndarray) -> tuple[Array, np.ndarray]:
+def pooled_parameters(fits: idm.Fits, rows: np.ndarray, classes: np.ndarray) -> tuple[Floats, np.ndarray]:
     """For each row, its posterior mode given all its trips, and which parameters those identify."""
     size, fitted = len(idm.TEXTBOOK), ~np.isnan(fits.gap_error_m)
     potential = np.matvec(fits.information, np.log(fits.parameters)) + fits.gradient
@@ -112,7 +113,7 @@ def pooled_parameters(fits: idm.Fits, rows: np.ndarray, classes: np.ndarray) -> 
     return parameters.clip(np.exp(idm.LOWEST), np.exp(idm.HIGHEST)), identified
 
 
-def _distribution(drivers: Likelihoods, expected: Array) -> tuple[Array, Array]:
+def _distribution(drivers: Likelihoods, expected: Floats) -> tuple[Floats, Floats]:
     """The mean and covariance between drivers. What they do not show of the mean stays as `expected`."""
     drivers = drivers.of_rows(even_sample(len(drivers.potential), MOST_DRIVERS))
     count, covariance = len(drivers.potential), TEXTBOOK_COVARIANCE

@@ -16,7 +16,8 @@ from scipy.stats.qmc import LatinHypercube
 
 from fingerprint_dag.calibration.driving import TIME_GAP, Simulated
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
-from fingerprint_dag.drivers.reference.idm import HIGHEST, IDM_COLUMNS, LOWEST, Array
+from fingerprint_dag.drivers.reference.idm import HIGHEST, IDM_COLUMNS, LOWEST
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.threads import side_by_side
 
 # Each parameter's prior: its median, and the standard deviation of its logarithm.
@@ -68,15 +69,15 @@ class _Search:
 
     priors: Mapping[str, tuple[float, float]]
     fixed: Mapping[str, float]
-    best: Array | float = 0
+    best: Floats | float = 0
     cost: float = np.inf
 
-    def tuning(self, point: Array | float) -> Tuning:
+    def tuning(self, point: Floats | float) -> Tuning:
         medians, deviations = np.transpose(list(self.priors.values()))
         values = dict(zip(self.priors, (medians * np.exp(deviations * point)).tolist(), strict=True))
         return Tuning(**{name: values.pop(name) for name in FOLLOWING_PRIORS}, lane_changing={**values, **self.fixed})
 
-    def improved(self, misfit: Callable[[Tuning, int], Array], seeds: range, reach: float) -> "_Search":
+    def improved(self, misfit: Callable[[Tuning, int], Floats], seeds: range, reach: float) -> "_Search":
         size = len(self.priors)
         points = self.best + reach * (2 * LatinHypercube(size, rng=seeds[0]).random(len(seeds)) - 1)
         misfits = side_by_side(lambda trial: misfit(self.tuning(points[trial]), seeds[trial]), range(len(seeds)))
@@ -90,7 +91,7 @@ def tune(real: pl.DataFrame, simulate: Callable[[Tuning, int], Simulated], trial
     """`simulate` takes a seed, and runs so many times a round. With too few lane changes, SUMO's own model stays."""
     has_changes, target = real.select((pl.col("moved") != 0).sum()).item() >= FEWEST_CHANGES, _moments(real)
 
-    def misfit(tuning: Tuning, seed: int) -> Array:
+    def misfit(tuning: Tuning, seed: int) -> Floats:
         driven = simulate(tuning, seed)
         errors = ((_moments(driven.samples) - target) / TOLERANCES)[: None if has_changes else FOLLOWING_MOMENTS]
         return np.append(np.nan_to_num(errors), np.sqrt(len(driven.collision_steps)))
@@ -103,7 +104,7 @@ def tune(real: pl.DataFrame, simulate: Callable[[Tuning, int], Simulated], trial
     return searches[0].tuning(searches[0].best)
 
 
-def _moments(samples: pl.DataFrame) -> Array:
+def _moments(samples: pl.DataFrame) -> Floats:
     """The mean and a high speed, and three time gaps; then the rate of lane changes, their side and their gaps."""
     moved, speed = pl.col("moved"), pl.col("speed_mps")
     moments = samples.select(

@@ -27,7 +27,7 @@ NO_VERDICTS = pl.DataFrame(
 )
 
 
-def with_verdicts(profiles: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
+def drivers_table(profiles: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
     """The `drivers` table, from the reference's description of a recording's vehicles and the classifier's."""
     drivers = profiles.join(verdicts, "vehicle_id", "left", maintain_order="left")
     first = [*VEHICLE_KEY, "aggressive_probability", "seconds_observed"]
@@ -48,7 +48,7 @@ class Profiler:
 
     def drivers(self, observations: Observations, verdicts: pl.DataFrame) -> pl.DataFrame:
         """One row for each studied vehicle of a recording."""
-        return with_verdicts(self.reference.describe(observations), verdicts)
+        return drivers_table(self.reference.describe(observations), verdicts)
 
     def save(self, folder: Path) -> None:
         if self.classifier:

@@ -6,17 +6,18 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES, with_all_traits
+from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.errors import UsageError
 from fingerprint_dag.fingerprints.tables import squared_distances, vectors
-from fingerprint_dag.schema import VEHICLE_KEY
+from fingerprint_dag.schema import VEHICLE_KEY, with_all_columns
 
 _ROWS_AT_ONCE = 100
 
 
 def trait_values(drivers: pl.DataFrame) -> NDArray[np.float64]:
     """A row for each driver and a column for each trait; an unknown trait is the average, 0."""
-    return with_all_traits(drivers).select(TRAIT_NAMES).fill_null(0).to_numpy()
+    traits = pl.Schema(dict.fromkeys(TRAIT_NAMES, pl.Float64))
+    return with_all_columns(drivers, traits).select(TRAIT_NAMES).fill_null(0).to_numpy()
 
 
 def trait_points(drivers: pl.DataFrame) -> NDArray[np.float64]:

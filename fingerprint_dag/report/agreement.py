@@ -8,7 +8,7 @@ import polars as pl
 from fingerprint_dag.drivers.verdict import Verdict
 from fingerprint_dag.models.metrics import CALIBRATION_BINS, CLASSES, confusion_matrix
 from fingerprint_dag.models.names import PAPER_RESULTS
-from fingerprint_dag.report.blocks import Block, TextTable, present, shown
+from fingerprint_dag.report.blocks import Block, Table, present, shown
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import (
     BLUE,
@@ -79,7 +79,7 @@ def _comparison_table(pooled: pl.DataFrame) -> Block:
         "and not a like-for-like test. Its forest sees single sub-windows, and it has no boosting. Ours are "
         "macro averages."
     )
-    table = TextTable(["Model", *MEASURES.values()], rows, numeric=(1, 2, 3, 4), stacks=True)
+    table = Table(["Model", *MEASURES.values()], rows, numeric=(1, 2, 3, 4), stacks=True)
     return Block("model-table", "What are the exact figures?", reading, table=table)
 
 
@@ -180,7 +180,7 @@ def _cross_site(tests: pl.DataFrame | None) -> Block | None:
     )
     if one_sided.any():
         reading += " Where those thresholds give nearly every segment one label (*), a row says little about the model."
-    table = TextTable(["Trained on", "Tested on", "F1", "Accuracy", "All normal"], rows, numeric=(2, 3, 4), stacks=True)
+    table = Table(["Trained on", "Tested on", "F1", "Accuracy", "All normal"], rows, numeric=(2, 3, 4), stacks=True)
     return Block("cross-site", "Does it carry over to another site?", reading, table=table)
 
 

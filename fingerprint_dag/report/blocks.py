@@ -1,6 +1,6 @@
 """The pieces that a page is laid out from. Their text is plain, and the templates escape it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -20,7 +20,7 @@ class Link:
 
 
 @dataclass(frozen=True)
-class TextTable:
+class Table:
     head: Sequence[str]
     rows: Sequence[Sequence[str | Link]]
     numeric: Sequence[int] = ()  # the columns that are set flush right
@@ -38,7 +38,7 @@ class Block:
     title: str
     reading: str
     figure: PlotlyFigure | None = None
-    table: TextTable | None = None
+    table: Table | None = None
     wide: bool = False
     finding: str | None = None  # for the top of the page, where it must make sense without the block
 
@@ -55,14 +55,6 @@ def without_holes(blocks: Sequence[Block]) -> list[Block]:
         run = list(group)
         laid += run if wide or len(run) % 2 == 0 else [*run[:-1], replace(run[-1], wide=True)]
     return laid
-
-
-def listing(names: Iterable[str], most: int | None = None) -> str:
-    """As in "a, b and c", or past `most`, "a, b and 3 more"."""
-    names = list(names)
-    if most is not None and len(names) > most:
-        names = [*names[:most], f"{len(names) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def shown(value: float | None, pattern: str = ",.0f") -> str:

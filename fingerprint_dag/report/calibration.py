@@ -3,7 +3,7 @@
 import polars as pl
 
 from fingerprint_dag.calibration.evidence import DRIVERS, MEASURES, REAL, TESTS, printed_rows, title, verdicts
-from fingerprint_dag.report.blocks import Block, TextTable
+from fingerprint_dag.report.blocks import Block, Table
 from fingerprint_dag.report.plotting import axis, figure, marker, plain, rows_axis, rows_height, with_intervals
 
 
@@ -41,6 +41,6 @@ def _test(rows: pl.DataFrame) -> Block:
         f"Do the drivers fitted for SUMO drive like the real ones, {TESTS[test]}?",
         " ".join([f"{title(rows)}.", *verdicts(rows)]),
         figure(dots, x, rows_axis() | {"showgrid": True}, height, scattermode="group", scattergap=0.4),
-        TextTable(["measure", *DRIVERS.values()], printed_rows(rows), numeric=(1, 2, 3, 4), stacks=True),
+        Table(["measure", *DRIVERS.values()], printed_rows(rows), numeric=(1, 2, 3, 4), stacks=True),
         wide=True,
     )

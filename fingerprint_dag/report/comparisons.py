@@ -9,7 +9,7 @@ from fingerprint_dag.drivers.observation.events import EVENT_KINDS
 from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.errors import FingerprintError, TooLittleDataError
-from fingerprint_dag.report.blocks import Block, TextTable, interval_note, listing, shown, shown_interval
+from fingerprint_dag.report.blocks import Block, Table, interval_note, shown, shown_interval
 from fingerprint_dag.report.plotting import (
     MUTED,
     PHONE_LINE,
@@ -23,7 +23,7 @@ from fingerprint_dag.report.plotting import (
     with_intervals,
 )
 from fingerprint_dag.study.comparison.compare import compare
-from fingerprint_dag.wording import counted
+from fingerprint_dag.wording import counted, listed
 
 FEWEST_IN_GROUP = 5
 MOST_GROUPS = 20
@@ -86,8 +86,8 @@ def _comparison(name: str, drivers: pl.DataFrame, by: str) -> Block:
         f"exclude{'s' * (clear.height == 1)} 0.",
         drawn["design"][0],
         *([f"Left out, with no {by}: {counted(unknown, 'driver')}."] if unknown else []),
-        *([f"Left out, with under {FEWEST_IN_GROUP} drivers: {listing(small, MOST_GROUPS)}."] if small else []),
-        *([f"Left out, with too few people or trips for an interval: {listing(no_interval)}."] if no_interval else []),
+        *([f"Left out, with under {FEWEST_IN_GROUP} drivers: {listed(small, MOST_GROUPS)}."] if small else []),
+        *([f"Left out, with too few people or trips for an interval: {listed(no_interval)}."] if no_interval else []),
         *(["What has no interval is only in the table."] if drawn.height < table.height else []),
         *(["A hollow point has a caveat, and the table says which."] if notes else []),
         *(f"[{number}] {note}" for number, note in enumerate(notes, 1)),
@@ -96,7 +96,7 @@ def _comparison(name: str, drivers: pl.DataFrame, by: str) -> Block:
     return Block(name, title, " ".join(reading), _forest(drawn, by, in_full), _table(table, notes), finding=finding)
 
 
-def _table(table: pl.DataFrame, notes: Sequence[str]) -> TextTable:
+def _table(table: pl.DataFrame, notes: Sequence[str]) -> Table:
     rows = [
         (
             row["label"] + (f" [{notes.index(row['note']) + 1}]" if row["note"] in notes else ""),
@@ -107,7 +107,7 @@ def _table(table: pl.DataFrame, notes: Sequence[str]) -> TextTable:
         )
         for row in table.iter_rows(named=True)
     ]
-    return TextTable(["Measure", "Group", "Difference", "95% interval", "Effect (SD)"], rows, (2, 3, 4), stacks=True)
+    return Table(["Measure", "Group", "Difference", "95% interval", "Effect (SD)"], rows, (2, 3, 4), stacks=True)
 
 
 def _forest(table: pl.DataFrame, by: str, in_full: bool) -> PlotlyFigure:

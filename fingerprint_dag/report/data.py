@@ -7,7 +7,6 @@ from typing import Any, Self
 import polars as pl
 
 from fingerprint_dag.drivers.reference.scores import Reference
-from fingerprint_dag.drivers.reference.traits import with_all_traits
 from fingerprint_dag.schema import Recording
 from fingerprint_dag.settings import Settings
 
@@ -62,5 +61,4 @@ class ReportData:
     ) -> Self:
         """From public tables by name. Those that the page does not show are passed over."""
         shown: dict[str, Any] = {field.name: tables[field.name] for field in fields(cls) if field.name in tables}
-        shown["drivers"] = with_all_traits(shown["drivers"])
         return cls(settings, recordings, reference, model=model, **shown)

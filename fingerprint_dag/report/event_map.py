@@ -14,12 +14,12 @@ from fingerprint_dag.report.plotting import columns_of
 from fingerprint_dag.report.privacy import PrivacyZones, trip_ends
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
 from fingerprint_dag.sources.geodesy import DEGREE_M, square_of
+from fingerprint_dag.stats.intervals import ALPHA
 
 FINEST_M = 50  # roads are drawn through squares of this size, or of its doubles where they would be too many
 MOST_STROKES = 20_000  # each takes about 10 bytes of the page
 SPOT_M = 250  # events are counted in squares of this size
 MOST_SPOTS = 400  # of one kind of event
-ALPHA = 0.05  # the chance that a map of evenly spread events has any hot spot (Bonferroni)
 SQUARE, FIX = ["north", "east"], ["latitude", "longitude"]
 NEXT = [f"next_{name}" for name in FIX]
 ALL = "all"
@@ -126,7 +126,7 @@ def _spots(events: pl.DataFrame, driven: pl.DataFrame, kind: str, place: Sequenc
     )
     usual = float(spots["events"].sum()) / float(exposure["km"].sum()) if spots.height else 0
     chance = pdtrc(spots["events"].to_numpy() - 1, usual * spots["km"].to_numpy())
-    # One trip's bad minute says nothing of the place.
+    # Bonferroni's correction for the squares. One trip's bad minute says nothing of the place.
     hot = pl.lit(pl.Series(chance < ALPHA / max(exposure.height, 1))) & (pl.col("trips") > 1)
     ranked = spots.with_columns(hot=hot, chance=chance).sort(~pl.col("hot"), "chance", maintain_order=True)
     # A square that one trip grazes can have any rate. An exponential prior around the mean keeps it pale.

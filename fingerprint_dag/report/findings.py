@@ -5,9 +5,9 @@ from pathlib import PurePath
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS, EventKind, unmeasured_kinds, unmeasured_words
 from fingerprint_dag.drivers.reference.scores import BUILT_IN, SCORE
-from fingerprint_dag.report.blocks import Block, listing
+from fingerprint_dag.report.blocks import Block
 from fingerprint_dag.report.data import ReportData
-from fingerprint_dag.wording import counted
+from fingerprint_dag.wording import counted, listed
 
 MOST_FILES = 4
 
@@ -63,7 +63,7 @@ def reference_notice(data: ReportData) -> str | None:
     bases = data.drivers["score_basis"].drop_nulls().unique(maintain_order=True)
     credits = dict.fromkeys(data.reference.peers_of(basis).credit for basis in bases if basis.endswith(BUILT_IN))
     said = "Where few drivers have the same kind of logger, scores compare with a built-in reference:"
-    return f"{said} {listing(map(str, credits))}." if credits else None
+    return f"{said} {listed(map(str, credits))}." if credits else None
 
 
 def model_notice(data: ReportData) -> str | None:
@@ -76,5 +76,5 @@ def model_notice(data: ReportData) -> str | None:
     kind = "simulated vehicle" if data.model.simulated else "vehicle"
     return (
         f"Scored by the model “{data.model.name}”, trained{release} on {counted(data.reference.vehicles, kind)} from "
-        f"{listing(files, MOST_FILES) if files else 'files that it does not name'}. Scores compare with those drivers."
+        f"{listed(files, MOST_FILES) if files else 'files that it does not name'}. Scores compare with those drivers."
     )

@@ -30,7 +30,7 @@ from fingerprint_dag.report.provenance import provenance_blocks
 from fingerprint_dag.report.scorecard import moments_of, scorecard, scorecard_finding
 from fingerprint_dag.report.scores import population_blocks, trait_map
 from fingerprint_dag.report.studies import experiment_blocks, rating_blocks
-from fingerprint_dag.report.traces import RecordingTraces, are_logs, pack, thin, trace_recording
+from fingerprint_dag.report.traces import RecordingTraces, only_logs, pack, thin, trace_recording
 from fingerprint_dag.report.validity import validity_blocks
 from fingerprint_dag.schema import FRAME_RATE_HZ, VEHICLE_KEY, Recording, RecordingInfo
 from fingerprint_dag.sources.fetch import CREDIT, PORTAL_SITES
@@ -66,7 +66,7 @@ def write_report(data: ReportData, path: Path) -> None:
     unusable = set(data.quality.filter(measure=UNREADABLE)["site", "recording"].rows())
     infos = [info for one in recordings for info in one.info.members if (info.site, info.name) not in unusable]
     similar = _similar(data, thinning.traced.arg_true().to_list())
-    logs, people = are_logs(recordings), data.people
+    logs, people = only_logs(recordings), data.people
     if people is not None and not (people["trips"] > (0 if logs else 1)).any():
         people = None  # in traffic, a person who is seen once is just a vehicle
     before = {
@@ -197,7 +197,7 @@ def _render(
     page = environment.get_template(template).render(
         data=data,
         recordings=infos,
-        logs=are_logs(recordings),
+        logs=only_logs(recordings),
         traces=[one.packed for one in recordings],
         sections={name: without_holes(blocks) for name, blocks in sections.items()},
         content=pack(json.dumps(content | {"figures": figures}, separators=(",", ":"), allow_nan=False).encode()),

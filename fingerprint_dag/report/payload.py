@@ -13,12 +13,12 @@ from fingerprint_dag.report import motion
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import columns_of, plain
 from fingerprint_dag.report.scores import NO_STYLE, style_markers, style_means
-from fingerprint_dag.report.traces import SCALES, RecordingTraces, are_logs
+from fingerprint_dag.report.traces import SCALES, RecordingTraces, only_logs
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.sources.formats.sites import place_name
 
 PEER_SHARES = (0.05, 0.25, 0.75, 0.95)
-FEWEST_PEERS = 20
+FEWEST_DRAWN = 20  # so that a driver lies beyond each outer edge
 DRIVER_COLUMNS = [
     *("vehicle_id", "driver", SCORE, "score_low", "score_high", "unscored_reason"),
     *("score_basis", "score_signals"),
@@ -75,7 +75,7 @@ def payload(
     kinds = {kind.name: number for number, kind in enumerate(EVENT_KINDS)}
     return {
         "frameRate": FRAME_RATE_HZ,
-        "noun": "trip" if are_logs(recordings) else "vehicle",
+        "noun": "trip" if only_logs(recordings) else "vehicle",
         "scales": SCALES,
         "interval": data.reference.interval,
         "recordings": [
@@ -108,7 +108,7 @@ def payload(
         "attributes": drivers.select(attribute_names(drivers, recordings)).cast(pl.String).to_dict(as_series=False),
         "events": columns_of(events.select(*EVENT_COLUMNS, pl.col("kind").replace_strict(kinds, return_dtype=pl.Int8))),
         "details": details,
-        "firstDriver": _first_driver(located, data.people if are_logs(recordings) else None),
+        "firstDriver": _first_driver(located, data.people if only_logs(recordings) else None),
     }
 
 
@@ -135,7 +135,7 @@ def _traits(drivers: pl.DataFrame) -> list[dict[str, Any]]:
         {
             "name": trait.name,
             "label": plain(trait.label, 16),
-            "peers": [values.quantile(share, "linear") for share in PEER_SHARES] if len(values) >= FEWEST_PEERS else [],
+            "peers": [values.quantile(share, "linear") for share in PEER_SHARES] if len(values) >= FEWEST_DRAWN else [],
         }
         for trait in TRAITS
         if len(values := drivers[trait.name].drop_nulls())

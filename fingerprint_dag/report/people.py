@@ -3,7 +3,7 @@
 import polars as pl
 
 from fingerprint_dag.drivers.reference.scores import SCORE
-from fingerprint_dag.report.blocks import UNKNOWN, Block, Link, TextTable, interval_note, present, shown, shown_interval
+from fingerprint_dag.report.blocks import UNKNOWN, Block, Link, Table, interval_note, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import (
     BLUE,
@@ -114,7 +114,7 @@ def _accuracy(tests: pl.DataFrame | None) -> Block | None:
         for row in tests.iter_rows(named=True)
     ]
     head = ["Seen", "Correct", "95% interval", "Context alone", "Chance", "Trips", *VERIFICATION.values()]
-    table = TextTable(head, rows, numeric=range(1, len(head)), stacks=True)
+    table = Table(head, rows, numeric=range(1, len(head)), stacks=True)
     return Block("identification", "How soon is a person recognised?", reading, plot, table, finding=finding)
 
 
@@ -164,7 +164,7 @@ def _confusion(confusion: pl.DataFrame | None) -> Block | None:
         "Who is mistaken for whom?",
         reading,
         plot,
-        TextTable(["Driven by", "Named as", "Share"], rows, (2,)),
+        Table(["Driven by", "Named as", "Share"], rows, (2,)),
     )
 
 
@@ -194,5 +194,5 @@ def doubtful_blocks(checks: pl.DataFrame | None, false_alarm_rate: float) -> lis
         for row in doubtful.head(MOST_TRIPS).iter_rows(named=True)
     ]
     head = ["Trip", "Named driver", "Probability that it was they", "More like", "Driving (s)"]
-    table = TextTable(head, rows, numeric=(2, 4), stacks=True) if rows else None
+    table = Table(head, rows, numeric=(2, 4), stacks=True) if rows else None
     return [Block("doubtful", "Which trips may be someone else's?", reading, table=table, wide=True, finding=finding)]

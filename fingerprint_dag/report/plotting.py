@@ -14,7 +14,7 @@ PlotlyTrace = dict[str, Any]
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c7a00", "#222222")
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "cross", "x", "star", "hexagram", "pentagon")
-BLUE, ORANGE = COLOURS[:2]
+BLUE = COLOURS[0]
 MUTED, GREY = "#55626f", "#a3acb5"
 LINE_HEIGHT = 16
 PHONE_LINE = 28  # the characters of an axis title or a legend entry that fit beside labelled rows

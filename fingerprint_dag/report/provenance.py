@@ -7,14 +7,14 @@ from pathlib import PurePath
 import polars as pl
 
 from fingerprint_dag.drivers.reference.scores import SCORE
-from fingerprint_dag.report.blocks import UNKNOWN, Block, TextTable, listing, present, shown
+from fingerprint_dag.report.blocks import UNKNOWN, Block, Table, present, shown
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.schema import FRAME_RATE_HZ, RecordingInfo
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.formats.sites import UNKNOWN_SITE, place_name
 from fingerprint_dag.sources.refusals import UNREADABLE
 from fingerprint_dag.trajectories.quality import dropped_rows, findings, lost_vehicles, total
-from fingerprint_dag.wording import counted
+from fingerprint_dag.wording import counted, listed
 
 MOST_PLACES = 2
 MOST_RECORDINGS = 30
@@ -93,13 +93,13 @@ def _recordings(data: ReportData, recordings: Sequence[RecordingInfo], logs: boo
     files = [PurePath(file).name for file in data.quality.filter(measure="rows_read")["file"].drop_nulls()]
     sites = groups["site"].unique()
     reading = counted(len(recordings), "recording") + ("" if logs else f" at {counted(len(sites), 'site')}")
-    reading += f", read from {listing(files, 4)}." if files else "."
+    reading += f", read from {listed(files, 4)}." if files else "."
     # Logs have no traffic around them, and seldom a site.
     needless = {"Vehicles on the road", *(["Site"] if set(sites) == {UNKNOWN_SITE} else [])} if logs else set()
     kept = [number for number, title in enumerate(RECORDINGS_HEAD) if title not in needless]
     head = ["Trips" if logs and RECORDINGS_HEAD[number] == "Drivers" else RECORDINGS_HEAD[number] for number in kept]
     numeric = [kept.index(number) for number in (3, 4, 5)]
-    table = TextTable(head, [tuple(row[number] for number in kept) for row in rows], numeric, stacks=True)
+    table = Table(head, [tuple(row[number] for number in kept) for row in rows], numeric, stacks=True)
     return Block("recordings", "Where and when was it recorded?", reading, table=table, wide=True)
 
 
@@ -113,7 +113,7 @@ def _rows(data: ReportData, recordings: Sequence[RecordingInfo]) -> Block | None
         dropped = {"whole files or trips": unused} | dropped
     read = kept + sum(dropped.values())
     steps = [(f"{'Dropped' if count > 0 else 'Added'}: {why}", shown(-count, "+,")) for why, count in dropped.items()]
-    table = TextTable(["Step", "Rows"], [("Read", shown(read)), *steps, ("Kept", shown(kept))], numeric=(1,))
+    table = Table(["Step", "Rows"], [("Read", shown(read)), *steps, ("Kept", shown(kept))], numeric=(1,))
     speeds = [f"{speed:.1f} m/s" for speed in sorted({info.max_speed_mps for info in recordings})]
     fastest = " or ".join(speeds) + (", by the file's format" if len(speeds) > 1 else "")
     reading = (
@@ -129,7 +129,7 @@ def _findings(quality: pl.DataFrame) -> Block:
     def where(found: Sequence[str]) -> str:
         if len(found) > MOST_PLACES and set(found) == everywhere:
             return "every recording"
-        return listing(found, MOST_PLACES)
+        return listed(found, MOST_PLACES)
 
     # Why a file is unreadable is said by quoting its cells, which may be anything that was dropped in the folder.
     has_rows = (pl.col("measure") == "rows_read").any().over("file", "site", "recording")
@@ -148,7 +148,7 @@ def _findings(quality: pl.DataFrame) -> Block:
     if not rows:
         return Block("cautions", title, "Reading and cleaning found nothing to point out.", wide=True)
     reading = "What reading and cleaning noticed. The quality table has every count, by file and by recording."
-    return Block("cautions", title, reading, table=TextTable(["Finding", "Where"], rows, stacks=True), wide=True)
+    return Block("cautions", title, reading, table=Table(["Finding", "Where"], rows, stacks=True), wide=True)
 
 
 def _places(quality: pl.DataFrame) -> list[str]:
@@ -176,15 +176,15 @@ def _left_out(data: ReportData, classes: Iterable[Counter[str]], logs: bool) -> 
     if (read > 1 or left_out) and (
         reasons := [f"{reason} ({count:,})" for reason, count in (left_out + unscored).most_common()]
     ):
-        finding = f"Of {counted(read, noun)} read, {scored:,} got a score. The rest: {listing(reasons, 3)}."
+        finding = f"Of {counted(read, noun)} read, {scored:,} got a score. The rest: {listed(reasons, 3)}."
     reading = _selection(data.settings)
     if others := [
         counted(count, CLASS_NAMES.get(name, name)) for name, count in sum(classes, Counter[str]()).most_common()
     ]:
-        reading += f" That leaves out {listing(others)}."
+        reading += f" That leaves out {listed(others)}."
     if left_out and not logs:
         reading += " Vehicles outside the selection still count as traffic."
-    table = TextTable(["Step", f"{noun.capitalize()}s"], rows, numeric=(1,))
+    table = Table(["Step", f"{noun.capitalize()}s"], rows, numeric=(1,))
     return Block(
         "vehicles", f"{'What' if logs else 'Who'} was left out, and why?", reading, table=table, finding=finding
     )
@@ -192,12 +192,12 @@ def _left_out(data: ReportData, classes: Iterable[Counter[str]], logs: bool) -> 
 
 def _selection(settings: Settings) -> str:
     limits = [
-        f"at {listing(settings.sites)}" if settings.sites else None,
-        f"in lane{'s' * (len(settings.lanes) > 1)} {listing(map(str, settings.lanes))}" if settings.lanes else None,
+        f"at {listed(settings.sites)}" if settings.sites else None,
+        f"in lane{'s' * (len(settings.lanes) > 1)} {listed(map(str, settings.lanes))}" if settings.lanes else None,
         f"from {settings.start_time}" if settings.start_time else None,
         f"before {settings.end_time}" if settings.end_time else None,
         None if settings.start_position_m is None else f"from {settings.start_position_m:g} m along the road",
         None if settings.end_position_m is None else f"up to {settings.end_position_m:g} m along the road",
     ]
-    classes = listing(f"{CLASS_NAMES.get(name, name)}s" for name in settings.vehicle_classes)
+    classes = listed(f"{CLASS_NAMES.get(name, name)}s" for name in settings.vehicle_classes)
     return f"The selection is {classes}, {', '.join(filter(None, limits)) or 'at every site, lane and time'}."

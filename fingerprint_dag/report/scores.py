@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from fingerprint_dag.drivers.reference.scores import SCORE, Reference
 from fingerprint_dag.drivers.reference.traits import TRAITS
 from fingerprint_dag.drivers.similar import trait_points
-from fingerprint_dag.report.blocks import Block, TextTable, present, shown
+from fingerprint_dag.report.blocks import Block, Table, present, shown
 from fingerprint_dag.report.plotting import DIVERGING, GREY, axis, figure, marker, plain, rows_axis, rows_height
 from fingerprint_dag.wording import counted
 
 SCORE_BIN = 5
 FEW_SCORES = 20  # with fewer, Plotly would count in halves
+MOST_MAPPED = 2500
 NO_STYLE = "no distinct style"
 STYLE_TRAITS = {trait.name: trait.label for trait in TRAITS if trait.styles}
 
 Groups = list[tuple[str, dict[str, str], pl.DataFrame]]  # a style, its marker, and its drivers' `row` and score
-MOST_MAPPED = 2500
 
 
 def population_blocks(
@@ -136,7 +136,7 @@ def _traits(drivers: pl.DataFrame, reference: Reference, logs: bool) -> Block:
         "second half of a vehicle's driving agree, from 0 to 1. A trait with no weight only describes; one with no "
         "reliability could not be measured in the data that the model was fitted to."
     )
-    table = TextTable(["Trait", "Weight", "Reliability", "Trips" if logs else "Drivers"], rows, numeric=(1, 2, 3))
+    table = Table(["Trait", "Weight", "Reliability", "Trips" if logs else "Drivers"], rows, numeric=(1, 2, 3))
     return Block("traits", "What goes into the score?", reading, table=table)
 
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from fingerprint_dag.drivers.reference.scores import SCORE
-from fingerprint_dag.report.blocks import Block, TextTable, interval_note, listing, present, shown, shown_interval
+from fingerprint_dag.report.blocks import Block, Table, interval_note, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import (
     PHONE_LINE,
@@ -15,7 +15,7 @@ from fingerprint_dag.report.plotting import (
     rows_height,
     with_intervals,
 )
-from fingerprint_dag.wording import counted
+from fingerprint_dag.wording import counted, listed
 
 MEASURES = {SCORE: "the score", "label_share": "the paper's label"}
 STATISTICS = {"auc": "AUC", "rank_correlation": "rank correlation"}
@@ -51,7 +51,7 @@ def _agreement(agreement: pl.DataFrame | None) -> Block | None:
         f"{shown(best['value'], 'z.2f')} ({interval_note(best['low'], best['high'], 'z.2f')})."
     )
     head = ["Measure", statistic[0].upper() + statistic[1:], "95% interval", "Drivers"]
-    table = TextTable(head, rows, numeric=(1, 2, 3), stacks=True)
+    table = Table(head, rows, numeric=(1, 2, 3), stacks=True)
     return Block("ratings", "Does the score agree with the ratings?", reading, table=table, finding=finding)
 
 
@@ -110,7 +110,7 @@ def _experiment(name: str, table: pl.DataFrame) -> Block:
         )
     title, variants = f"What did the experiment “{experiment}” show?", trained["variant"].n_unique()
     failed = table.filter(pl.col("f1").is_null())["variant"].unique(maintain_order=True)
-    untrained = f" No model could be trained for {listing(failed, 3)}." if len(failed) else ""
+    untrained = f" No model could be trained for {listed(failed, 3)}." if len(failed) else ""
     if not models:
         return Block(name, title, untrained.strip(), wide=True)
     same_data = table["same_data"][0]

@@ -153,7 +153,7 @@ def trace_recording(
     )
 
 
-def are_logs(recordings: Sequence[RecordingTraces]) -> bool:
+def only_logs(recordings: Sequence[RecordingTraces]) -> bool:
     """Then the page speaks of trips and not of vehicles, and leads with the people who drove them."""
     return {one.is_log for one in recordings if one.drivers.height} == {True}
 

@@ -5,7 +5,7 @@ import polars as pl
 from fingerprint_dag.drivers.reference.scores import SCORE
 from fingerprint_dag.drivers.reference.traits import TRAIT_NAMES
 from fingerprint_dag.drivers.validation.validate import with_label_and_speed
-from fingerprint_dag.report.blocks import Block, TextTable, interval_note, present, shown, shown_interval
+from fingerprint_dag.report.blocks import Block, Table, interval_note, present, shown, shown_interval
 from fingerprint_dag.report.data import ReportData
 from fingerprint_dag.report.plotting import axis, figure, marker
 from fingerprint_dag.stats.intervals import Z
@@ -98,5 +98,5 @@ def _tests(validation: pl.DataFrame | None) -> Block | None:
             f"Scores from the two halves of a vehicle's driving correlate at {shown(row['value'], 'z.2f')} "
             f"({interval_note(row['low'], row['high'], 'z.2f')})."
         )
-    table = TextTable(["Test", "Result", "95% interval", "Drivers"], rows, numeric=(1, 2, 3), stacks=True)
+    table = Table(["Test", "Result", "95% interval", "Drivers"], rows, numeric=(1, 2, 3), stacks=True)
     return Block("validation", "Does the score describe the driver?", reading, table=table, wide=True, finding=finding)

@@ -1,1 +1,6 @@
 """The statistics that several packages share."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.stats.clusters import Codes, codes, count
 
+ALPHA = 0.05  # how often an interval may miss, or a test raise a false alarm
 Z = 1.96  # the standard normal's 97.5th percentile
 FEWEST_PEOPLE = 4  # for an interval from a standard error
 DRAWS = 1000
@@ -29,7 +30,8 @@ class Interval(NamedTuple):
         """The percentile interval of the result of `bootstrap`."""
         value, draws = float(values[0]) if np.isfinite(values[0]) else None, values[1:][np.isfinite(values[1:])]
         # Where every draw agrees, as with a few people who are all called right, resampling shows nothing.
-        return cls(value, *np.quantile(draws, [0.025, 0.975]) if len(draws) and np.ptp(draws) > 1e-12 else ())
+        differ = len(draws) and np.ptp(draws) > 1e-12
+        return cls(value, *np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2]) if differ else ())
 
     def columns(self, name: str) -> dict[str, float | None]:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
@@ -51,7 +53,7 @@ def mean_interval(values: NDArray, people: Codes) -> Interval:
     mean, variance = _clustered_mean(values, np.ones(len(values)), people)
     if count(people) < FEWEST_PEOPLE:
         return Interval(mean)
-    margin = stdtrit(count(people) - 1, 0.975) * np.sqrt(variance)
+    margin = stdtrit(count(people) - 1, 1 - ALPHA / 2) * np.sqrt(variance)
     return Interval(mean, mean - margin, mean + margin)
 
 

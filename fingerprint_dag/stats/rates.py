@@ -3,23 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.stats.clusters import Codes
 
 # Until the data says otherwise, rates differ between groups by as much as their mean. This many events outweigh that.
 PRIOR_EVENTS = 4
 
-Values = NDArray[np.float64]
-
 
 class Rates(NamedTuple):
-    value: Values
-    low: Values
-    high: Values
+    value: Floats
+    low: Floats
+    high: Floats
 
 
-def shrunk_rates(counts: Values, exposures: Values, group: Codes, level: float) -> Rates:
+def shrunk_rates(counts: Floats, exposures: Floats, group: Codes, level: float) -> Rates:
     """Each group's rate by gamma-Poisson empirical Bayes: the less it was seen, the nearer it is to the rate of all.
 
     Every group has a row, and every row an exposure. Rows of a group that vary more than chance count for less.
@@ -39,7 +37,7 @@ def shrunk_rates(counts: Values, exposures: Values, group: Codes, level: float) 
     return Rates(shape / rate, (count > 0) * gammaincinv(shape, tail) / rate, gammaincinv(shape, 1 - tail) / rate)
 
 
-def dispersion(counts: Values, exposures: Values, group: Codes) -> float:
+def dispersion(counts: Floats, exposures: Floats, group: Codes) -> float:
     """The quasi-Poisson scale: how many times as much as by chance the rows of a group vary. It is at least 1."""
     count, exposure = np.bincount(group, counts), np.bincount(group, exposures)
     share = exposures / exposure[group]

@@ -59,9 +59,11 @@ def upgraded_moments(moments: pl.DataFrame) -> pl.DataFrame:
 def upgraded_drivers(drivers: pl.DataFrame) -> pl.DataFrame:
     """With the columns that a driver's page needs, and earlier formats lacked."""
     from fingerprint_dag.drivers.observation.events import EVENT_KINDS
+    from fingerprint_dag.drivers.reference.traits import TRAIT_ERRORS, TRAIT_NAMES
 
-    facts = {"driver": pl.String(), "unscored_reason": pl.String(), "main_lane": pl.Int16(), "start_date": pl.Date()}
-    return with_all_columns(drivers, pl.Schema(facts | {kind.rate: pl.Float64() for kind in EVENT_KINDS}))
+    texts = dict.fromkeys(("driver", "unscored_reason", "score_basis", "score_signals"), pl.String)
+    numbers = dict.fromkeys((*TRAIT_NAMES, *TRAIT_ERRORS, *(kind.rate for kind in EVENT_KINDS)), pl.Float64)
+    return with_all_columns(drivers, pl.Schema(texts | numbers | {"main_lane": pl.Int16, "start_date": pl.Date}))
 
 
 def upgrade_files(root: Path) -> None:

@@ -197,7 +197,7 @@ def test_groups_sort_as_numbers_and_are_named_in_any_case():
         ({"by": "sid"}, UsageError, "Did you mean side"),
         ({"by": "site"}, TooLittleDataError, "only the value 'road'"),
         ({"by": "mean_speed_mps"}, UsageError, "at most 50 groups"),
-        ({"by": "side", "baseline": "z"}, UsageError, "Its values are a, b"),
+        ({"by": "side", "baseline": "z"}, UsageError, "Its values are a and b"),
         ({"by": "side", "pair": "driver"}, TooLittleDataError, "make no pair"),
         ({"by": "side", "measures": ["driver"]}, UsageError, "not a column of numbers"),
     ],

@@ -78,7 +78,7 @@ def test_a_driver_beside_the_id_tells_vehicles_apart(matched):
 def test_a_persons_rating_goes_to_all_their_trips_and_strangers_are_reported(matched):
     ratings = matched("driver,rating\nal,Calm\nZoë,calm\nNobody,calm\nOther,wild\n")
     assert rated(ratings) == [("monday", "1", "calm"), ("monday", "2", "calm"), ("tuesday", "1", "calm")]
-    assert ratings[1].endswith("left out: driver Nobody; driver Other.")
+    assert ratings[1].endswith("left out: driver Nobody and driver Other.")
 
 
 @pytest.mark.parametrize(

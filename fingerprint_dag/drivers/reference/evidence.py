@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.observation.samples import SAMPLE_FRAMES
 from fingerprint_dag.drivers.reference.basis import Basis
-from fingerprint_dag.drivers.reference.expectation import Column, Conditions
+from fingerprint_dag.drivers.reference.expectation import Conditions
 from fingerprint_dag.drivers.reference.roads import Roads, place, road_numbers
 from fingerprint_dag.drivers.reference.situations import accel, moving
 from fingerprint_dag.drivers.reference.traits import Trait
 from fingerprint_dag.schema import ENGINE
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.stats.clusters import Codes, person_codes
 from fingerprint_dag.trajectories.runs import Runs
 
@@ -63,7 +64,7 @@ class Evidence:
         drivers = pl.concat(one.vehicles.select("driver") for one in observations)
         return cls(columns, person_codes(drivers))
 
-    def of(self, trait: Trait, wanted: NDArray[np.bool_], names: Iterable[str]) -> tuple[Column, Conditions]:
+    def of(self, trait: Trait, wanted: NDArray[np.bool_], names: Iterable[str]) -> tuple[Floats, Conditions]:
         """The trait's values in those of the wanted samples that show it, and the conditions of these names."""
         rows = np.flatnonzero(wanted & np.isfinite(self.columns[trait.name]) & np.isfinite(self.columns["speed"]))
         conditions = {name: self.columns[name][rows] for name in ("vehicle", "moment", *names)}

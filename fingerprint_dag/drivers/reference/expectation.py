@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.trajectories.runs import Runs, changes
 
 KNOTS = 8
@@ -23,7 +24,6 @@ FEWEST_ROAD_VEHICLES = 15
 STIFFNESS = 10.0  # penalties, in units of one driver's samples: on a curve's bends,
 ROAD_SHRINKAGE = 2.0  # and on what is particular to a road
 
-Column = NDArray[np.float64]
 Rows = NDArray[np.intp] | slice
 Conditions = Mapping[str, NDArray]  # by name, a value for each sample; always `vehicle`, `road` and `weight`
 
@@ -42,7 +42,7 @@ class Expectation(BaseModel, frozen=True):
     curves: list[Curve]
 
     @classmethod
-    def fit(cls, values: Column, conditions: Conditions, names: Sequence[str]) -> Self:
+    def fit(cls, values: Floats, conditions: Conditions, names: Sequence[str]) -> Self:
         roads, weight = _rows_by_road(conditions), conditions["weight"]
         curves = _place_knots(conditions, names, roads)
         edges = np.cumsum([1, *(len(curve.knots) for curve in curves)])
@@ -69,7 +69,7 @@ class Expectation(BaseModel, frozen=True):
         ]
         return cls(intercept=solved[0], curves=fitted)
 
-    def predict(self, conditions: Conditions) -> Column:
+    def predict(self, conditions: Conditions) -> Floats:
         roads, expected = _rows_by_road(conditions), np.full(len(conditions["road"]), self.intercept)
         for curve in self.curves:
             if (rows := roads.get(curve.road)) is not None:
@@ -104,7 +104,7 @@ def _place_knots(conditions: Conditions, names: Sequence[str], roads: Mapping[in
     return curves
 
 
-def _hats(curve: Curve, conditions: Conditions, rows: NDArray[np.intp]) -> tuple[Column, NDArray, NDArray]:
+def _hats(curve: Curve, conditions: Conditions, rows: NDArray[np.intp]) -> tuple[Floats, NDArray, NDArray]:
     """The shares that the knots on either side have in each sample whose condition is known: share, sample, knot."""
     place = np.interp(conditions[curve.condition][rows], curve.knots, np.arange(len(curve.knots)))
     rows, place = rows[~np.isnan(place)], place[~np.isnan(place)]
@@ -112,7 +112,7 @@ def _hats(curve: Curve, conditions: Conditions, rows: NDArray[np.intp]) -> tuple
     return np.r_[1 - (place - below), place - below], np.r_[rows, rows], np.r_[below, above].astype(np.intp)
 
 
-def _penalty(curve: Curve) -> Column:
+def _penalty(curve: Curve) -> Floats:
     identity = np.eye(len(curve.knots))
     if curve.road is not None:
         return ROAD_SHRINKAGE * identity

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from fingerprint_dag.drivers.reference.expectation import Column
 from fingerprint_dag.drivers.reference.trait_model import Estimate
 from fingerprint_dag.drivers.reference.traits import Trait
+from fingerprint_dag.stats import Floats
 
 LOADING_BOUNDS = (0.1, 0.95)
 MISFIT = 0.05  # one factor explains a correlation between two traits only this well, however many drivers there are
@@ -24,7 +24,7 @@ class Factor(BaseModel, frozen=True):
     error_correlations: dict[str, dict[str, float]] = {}  # one burst of speed shows in several traits
 
     @classmethod
-    def fit(cls, halves: Mapping[Trait, Column], estimates: Mapping[str, Estimate]) -> Self:
+    def fit(cls, halves: Mapping[Trait, Floats], estimates: Mapping[str, Estimate]) -> Self:
         """`halves` has each scored trait's unshrunk levels in the two halves of each person's driving."""
         traits = list(halves)
         if not traits:
@@ -55,7 +55,7 @@ class Factor(BaseModel, frozen=True):
         return Estimate(slope * (levels @ weights), slope * covariance)
 
 
-def _loadings(first: Column, second: Column, traits: Sequence[Trait]) -> Column:
+def _loadings(first: Floats, second: Floats, traits: Sequence[Trait]) -> Floats:
     """The posterior mode, by coordinate descent, given that two traits covary by the product of their loadings.
 
     A trait in one half is set against another in the other half, so that one manoeuvre cannot make the two agree.
@@ -80,7 +80,7 @@ def _loadings(first: Column, second: Column, traits: Sequence[Trait]) -> Column:
     return loadings
 
 
-def _errors(differences: Column) -> Column:
+def _errors(differences: Floats) -> Floats:
     """The correlations between the traits' differences from one half to the other, which hold only their errors."""
     differences = np.nan_to_num(differences[~np.isnan(differences).all(axis=1)])
     standard = differences / np.maximum(np.linalg.norm(differences, axis=0), 1e-12)
@@ -89,7 +89,7 @@ def _errors(differences: Column) -> Column:
     return correlations
 
 
-def _weights(loadings: Column, certainty: Column, errors: Column) -> Column:
+def _weights(loadings: Floats, certainty: Floats, errors: Floats) -> Floats:
     """Thomson's regression weights for a typical track, with none below 0."""
     from scipy.optimize import nnls  # only fitting needs it, and scoring should not wait for its import
 

@@ -16,9 +16,8 @@ from scipy.linalg.lapack import dtbtrs
 
 from fingerprint_dag.drivers.observation.samples import SAMPLE_FRAMES, SAMPLE_S
 from fingerprint_dag.schema import ENGINE
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.trajectories.runs import Runs, changes
-
-Array = NDArray[np.float64]
 
 IDM_COLUMNS = ["idm_desired_speed_mps", "idm_time_gap_s", "idm_jam_gap_m", "idm_accel_mps2", "idm_decel_mps2"]
 TEXTBOOK = np.array([30.0, 1.2, 2.0, 1.2, 1.8])
@@ -47,9 +46,9 @@ class Episodes:
     """Samples of following episodes, end to end. A driver's episodes are adjacent."""
 
     driver: NDArray[np.integer]
-    position: Array
-    gap: Array
-    leader_speed: Array
+    position: Floats
+    gap: Floats
+    leader_speed: Floats
     given: NDArray[np.bool_]  # the first two samples of an episode, which set its position and speed
 
     @classmethod
@@ -79,11 +78,11 @@ class Episodes:
 class Fits:
     """What each driver's episodes say of their log parameters, in Laplace's approximation."""
 
-    parameters: Array  # drawn towards the pooled ones
-    information: Array  # [driver, parameter, parameter]: the curvature of the likelihood, and 0 with no solution
-    gradient: Array  # of the log likelihood at `parameters`, which the prior's pull balances
-    gap_error_m: Array
-    top_speed_mps: Array
+    parameters: Floats  # drawn towards the pooled ones
+    information: Floats  # [driver, parameter, parameter]: the curvature of the likelihood, and 0 with no solution
+    gradient: Floats  # of the log likelihood at `parameters`, which the prior's pull balances
+    gap_error_m: Floats
+    top_speed_mps: Floats
 
     @property
     def identified(self) -> NDArray[np.bool_]:
@@ -98,22 +97,22 @@ class Fits:
         return cls(*(table[field.name].to_numpy() for field in fields(cls)))
 
 
-def are_identified(logs: Array, information: Array) -> NDArray[np.bool_]:
+def are_identified(logs: Floats, information: Floats) -> NDArray[np.bool_]:
     return (_variance_left(information) <= IDENTIFIED) & (logs > LOWEST + 1e-9) & (logs < HIGHEST - 1e-9)
 
 
-def _variance_left(information: Array) -> Array:
+def _variance_left(information: Floats) -> Floats:
     """The share of each parameter's variance between drivers that is left after this much evidence."""
     covariance = np.linalg.inv(information + np.diag(PRIOR_SPREAD**-2))
     return np.diagonal(covariance, axis1=1, axis2=2) / PRIOR_SPREAD**2
 
 
-def textbook_drivers(drivers: int) -> Array:
+def textbook_drivers(drivers: int) -> Floats:
     """How many drivers the textbook's parameters count for, beside so many real ones."""
     return 0.5 + TEXTBOOK_SHARE * drivers
 
 
-def fit_pooled(episodes: Episodes) -> Array:
+def fit_pooled(episodes: Episodes) -> Floats:
     """The typical driver: the mean of a hierarchical model, by the iterated two-stage method.
 
     One fit to everybody would spend the parameters on the differences between drivers, and describe none of them.
@@ -129,7 +128,7 @@ def fit_pooled(episodes: Episodes) -> Array:
     return np.exp(typical)
 
 
-def fit_drivers(episodes: Episodes, drivers: int, pooled: Array) -> Fits:
+def fit_drivers(episodes: Episodes, drivers: int, pooled: Floats) -> Fits:
     parameters, errors = np.tile(pooled, (drivers, 1)), np.full(drivers, np.nan)
     information = np.zeros((drivers, len(pooled), len(pooled)))
     for block in Runs.starting(changes(episodes.driver)).blocks(BLOCK_SAMPLES) if len(episodes.driver) else []:
@@ -145,7 +144,7 @@ def fit_drivers(episodes: Episodes, drivers: int, pooled: Array) -> Fits:
     return Fits(parameters, information, np.log(parameters / pooled) / PRIOR_SPREAD**2, errors, top_speed)
 
 
-def simulate(episodes: Episodes, parameters: Array) -> Array:
+def simulate(episodes: Episodes, parameters: Floats) -> Floats:
     """The follower's position at every sample, given a row of parameters for each driver; NaN where none is found."""
     position, rows = episodes.position.copy(), np.arange(len(episodes.driver))
     for iteration in range(4 * ITERATIONS):
@@ -159,23 +158,23 @@ def simulate(episodes: Episodes, parameters: Array) -> Array:
     return _where_solved(episodes, position, parameters)
 
 
-def _where_solved(episodes: Episodes, position: Array, parameters: Array) -> Array:
+def _where_solved(episodes: Episodes, position: Floats, parameters: Floats) -> Floats:
     (move,) = _linearise(episodes, position, parameters.T.take(episodes.driver, axis=1), ITERATIONS)
     return np.where(np.abs(move) <= SOLVED_M, position, np.nan)
 
 
-def gap_errors(episodes: Episodes, parameters: Array) -> Array:
+def gap_errors(episodes: Episodes, parameters: Floats) -> Floats:
     """Each driver's root mean square error in metres, over simulated episodes; NaN if none, or one unsolved."""
     return _gap_errors(episodes, simulate(episodes, parameters), len(parameters))
 
 
-def _gap_errors(episodes: Episodes, position: Array, drivers: int) -> Array:
+def _gap_errors(episodes: Episodes, position: Floats, drivers: int) -> Floats:
     counts = np.bincount(episodes.driver, minlength=drivers)
     squares = np.bincount(episodes.driver, (position - episodes.position) ** 2, drivers)
     return np.sqrt(squares / np.where(counts > 0, counts, np.nan))
 
 
-def _fit(episodes: Episodes, group: NDArray[np.integer], prior: Array) -> tuple[Array, Array, Array]:
+def _fit(episodes: Episodes, group: NDArray[np.integer], prior: Floats) -> tuple[Floats, Floats, Floats]:
     """Gauss-Newton on log parameters: them, the information on them, and the trajectories."""
     logs, position = prior.copy(), episodes.position.copy()
     information = np.empty((*prior.shape, len(TEXTBOOK)))
@@ -197,8 +196,8 @@ def _fit(episodes: Episodes, group: NDArray[np.integer], prior: Array) -> tuple[
 
 
 def _step(
-    episodes: Episodes, groups: Runs, position: Array, logs: Array, prior: Array, iteration: int
-) -> tuple[Array, Array, Array]:
+    episodes: Episodes, groups: Runs, position: Floats, logs: Floats, prior: Floats, iteration: int
+) -> tuple[Floats, Floats, Floats]:
     """The change in each driver's log parameters, the information on them, and the change in positions."""
     starts, counts = groups.starts, groups.lengths
     weight = 1 / (episodes.gap + 5)  # a metre matters more in a queue than at a distance
@@ -220,13 +219,15 @@ def _step(
     return step, curvature / noise[:, None, None], move
 
 
-def _keep_behind(episodes: Episodes, position: Array, move: Array) -> Array:
+def _keep_behind(episodes: Episodes, position: Floats, move: Floats) -> Floats:
     """Limit a Newton step: the model is singular at a gap of zero, and nearly flat at a long one."""
     gap = episodes.position + episodes.gap - position
     return position + np.clip(move, -(gap + 5), 0.75 * gap)
 
 
-def _linearise(episodes: Episodes, position: Array, parameters: Array, iteration: int, slopes: bool = False) -> Array:
+def _linearise(
+    episodes: Episodes, position: Floats, parameters: Floats, iteration: int, slopes: bool = False
+) -> Floats:
     """Rows: the Newton correction to the positions, then with `slopes` their derivatives by each log parameter."""
     desired_speed, time_gap, jam_gap, accel, decel = parameters[:, 1:-1]
     before, now, after = position[:-2], position[1:-1], position[2:]

@@ -15,7 +15,6 @@ from fingerprint_dag.drivers.observation.observe import Observations
 from fingerprint_dag.drivers.reference import idm
 from fingerprint_dag.drivers.reference.basis import BASES, OWN_MOTION, TRAFFIC, Basis
 from fingerprint_dag.drivers.reference.evidence import Evidence
-from fingerprint_dag.drivers.reference.expectation import Column
 from fingerprint_dag.drivers.reference.migration import upgraded
 from fingerprint_dag.drivers.reference.peers import Estimates, Peers
 from fingerprint_dag.drivers.reference.roads import Roads, road_numbers, survey
@@ -25,6 +24,7 @@ from fingerprint_dag.drivers.reference.trait_model import Estimate
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, TRAIT_ERRORS, TRAIT_NAMES
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings.profiles import ProfileSettings
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.trajectories.runs import Runs
 
 SCORE = "aggressiveness_score"
@@ -184,7 +184,7 @@ def trait_columns(estimates: Estimates, rows: int) -> list[pl.Series]:
     return list(map(_numbers, [*TRAIT_NAMES, *TRAIT_ERRORS], [*levels, *errors]))
 
 
-def _pooled_idm(observations: Sequence[Observations], vehicles: int) -> Column:
+def _pooled_idm(observations: Sequence[Observations], vehicles: int) -> Floats:
     """From an even sample of the vehicles in order of arrival, since their order in the table follows their ids."""
     order = ["site", "recording", "first_frame", "last_frame", "mean_speed_mps"]
     everybody = pl.concat(one.vehicles.select(order) for one in observations).with_row_index()
@@ -201,7 +201,7 @@ def _where(chosen: pl.Series, table: pl.DataFrame, otherwise: pl.DataFrame) -> p
     return pl.DataFrame([new.zip_with(chosen, old) for new, old in zip(table, otherwise, strict=True)])
 
 
-def _numbers(name: str, values: Column) -> pl.Series:
+def _numbers(name: str, values: Floats) -> pl.Series:
     return pl.Series(name, values, nan_to_null=True)
 
 

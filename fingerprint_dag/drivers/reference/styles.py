@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from fingerprint_dag.drivers.reference.expectation import Column
 from fingerprint_dag.drivers.reference.trait_model import Estimate
 from fingerprint_dag.drivers.reference.traits import TRAITS
+from fingerprint_dag.stats import Floats
 
 FEWEST_DRIVERS = 30  # so that an outer quarter is more than a handful
 OUTER_QUARTER = NormalDist().inv_cdf(0.75)
@@ -52,7 +52,7 @@ def assign_styles(styles: Sequence[Style], estimates: Mapping[str, Estimate], ve
     return _most_marked({name: margin for name, margin in _margins(estimates).items() if name in names}, vehicles)
 
 
-def _margins(estimates: Mapping[str, Estimate]) -> dict[str, Column]:
+def _margins(estimates: Mapping[str, Estimate]) -> dict[str, Floats]:
     """For each style, how far the cautious end of each driver's trait lies inside the outer quarter of drivers."""
     margins = {}
     for trait in TRAITS:
@@ -64,5 +64,5 @@ def _margins(estimates: Mapping[str, Estimate]) -> dict[str, Column]:
     return margins
 
 
-def _most_marked(margins: Mapping[str, Column], vehicles: int) -> NDArray[np.str_]:
+def _most_marked(margins: Mapping[str, Floats], vehicles: int) -> NDArray[np.str_]:
     return np.array(["", *margins])[np.argmax([np.zeros(vehicles), *margins.values()], axis=0)]

@@ -11,8 +11,9 @@ from pydantic import BaseModel
 
 from fingerprint_dag.drivers.observation.samples import SAMPLE_S
 from fingerprint_dag.drivers.reference.evidence import Evidence
-from fingerprint_dag.drivers.reference.expectation import Column, Conditions, Expectation
+from fingerprint_dag.drivers.reference.expectation import Conditions, Expectation
 from fingerprint_dag.drivers.reference.traits import FEWEST_VEHICLES, Trait
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.stats.clusters import Codes
 
 MOST_FITTED_SAMPLES = 150_000  # of a trait; they are ample for a few dozen knots
@@ -30,15 +31,15 @@ PRIOR_COUNT = 5  # a trait's `usual_spread` counts as much as this many people, 
 class Estimate(NamedTuple):
     """A trait of each vehicle."""
 
-    level: Column  # the posterior mean, in standard deviations between drivers; NaN without evidence
-    certainty: Column  # the share of the prior variance that the evidence removes
+    level: Floats  # the posterior mean, in standard deviations between drivers; NaN without evidence
+    certainty: Floats  # the share of the prior variance that the evidence removes
 
 
 class TraitFit(NamedTuple):
     model: "TraitModel"
     estimate: Estimate  # of the vehicles that it was fitted to
     # Each one's unshrunk level in two halves of its evidence, or NaN. A person's habit is in their first trip's row.
-    halves: Column
+    halves: Floats
 
 
 class TraitModel(BaseModel, frozen=True):
@@ -108,7 +109,7 @@ class TraitModel(BaseModel, frozen=True):
         residuals = _residuals(trait, values, self.expectation.predict(conditions))
         return self._shrunk(trait, residuals, conditions, evidence.vehicles)
 
-    def _shrunk(self, trait: Trait, residuals: Column, conditions: Conditions, vehicles: int) -> Estimate:
+    def _shrunk(self, trait: Trait, residuals: Floats, conditions: Conditions, vehicles: int) -> Estimate:
         vehicle, weight = conditions["vehicle"], conditions["weight"]
         samples, counts = (np.bincount(vehicle, part, vehicles) for part in (None, weight))
         means = _means(vehicle, residuals, weight, vehicles)
@@ -118,7 +119,7 @@ class TraitModel(BaseModel, frozen=True):
         return Estimate(level.clip(-FARTHEST_LEVEL, FARTHEST_LEVEL), certainty)
 
 
-def measure_reliability(halves: Column) -> float:
+def measure_reliability(halves: Floats) -> float:
     """The correlation between the two columns, less one standard error."""
     if len(halves) < FEWEST_VEHICLES or halves.std(axis=0).min() < 1e-9:
         return RELIABILITY_BOUNDS[0]
@@ -126,7 +127,7 @@ def measure_reliability(halves: Column) -> float:
     return float(np.clip(correlation - (1 - correlation**2) / np.sqrt(len(halves) - 1), *RELIABILITY_BOUNDS))
 
 
-def heterogeneity(means: Column, errors: Column, person: Codes) -> tuple[float, int, float]:
+def heterogeneity(means: Floats, errors: Floats, person: Codes) -> tuple[float, int, float]:
     """Of trips about their person's mean: Cochran's Q, its degrees of freedom, and its rise with a variance of 1."""
     people, person = np.unique(person, return_inverse=True)
     sums = np.bincount(person, 1 / errors)
@@ -136,7 +137,7 @@ def heterogeneity(means: Column, errors: Column, person: Codes) -> tuple[float, 
 
 
 def _nested_variances(
-    means: Column, errors: Column, person: Codes, lasting: float, usual_spread: float
+    means: Floats, errors: Floats, person: Codes, lasting: float, usual_spread: float
 ) -> tuple[float, float, float]:
     """The variances between people and between one person's trips, by DerSimonian and Laird's method of moments.
 
@@ -158,22 +159,22 @@ def _blend(measured: float, count: int, prior: float) -> float:
     return (count * measured + PRIOR_COUNT * prior) / (count + PRIOR_COUNT)
 
 
-def _residuals(trait: Trait, values: Column, expected: Column) -> Column:
+def _residuals(trait: Trait, values: Floats, expected: Floats) -> Floats:
     return np.clip(values - np.maximum(expected, trait.least), -trait.limit, trait.limit)
 
 
-def _means(group: NDArray[np.integer], values: Column, weight: Column, groups: int) -> Column:
+def _means(group: NDArray[np.integer], values: Floats, weight: Floats, groups: int) -> Floats:
     counts = np.bincount(group, weight, groups)
     return np.bincount(group, weight * values, groups) / np.where(counts > 0, counts, np.nan)
 
 
-def _trust(counts: NDArray) -> Column:
+def _trust(counts: NDArray) -> Floats:
     """A glimpse counts for less than a track, but a slow track for no more than a quick one."""
     seen = counts[counts > 0]
     return np.minimum(seen / np.median(seen), 1)
 
 
-def _drift(seconds: ArrayLike) -> Column:
+def _drift(seconds: ArrayLike) -> Floats:
     """The share of the drift's variance that is left in its mean over this long."""
     spans = np.divide(seconds, DRIFT_S)
     return 2 * (spans + np.expm1(-spans)) / spans**2

@@ -16,7 +16,6 @@ from fingerprint_dag.drivers.reference.situations import (
     traffic_speed,
     unhindered,
 )
-from fingerprint_dag.schema import with_all_columns
 from fingerprint_dag.trajectories.traffic.context import MOVING_MPS
 
 FEWEST_VEHICLES = 10  # with evidence of something, for it to be measured at all
@@ -268,9 +267,3 @@ TRAITS = (
 )
 TRAIT_NAMES = [trait.name for trait in TRAITS]
 TRAIT_ERRORS = [f"{name}_error" for name in TRAIT_NAMES]  # the columns of their posterior standard deviations
-
-
-def with_all_traits(table: pl.DataFrame) -> pl.DataFrame:
-    """A table of drivers or people, with null for what an earlier release did not measure or say."""
-    numbers, texts = dict.fromkeys([*TRAIT_NAMES, *TRAIT_ERRORS], pl.Float64), ("score_basis", "score_signals")
-    return with_all_columns(table, pl.Schema(numbers | dict.fromkeys(texts, pl.String)))

@@ -144,10 +144,10 @@ def drivers(
     driver_profiler: Piece,
 ) -> pl.DataFrame:
     """One row is a vehicle's profile: probability, score, style and traits."""
-    from fingerprint_dag.drivers.profiler import with_verdicts
+    from fingerprint_dag.drivers.profiler import drivers_table
 
     features = features_in(trajectories, segments, sub_window_features, segment_features)
-    return with_verdicts(profiles, profiler_in(driver_profiler).verdicts(features))
+    return drivers_table(profiles, profiler_in(driver_profiler).verdicts(features))
 
 
 def _truth_files(home: Home, plan: Plan) -> list[Path]:

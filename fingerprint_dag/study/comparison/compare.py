@@ -9,13 +9,13 @@ import polars.selectors as cs
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
 from fingerprint_dag.errors import TooLittleDataError, UsageError
+from fingerprint_dag.stats.intervals import ALPHA
 from fingerprint_dag.study.comparison.adjustment import ADJUSTED, adjustment_notes, road_levels
 from fingerprint_dag.study.comparison.design import Design
 from fingerprint_dag.study.comparison.estimate import Difference, estimate, simultaneous_alpha
 from fingerprint_dag.study.comparison.ratio import rate_ratio
 from fingerprint_dag.wording import listed
 
-ALPHA = 0.05
 MOST_GROUPS = 50
 RAW = ("mean_speed_mps", "traffic_speed_mps", "median_time_gap_s", "idm_time_gap_s", "aggressive_probability")
 COMPARISON = pl.Schema(
@@ -77,7 +77,7 @@ def _paired(pairs: pl.Series, labels: pl.Series, by: str, reference: str, others
     shared = set(labels.filter(pairs.is_in(pairs.filter(labels == reference).implode())))
     if not (paired := [group for group in others if group in shared]):
         raise TooLittleDataError(
-            f"No {pairs.name} occurs with both {by} {reference} and {by} {listed(others, 3, ' or ')}, so they make no "
+            f"No {pairs.name} occurs with both {by} {reference} and {by} {listed(others, 3, 'or')}, so they make no "
             "pair. Pair by another column, choose another baseline, or compare without pairs."
         )
     return paired

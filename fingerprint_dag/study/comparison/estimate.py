@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.stats.clusters import Codes, codes, count, equal_shares
 from fingerprint_dag.study.comparison.design import Design, in_both
 
@@ -16,8 +17,6 @@ SKEW_ERRORS = 2.5  # a few normal values are often as skewed as that, but seldom
 SIGN_DRAWS = 4000
 FEWEST_FOR_SIGNS = 9  # degrees of freedom; fewer give too few patterns of signs to improve on Bonferroni
 _DRAWS_AT_ONCE = 100
-
-Values = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Difference:
     units: int
     error: float  # the standard error of the difference; NaN where the data cannot give one
     dof: float  # its degrees of freedom
-    influence: Values  # what leaving out each of the design's clusters does to the difference
+    influence: Floats  # what leaving out each of the design's clusters does to the difference
 
     @property
     def value(self) -> float:
@@ -40,12 +39,12 @@ class Difference:
 
 
 class _Jackknife(NamedTuple):
-    change: Values  # in the difference, without each cluster; its sum of squares is the variance
+    change: Floats  # in the difference, without each cluster; its sum of squares is the variance
     dof: float  # Satterthwaite's
     dof_if_alike: float  # where both groups are taken to spread alike
 
 
-def estimate(values: Values, whole: Design) -> Difference | None:
+def estimate(values: Floats, whole: Design) -> Difference | None:
     """None where no block has a value in both groups."""
     used = np.isfinite(values)
     used[used] = in_both(whole.blocks[used], whole.in_group[used])
@@ -113,7 +112,7 @@ def simultaneous_alpha(estimates: Sequence[Difference], alpha: float) -> float:
     return float(np.clip(np.quantile(smallest, alpha), alpha / len(usable), alpha))
 
 
-def _skewed_floor(values: Values, shares: Values, design: Design) -> float:
+def _skewed_floor(values: Floats, shares: Floats, design: Design) -> float:
     """For a skewed measure, the variance if both groups spread alike; otherwise 0.
 
     A small group that happens to lack the rare large values has a low mean and a low spread together. Judged by its
@@ -130,21 +129,21 @@ def _skewed_floor(values: Values, shares: Values, design: Design) -> float:
     return float(residuals @ residuals / max(len(residuals) - count(cells), 1) * (net @ net))
 
 
-def sums_by_side(cells: Codes, group: Codes, values: Values) -> NDArray:
+def sums_by_side(cells: Codes, group: Codes, values: Floats) -> NDArray:
     """[cells, 2]: the baseline's sum, and the group's."""
     return np.bincount(2 * cells + group, values, 2 * (cells.max() + 1)).reshape(-1, 2)
 
 
-def _importance(sizes: NDArray, paired: bool) -> Values:
+def _importance(sizes: NDArray, paired: bool) -> Floats:
     """Each block's weight: equal for pairs, and else as in a regression with a fixed effect for each block."""
     whole = (sizes > 1e-9).all(axis=1)
     return np.where(whole, 1.0 if paired else sizes.prod(axis=1) / np.where(whole, sizes.sum(axis=1), 1), 0)
 
 
-def _jackknife(values: Values, weights: Values, shares: Values, design: Design, clusters: Codes) -> _Jackknife:
+def _jackknife(values: Floats, weights: Floats, shares: Floats, design: Design, clusters: Codes) -> _Jackknife:
     """It is scaled so that independent groups get Welch's interval, and pairs that of the paired t-test."""
 
-    def weighted(sizes: Values, totals: Values) -> tuple[Values, Values]:
+    def weighted(sizes: Floats, totals: Floats) -> tuple[Floats, Floats]:
         importance = _importance(sizes, design.paired)
         return importance * ((totals / np.maximum(sizes, 1e-9)) @ [-1, 1]), importance
 
@@ -166,7 +165,7 @@ def _jackknife(values: Values, weights: Values, shares: Values, design: Design, 
     change = np.where(lone, 0, top / np.where(lone, 1, bottom) - before[0].sum() / before[1].sum())
     change *= np.sqrt((1 - leverage) * (1 + lone.sum() / (leverage @ leverage)))
 
-    def design_dof(leverage: Values) -> float:
+    def design_dof(leverage: Floats) -> float:
         """Bell and McCaffrey's: one less than the number of clusters, if they weigh the same."""
         return (leverage @ leverage) ** 2 / (leverage**4 / (1 - leverage)).sum()
 

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.stats.clusters import Codes, codes
 from fingerprint_dag.study.comparison.design import Design, in_both
-from fingerprint_dag.study.comparison.estimate import Values, sums_by_side
+from fingerprint_dag.study.comparison.estimate import sums_by_side
 
 CONTINUITY = 0.5  # events that each group is given for the interval's sake, so that none, or one person's, have a log
 WIDEST_FACTOR = 1e6  # an interval that reaches further than this from its middle says nothing
@@ -35,7 +36,7 @@ class RateRatio:
         }
 
 
-def rate_ratio(rates: Values, distances: Values, whole: Design) -> RateRatio | None:
+def rate_ratio(rates: Floats, distances: Floats, whole: Design) -> RateRatio | None:
     """Mantel and Haenszel's over the design's blocks. None where nobody had the event.
 
     The variance of its logarithm is the cluster jackknife's, and at least that of Poisson counts.

@@ -6,9 +6,10 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 from sklearn.linear_model import LogisticRegression, ridge_regression
 
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.stats.clusters import Codes, codes, count, equal_shares
 from fingerprint_dag.study.ratings.inputs import block_of
-from fingerprint_dag.study.ratings.model import Matrix, RatingModel, Scaler
+from fingerprint_dag.study.ratings.model import RatingModel, Scaler
 
 INNER_FOLDS = 5
 CLEAR_GAIN = 2  # in standard errors
@@ -52,8 +53,8 @@ def fit_rating_model(inputs: pl.DataFrame, ratings: pl.Series, people: Codes, se
 
 
 def _stack(
-    values: Matrix, targets: Matrix, people: Codes, folds: NDArray[np.intp], names: list[str]
-) -> tuple[Matrix, Matrix]:
+    values: Floats, targets: Floats, people: Codes, folds: NDArray[np.intp], names: list[str]
+) -> tuple[Floats, Floats]:
     """The combined coefficients, and the combined predictions for each row from ridges that did not see it."""
     blocks = np.array([block_of(name) for name in names])
     columns = [blocks == block for block in np.unique(blocks)]
@@ -74,11 +75,11 @@ def _stack(
     return coefficients, predictions @ shares / root
 
 
-def _tuned_ridge(values: Matrix, targets: Matrix, folds: NDArray[np.intp]) -> tuple[Matrix, Matrix]:
+def _tuned_ridge(values: Floats, targets: Floats, folds: NDArray[np.intp]) -> tuple[Floats, Floats]:
     """The coefficients under the penalty that cross-validates best, and its out-of-fold predictions."""
     outputs = targets.shape[1]
 
-    def fit(rows: NDArray[np.bool_] | slice) -> Matrix:
+    def fit(rows: NDArray[np.bool_] | slice) -> Floats:
         tiled, penalties = np.tile(targets[rows], len(PENALTIES)), PENALTIES.repeat(outputs)
         fitted = ridge_regression(values[rows], tiled, penalties, solver="svd", check_input=False)
         return fitted.reshape(len(PENALTIES), outputs, -1).transpose(0, 2, 1)
@@ -90,7 +91,7 @@ def _tuned_ridge(values: Matrix, targets: Matrix, folds: NDArray[np.intp]) -> tu
     return fit(slice(None))[best], held_out[best]
 
 
-def _logits(predictions: Matrix, labels: NDArray[np.intp], weights: Matrix) -> tuple[Matrix, Matrix]:
+def _logits(predictions: Floats, labels: NDArray[np.intp], weights: Floats) -> tuple[Floats, Floats]:
     """Slopes and intercepts from the ridges' outputs to each class's logit. The ridges alone miss a middle class."""
     scale = max(predictions.std(), 1e-9)
     logistic = LogisticRegression().fit(predictions / scale, labels, weights)

@@ -5,16 +5,14 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from fingerprint_dag.errors import unless_damaged
+from fingerprint_dag.stats import Floats
 from fingerprint_dag.study.ratings.inputs import enough_known
 
 FILE = "rating_model.json"
 LARGEST_STANDARD_SCORE = 4  # one wild input must not decide a prediction
-
-Matrix = NDArray[np.float64]
 
 
 class Scaler(BaseModel, frozen=True):
@@ -32,7 +30,7 @@ class Scaler(BaseModel, frozen=True):
             deviations=[column.std() for column in varying],
         )
 
-    def apply(self, inputs: pl.DataFrame) -> Matrix:
+    def apply(self, inputs: pl.DataFrame) -> Floats:
         """Standard scores, with 0 for what is unknown."""
         values = inputs.select(self.inputs).to_numpy().reshape(inputs.height, len(self.inputs))
         standard = np.nan_to_num((values - self.means) / self.deviations)
@@ -48,7 +46,7 @@ class RatingModel(BaseModel, frozen=True):
     intercepts: list[float]
     bounds: tuple[float, float] | None  # of the numbers that were rated
 
-    def outputs(self, inputs: pl.DataFrame) -> Matrix:
+    def outputs(self, inputs: pl.DataFrame) -> Floats:
         weights = np.reshape(self.coefficients, (len(self.scaler.inputs), len(self.intercepts)))
         return self.scaler.apply(inputs) @ weights + self.intercepts
 

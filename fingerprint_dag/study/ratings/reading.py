@@ -14,7 +14,7 @@ from fingerprint_dag.sources.read import read_columns
 from fingerprint_dag.wording import listed
 
 MOST_CLASSES = 20
-_listed = partial(listed, most=5, separator="; ")
+_listed = partial(listed, most=5)
 IDS = (*VEHICLE_KEY, "driver")
 LAYOUT = Layout(
     "a table of ratings",
