@@ -12,18 +12,21 @@ T = times(12, 25)
 KEEPS, OVERTAKES = {0: 2}, {0: 2, 6: 1}
 
 
-def lanes_of(plan):
+def lanes_of(plan, seconds=T):
     """`plan` gives the lane from each second on."""
-    return np.array(list(plan.values()))[np.searchsorted(list(plan), T, side="right") - 1]
+    return np.array(list(plan.values()))[np.searchsorted(list(plan), seconds, side="right") - 1]
 
 
-def motorway(plans, late_frames=0):
+def motorway(plans, late_frames=0, seconds=T):
     """exiD's columns. A lanelet is 100 m long, and `laneChange` comes `late_frames` after the new one."""
     tables = []
     for number, plan in enumerate(plans):
-        lane = lanes_of(plan)
-        columns = {"trackId": number, "frame": 50 * number + np.arange(len(T)), "xCenter": 25 * T}
-        columns |= {"yCenter": -3.5 * np.interp(T, T[::75], lane[::75]), "laneletId": 10 * lane + T // 4}
+        lane = lanes_of(plan, seconds)
+        columns = {"trackId": number, "frame": 50 * number + np.arange(len(seconds)), "xCenter": 25 * seconds}
+        columns |= {
+            "yCenter": -3.5 * np.interp(seconds, seconds[::75], lane[::75]),
+            "laneletId": 100 * lane + seconds // 4,
+        }
         tables.append(pl.DataFrame(columns | {"laneChange": np.roll(np.diff(lane, prepend=lane[0]) != 0, late_frames)}))
     return pl.concat(tables)
 
@@ -52,13 +55,19 @@ def test_lanes_that_vehicles_keep_are_no_ramps():
     assert forced(motorway([OVERTAKES, KEEPS, {0: 1}] * 6)) == [False] * 6
 
 
+def test_on_a_long_road_where_everybody_overtakes_sooner_or_later_only_the_ramp_is_one():
+    overtaking = [{0: 2, 10 + 10 * k: 1} for k in range(8)]
+    plans = [*[{0: 3, 8: 2}] * 5, *overtaking]
+    assert forced(motorway(plans, seconds=times(100, 25))) == [True] * 5 + [False] * 8
+
+
 def test_a_subset_shows_no_ramps():
     assert forced(motorway([OVERTAKES] * 6), traffic="subset") == [False] * 6
 
 
 def test_highds_ramp_is_found_too():
     table = motorway([*[{0: 3, 6: 2}] * 5, OVERTAKES, *[KEEPS] * 6]).select(
-        "frame", id=pl.col("trackId") + 1, x="xCenter", y="yCenter", laneId=pl.col("laneletId") // 10,
+        "frame", id=pl.col("trackId") + 1, x="xCenter", y="yCenter", laneId=pl.col("laneletId") // 100,
         width=4.5, height=1.8, xVelocity=25.0,
     )  # fmt: skip
     assert forced(table) == [True] * 5 + [False]

@@ -16,6 +16,8 @@ _JUNCTION = _UNKNOWN + 1
 _TELLING_VEHICLES = 5
 # Of those on a ramp, the share that change lane. Tracks are lost there, and a weaving lane leads on to an exit.
 _RAMP_SHARE = 0.8
+# Longer than an acceleration lane, or highD's view of one. On a long enough road, everybody changes lane somewhere.
+_LONGEST_RAMP_M = 500
 # A source may flag a lane change a few frames before or after it names the new lanelet.
 _SHORTEST_VISIT_FRAMES = 5
 
@@ -61,7 +63,7 @@ def _without_flicker(
 
 
 def _with_evident_ramps(rows: pl.DataFrame, starts_track: NDArray[np.bool_]) -> pl.DataFrame:
-    """With `on_ramp` from a lanelet whose lane nearly all leave sideways, and up to one whose lane they enter so."""
+    """With `on_ramp` from a lanelet whose lane nearly all soon leave sideways, and up to one that they just entered."""
     changed = rows["lane_change"].fill_null(False).to_numpy()
     starts_stay = starts_track | changed
     if "junction" in rows:
@@ -71,12 +73,17 @@ def _with_evident_ramps(rows: pl.DataFrame, starts_track: NDArray[np.bool_]) -> 
         Runs.starting(starts_stay | changes(rows["lanelet"].rle_id().to_numpy())),
     )
     stay, entered_sideways = stays.holding(visits.starts), changed[stays.starts]
+    position = rows["position_m"].to_numpy()
+    since, until = (
+        position[visits.ends] - position[stays.starts[stay]],
+        position[stays.ends[stay]] - position[visits.starts],
+    )
     table = pl.DataFrame(
         {
             "stay": stay,
             "lanelet": rows["lanelet"][visits.starts].set(pl.Series(visits.lengths < _SHORTEST_VISIT_FRAMES), None),
-            "entered": entered_sideways[stay],
-            "left": np.append(entered_sideways[1:], False)[stay],
+            "entered": entered_sideways[stay] & (since < _LONGEST_RAMP_M),
+            "left": np.append(entered_sideways[1:], False)[stay] & (until < _LONGEST_RAMP_M),
         }
     )
 
