@@ -157,8 +157,10 @@ class _Log:
             self._leave_out("parked" if self.driving.parked_rows else "too_brief")
             return
         self._time = self.driving.frame / FRAME_RATE_HZ
-        columns = self._motion(speed, readings)
-        columns |= self._place(columns["speed_mps"]) | self._surroundings(columns["speed_mps"])
+        speed_mps = np.interp(self._time, readings.time, readings.values)
+        distance = distance_driven(speed_mps, self.driving.tracks)
+        columns = self._motion(speed, speed_mps, distance)
+        columns |= self._place(speed_mps, distance) | self._surroundings(speed_mps)
         self.frames = [
             pl.Series("frame", self.driving.frame.astype(np.int32)),
             *(
@@ -182,10 +184,10 @@ class _Log:
         count_jumps(len(moments), self._quality)
         return moments
 
-    def _motion(self, speed: Speed, readings: Signal) -> Columns:
-        time, values = self._time, np.interp(self._time, readings.time, readings.values)
-        accel, sharp, by_fixes = speed.motion(time, self.driving.tracks, values)
-        self.period_s, sensed = readings.period_s, np.zeros(len(time), dtype=bool)
+    def _motion(self, speed: Speed, speed_mps: Floats, distance: Floats) -> Columns:
+        time = self._time
+        accel, sharp, by_fixes = speed.acceleration(time, self.driving.tracks, speed_mps, distance)
+        self.period_s, sensed = speed.readings.period_s, np.zeros(len(time), dtype=bool)
         if "accel_mps2" in self._cells:
             sensor = accelerometer(self._row_time, self._cells["accel_mps2"], self._settings.max_accel_mps2)
             if (fused := fused_acceleration(sensor, time, accel, self._quality)) is not None:
@@ -200,9 +202,9 @@ class _Log:
         unknown = ~(sharp | sensed)
         note = "The sensors are too slow or too noisy to show acceleration, so hard braking is not measured."
         self._quality.add("accel_unmeasured_rows", np.count_nonzero(unknown), note if unknown.mean() > 0.5 else None)
-        return {"speed_mps": values, "accel_mps2": np.where(unknown, np.nan, accel)}
+        return {"speed_mps": speed_mps, "accel_mps2": np.where(unknown, np.nan, accel)}
 
-    def _place(self, speed: Floats) -> Columns:
+    def _place(self, speed: Floats, distance: Floats) -> Columns:
         if self._fixes is None:
             return {}
         time, cells, places, tracks = self._time, self._cells, self._fixes.places, self.driving.tracks
@@ -224,7 +226,7 @@ class _Log:
             velocity = self._fixes.velocity.at(time, DROP_OUT_S)
             course = tracks.filled(np.angle(velocity), (speed > TELLING_SPEED_MPS) & ~np.isnan(velocity))
             columns["heading_rad"] = np.where(np.isnan(point), np.nan, course)
-        distance, trips = distance_driven(speed, tracks), Runs.starting(changes(tracks.spread(self.driving.trip)))
+        trips = Runs.starting(changes(tracks.spread(self.driving.trip)))
         return columns | {"distance_m": distance - trips.spread(distance[trips.starts])}
 
     def _surroundings(self, speed: Floats) -> Columns:
@@ -280,7 +282,7 @@ class _Log:
         if column.has_nulls():
             column = column.forward_fill(limit=round(SLOWEST_PERIOD_S / self._row_s))
         starts = np.append(0, np.searchsorted(self._time, (self._row_time[1:] + self._row_time[:-1]) / 2))
-        return column.gather(Runs(starts, np.diff(starts, append=len(self._time))).numbers())
+        return column[Runs(starts, np.diff(starts, append=len(self._time))).numbers()]
 
     def _count(self, speed: Speed) -> None:
         quality, driving = self._quality, self.driving

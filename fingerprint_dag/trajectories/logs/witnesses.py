@@ -32,7 +32,7 @@ from fingerprint_dag.trajectories.runs import Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
 from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
 from fingerprint_dag.trajectories.tracks.jumps import PLACE_JUMP_M
-from fingerprint_dag.trajectories.tracks.travel import SHORTEST_LOOK_FRAMES, distance_driven
+from fingerprint_dag.trajectories.tracks.travel import SHORTEST_LOOK_FRAMES
 
 SPEED_RESOLUTION_MPS = 1.1  # whole metres a second are the coarsest that loggers write
 # A glitch goes both ways, and no ordinary car gains speed as fast as this. One reading alone is suspect at half of it.
@@ -244,9 +244,9 @@ class Speed:
         period_s = (measured if len(measured) > len(fill) else fill).period_s
         return cls(without_speed_glitches(Signal(time, values, rows, period_s)), measured, fixes)
 
-    def motion(self, time: Floats, tracks: Runs, speed: Floats) -> tuple[Floats, Flags, Flags]:
+    def acceleration(self, time: Floats, tracks: Runs, speed: Floats, distance: Floats) -> tuple[Floats, Flags, Flags]:
         """The frames' acceleration, whether that is sharp enough to show braking, and which frames the fixes gave."""
-        distance, track = distance_driven(speed, tracks), tracks.numbers()
+        track = tracks.numbers()
         # A logger that saves rows by skipping most of the drive would miss most brakings, whatever its usual step.
         bridged = np.isnan(self.readings.at(time, MISSED_UPDATE * SLOWEST_PERIOD_S)) & (speed > TELLING_SPEED_MPS)
         watched = moving_mean(time, bridged.astype(float), _WATCHED_S) < 0.5 if bridged.any() else ~bridged
