@@ -14,6 +14,7 @@ import polars as pl
 from benchmarks.harness import FINGERPRINT, Bench, Cost, apart, process, show
 from benchmarks.interfaces import drop, ui
 from benchmarks.peers.trip_loop import KINDS
+from fingerprint_dag.sources.files import TRUTH_FILE
 from fingerprint_dag.sources.sample.fleet import Fleet, true_events, true_rates
 from fingerprint_dag.store.home import Home
 from fingerprint_dag_tests.homes import wait_for
@@ -109,6 +110,7 @@ def against_truth(simulated: Fleet) -> tuple[pl.DataFrame, pl.DataFrame]:
         simulated.write(Path(folder))
         recordings = join_recordings(each for each, _ in load_recordings([Path(folder)], Settings()))
         seen = [observe(each, Settings()) for each in recordings]
+        month = pl.read_csv(Path(folder) / TRUTH_FILE)
     reference = fit_reference(seen, Settings())
     people = people_table(pl.concat(map(reference.describe, seen)), None, reference)
 
@@ -121,6 +123,7 @@ def against_truth(simulated: Fleet) -> tuple[pl.DataFrame, pl.DataFrame]:
             pearson=pl.corr(rate := f"{kind}_per_km", f"{rate}_true"),
             spearman=pl.corr(rate, f"{rate}_true", method="spearman"),
             held=pl.col(f"{rate}_true").is_between(f"{rate}_low", f"{rate}_high").mean(),
+            counted_over_true=people[f"{kind}_events"].sum() / month[rate].dot(month["distance_km"]),
         )
         for kind in KINDS
     )

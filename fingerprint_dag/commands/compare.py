@@ -9,7 +9,7 @@ import polars as pl
 from fingerprint_dag.atomic import replacing
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.commands.summary import note_how_made
-from fingerprint_dag.drivers.observation.rates import period_of
+from fingerprint_dag.drivers.people import period_of
 from fingerprint_dag.exports import check_destination, check_unnamed, provenance, write_table
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.results import Results

@@ -118,16 +118,6 @@ def _left_out(file: str, refusal: InputError) -> pl.DataFrame:
     return pl.DataFrame([{"file": file} | finding(refusal).model_dump()], QUALITY)
 
 
-def unpooled(recordings: Iterable[Recording], settings: Settings) -> Iterator[Recording]:
-    """Refuses simulated beside real ones, since thresholds would be taken over both."""
-    kinds = set()
-    for recording in recordings:
-        kinds.add(recording.info.simulated)
-        if len(kinds) > 1 and not settings.pool_simulated:
-            raise InputError("Some of these rows are simulated and some real. Give one kind, or pool_simulated=True.")
-        yield recording
-
-
 class FindingWarning(UserWarning):
     """Something was found in the data, or done to it. The `quality` table has the counts."""
 
@@ -147,12 +137,11 @@ def warn_of_findings(quality: pl.DataFrame, notes: Iterable[str] = ()) -> None:
 
 def recordings_of(source: Source, settings: Settings) -> Iterator[Recording]:
     """Findings come as warnings after the last, so that each names all the places that it is about."""
-    tables = []
-
-    def loaded() -> Iterator[Recording]:
-        for recording, quality in load_recordings(paths_or_rows(source), settings):
-            tables.append(quality)
-            yield recording
-
-    yield from unpooled(loaded(), settings)
+    tables, kinds = [], set()
+    for recording, quality in load_recordings(paths_or_rows(source), settings):
+        tables.append(quality)
+        kinds.add(recording.info.simulated)
+        if len(kinds) > 1 and not settings.pool_simulated:  # thresholds would be taken over both
+            raise InputError("Some of these rows are simulated and some real. Give one kind, or pool_simulated=True.")
+        yield recording
     warn_of_findings(pl.concat(tables))

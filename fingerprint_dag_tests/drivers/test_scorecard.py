@@ -9,7 +9,7 @@ from scipy import stats
 
 from benchmarks.fleet import UNTUNED_SEEDS, against_truth, agreement, month_of_truth
 from benchmarks.peers import trip_loop
-from fingerprint_dag.drivers.observation.rates import with_event_rates
+from fingerprint_dag.drivers.people import with_event_rates
 from fingerprint_dag.sources.sample.fleet import Fleet
 from fingerprint_dag.stats.rates import shrunk_rates
 from fingerprint_dag_tests.homes import fingerprint, quick_home, table

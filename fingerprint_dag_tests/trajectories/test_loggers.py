@@ -174,6 +174,13 @@ def test_fixes_polled_unevenly_under_whole_seconds_feign_no_braking(steps_s, see
     assert (observed.events["start_frame"] / 10).to_list() == pytest.approx([BRAKING_S] * measured, abs=2)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("steps_s", [(0.05, 0.2), (0.1, 0.9), (0.5, 1.5)])
+def test_a_speed_polled_unevenly_under_whole_seconds_splits_no_braking(steps_s, seed):
+    _, observed, _ = seen(drive(polled(*steps_s, seed)).with_columns(pl.col("time").floor()), "speed")
+    assert (observed.events["start_frame"] / 10).to_list() == pytest.approx([BRAKING_S], abs=2)
+
+
 @pytest.mark.parametrize("steps_s", [(0.7, 0.8), (1, 1.1), (0.9, 1.3)])
 def test_a_logger_out_of_step_with_its_receiver_keeps_the_distance(steps_s):
     time = polled(*steps_s, 0)

@@ -9,10 +9,10 @@ from fingerprint_dag.trajectories.runs import Runs
 STEERING_MPS = 3.0  # a slower vehicle cannot corner hard, and a receiver does not know which way it points
 TIGHTEST_RADIUS_M = 5.0  # about a car's turning circle
 LARGEST_BIAS_MPS2 = 1.5  # the accelerometers of the 100-Car study are off by up to 1.3
-_VIBRATION_FRAMES = 7
+_VIBRATION_FRAMES = 7  # a mean this long removes the shaking of the body, and keeps a swerve
 # A median this long drops one wrong reading at 1 Hz, which real receivers give every few minutes in town.
 _GLITCH_FRAMES = 21
-_GLITCH_MPS2 = 0.5
+_GLITCH_MPS2 = 0.5  # a mean that is further from that median holds a glitch
 # The usual change over that window. Real logs have 0.1 to 0.3, and fixes that scatter by 5 m feign events at 0.6.
 _ROUGHEST_MPS2 = 0.5
 

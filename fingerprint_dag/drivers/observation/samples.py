@@ -10,8 +10,6 @@ SAMPLE_FRAMES = 5
 SAMPLE_S = SAMPLE_FRAMES / FRAME_RATE_HZ
 CROSSING_M = 1.5  # a sideways sweep this wide is a lane change, whether or not the source has lanes
 
-# The samples that formats 1 and 2 stored lack these.
-LATER_COLUMNS = pl.Schema(dict.fromkeys(("sideways_mps2", "speed_limit_mps", "critical_gap_s", "turn_deg"), pl.Float32))
 _KEPT = (
     *("vehicle", "track", "episode", "lane", "position_m", "lateral_m", "speed_mps", "accel_mps2"),
     *("lateral_speed_mps", "gap_m", "closing_mps", "leader_accel_mps2", "traffic_speed_mps", "density_per_km"),

@@ -14,7 +14,7 @@ from fingerprint_dag.stats.clusters import person_codes
 
 CELL_M = 100  # a place is a square of this size, crossed in one of eight directions
 SECTORS = 8
-FEWEST_OTHERS = 3
+FEWEST_OTHERS = 3  # people at a place; with fewer, one slow driver would make the next a speeder
 OPERATING_QUANTILE = 0.85  # V85, the traffic engineer's operating speed
 
 

@@ -20,8 +20,7 @@ def people(profiles: pl.DataFrame, fingerprints: pl.DataFrame, driver_reference:
 @stored_asset(group="drivers", code_version="1", key=["driver", "period"])
 def scorecard(profiles: pl.DataFrame, driver_reference: Piece, settings: ScorecardSettings) -> pl.DataFrame:
     """One row is a known driver in one week or month: distance, score, traits and rates of events."""
-    from fingerprint_dag.drivers.observation.rates import period_of
-    from fingerprint_dag.drivers.people import pool_trips
+    from fingerprint_dag.drivers.people import period_of, pool_trips
 
     trips = profiles.drop_nulls("driver").with_columns(period_of(settings))
     return pool_trips(trips, ["driver", "period"], reference_in(driver_reference))

@@ -31,7 +31,7 @@ def split_offset(after_clock: str) -> tuple[float, str]:
     return -ahead if match[1] == "-" else ahead, after_clock[match.end() :]
 
 
-def readings(texts: Sequence[str], order: str | None) -> dict[str, NDArray[np.float64]]:
+def midnights_by_order(texts: Sequence[str], order: str | None) -> dict[str, NDArray[np.float64]]:
     """For each order of day, month and year that fits all the dates, their midnights in seconds since 1970.
 
     Nobody writes the month first with full stops, or a short year first with those or with slashes.

@@ -43,7 +43,7 @@ _NUMBER_AND_UNIT = r"^(?<number>[^a-zA-Z°%]*(?:[eE][-+]?\d+)?)(?<unit>.*)$"
 _SAMPLE_CELLS = 20
 # A sensor that sees no leader writes 0, -1, or a number beyond its range such as 999.
 _SENSOR_RANGE_M = 250
-_FASTEST_YAW_RAD_S = 2
+_FASTEST_YAW_RADPS = 2  # of a car that is not spinning, so larger numbers are degrees
 
 
 class Quantities:
@@ -157,7 +157,7 @@ class Quantities:
                 "its speed limits are round numbers, and so not in m/s as its speeds are. "
                 'Add map_units = { speed_limit = "km/h" } to the settings, or "mph".'
             )
-        if name == "yaw_rate" and not (cells.abs() > _FASTEST_YAW_RAD_S).any():
+        if name == "yaw_rate" and not (cells.abs() > _FASTEST_YAW_RADPS).any():
             note = 'The yaw rate was read as deg/s. If it is not, add map_units = { yaw_rate = "rad/s" }.'
             self._out.note("yaw_rate_unit_assumed", note)
 

@@ -26,10 +26,10 @@ _CLOCK = (
 _CLOCK_WITHOUT_COLONS = r"^(.*[ T_]|\d{8}|)(\d\d?)[.-]?(\d\d)[.-]?(\d\d)($|[^\d-]|-\d\d:?\d\d)"
 _ISO_8601 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(?P<offset>Z|[+-][\d:]+)?")
 _UTC = re.compile(r"(?<![a-z])(utc|gmt)(?![a-z]|\s*[+-])|UTC(?!\s*[+-])", re.I)
-_UNIX_S = (1e8, 1e10)
+_UNIX_S = (1e8, 1e10)  # the years 1973 to 2286
 _RECENT_UNIX_S = (1e9, 4e9)  # the years 2001 to 2096
-_FINEST_STEP_S = 1e-4
-_LONGEST_STEP_S = 10
+_FINEST_STEP_S = 1e-4  # no logger is faster, so finer steps are in days
+_LONGEST_STEP_S = 10  # of a log that goes on; counted seconds would step by 41 from 59 to 100
 _SLICE_ROWS = 200_000  # the pieces of a text take many times its memory
 _HOUR_S = 3600
 
@@ -76,7 +76,7 @@ def read_times(cells: pl.Series, days: pl.Series | None, header: str, settings: 
     for per_second in (1e3, 1e6, 1e9):
         if _RECENT_UNIX_S[0] < middle / per_second < _RECENT_UNIX_S[1]:
             return Times(numbers / per_second)
-    if steps.any() and np.mean(steps[steps > 0] < _FINEST_STEP_S) > 0.5:  # no logger is so fast, so these are days
+    if steps.any() and np.mean(steps[steps > 0] < _FINEST_STEP_S) > 0.5:
         in_days = middle > dates.SPREADSHEET_1970
         return _in_zone((numbers - dates.SPREADSHEET_1970) * DAY_S, zone) if in_days else Times(numbers * DAY_S, True)
     if not _are_hhmmss(known):
@@ -163,27 +163,27 @@ def _on_days(of_day: Seconds, around: pl.Series, zone: str | None, order: str | 
     ahead = np.array(offsets)[places]
     if not any(map(str.isdigit, "".join(texts))):
         return Times(of_day - np.nan_to_num(ahead), on_dial=True)
-    readings = {name: days[places] + of_day for name, days in dates.readings(texts, order).items()}
-    if not readings:
+    by_order = {name: days[places] + of_day for name, days in dates.midnights_by_order(texts, order).items()}
+    if not by_order:
         raise _unreadable(max(texts, key=lambda text: np.isnan(dates.midnight_s(text, order or "day_first"))))
-    local = _settled(readings, texts[0], matters=bool(zone) or not np.isnan(offsets).all())
+    local = _likeliest(by_order, texts[0], matters=bool(zone) or not np.isnan(offsets).all())
     if np.isnan(offsets).all():
         return _in_zone(local, zone)
     zoned = _in_zone(np.where(np.isnan(ahead), local, np.nan), zone).seconds if np.isnan(offsets).any() else local
     return Times(np.where(np.isnan(ahead), zoned, local - ahead))
 
 
-def _settled(readings: dict[str, Seconds], example: str, matters: bool) -> Seconds:
-    """The reading that breaks the fewest drives at midnight. A date matters only where it can be turned into UTC."""
-    pauses = {name: np.count_nonzero(np.abs(np.diff(each)) > TRIP_PAUSE_S) for name, each in readings.items()}
+def _likeliest(by_order: dict[str, Seconds], example: str, matters: bool) -> Seconds:
+    """By the order that breaks the fewest drives at midnight. A date matters only where it can be turned into UTC."""
+    pauses = {name: np.count_nonzero(np.abs(np.diff(each)) > TRIP_PAUSE_S) for name, each in by_order.items()}
     first, *others = (name for name, count in pauses.items() if count == min(pauses.values()))
-    conflicting = [name for name in others if not np.array_equal(readings[name], readings[first], equal_nan=True)]
+    conflicting = [name for name in others if not np.array_equal(by_order[name], by_order[first], equal_nan=True)]
     if conflicting and matters:
         raise BadContentError(
             f"its date {example[:40]!r} can be read in two ways. "
             f'Add map_date_order = "{first}" or "{conflicting[0]}" to the settings.'
         )
-    return readings[first]
+    return by_order[first]
 
 
 def _in_zone(local: Seconds, zone: str | None) -> Times:

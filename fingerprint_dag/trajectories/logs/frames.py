@@ -20,7 +20,7 @@ from fingerprint_dag.trajectories.logs.signals import (
     Signal,
     median,
 )
-from fingerprint_dag.trajectories.logs.trips import PARKED_S, LogFrames, with_standstills
+from fingerprint_dag.trajectories.logs.stops import PARKED_S, DrivenFrames, with_standstills
 from fingerprint_dag.trajectories.logs.witnesses import (
     SPEED_RESOLUTION_MPS,
     Fixes,
@@ -47,9 +47,10 @@ _LEADER_SPEEDS = ("leader_speed_mps", "range_rate_mps")
 _SMOOTH = ("lateral_accel_mps2", "yaw_rate_radps", "steering_rad", "pedal")
 _DOUBLE = ("position_m", "distance_m", "x_m", "y_m", "latitude", "longitude")
 _ON_ONE_ROAD = {"position_m", "x_m", "edge", "lane"}
-_DISTANCE_RESOLUTION_M = 1.0
+_DISTANCE_RESOLUTION_M = 1.0  # whole metres are the coarsest that loggers write
+# A leader's speed is checked over two seconds, where it implies a change of the gap that no rounding explains.
 _CLOSING_FRAMES = 20
-_TELLING_CLOSING_M = 2.0
+_TELLING_CLOSING_M = 2 * _DISTANCE_RESOLUTION_M
 
 Columns = dict[str, NDArray]
 
@@ -91,12 +92,12 @@ def frames_of_logs(
             quality.leave_out("unusable", 1)
             continue
         if log.frames:
-            vehicle, trips = rows["vehicle"][start], log.driving.trip[-1]
+            vehicle, trips = rows["vehicle"][start], log.driven.trip[-1]
             codes = np.append(vehicle, len(names) + len(later) + np.arange(trips)).astype(np.int32)
             later += [f"{names[vehicle]}#{number + 2}" for number in range(trips)]
             keys = {
-                "vehicle": log.driving.tracks.spread(codes[log.driving.trip]),
-                "track": log.driving.tracks.numbers(),
+                "vehicle": log.driven.tracks.spread(codes[log.driven.trip]),
+                "track": log.driven.tracks.numbers(),
             }
             parts.append(pl.DataFrame([*(pl.Series(*item) for item in keys.items()), *log.frames]))
             logs.append((log.period_s, log.derived))
@@ -117,7 +118,7 @@ def frames_of_logs(
 class _Log:
     """One vehicle's rows, and the frames that are made of them. There are none if it was never seen to drive."""
 
-    driving: LogFrames
+    driven: DrivenFrames
     period_s: float
 
     def __init__(
@@ -152,17 +153,17 @@ class _Log:
             self._leave_out("no_position_or_speed" if len(time) > 1 else "too_brief")
             return
         readings = with_standstills(speed.readings)
-        self.driving = LogFrames.of(readings, self._jumps_s(speed), time)
-        if not len(self.driving.frame):
-            self._leave_out("parked" if self.driving.parked_rows else "too_brief")
+        self.driven = DrivenFrames.of(readings, self._jumps_s(speed), time)
+        if not len(self.driven.frame):
+            self._leave_out("parked" if self.driven.parked_rows else "too_brief")
             return
-        self._time = self.driving.frame / FRAME_RATE_HZ
+        self._time = self.driven.frame / FRAME_RATE_HZ
         speed_mps = np.interp(self._time, readings.time, readings.values)
-        distance = distance_driven(speed_mps, self.driving.tracks)
+        distance = distance_driven(speed_mps, self.driven.tracks)
         columns = self._motion(speed, speed_mps, distance)
         columns |= self._place(speed_mps, distance) | self._surroundings(speed_mps)
         self.frames = [
-            pl.Series("frame", self.driving.frame.astype(np.int32)),
+            pl.Series("frame", self.driven.frame.astype(np.int32)),
             *(
                 pl.Series(name, values if name in _DOUBLE else values.astype(np.float32), nan_to_null=True)
                 for name, values in columns.items()
@@ -186,7 +187,7 @@ class _Log:
 
     def _motion(self, speed: Speed, speed_mps: Floats, distance: Floats) -> Columns:
         time = self._time
-        accel, sharp, by_fixes = speed.acceleration(time, self.driving.tracks, speed_mps, distance)
+        accel, sharp, by_fixes = speed.acceleration(time, self.driven.tracks, speed_mps, distance)
         self.period_s, sensed = speed.readings.period_s, np.zeros(len(time), dtype=bool)
         if "accel_mps2" in self._cells:
             sensor = accelerometer(self._row_time, self._cells["accel_mps2"], self._settings.max_accel_mps2)
@@ -207,7 +208,7 @@ class _Log:
     def _place(self, speed: Floats, distance: Floats) -> Columns:
         if self._fixes is None:
             return {}
-        time, cells, places, tracks = self._time, self._cells, self._fixes.places, self.driving.tracks
+        time, cells, places, tracks = self._time, self._cells, self._fixes.places, self.driven.tracks
         jumps = self._fixes.jumps != 0
         # A receiver that stands may say nothing for as long as the wait lasts.
         standing = np.abs(np.diff(places.values)) < TELLING_SPEED_MPS * DROP_OUT_S
@@ -226,7 +227,7 @@ class _Log:
             velocity = self._fixes.velocity.at(time, DROP_OUT_S)
             course = tracks.filled(np.angle(velocity), (speed > TELLING_SPEED_MPS) & ~np.isnan(velocity))
             columns["heading_rad"] = np.where(np.isnan(point), np.nan, course)
-        trips = Runs.starting(changes(tracks.spread(self.driving.trip)))
+        trips = Runs.starting(changes(tracks.spread(self.driven.trip)))
         return columns | {"distance_m": distance - trips.spread(distance[trips.starts])}
 
     def _surroundings(self, speed: Floats) -> Columns:
@@ -285,14 +286,14 @@ class _Log:
         return column[Runs(starts, np.diff(starts, append=len(self._time))).numbers()]
 
     def _count(self, speed: Speed) -> None:
-        quality, driving = self._quality, self.driving
-        quality.add("dropped_parked", driving.parked_rows)
+        quality, driven = self._quality, self.driven
+        quality.add("dropped_parked", driven.parked_rows)
         note = (
             f"Resampled from {1 / self._row_s:.2g} Hz to 10 Hz."
             if abs(self._row_s * FRAME_RATE_HZ - 1) > 0.05
             else None
         )
-        quality.add("dropped_by_resampling", len(self._row_time) - driving.parked_rows - len(driving.frame), note)
+        quality.add("dropped_by_resampling", len(self._row_time) - driven.parked_rows - len(driven.frame), note)
         quality.add("frames_bridged", np.isnan(speed.readings.at(self._time, 1.9 * speed.readings.period_s)).sum())
 
 

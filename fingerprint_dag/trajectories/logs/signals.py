@@ -22,9 +22,10 @@ ON_TIME_S = 0.0011  # times written to the millisecond lie this close to the mom
 _BEND_M = 2.0
 _HELD = 1.2  # rows to an update, from which on a sensor has a clock of its own
 _PROMPT_S = 0.15  # rows that are closer than this show an update when it happens
-_STRAY_START_S = 5.0
-_PASSES = 4
+_STRAY_START_S = 5.0  # a sensor has settled by then
+_PASSES = 4  # of a repair that can uncover more to repair
 _FEWEST_FOR_NOISE = 10
+_ROUGHNESS_OF_NOISE = 1.65  # the median size of white noise's second difference, 0.6745 √6 deviations
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Signal:
     def noise(self, above: float = -np.inf) -> float:
         """The standard deviation of white noise that is as rough as the readings above this value."""
         rough = np.abs(np.diff(self.values, 2))[self.values[1:-1] > above]
-        return median(rough) / 1.65 if len(rough) >= _FEWEST_FOR_NOISE else 0.0
+        return median(rough) / _ROUGHNESS_OF_NOISE if len(rough) >= _FEWEST_FOR_NOISE else 0.0
 
     def only(self, kept: Flags) -> "Signal":
         return Signal(self.time[kept], self.values[kept], self.rows[kept], self.period_s)

@@ -38,14 +38,14 @@ SPEED_RESOLUTION_MPS = 1.1  # whole metres a second are the coarsest that logger
 # A glitch goes both ways, and no ordinary car gains speed as fast as this. One reading alone is suspect at half of it.
 _FASTEST_RISE_MPS2 = 6.0
 _SPEED_TOLERANCE_MPS = 1.0
-_BRIEF_GLITCH_S = 5.0
-_LONGEST_GLITCH_S = 60.0
+# A jump that returns within the first is a glitch. One that no vehicle could make may take up to the second.
+_BRIEF_GLITCH_S, _LONGEST_GLITCH_S = 5.0, 60.0
 # A speed that stands still is overruled by fixes that differ from it by this much, for this long.
 _STUCK_MPS = 3.0
 _STUCK_S = 3.0
 _NOTABLE_SHARE = 0.05  # of the readings, if they are bad, makes a finding
 _HOLE_S = 2.5  # in the speedometer's readings, which the fixes then fill
-_COMPARED_S = 5.0
+_COMPARED_S = 5.0  # two sensors are compared over this long, so that their noise and lag weigh little
 _FEWEST_COMPARISONS = 5
 _FEWEST_FOR_SCALE = 100  # steps, among which one false jump weighs little
 _SCATTER = 0.25  # of a ratio's quartiles. A wrong unit gives a steady ratio, and a bad sensor does not.
@@ -58,7 +58,7 @@ _LONGEST_WINDOW_S = 5.0
 _SURGE_MPS2 = 2.0  # beyond the acceleration that lasts
 _LASTING_FRAMES = 101
 _RARE_SURGES = 0.001  # of the frames
-_WATCHED_S = 60.0
+_WATCHED_S = 60.0  # acceleration is unknown where over half of so long a time was bridged
 
 # An accelerometer's mean over half a second is the vehicle's own motion. One that shakes needs longer, up to a point.
 _VIBRATION_S = 0.5
@@ -67,8 +67,8 @@ _LONGEST_VIBRATION_S = 2.0
 _BIAS_S = 30.0  # its mean over this long is the speedometer's; the rest is tilt and the road's slope
 _SHORTEST_STANDSTILL_S = 2.0  # of an accelerometer's value. A live one always jitters.
 _LEAST_CORRELATION = 0.3  # low, since speedometers lag by up to 2 s
-_TELLING_ACCEL_MPS2 = 0.3
-_WORST_RESIDUAL_MPS2 = 1.0
+_TELLING_ACCEL_MPS2 = 0.3  # a drive whose acceleration varies less cannot show the sensor's unit or sign
+_WORST_RESIDUAL_MPS2 = 1.0  # a third of hard braking, as the usual difference from the speed's acceleration
 
 
 @dataclass(frozen=True)

@@ -125,12 +125,12 @@ def _dated_plans(parts: dict[PartKey, Part]) -> tuple[list[RecordingPlan], list[
         if part.clock:
             continue
         # Rows whose clock cell is empty belong with the rest of their table, if that is one recording.
-        homes = [
+        owners = [
             index for index in plans_of_table[key[0], part.table] if part.site in (plans[index].site, UNKNOWN_SITE)
         ]
-        if len(homes) == 1 and (home := plans[homes[0]]).numbered:
-            plans[homes[0]] = home.model_copy(
-                update={"parts": [*home.parts, key], "frame_shifts": [*home.frame_shifts, 0]}
+        if len(owners) == 1 and (owner := plans[owners[0]]).numbered:
+            plans[owners[0]] = owner.model_copy(
+                update={"parts": [*owner.parts, key], "frame_shifts": [*owner.frame_shifts, 0]}
             )
         elif part.conventions.cleaned:
             undated[part.site, part.run].append(key)
@@ -147,11 +147,11 @@ def _recordings(dated: list[_DatedPart]) -> list[list[_DatedPart]]:
     counted = []
     for each in (each for each in dated if not each.clock.numbered):
         first, last = each.span_ms
-        homes = [
+        owners = [
             index for index, (start, end) in enumerate(spans) if start - _DRIFT_MS <= first and last <= end + _DRIFT_MS
         ]
-        if len(homes) == 1:
-            numbered[homes[0]].append(each)
+        if len(owners) == 1:
+            numbered[owners[0]].append(each)
         else:
             counted.append((first, last, each))
     return numbered + _chains(counted, _PAUSE_MS)

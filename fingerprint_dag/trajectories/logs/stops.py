@@ -21,8 +21,8 @@ _SHORTEST_MOVE_M = 5
 
 
 @dataclass(frozen=True)
-class LogFrames:
-    """The frames of one log."""
+class DrivenFrames:
+    """The frames of one log in which it was not parked."""
 
     frame: NDArray[np.int64]
     tracks: Runs
@@ -30,8 +30,8 @@ class LogFrames:
     parked_rows: int
 
     @classmethod
-    def of(cls, speed: Signal, jumps_s: Floats, row_time: Floats) -> "LogFrames":
-        """`speed_mps` is a result of `with_standstills`. A track also ends at each of the moments `jumps_s`."""
+    def of(cls, speed: Signal, jumps_s: Floats, row_time: Floats) -> "DrivenFrames":
+        """`speed` is a result of `with_standstills`. A track also ends at each of the moments `jumps_s`."""
         time, moving = speed.time, _moving(speed)
         stopped = np.maximum.accumulate(np.where(moving, time, -np.inf))
         sets_off = np.minimum.accumulate(np.where(moving, time, np.inf)[::-1])[::-1]
