@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 import polars.selectors as cs
-from scipy.special import pdtrc
 
 from fingerprint_dag.drivers.observation.events import EVENT_KINDS
 from fingerprint_dag.report.plotting import columns_of
 from fingerprint_dag.report.privacy import PrivacyZones, trip_ends
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording
 from fingerprint_dag.sources.geodesy import DEGREE_M, square_of
-from fingerprint_dag.stats.intervals import ALPHA
+from fingerprint_dag.stats.rates import hot_spot_test
 
 FINEST_M = 50  # roads are drawn through squares of this size, or of its doubles where they would be too many
 MOST_STROKES = 20_000  # each takes about 10 bytes of the page
@@ -125,9 +124,8 @@ def _spots(events: pl.DataFrame, driven: pl.DataFrame, kind: str, place: Sequenc
         .join(exposure, on=SQUARE, maintain_order="left")
     )
     usual = float(spots["events"].sum()) / float(exposure["km"].sum()) if spots.height else 0
-    chance = pdtrc(spots["events"].to_numpy() - 1, usual * spots["km"].to_numpy())
-    # Bonferroni's correction for the squares. One trip's bad minute says nothing of the place.
-    hot = pl.lit(pl.Series(chance < ALPHA / max(exposure.height, 1))) & (pl.col("trips") > 1)
+    chance, significant = hot_spot_test(spots["events"].to_numpy(), usual * spots["km"].to_numpy(), exposure.height)
+    hot = pl.lit(pl.Series(significant)) & (pl.col("trips") > 1)  # one trip's bad minute says nothing of the place
     ranked = spots.with_columns(hot=hot, chance=chance).sort(~pl.col("hot"), "chance", maintain_order=True)
     # A square that one trip grazes can have any rate. An exponential prior around the mean keeps it pale.
     count, km = pl.col("events"), pl.col("km")

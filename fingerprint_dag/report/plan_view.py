@@ -12,6 +12,7 @@ from fingerprint_dag.report.plotting import columns_of
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, with_place
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.sources.formats.sites import place_name
+from fingerprint_dag.stats.rates import hot_spot_test
 from fingerprint_dag.trajectories.runs import BLOCK_ROWS, Runs
 
 MOST_RECORDINGS = 6
@@ -19,7 +20,6 @@ MOST_DOTS = 1000
 MOST_REPLAYS = 36
 MOST_PATHS = 150
 MOST_HOT_SPOTS = 5
-FEWEST_IN_HOT_SPOT = 3
 SQUARES_ACROSS = 40  # of the whole plan, but none is under 10 m
 PATH_TOLERANCE_M = 0.15
 REPLAY_STEPS = range(-40, 31)  # in frames from the closest moment
@@ -77,16 +77,15 @@ def _bounds(recording: Recording) -> list[tuple[float, float]]:
 
 
 def hot_spots(conflicts: pl.DataFrame, places: Iterable[pl.DataFrame], square_m: float) -> pl.DataFrame:
-    """The squares with the most `conflicts` for the `vehicles` that passed them. `x` and `y` are their corners."""
-    square, count = (pl.col("x", "y") / square_m).floor() * square_m, pl.col("conflicts")
-    found = conflicts.group_by(square).agg(conflicts=pl.len()).filter(count >= FEWEST_IN_HOT_SPOT)
+    """The squares with more `conflicts` than the `vehicles` that passed explain. `x` and `y` are their corners."""
+    square = (pl.col("x", "y") / square_m).floor() * square_m
     squares = (block.with_columns(square) for block in places)
     visits = pl.concat(block.filter(pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))) for block in squares)
-    passed = visits.join(found, ["x", "y"]).group_by("x", "y", "conflicts")
-    # Less one standard error, so that a square which few passed needs a clearly higher rate.
-    surely = (count - count.sqrt()) / pl.col("vehicles")
-    ranked = passed.agg(vehicles=pl.col("vehicle_id").n_unique()).sort(-surely, "x", "y")
-    return ranked.head(MOST_HOT_SPOTS)
+    passed = visits.group_by("x", "y").agg(vehicles=pl.col("vehicle_id").n_unique())
+    found = conflicts.group_by(square).agg(conflicts=pl.len()).join(passed, ["x", "y"])
+    expected = found["vehicles"] / passed["vehicles"].sum() * conflicts.height
+    chance, hot = hot_spot_test(found["conflicts"].to_numpy(), expected.to_numpy(), passed.height)
+    return found.with_columns(chance=chance).filter(hot).sort("chance", "x", "y").drop("chance").head(MOST_HOT_SPOTS)
 
 
 def _paths(places: pl.DataFrame) -> dict[str, list[float | None]]:

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fingerprint_dag.stats import Floats
 from fingerprint_dag.stats.clusters import Codes
+from fingerprint_dag.stats.intervals import ALPHA
 
 # Until the data says otherwise, rates differ between groups by as much as their mean. This many events outweigh that.
 PRIOR_EVENTS = 4
@@ -35,6 +37,14 @@ def shrunk_rates(counts: Floats, exposures: Floats, group: Codes, level: float) 
     variation = (excess + PRIOR_EVENTS) / (count.sum() - expected @ expected / count.sum() + PRIOR_EVENTS)
     shape, rate = 1 / variation + count, 1 / (variation * mean) + exposure
     return Rates(shape / rate, (count > 0) * gammaincinv(shape, tail) / rate, gammaincinv(shape, 1 - tail) / rate)
+
+
+def hot_spot_test(counts: Floats, expected: Floats, places: int) -> tuple[Floats, NDArray[np.bool_]]:
+    """The Poisson chance of so many events or more, and whether it is significant among all `places` (Bonferroni)."""
+    from scipy.special import pdtrc
+
+    p_values = pdtrc(counts - 1, expected)
+    return p_values, p_values * places < ALPHA
 
 
 def dispersion(counts: Floats, exposures: Floats, group: Codes) -> float:

@@ -25,11 +25,23 @@ def test_the_replay_has_each_box_where_it_was_and_leaves_out_those_far_away():
     assert (b["angle"][0], b["length"], b["width"]) == (1.57, 4.5, 1.8)
 
 
-def test_hot_spots_are_ranked_by_conflicts_for_the_vehicles_that_passed():
+def test_a_hot_spot_has_more_conflicts_than_the_vehicles_that_passed_explain():
     def at(**counts):
         places = {"busy": 5.0, "quiet": 15.0, "once": 25.0}
         rows = [(places[name], 1.0, str(number)) for name, count in counts.items() for number in range(count)]
         return pl.DataFrame(rows, ["x", "y", "vehicle_id"], orient="row")
 
     found = hot_spots(at(busy=20, quiet=9, once=1), [at(busy=1000, quiet=50, once=2)] * 3, 10)
-    assert found.rows() == [(10, 0, 9, 50), (0, 0, 20, 1000)]
+    assert found.rows() == [(10, 0, 9, 50)]
+
+
+def test_evenly_spread_conflicts_seldom_have_a_hot_spot_and_a_planted_one_is_found():
+    random = np.random.default_rng(0)
+    passing = [pl.DataFrame({"x": np.arange(600.0), "y": 1.0, "vehicle_id": "car"})]
+
+    def found(planted=()):
+        conflicts = pl.DataFrame({"x": np.r_[random.uniform(0, 600, 400), planted], "y": 1.0})
+        return hot_spots(conflicts, passing, 20)["x"].to_list()
+
+    assert sum(bool(found()) for _ in range(100)) <= 10
+    assert found([250] * 30) == [240]

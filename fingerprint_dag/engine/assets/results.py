@@ -25,7 +25,7 @@ def _study_files(home: Home, plan: Plan) -> list[Path]:
 
 @stored_asset(
     group="results",
-    code_version="10",
+    code_version="11",
     settings=["private_radius_m"],
     is_table=False,
     reads=_study_files,

@@ -69,7 +69,7 @@ function drawPlan(plan, conflicts, isWhole, { zoomOut, pick }) {
     `${counted(total, "conflict")}${total > conflicts.length ? `, of which the closest ${shown(conflicts.length)} are drawn` : ""}, over a sample of the paths.`,
     "A larger mark can be chosen for a replay.",
     isLong ? "The two axes have different scales." : "",
-    spots.length ? `Hot spots are the squares of ${plan.squareSize} m with the most conflicts for the road users who passed: ${rates.join(", ")}.` : "No square has enough to be a hot spot.",
+    spots.length ? `Hot spots are the squares of ${plan.squareSize} m with more conflicts for the road users who passed than chance explains: ${rates.join(", ")}.` : "No square has more than chance explains.",
   ].join(" ");
   const dots = kinds.map(([name, { label, ...look }]) => {
     const own = conflicts.filter((conflict) => conflict.kind === name).toReversed();
