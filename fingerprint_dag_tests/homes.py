@@ -95,3 +95,10 @@ def wait_for(condition, seconds=240):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.3)
     return outcome
+
+
+def skip_reasons(instance):
+    """Why the sensor started no run, for each of its ticks."""
+    states = instance.all_instigator_state()
+    ticks = (tick for state in states for tick in instance.get_ticks(state.instigator_origin_id, state.selector_id))
+    return [tick.skip_reason or "" for tick in ticks]

@@ -12,7 +12,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from fingerprint_dag_tests.homes import QUICK, free_port, quick_home, wait_for
+from fingerprint_dag.pipeline.instance import open_instance
+from fingerprint_dag_tests.homes import QUICK, free_port, quick_home, skip_reasons, wait_for
 
 CHECKOUT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
@@ -121,7 +122,8 @@ def test_a_clean_install_runs_scores_and_serves_the_ui(run, tmp_path, source, ve
     ) as ui:
         try:
             assert any("Ctrl-C" in line for line in ui.stdout)
-            wait_for(lambda: "Waiting for files" in (home.root / "logs" / "dagster-daemon.log").read_text())
+            with open_instance(home) as instance:
+                wait_for(lambda: any("Waiting for files" in reason for reason in skip_reasons(instance)))
         finally:
             os.killpg(ui.pid, signal.SIGINT)
             ui.communicate(timeout=60)  # it still has a line to print

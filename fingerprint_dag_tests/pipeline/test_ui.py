@@ -25,6 +25,7 @@ from fingerprint_dag_tests.homes import (
     free_port,
     quick_home,
     shown_rows,
+    skip_reasons,
     table,
     wait_for,
     write_recording,
@@ -102,12 +103,7 @@ def test_a_dropped_file_is_read_once_it_is_whole_and_ends_as_a_champion(lab, tmp
     content = write_recording(tmp_path / "whole.csv", 0).read_bytes()
 
     def sensor_is_waiting():
-        ticks = [
-            tick
-            for state in lab.instance.all_instigator_state()
-            for tick in lab.instance.get_ticks(state.instigator_origin_id, state.selector_id)
-        ]
-        return sum("stop changing" in (tick.skip_reason or "") for tick in ticks) >= 2
+        return sum("stop changing" in reason for reason in skip_reasons(lab.instance)) >= 2
 
     def copy_slowly():
         with (lab.home.landing / "dropped.csv").open("wb", buffering=0) as file:
