@@ -9,12 +9,14 @@ import polars.selectors as cs
 
 from fingerprint_dag.commands.console import say, show_table
 from fingerprint_dag.engine.run import Run
+from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.exports import provenance, write_table
 from fingerprint_dag.extensions import declared_in
 from fingerprint_dag.models import reproduce as study
 from fingerprint_dag.models.metrics import OUTCOMES
 from fingerprint_dag.store.home import Home
 from fingerprint_dag.store.pieces import digest
+from fingerprint_dag.store.results import NO_CRITERIA, has_criteria
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,8 @@ def reproduce(home: Home, overrides: Mapping[str, Any], full: bool) -> None:
     run = Run(home, home.settings(), [overrides])
     with home.create().exclusively():
         results = run.make_unpublished(["labels"])
+        if not has_criteria(results.piece("labels")):
+            raise FingerprintError(NO_CRITERIA)
         tables = study.reproduce(results.features(), run.settings, full, log.info, declared_in(run.graph.extensions))
         folder = home.report.parent / "reproduction"
         for name, table in tables.items():
@@ -62,7 +66,7 @@ def _for_the_terminal(tables: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame
         "The transformer's confusion matrix": tables["confusion"].filter(by_vehicle, ours).select("recipe", *OUTCOMES),
         "Its errors, by distance from the deciding threshold": tables["error_by_distance"]
         .filter(by_vehicle, ours)
-        .pivot("recipe", index=["distance_from", "distance_to", "segments"], values="errors"),
+        .select("recipe", "distance_from", "distance_to", "segments", "errors"),
         "Trained on one site, tested on another": tables["cross_site"].select(
             "train_site", "test_site", "segments", "f1", "accuracy", always_normal="always_normal_accuracy"
         ),

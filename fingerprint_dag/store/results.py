@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from fingerprint_dag.drivers.reference.scores import Reference
 
 FEATURE_ASSETS = ("trajectories", "segments", "sub_window_features", "segment_features")  # what `features_in` takes
+NO_CRITERIA = "The paper's label needs a gap, lanes, or acceleration at 5 Hz, and this data has none."
 
 
 def info_in(trajectories: Piece) -> RecordingInfo:

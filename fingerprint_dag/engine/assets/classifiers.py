@@ -19,7 +19,7 @@ from fingerprint_dag.settings import Settings
 from fingerprint_dag.settings.training import BaselineSettings, FoldSettings, NetworkSettings
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.plan import Plan
-from fingerprint_dag.store.results import features_in, has_criteria, rule_in
+from fingerprint_dag.store.results import NO_CRITERIA, features_in, has_criteria, rule_in
 from fingerprint_dag.tracking.studies import fold_run, log_classifier, log_cross_site
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def _training_set_asset(own: Sequence[Extension]) -> StoredAsset:
         if not also:
             raise NotMadeError("The setting `models` names no classifier.")
         if not has_criteria(labels):
-            raise NotMadeError("The paper's label needs a gap, lanes, or acceleration at 5 Hz, and this data has none.")
+            raise NotMadeError(NO_CRITERIA)
         features = list(map(features_in, trajectories, segments, sub_window_features, segment_features))
         dataset = build_dataset(features, settings, own)
         thresholds = {f"threshold_{feature}": value for feature, value in rule_in(labels).pooled.items()}
