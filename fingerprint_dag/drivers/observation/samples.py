@@ -20,8 +20,8 @@ _KEPT = (
 def take_samples(studied: pl.DataFrame) -> pl.DataFrame:
     """Every fifth frame of each track."""
     tracks, spells, sweeps = (Runs.of(studied[name]) for name in ("track", "spell", "sweep"))
-    rows = pl.int_ranges(pl.Series(tracks.starts), pl.Series(tracks.ends + 1), SAMPLE_FRAMES, eager=True).explode()
-    rows = rows.drop_nulls().to_numpy()
+    by_track = pl.int_ranges(pl.Series(tracks.starts), pl.Series(tracks.ends + 1), SAMPLE_FRAMES, eager=True)
+    rows = by_track.explode().drop_nulls().to_numpy()
     since = spells.starts[spells.holding(rows)]  # at a track's start, the leader may have been there for any time
     behind_leader_s = np.where(np.isin(since, tracks.starts), np.nan, (rows - since) / FRAME_RATE_HZ)
     swept_m = studied["lateral_m"][sweeps.ends] - studied["lateral_m"][sweeps.starts]
