@@ -13,12 +13,11 @@ from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.trajectories.road.centre_line import LANE_WIDTH_M
 from fingerprint_dag.trajectories.runs import row_keys
 
-KINDS = ("rear_end", "lane_change", "merging", "crossing")
 CONFLICTS = pl.Schema(
     {
         "vehicle_id": pl.String(),  # the one who came second
         "other_vehicle_id": pl.String(),
-        "kind": pl.String(),
+        "kind": pl.String(),  # rear_end, lane_change, merging or crossing
         "frame": pl.Int32(),
         "pet_s": pl.Float64(),
         "min_ttc_s": pl.Float64(),
@@ -41,7 +40,7 @@ LEAST_TTC_S = 0.2
 _ANEW_S = 5  # after this long, the same two meet anew
 _OTHER_LANE_M = 0.3  # of room between two sides; with less, one only follows the other off centre
 _LANE_CHANGE_S = 3.0  # this long before two paths meet, a lane change has hardly begun
-_SLOWER_MPS = 1.0
+_SLOWER_MPS = 1.0  # by less than this, neither came more slowly, and the second is taken to have encroached
 
 
 def find_conflicts(search: Search, ramp_lanes: tuple[int, ...], settings: ObservationSettings) -> pl.DataFrame:

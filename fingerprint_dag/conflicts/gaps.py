@@ -19,7 +19,7 @@ PASSAGES = pl.Schema(
         "accepted_s": pl.Float32(),
     }
 )
-_WAITING_MPS = 2.0
+_WAITING_MPS = 2.0  # a driver who creeps up to the line no faster than this is waiting
 _YIELDING_MPS = 8.0  # a driver who never goes slower than this is not looking for a gap
 _SLOWEST_OF_S = 6
 _QUEUE_M = 8.0  # behind a standing vehicle this near, a driver waits for it and not for a gap

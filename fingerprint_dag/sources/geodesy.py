@@ -10,10 +10,10 @@ _ECCENTRICITY_SQUARED = 6.694_379_990_14e-3
 EARTH_RADIUS_M = 6_371_000  # its mean
 DEGREE_M = EARTH_RADIUS_M * np.pi / 180
 
-Vector = NDArray[np.float64]
+Floats = NDArray[np.float64]
 
 
-def east_north(latitude: Vector, longitude: Vector) -> tuple[Vector, Vector]:
+def east_north(latitude: Floats, longitude: Floats) -> tuple[Floats, Floats]:
     """Local tangent plane coordinates, around the median place. Lengths are within 0.1% for 280 km around it."""
     middle = np.radians(np.nanmedian(latitude))
     north_angle = np.radians(latitude)
@@ -32,6 +32,6 @@ def square_of(size_m: float) -> list[pl.Expr]:
     return [north.cast(pl.Int32).alias("north"), east.cast(pl.Int32).alias("east")]
 
 
-def _in_meridian_plane(latitude: Vector) -> tuple[Vector, Vector]:
+def _in_meridian_plane(latitude: Floats) -> tuple[Floats, Floats]:
     radius = _EQUATOR_RADIUS_M / np.sqrt(1 - _ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)
     return radius * np.cos(latitude), radius * (1 - _ECCENTRICITY_SQUARED) * np.sin(latitude)

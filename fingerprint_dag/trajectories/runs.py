@@ -12,6 +12,10 @@ from numpy.typing import NDArray
 BLOCK_ROWS = 250_000
 _COLUMNS_AT_ONCE = 4
 
+Rows = NDArray[np.signedinteger]  # their numbers in a table
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
 
 @dataclass(frozen=True)
 class Runs:

@@ -15,7 +15,7 @@ WORD = r"^\D*$|^\s*[\p{L}#]"
 # Larger values would overflow the variances.
 _LARGEST_QUANTITY = 1e9
 _LARGEST_TIME_OR_PLACE = 4e18
-_MISFIT_SHARE = 0.001
+_MISFIT_SHARE = 0.001  # more such cells mean that the column is something else
 _VOTERS = 200
 _POINT = r"^[-+]?(\d*|[1-9]\d{0,2}([, '’\u00a0\u202f]\d{3})+)(\.\d*)?([eE][-+]?\d+)?$"
 _COMMA = r"^[-+]?(\d*|[1-9]\d{0,2}([. '’\u00a0\u202f]\d{3})+)(,\d*)?([eE][-+]?\d+)?$"

@@ -9,7 +9,7 @@ from fingerprint_dag.sources.parts import CLASS_CODES, BadContentError, PartWrit
 from fingerprint_dag.sources.report import Part
 
 TICK_S = 0.001
-_STRAY_SHARE = 0.02  # such as a logger's first rows, before its clock is set
+STRAY_SHARE = 0.02  # of the rows may have a bad time, such as a logger's first ones, before its clock is set
 # Slower than this, the direction of the velocity is noise.
 _DIRECTED_MPS = 0.1
 _USUAL_NAMES = {
@@ -25,7 +25,7 @@ def with_ticks(rows: pl.DataFrame, out: PartWriter) -> pl.DataFrame:
     """With `frame` in milliseconds in place of `time` in seconds. Cleaning resamples it."""
     rows = rows.clone()
     ticks = pl.Series("frame", np.round(rows.drop_in_place("time").to_numpy() / TICK_S)).cast(pl.Int32, strict=False)
-    if ticks.null_count() > 1 + _STRAY_SHARE * rows.height:
+    if ticks.null_count() > 1 + STRAY_SHARE * rows.height:
         raise BadContentError("its times span more than 24 days. Check the unit of time, or split the file.")
     out.count("dropped_stray_time", ticks.null_count(), "Rows whose time lies weeks from the others were dropped.")
     rows = rows.hstack([ticks])

@@ -21,6 +21,8 @@ from fingerprint_dag.sources.parts import plain_ids
 from fingerprint_dag.sources.report import Clock, Conventions, Part
 
 FORMAT = "NGSIM"
+ACCEL_LIMIT_FTPS2 = 11.2  # its accelerations are clipped at this
+STANDING_HEADWAY_S = 9999.99  # its time headway for a vehicle that stands still
 _MAX_SPEED_MPS = 42.672  # the paper's 140 ft/s
 _FIRST = ["Vehicle_ID", "Frame_ID", "Total_Frames", "Global_Time", "Local_X", "Local_Y", "Global_X", "Global_Y"]
 _VEHICLE = ["v_Length", "v_Width", "v_Class", "v_Vel", "v_Acc", "Lane_ID"]

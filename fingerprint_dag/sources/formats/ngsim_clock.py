@@ -8,6 +8,7 @@ from typing import cast
 
 import polars as pl
 
+from fingerprint_dag.sources.formats.conversions import STRAY_SHARE
 from fingerprint_dag.sources.parts import BadContentError
 
 FRAME_MS = 100
@@ -16,7 +17,6 @@ UNIX_MS = (1e11, 1e13)  # 1973 to 2286; anything else is no clock
 ORIGIN_BIN_MS = 20_000
 _SAMPLE_ROWS = 20_000
 _STRAY_ROWS = 2
-_STRAY_SHARE = 0.02
 _HOUR_MS = 3_600_000
 _DAY_MS = 24 * _HOUR_MS
 _PEACHTREE_CLOCK = (1_163_018_600, 1_164_500_000)
@@ -87,7 +87,7 @@ def without_strays(rows: pl.DataFrame, usual_origins: set[float]) -> pl.DataFram
     counts = origin.drop_nulls().value_counts()
     usual_origins.update(counts.filter(pl.col("count") > _STRAY_ROWS)["origin"])
     strays = counts.filter(~pl.col("origin").is_in(pl.Series(list(usual_origins), dtype=pl.Float64).implode()))
-    if not 0 < strays["count"].sum() <= _STRAY_SHARE * rows.height:
+    if not 0 < strays["count"].sum() <= STRAY_SHARE * rows.height:
         return rows
     return rows.remove(origin.is_in(strays["origin"].implode()))
 

@@ -10,7 +10,7 @@ from fingerprint_dag.sources.parts import BadContentError
 _SAMPLE_ROWS = 20_000
 # By class code: unknown, motorcycle, car, truck.
 _TYPICAL_SIZE_M = {"width": (1.9, 0.8, 1.9, 2.5), "length": (4.6, 2.2, 4.6, 10.0)}
-_PLAUSIBLE_LANE_M = (3.0, 4.3)
+_PLAUSIBLE_LANE_M = (3.0, 4.3)  # 10 to 14 ft
 _THROUGH_LANES = (1, 6)
 LENGTHS = ("position", "lateral", "speed", "accel", "length", "width", "spacing")
 # By what stands before the slash of `m/s`.

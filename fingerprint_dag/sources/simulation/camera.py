@@ -5,14 +5,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT
+from fingerprint_dag.sources.formats.ngsim import ACCEL_LIMIT_FTPS2
 from fingerprint_dag.sources.simulation.freeway import LANE_WIDTH_M, LANES, STUDY_LENGTH_M
 
-ACCEL_LIMIT_FTPS2 = 11.2
 FIX_ERROR_M = 0.085
 DRIFT_ERROR_M = 0.2
 COAST_SHARE = 0.13
 
-Values = NDArray[np.float64]
+Floats = NDArray[np.float64]
 
 
 def as_tracked(exact: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame:
@@ -35,7 +35,7 @@ def as_tracked(exact: pl.DataFrame, random: np.random.Generator) -> pl.DataFrame
     )
 
 
-def _tracked_position(exact: pl.DataFrame, random: np.random.Generator) -> Values:
+def _tracked_position(exact: pl.DataFrame, random: np.random.Generator) -> Floats:
     """Straight lines between noisy fixes, with the corners rounded.
 
     That gives NGSIM's pattern: spells of exactly constant speed, between bursts of impossible acceleration.
@@ -53,7 +53,7 @@ def _tracked_position(exact: pl.DataFrame, random: np.random.Generator) -> Value
     return np.convolve(forwards.to_series().to_numpy(), [0.25, 0.5, 0.25], "same")
 
 
-def _lateral_position(exact: pl.DataFrame, speed_mps: Values, random: np.random.Generator) -> Values:
+def _lateral_position(exact: pl.DataFrame, speed_mps: Floats, random: np.random.Generator) -> Floats:
     """SUMO keeps to the middle of a lane. Add a slow wander, which stays inside the lane, and the tracker's jitter."""
     eased = exact.select(pl.col("across_m").rolling_mean(15, min_samples=1, center=True).over("number"))
     wander = _smooth_noise(exact.height, 120, random)
@@ -65,12 +65,12 @@ def _lateral_position(exact: pl.DataFrame, speed_mps: Values, random: np.random.
     return eased.to_series().to_numpy() + 1.5 * np.tanh(offset / 1.5) + jitter
 
 
-def _personal(exact: pl.DataFrame, spread: float, random: np.random.Generator) -> Values:
+def _personal(exact: pl.DataFrame, spread: float, random: np.random.Generator) -> Floats:
     """A log-normal factor for each row, constant for a vehicle and unrelated to its driver's aggressiveness."""
     numbers = exact["number"].to_numpy()
     return random.lognormal(0, spread, numbers.max() + 1)[numbers]
 
 
-def _smooth_noise(size: int, span: int, random: np.random.Generator) -> Values:
+def _smooth_noise(size: int, span: int, random: np.random.Generator) -> Floats:
     kernel = np.hanning(span)
     return np.convolve(random.standard_normal(size + span - 1), kernel / np.linalg.norm(kernel), "valid")

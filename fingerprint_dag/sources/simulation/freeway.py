@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT
+from fingerprint_dag.sources.parts import CLASS_CODES
 from fingerprint_dag.sources.simulation.programs import add, run_program, write_network, write_xml
 
 LANES = 5
@@ -35,7 +36,6 @@ PERCEPTION = {
     "headwayErrorCoefficient": 0.75,
     "speedDifferenceErrorCoefficient": 0.1,
 }
-CAR, TRUCK = 2, 3  # NGSIM's classes
 TRUCK_SHARE = 0.03
 # The correlation of each habit with aggressiveness. The rest of a habit is personal, and independent of the others.
 LOADING = 0.8
@@ -86,7 +86,7 @@ def draw_population(vehicles: int, random: np.random.Generator) -> pl.DataFrame:
         {
             "number": np.arange(1, vehicles + 1),
             "aggressiveness": aggressiveness.round(4),
-            "v_Class": np.where(truck, TRUCK, CAR),
+            "v_Class": np.where(truck, CLASS_CODES["truck"], CLASS_CODES["car"]),
             "vType": types.select(pl.all().round(3)).to_struct(),
         }
     )

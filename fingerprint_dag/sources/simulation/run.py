@@ -12,6 +12,7 @@ from fingerprint_dag.atomic import replacing
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.schema import FRAME_RATE_HZ, METRES_PER_FOOT, SIMULATED_SITE
 from fingerprint_dag.sources.files import TRUTH_FILE
+from fingerprint_dag.sources.formats.ngsim import STANDING_HEADWAY_S
 from fingerprint_dag.sources.simulation.camera import as_tracked
 from fingerprint_dag.sources.simulation.freeway import STOP_AND_GO, Traffic, draw_population, drive_freeway
 from fingerprint_dag.sources.simulation.programs import sumo_programs
@@ -21,7 +22,6 @@ IDS_PER_SEED = 100_000
 MAX_SEED = 999_999
 FIRST_CLOCK_MS = 1_276_612_200_000  # 2010-06-15 07:30 Pacific, a date of no NGSIM site
 SEED_CLOCK_STEP_MS = 97 * 60_000  # no divisor of a day, so that times of day vary
-STANDING_HEADWAY_S = 9999.99  # NGSIM's, for a vehicle that stands still
 
 
 def simulate(vehicles: int, seed: int, out: Path, progress: Callable[[str], None]) -> Path:

@@ -21,19 +21,20 @@ from fingerprint_dag.trajectories.road.links import chain_links
 _AGREEING = (0.87, 1.15)
 # Accelerometers and radars are rough, but feet, km/h, g and the wrong sign are further off than this.
 _AGREEING_ROUGHLY = (0.46, 2.1)
-_FASTEST_MEDIAN_MPS = 60
+_FASTEST_MEDIAN_MPS = 60  # 216 km/h, which nobody keeps up for half a drive
 _USUAL_RATES_HZ = (1, 2, 2.5, 4, 5, 10, 12.5, 15, 20, 24, 25, 30, 50, 60)
-_KM_H_IN_FT_S = 1 / 3.6 / METRES_PER_FOOT
+_KM_H, _MPH = SPEED["km/h"], SPEED["mph"]
+_KM_H_IN_FT_S = _KM_H / METRES_PER_FOOT
 _MIX_UPS = {
     _KM_H_IN_FT_S: "speeds in km/h were taken for ft/s",
-    1 / 3.6: "speeds were in km/h",
-    0.44704: "speeds were in mph",
-    METRES_PER_FOOT / 0.44704: "speeds in ft/s were taken for mph",
-    0.44704 / METRES_PER_FOOT: "speeds in mph were taken for ft/s",
+    _KM_H: "speeds were in km/h",
+    _MPH: "speeds were in mph",
+    METRES_PER_FOOT / _MPH: "speeds in ft/s were taken for mph",
+    _MPH / METRES_PER_FOOT: "speeds in mph were taken for ft/s",
     METRES_PER_FOOT: "positions were in metres and speeds in feet",
     1 / METRES_PER_FOOT: "positions were in feet and speeds in metres",
-    0.44704 * 3.6: "speeds in mph were taken for km/h",
-    3.6: "speeds in m/s were taken for km/h",
+    _MPH / _KM_H: "speeds in mph were taken for km/h",
+    1 / _KM_H: "speeds in m/s were taken for km/h",
 }
 _SPEED_UNITS = ("km/h", "mph", "knots", "m/s")
 # No road fits into this many metres, and no recording spans as many degrees.

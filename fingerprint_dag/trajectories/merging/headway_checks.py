@@ -9,8 +9,9 @@ from fingerprint_dag.trajectories.quality import QualityReport, quantity
 
 _CHECKED_FRAMES = 300
 _LEAST_ROWS = 20
-_TOLERANCE_M = 1.0
-_CAR_LENGTHS_M = (2.5, 7.0)
+_TOLERANCE_M = 1.0  # well under a car's length, which is what tells a gap from a spacing
+_CAR_LENGTHS_M = (2.5, 7.0)  # from a city car to a van, where the leader's length is unknown
+_HEADWAY_ERROR = 0.08  # as a share; km/h taken for ft/s, the nearest mix-up of units, is 0.09 off
 # Tracking faults overlap a few vehicles. Metres beside sizes in feet overlap far more.
 _MOST_OVERLAPPING = 0.1
 
@@ -32,7 +33,7 @@ def reconcile_headways(
         speed = pl.col("speed_mps").abs()
         telling = pairs.filter(pl.col("spacing_m") > 0, pl.col("time_headway_s") > 0, speed > TELLING_SPEED_MPS)
         error = telling.select((pl.col("time_headway_s") * speed / pl.col("spacing_m") - 1).abs().median()).item()
-        if telling.height >= _LEAST_ROWS and error > 0.08:
+        if telling.height >= _LEAST_ROWS and error > _HEADWAY_ERROR:
             quality.add("time_headway_contradicted", 1, "Time headway is not spacing over speed, so it is not used.")
             return rows.drop("time_headway_s")
     return rows

@@ -11,9 +11,9 @@ from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.runs import row_keys, take
 
 NO_LEADER = -1
-MAX_CONTRADICTION_SHARE = 0.01
+_MOST_CONTRADICTORY = 0.01  # the share of frames; more are no bad cells, but two versions of the data
 # Two copies of a value agree if they are this close: two decimals in metres, or one in feet.
-_ROUNDING = 0.02
+_COPY_ROUNDING = 0.02
 _RELATIVE_ROUNDING = 1e-5
 _DEGREES_ROUNDING = 2e-6  # six decimals
 _UNITS = {
@@ -24,8 +24,8 @@ _UNITS = {
 }
 _PUBLIC_NAMES = {name: f"{name}_{unit}" for name, unit in _UNITS.items()} | {"ramp": "on_ramp"}
 _KEY = ("vehicle", "frame")
-_ANOTHER_PLACE_M = 5
-_MIXED_FRAMES = 10
+_ANOTHER_PLACE_M = 5  # a car's length, which two trackings of one vehicle do not differ by
+_MIXED_FRAMES = 10  # one second, so that a few bad cells refuse no file
 
 
 def stack(parts: Sequence[pl.DataFrame], frame_shifts: Sequence[int]) -> pl.DataFrame:
@@ -133,7 +133,9 @@ def _reconciled(merged: pl.DataFrame, places: NDArray[np.intp], versions: pl.Dat
         if name in ("latitude", "longitude"):
             return high - low > _DEGREES_ROUNDING
         return (
-            high - low > _ROUNDING + _RELATIVE_ROUNDING * high.abs() if versions[name].dtype.is_float() else high != low
+            high - low > _COPY_ROUNDING + _RELATIVE_ROUNDING * high.abs()
+            if versions[name].dtype.is_float()
+            else high != low
         )
 
     # The larger of two roundings is no better than the smaller, but it does not depend on the order of the rows.
@@ -145,7 +147,7 @@ def _reconciled(merged: pl.DataFrame, places: NDArray[np.intp], versions: pl.Dat
         .sort(_KEY)
     )
     conflicts = settled["conflict"].to_numpy()
-    if (share := conflicts.sum() / merged.height) > MAX_CONTRADICTION_SHARE:
+    if (share := conflicts.sum() / merged.height) > _MOST_CONTRADICTORY:
         raise BadContentError(
             f"{share:.1%} of its frames have rows that contradict each other: one vehicle in two states at once. "
             "Either two versions of the data are given, or several recordings are mixed with nothing to tell them "

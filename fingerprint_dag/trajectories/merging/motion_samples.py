@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-_STRETCH_S = 2
+_STRETCH_S = 2  # long enough to outweigh jitter, and short enough that a bend is nearly straight
 _SAMPLE = 2000
 _LEAST_STRETCHES = 10
 # Slower than this, jitter outweighs motion.

@@ -8,8 +8,8 @@ from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.runs import Runs, changes, row_keys
 from fingerprint_dag.trajectories.tracks.sampling import Sampling
 
-_LONGEST_PAUSE_S = 120
-_FASTEST_MPS = 50
+_LONGEST_PAUSE_S = 120  # about as long as a vehicle takes through a site in a jam
+_FASTEST_MPS = 50  # above NGSIM's bound on speed, so no vehicle gets further while it is unseen
 _SAME = {"length_m": 0.05, "width_m": 0.05, "class": 0}
 
 

@@ -6,6 +6,7 @@ from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
 from fingerprint_dag.trajectories.road.plane import Points
+from fingerprint_dag.trajectories.runs import Floats
 
 LANE_WIDTH_M = 3.6  # 12 ft, as on American freeways
 FEWEST_VEHICLES = 3  # with fewer, a lane change cannot be told from a bend
@@ -13,8 +14,6 @@ _SAMPLE_ROWS = 10_000
 # The polynomial gains a degree for each such length of road: enough for its bends, and too few for a driver's sway.
 _METRES_PER_DEGREE_OF_FIT = 100
 _MAX_DEGREE = 16
-
-Vector = NDArray[np.float64]
 
 
 def centre_line(point: Points, stay: NDArray[np.integer], vehicles: int) -> tuple[Legendre, float]:
@@ -52,7 +51,7 @@ def _fitted(
     return line, float(error.mean())
 
 
-def _projected(point: Points, line: Legendre) -> tuple[Vector, Vector, Vector]:
+def _projected(point: Points, line: Legendre) -> tuple[Floats, Floats, Floats]:
     """For each point, an x near the foot of its perpendicular, and its place along and left of the line there."""
     slope, foot = line.deriv(), np.clip(point.real, *line.domain)
     for is_last in (False, True):
@@ -63,7 +62,7 @@ def _projected(point: Points, line: Legendre) -> tuple[Vector, Vector, Vector]:
     return foot, offset.real, offset.imag
 
 
-def straightened(point: Points, line: Legendre) -> tuple[Vector, Vector, Points]:
+def straightened(point: Points, line: Legendre) -> tuple[Floats, Floats, Points]:
     """Each point's distance along the line and to its right, and the line's direction there."""
     foot, along, left = _projected(point, line)
     grid = np.linspace(line.domain[0], line.domain[1], 4096)

@@ -10,7 +10,7 @@ from fingerprint_dag.trajectories.smoothing import smooth
 from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
 
 _HEADING_FRAMES = 11
-_SHOWS_HEADING_MPS = 0.5
+_SHOWS_HEADING_MPS = 0.5  # slower than this, jitter decides where a vehicle seems to head
 SIDESTEP_M = 2.6  # narrower than a lane, and wider than the kinks where a simulator's edges meet
 # A vehicle that goes this far aside within three seconds, and steeply, leaves the road that `position_m` runs along.
 _TURNING_M = 5

@@ -12,12 +12,11 @@ from fingerprint_dag.trajectories.quality import QualityReport
 from fingerprint_dag.trajectories.road.centre_line import (
     FEWEST_VEHICLES,
     LANE_WIDTH_M,
-    Vector,
     centre_line,
     straightened,
 )
 from fingerprint_dag.trajectories.road.plane import Points, headings, points
-from fingerprint_dag.trajectories.runs import Runs, by_vehicles, changes
+from fingerprint_dag.trajectories.runs import Floats, Runs, by_vehicles, changes
 
 _SURVEY_ROWS = 150_000  # the road is fitted to about this many, whatever the recording's length
 _WIDEST_BEND = np.radians(68)  # from the road's mean heading; a steeper road is no polynomial y(x)
@@ -93,14 +92,14 @@ class _Road:
         lateral = np.where(way != 0, aside, np.nan).astype(np.float32)
         return pl.DataFrame({"position_m": position, "lateral_m": lateral, "on_road": way != 0}, nan_to_null=True)
 
-    def _located(self, rows: pl.DataFrame) -> tuple[Vector, Vector, Points]:
+    def _located(self, rows: pl.DataFrame) -> tuple[Floats, Floats, Points]:
         """Each row's place along and across the road, and its heading from the road's."""
         if self.line is None:
             return rows["position_m"].to_numpy(), rows["lateral_m"].to_numpy(), headings(rows)
         along, aside, tangent = straightened(points(rows) * self.turn, self.line)
         return along, aside, headings(rows) * self.turn * tangent.conj()
 
-    def _ways(self, heading: Points, aside: Vector) -> Vector:
+    def _ways(self, heading: Points, aside: Floats) -> Floats:
         """1 or -1 where a row goes with or against the road, and 0 elsewhere."""
         left, middle, right = self.sides
         way = np.where(np.abs(heading.real) > np.cos(_WIDEST_ANGLE), np.sign(heading.real), 0)
@@ -135,7 +134,7 @@ def _main_road(rows: pl.DataFrame, is_traffic: bool) -> _Road | None:
     return road if share >= needed and error < LANE_WIDTH_M / 2 else None
 
 
-def _mean_heading(heading: Points, driven: Vector) -> complex:
+def _mean_heading(heading: Points, driven: Floats) -> complex:
     """The axis along which most driving goes, by mean shift from the commonest heading. It points right or up."""
     known = np.flatnonzero(np.isfinite(heading))
     angle, weight = np.angle(heading[known]) % np.pi, driven[known]
@@ -147,10 +146,10 @@ def _mean_heading(heading: Points, driven: Vector) -> complex:
     return complex(np.exp(1j * ((axis + np.pi / 4) % np.pi - np.pi / 4)))
 
 
-def _longest_stretches(way: Vector, aside: Vector, distance: Vector, tracks: Runs) -> Ways:
+def _longest_stretches(way: Floats, aside: Floats, distance: Floats, tracks: Runs) -> Ways:
     """Each track's way on its longest stretch along the road, and 0 elsewhere. A swerve does not end a stretch."""
 
-    def stretches(way: Vector) -> tuple[Runs, Vector]:
+    def stretches(way: Floats) -> tuple[Runs, Floats]:
         starts = changes(way)
         starts[tracks.starts] = True
         runs = Runs.starting(starts)

@@ -12,9 +12,9 @@ from fingerprint_dag.trajectories.runs import Runs
 
 # At a standstill a measured speed dips below 0 by less than this. Loggers write -1 for no reading.
 DIP_MPS = 1.0
-_MANY = 0.01
-_NGSIM_CLIP_MPS2 = 11.2 * METRES_PER_FOOT
-_IMPOSSIBLE_JERK_MPS3 = 15.0
+_NOTED_SHARE = 0.01  # more rows out of bounds than this are no tracking faults, but a wrong unit or bound
+_NGSIM_CLIP_MPS2 = ngsim.ACCEL_LIMIT_FTPS2 * METRES_PER_FOOT
+_IMPOSSIBLE_JERK_MPS3 = 15.0  # as in Punzo, Borzacchiello and Ciuffo (2011), on the accuracy of NGSIM
 
 
 def within_bounds(
@@ -31,7 +31,7 @@ def within_bounds(
         beyond.append(pl.col("accel_mps2").abs() > settings.max_accel_mps2 * margin)
     outside = rows.select(pl.any_horizontal(False, *beyond).fill_null(False)).to_series()
     note = "Many rows are beyond max_speed_mps or max_accel_mps2. Check the units, or raise these settings."
-    return quality.drop(rows, outside, "out_of_bounds", note if outside.sum() > _MANY * rows.height else None)
+    return quality.drop(rows, outside, "out_of_bounds", note if outside.sum() > _NOTED_SHARE * rows.height else None)
 
 
 def with_motion(rows: pl.DataFrame, quality: QualityReport) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.trajectories.quality import QualityReport, quantity
-from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.runs import Rows, Runs, changes
 from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S, Sampling
 from fingerprint_dag.trajectories.tracks.steps import UNDONE_SHARE, OddSteps, odd_steps
 
@@ -15,8 +15,6 @@ _TRACKED_SPEED_JUMP_MPS = 10.0
 _SPEED_JUMP_MPS = 2.0  # 2 g, in a speed that is measured
 # Further than a lane change in one step, or a satellite fix that shifts.
 TELEPORT_M = 10.0
-
-Rows = NDArray[np.intp]
 
 
 def without_jumps(rows: pl.DataFrame, sampling: Sampling, exact: bool, quality: QualityReport) -> pl.DataFrame:

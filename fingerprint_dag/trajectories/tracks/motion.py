@@ -16,7 +16,7 @@ _JITTER_M = 2.0
 # A track that goes this far has a direction of its own, whatever the vehicle's other tracks do.
 _OWN_DIRECTION_M = 20.0
 _PLACES = ("position_m", "lateral_m")
-_LARGEST = {"class": 100, "length_m": 100, "width_m": 10}
+_LARGEST = {"class": 100, "length_m": 100, "width_m": 10}  # a larger value is a code for "unknown"
 _LOOKS = np.linspace(0, 1, 5)
 
 

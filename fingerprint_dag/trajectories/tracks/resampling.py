@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fingerprint_dag.schema import FRAME_RATE_HZ
 from fingerprint_dag.sources.parts import BadContentError
 from fingerprint_dag.trajectories.quality import QualityReport
-from fingerprint_dag.trajectories.runs import Runs, changes, take
+from fingerprint_dag.trajectories.runs import Rows, Runs, changes, take
 from fingerprint_dag.trajectories.tracks.sampling import LONGEST_BRIDGE_S, Sampling
 from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
 
@@ -19,18 +19,16 @@ _OF_MOTION = ("position_m", "lateral_m", "x_m", "y_m", "latitude", "longitude", 
 _DISTANCES = ("spacing_m", "gap_m")
 _OF_THE_LEADER = (*_DISTANCES, "time_headway_s", "leader_speed_mps")
 
-Rows = NDArray[np.integer]
-
 
 @dataclass(frozen=True)
 class _Frames:
     """The frames to be made, and where each lies among the rows."""
 
-    number: Rows
+    number: NDArray[np.integer]
     tracks: Runs
-    nearest: Rows
+    nearest: NDArray[np.uint32]
     between: Rows  # the frames that lie between two rows
-    before: Rows  # for each of those, the earlier row
+    before: NDArray[np.integer]  # for each of those, the earlier row
     weight: NDArray[np.float64]  # and its share of the way to the later one
 
 
@@ -62,7 +60,7 @@ def resample(rows: pl.DataFrame, sampling: Sampling, quality: QualityReport) -> 
     return _filled(rows.drop("leg", strict=False), quality)
 
 
-def _bridged(frame: Rows, starts: NDArray[np.bool_], spans: Runs) -> _Frames:
+def _bridged(frame: NDArray[np.integer], starts: NDArray[np.bool_], spans: Runs) -> _Frames:
     """For rows that lie on frames already, of which a few are missing."""
     resumed = np.flatnonzero((frame[1:] > frame[:-1] + 1) & ~starts[1:]) + 1
     missing = (frame[resumed] - frame[resumed - 1] - 1).astype(np.intp)

@@ -4,16 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
-from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.runs import Floats, Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
 
-Column = NDArray[np.float64]
 SHORTEST_LOOK_FRAMES = 10  # a shorter look at a vehicle says nothing about how its speed changes
 # Where one signal was computed from the other, as in NGSIM, they are about as rough, and position is kept.
 _CLEARLY_SMOOTHER = 0.5
 
 
-def distance_driven(speed: NDArray[np.floating], tracks: Runs) -> Column:
+def distance_driven(speed: NDArray[np.floating], tracks: Runs) -> Floats:
     """Speed integrated by the trapezoid rule. It never falls, stands still between tracks and skips unknown speeds."""
     steps = np.zeros(len(speed))
     steps[1:] = (speed[1:] + speed[:-1]) / (2 * FRAME_RATE_HZ)
@@ -23,13 +22,13 @@ def distance_driven(speed: NDArray[np.floating], tracks: Runs) -> Column:
 
 def smoothed_motion(
     position: NDArray[np.floating], speed: NDArray[np.floating], track: NDArray[np.integer], window: int
-) -> tuple[Column, Column]:
+) -> tuple[Floats, Floats]:
     """Speed and acceleration. Each track takes them from the signal that gives it the least jerk.
 
     Speed is integrated first, so that both pass through one filter and agree wherever the signals do.
     """
 
-    def motion(path: NDArray[np.floating]) -> Column:
+    def motion(path: NDArray[np.floating]) -> Floats:
         return np.stack([smooth(path, track, window, order) * FRAME_RATE_HZ**order for order in (1, 2)])
 
     tracks, unmeasured = Runs.starting(changes(track)), np.isnan(speed)

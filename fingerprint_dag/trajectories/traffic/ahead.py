@@ -5,41 +5,25 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
-from fingerprint_dag.trajectories.runs import Runs, changes, periods
+from fingerprint_dag.trajectories.merging.motion_samples import TELLING_SPEED_MPS
+from fingerprint_dag.trajectories.runs import Flags, Floats, Rows, Runs, changes, periods
 from fingerprint_dag.trajectories.traffic.network import ahead_in_network
 from fingerprint_dag.trajectories.traffic.paths import Arcs
 
 _COLUMNS = (
-    *(
-        "frame",
-        "track",
-        "direction",
-        "position_m",
-        "lateral_m",
-        "speed_mps",
-        "lane",
-        "x_m",
-        "y_m",
-        "heading_rad",
-        "on_road",
-    ),
+    *("frame", "track", "direction", "position_m", "lateral_m", "speed_mps", "lane"),
+    *("x_m", "y_m", "heading_rad", "on_road"),
     *("edge", "edge_lane", "edge_position_m", "changes_lane"),
 )
 # A long recording is taken a period at a time, with a minute on either side to show routes and parked vehicles.
 _PERIOD_ROWS = 1_500_000
 _MARGIN_FRAMES = 600
-_STANDING_MPS = 0.1
-_PASSING_MPS = 2.0
-_PARKED_ASIDE_M = 2.5
-_ON_LINE_M = 2.5
-_PARKED_SEEN_M = 50
+_STANDING_MPS = 0.1  # SUMO's definition of halting
+_OUT_OF_LANE_M = 2.5  # a vehicle on the line is half a lane from its middle, and tracking errs by less than the rest
+_PARKED_SEEN_M = 50  # further back, a follower may yet change lane
 # A vehicle further aside than this is on another road, whose lanes happen to have the same numbers.
 _OTHER_ROAD_M = 5.0
 _OTHER_ROAD_SHARE = 0.05
-
-Rows = NDArray[np.intp]
-Flags = NDArray[np.bool_]
-Vector = NDArray[np.float64]
 
 
 def vehicles_ahead(rows: pl.DataFrame, tracks: Runs, asked: Flags) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
@@ -58,7 +42,7 @@ def vehicles_ahead(rows: pl.DataFrame, tracks: Runs, asked: Flags) -> tuple[NDAr
     return found, distance
 
 
-def _ahead(rows: pl.DataFrame, asked: Flags, usable: Flags) -> tuple[Rows, Vector]:
+def _ahead(rows: pl.DataFrame, asked: Flags, usable: Flags) -> tuple[Rows, Floats]:
     if "edge_lane" in rows and "edge_position_m" in rows:
         return ahead_in_network(rows, usable)
     in_lane = np.zeros(rows.height, dtype=bool)
@@ -82,12 +66,12 @@ def _without_stray_lanes(rows: pl.DataFrame) -> pl.DataFrame:
     before, after = (pl.when(track == track.shift(step)).then(lane.shift(step)) for step in (1, -1))
     is_stray = lane.ne_missing(before) & lane.ne_missing(after) & (before == after).fill_null(True)
     if "lateral_m" in rows:  # a vehicle on the line does flicker between the two lanes
-        centre = pl.col("lateral_m").median().over("direction", "lane")
-        is_stray &= (((pl.col("lateral_m") - centre).abs() > _ON_LINE_M) | (pl.len().over("lane") == 1)).fill_null(True)
+        aside = (pl.col("lateral_m") - pl.col("lateral_m").median().over("direction", "lane")).abs()
+        is_stray &= ((aside > _OUT_OF_LANE_M) | (pl.len().over("lane") == 1)).fill_null(True)
     return rows.with_columns(lane=pl.when(is_stray).then(pl.coalesce(before, after, lane)).otherwise(lane))
 
 
-def _ahead_in_lane(rows: pl.DataFrame, usable: Flags) -> tuple[Rows, Vector]:
+def _ahead_in_lane(rows: pl.DataFrame, usable: Flags) -> tuple[Rows, Floats]:
     lane = pl.col("lane").cast(pl.Int64) * 2 + (pl.col("direction") > 0)
     placed = (
         rows.select("position_m", place=pl.col("frame").cast(pl.Int64) * (1 << 18) + lane)
@@ -109,11 +93,11 @@ def _ahead_in_lane(rows: pl.DataFrame, usable: Flags) -> tuple[Rows, Vector]:
     return ahead, np.where(ahead >= 0, position[ahead] - position, np.nan)
 
 
-def _parked(rows: pl.DataFrame, ahead: Rows, spacing: Vector) -> Flags:
+def _parked(rows: pl.DataFrame, ahead: Rows, spacing: Floats) -> Flags:
     """The standstills that those behind drive past in the same lane, or approach well to one side."""
     speed, track = rows["speed_mps"].to_numpy(), rows["track"].to_numpy()
     standing = speed < _STANDING_MPS
-    follower = np.flatnonzero((ahead >= 0) & standing[ahead] & (speed > _PASSING_MPS) & (spacing < _PARKED_SEEN_M))
+    follower = np.flatnonzero((ahead >= 0) & standing[ahead] & (speed > TELLING_SPEED_MPS) & (spacing < _PARKED_SEEN_M))
     follower = follower[np.maximum(follower, ahead[follower]) < rows.height - 1]
     leader = ahead[follower]
     stops = Runs.starting(changes(track) | changes(standing))
@@ -124,7 +108,7 @@ def _parked(rows: pl.DataFrame, ahead: Rows, spacing: Vector) -> Flags:
         lateral = rows["lateral_m"].to_numpy()
         offset = lateral[leader] - lateral[follower]
         drift = (lateral[follower + 1] - lateral[follower]) * FRAME_RATE_HZ * spacing[follower] / speed[follower]
-        aside = np.minimum(np.abs(offset), np.abs(offset - drift)) > _PARKED_ASIDE_M
+        aside = np.minimum(np.abs(offset), np.abs(offset - drift)) > _OUT_OF_LANE_M
         if "edge" in rows:
             aside &= rows["edge"][follower].eq_missing(rows["edge"][leader]).to_numpy()
         parked |= 2 * np.bincount(stop, aside, len(stops)) > np.bincount(stop, minlength=len(stops))

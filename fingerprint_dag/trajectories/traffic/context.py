@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, RecordingInfo, with_all_columns, with_place
 from fingerprint_dag.settings.observation import ObservationSettings
-from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.runs import Floats, Runs, changes
 from fingerprint_dag.trajectories.smoothing import smooth
 from fingerprint_dag.trajectories.tracks.steps import JUMP_M, odd_steps
-from fingerprint_dag.trajectories.tracks.travel import SHORTEST_LOOK_FRAMES, Column, distance_driven, smoothed_motion
+from fingerprint_dag.trajectories.tracks.travel import SHORTEST_LOOK_FRAMES, distance_driven, smoothed_motion
 from fingerprint_dag.trajectories.traffic.leaders import rows_of_leaders
 from fingerprint_dag.trajectories.traffic.traffic import surrounding_traffic
 
@@ -109,13 +109,13 @@ def _motion(rows: pl.DataFrame, window: int, info: RecordingInfo) -> pl.DataFram
     return pl.DataFrame(_single_precision({"speed_mps": speed, "accel_mps2": accel, "event_accel_mps2": sharp}))
 
 
-def _looked_at(run: NDArray[np.integer]) -> Column:
+def _looked_at(run: NDArray[np.integer]) -> Floats:
     """1 in the runs that are long enough to show a change of speed, and NaN in the others."""
     runs = Runs.starting(changes(run))
     return runs.spread(np.where(runs.lengths >= SHORTEST_LOOK_FRAMES, 1, np.nan))
 
 
-def _position(rows: pl.DataFrame, window: int) -> Column:
+def _position(rows: pl.DataFrame, window: int) -> Floats:
     position, track = rows["position_m"].to_numpy(), rows["track"].to_numpy()
     smoothed = smooth(position, track, window)
     smoothed = np.where(np.isnan(smoothed), position, smoothed)
@@ -160,7 +160,7 @@ def _jumps(values: NDArray, rows: pl.DataFrame, starts: NDArray[np.bool_], info:
     return np.concatenate(found)
 
 
-def _radar_closing(frames: pl.DataFrame, spell: NDArray[np.intp], info: RecordingInfo) -> Column | None:
+def _radar_closing(frames: pl.DataFrame, spell: NDArray[np.intp], info: RecordingInfo) -> Floats | None:
     """A vehicle's own radar measures the closing speed directly, so it needs little smoothing and no long look."""
     if not info.own_sensors or not frames["leader_speed_mps"].count():
         return None
@@ -168,8 +168,8 @@ def _radar_closing(frames: pl.DataFrame, spell: NDArray[np.intp], info: Recordin
 
 
 def _leader_motion(
-    rows: pl.DataFrame, gap: NDArray, spell: NDArray[np.intp], window: int, radar: Column | None
-) -> dict[str, Column]:
+    rows: pl.DataFrame, gap: NDArray, spell: NDArray[np.intp], window: int, radar: Floats | None
+) -> dict[str, Floats]:
     """Unless the leader's speed is measured, it comes from the gap, so the leader need not be in the files."""
     speed, accel, leader_speed = (rows[name].to_numpy() for name in ("speed_mps", "accel_mps2", "leader_speed_mps"))
     seen = _looked_at(spell)

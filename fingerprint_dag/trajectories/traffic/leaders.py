@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fingerprint_dag.sources.formats.ngsim import STANDING_HEADWAY_S
 from fingerprint_dag.trajectories.merging.merge import NO_LEADER
 from fingerprint_dag.trajectories.quality import QualityReport, quantity
 from fingerprint_dag.trajectories.runs import BLOCK_ROWS, Runs, row_keys
@@ -11,9 +12,7 @@ from fingerprint_dag.trajectories.tracks.bounds import DIP_MPS
 from fingerprint_dag.trajectories.traffic.ahead import vehicles_ahead
 from fingerprint_dag.trajectories.traffic.paths import Arcs
 
-# NGSIM writes 9999.99 s for a vehicle that stands still.
-_STANDING_HEADWAY_S = 9999
-_SAME_SPACING_M = 1.0
+_SAME_SPACING_M = 1.0  # well under a car's length, so that no other vehicle fits
 _SPACING_NOTE = "Spacing was derived from the leader's position."
 _TYPES = {"leader": pl.Int32, "spacing_m": pl.Float32, "time_headway_s": pl.Float32}
 _OF_THE_LEADER = ("leader", "spacing_m", "time_headway_s", "gap_m", "leader_speed_mps")
@@ -64,7 +63,7 @@ def derive_headways(rows: pl.DataFrame, tracks: Runs, quality: QualityReport) ->
     rows = rows.with_columns(
         pl.when(leader >= 0).then(leader),
         pl.when(spacing > 0).then(spacing),
-        pl.when(headway > 0, headway < _STANDING_HEADWAY_S, (spacing > 0).fill_null(True)).then(headway),
+        pl.when(headway > 0, headway < int(STANDING_HEADWAY_S), (spacing > 0).fill_null(True)).then(headway),
     )
     if "gap_m" in rows:
         rows = rows.with_columns(pl.when(pl.col("gap_m") > 0).then("gap_m"))

@@ -5,10 +5,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.schema import FRAME_RATE_HZ
-from fingerprint_dag.trajectories.runs import Runs, changes
+from fingerprint_dag.trajectories.runs import Rows, Runs, changes
 from fingerprint_dag.trajectories.traffic.paths import LEADER_REACH_M
-
-Rows = NDArray[np.intp]
 
 
 def ahead_in_network(rows: pl.DataFrame, usable: NDArray[np.bool_]) -> tuple[Rows, NDArray[np.float64]]:

@@ -8,26 +8,24 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fingerprint_dag.trajectories.road.plane import headings, points
+from fingerprint_dag.trajectories.runs import Floats, Rows
 
 _NEIGHBOURS = 16
 LEADER_REACH_M = 100  # no leader is sought further ahead, or on an edge that begins further ahead
 _QUERY_ROWS = 30_000
-_HALF_LANE_M = 1.6
-_WIDEST_TURN = np.radians(60)
+_HALF_LANE_M = 1.6  # of SUMO's default lane, which is a narrow one
+_WIDEST_TURN = np.radians(60)  # a vehicle that is turned further from the follower crosses its way
 # A leader that the source names is doubted only if it is well clear of the arc, since roads are not all arcs.
 _NAMED_ASIDE_M = 2.5
 _NAMED_ASIDE_SHARE = 0.2
 _NAMED_TURN = np.radians(120)
-
-Rows = NDArray[np.signedinteger]
-Vector = NDArray[np.float64]
 
 
 class Arcs:
     def __init__(self, rows: pl.DataFrame) -> None:
         self._rows = rows.select("frame", "x_m", "y_m", "heading_rad", "lateral_m", "direction")
 
-    def arcs(self, follower: Rows, leader: Rows) -> tuple[Vector, Vector, Vector]:
+    def arcs(self, follower: Rows, leader: Rows) -> tuple[Floats, Floats, Floats]:
         """How far ahead each leader is, how far aside of the follower's arc, and how far turned from it."""
         behind, before = self._rows[follower], self._rows[leader]
         own, other = headings(behind), headings(before)
@@ -47,7 +45,7 @@ class Arcs:
         ahead, aside, turn = self.arcs(follower, leader)
         return (ahead <= 0) | (aside > _NAMED_ASIDE_M + _NAMED_ASIDE_SHARE * ahead) | (turn > _NAMED_TURN)
 
-    def nearest_ahead(self, followers: Rows, usable: NDArray[np.bool_]) -> tuple[Rows, Vector]:
+    def nearest_ahead(self, followers: Rows, usable: NDArray[np.bool_]) -> tuple[Rows, Floats]:
         """For each follower, the row of the nearest vehicle in its path, or -1; and how far that is."""
         from scipy.spatial import KDTree
 
@@ -68,7 +66,7 @@ class Arcs:
             found[block[pair[nearest]]], spacing[block[pair[nearest]]] = leader[nearest], ahead[nearest]
         return found, spacing
 
-    def _aside_of_main_road(self, follower: Rows, leader: Rows) -> Vector:
+    def _aside_of_main_road(self, follower: Rows, leader: Rows) -> Floats:
         """How far a leader that has turned off is from the line of a follower that has not; NaN for other pairs."""
         on_road = self._rows["lateral_m"].is_not_null()
         pairs = (on_road[follower] & ~on_road[leader]).to_numpy()

@@ -6,9 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fingerprint_dag.trajectories.runs import BLOCK_ROWS, periods
-
-Column = NDArray[np.float64]
+from fingerprint_dag.trajectories.runs import BLOCK_ROWS, Floats, periods
 
 
 def surrounding_traffic(frames: pl.DataFrame, speed: pl.Series, reach: float) -> dict[str, NDArray[np.float32]]:
@@ -30,7 +28,7 @@ def surrounding_traffic(frames: pl.DataFrame, speed: pl.Series, reach: float) ->
     return {"traffic_speed_mps": found[0], "density_per_km": found[1]}
 
 
-def _in_one_period(places: pl.DataFrame, ends: tuple[float, float], reach: float) -> tuple[Column, Column]:
+def _in_one_period(places: pl.DataFrame, ends: tuple[float, float], reach: float) -> tuple[Floats, Floats]:
     position, speed = places["position_m"].to_numpy() - ends[0], places["speed"].to_numpy()
     moment = places["frame"].to_numpy().astype(np.int64)
     moment -= moment.min()
@@ -50,7 +48,7 @@ def _in_one_period(places: pl.DataFrame, ends: tuple[float, float], reach: float
     )
 
 
-def _sums_nearby(group: NDArray[np.integer], position: Column, reach: float, *columns: NDArray) -> Iterator[NDArray]:
+def _sums_nearby(group: NDArray[np.integer], position: Floats, reach: float, *columns: NDArray) -> Iterator[NDArray]:
     """For each column, its sum over the other members of the group within reach."""
     key = group * (position.max() + 2 * reach) + position
     order = np.argsort(key)
