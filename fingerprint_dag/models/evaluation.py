@@ -59,9 +59,10 @@ def train_model(
         curves[fold, step] = loss
         on_loss(fold, step, loss)
 
-    folds = cross_validation(dataset, settings)
+    folds, lengths = cross_validation(dataset, settings), early_lengths(settings)
     # The final fit goes first, since its curve is the one that people watch.
-    final, *classifiers = fit_models(name, dataset, [everything(dataset, settings), *folds], settings, progress, record)
+    splits = [everything(dataset, settings), *folds]
+    final, *classifiers = fit_models(name, dataset, splits, settings, progress, record, lengths)
     predictions = held_out_predictions(dataset, folds, classifiers)
     parts = [*predictions.sort("fold", maintain_order=True).partition_by("fold"), predictions]
     metrics = [
@@ -70,7 +71,7 @@ def train_model(
     ]
     calls = {}
     if is_network(name):
-        calls = _early_calls(dataset, folds, classifiers, settings) | {settings.windows_per_segment: predictions}
+        calls = _early_calls(dataset, folds, classifiers, lengths) | {settings.windows_per_segment: predictions}
     early = [
         {"model": name, "seconds": windows * settings.sub_window_frames / FRAME_RATE_HZ, **scores_of(call)}
         for windows, call in calls.items()
@@ -107,18 +108,19 @@ def scores_of(predictions: pl.DataFrame) -> dict[str, float]:
     return scores(predictions["aggressive"].to_numpy(), predictions["probability"].to_numpy())
 
 
+def early_lengths(settings: Settings) -> list[int]:
+    """The numbers of sub-windows from which early calls are tested."""
+    lengths = {seconds * FRAME_RATE_HZ // settings.sub_window_frames for seconds in EARLY_CALLS_S}
+    return sorted(length for length in lengths if 0 < length < settings.windows_per_segment)
+
+
 def _early_calls(
-    dataset: Dataset, folds: Sequence[Split], classifiers: Sequence[Classifier], settings: Settings
+    dataset: Dataset, folds: Sequence[Split], classifiers: Sequence[Classifier], lengths: Sequence[int]
 ) -> dict[int, pl.DataFrame]:
     """Held-out predictions, by the number of sub-windows seen."""
-    lengths = {seconds * FRAME_RATE_HZ // settings.sub_window_frames for seconds in EARLY_CALLS_S}
     spacing = -(-dataset.segments.height // MOST_EARLY_CALLS)
     spaced = [replace(fold, test=fold.test.gather_every(spacing)) for fold in folds]
-    return {
-        windows: held_out_predictions(dataset, spaced, classifiers, windows)
-        for windows in sorted(lengths)
-        if 0 < windows < settings.windows_per_segment
-    }
+    return {windows: held_out_predictions(dataset, spaced, classifiers, windows) for windows in lengths}
 
 
 def across_sites(dataset: Dataset, settings: Settings, progress: Callable[[str], None]) -> pl.DataFrame:
@@ -139,7 +141,7 @@ def across_sites(dataset: Dataset, settings: Settings, progress: Callable[[str],
     splits = [
         replace(one, test=one.test.join(one.train, "person", how="anti", maintain_order="left")) for one in splits
     ]
-    classifiers = fit_models("transformer", dataset, splits, settings, progress, early_calls=False) if splits else []
+    classifiers = fit_models("transformer", dataset, splits, settings, progress, tested_lengths=()) if splits else []
     rows = [
         _site_row(split.name, tested["site"][0], scores_of(tested))
         for split, classifier in zip(splits, classifiers, strict=True)

@@ -1,7 +1,7 @@
 """A classifier, fitted or read back. Torch and scikit-learn are slow to import, so only its own library is."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from fingerprint_dag.models.classifier import CARD_FILE, Card, Classifier
@@ -27,13 +27,17 @@ def fit_models(
     settings: Settings,
     progress: Callable[[str], None],
     on_loss: Callable[[str, int, float], None] = lambda *_: None,
-    early_calls: bool = True,
+    tested_lengths: Collection[int] | None = None,
 ) -> list[Classifier]:
-    """A model for each split. `early_calls` add a quarter to a network's time."""
+    """A model for each split.
+
+    Early calls add a quarter to a network's time. So with `tested_lengths`, one whose split has a test part can judge
+    only those numbers of sub-windows, and whole segments.
+    """
     if is_network(name):
         from fingerprint_dag.models.networks.fitting import fit_networks
 
-        return fit_networks(name, dataset, splits, settings, progress, on_loss, early_calls)
+        return fit_networks(name, dataset, splits, settings, progress, on_loss, tested_lengths)
     from fingerprint_dag.models.baselines import fit_baselines
 
     return fit_baselines(name, dataset, splits, settings, progress)

@@ -58,7 +58,7 @@ def reproduce(
         if variant == "single_sub_windows":
             predictions = _forest_on_single_windows(dataset, splits, chosen)
         else:
-            classifiers = fit_models(model, dataset, splits, chosen, lambda _: None, early_calls=False)
+            classifiers = fit_models(model, dataset, splits, chosen, lambda _: None, tested_lengths=())
             predictions = held_out_predictions(dataset, splits, classifiers)
         names = dict(zip(TRIAL, trial, strict=True))
         labels, chances, people = (predictions[name].to_numpy() for name in ("aggressive", "probability", "person"))

@@ -12,7 +12,7 @@ from fingerprint_dag.errors import UsageError
 from fingerprint_dag.models import reproduce as study
 from fingerprint_dag.models.dataset import labels_of
 from fingerprint_dag.models.evaluation import across_sites, held_out_predictions, scores_of, train_model
-from fingerprint_dag.models.folds import Split, cross_validation
+from fingerprint_dag.models.folds import Split, cross_validation, everything
 from fingerprint_dag.models.loading import fit_models
 from fingerprint_dag.models.names import MODELS, NETWORKS
 from fingerprint_dag.models.networks.recipe import recipe_of
@@ -158,3 +158,15 @@ def test_the_reproduction_covers_both_recipes_and_both_splits_on_a_sample(monkey
     errors = tables["error_by_distance"].group_by(study.TRIAL, maintain_order=True).agg(pl.sum("errors"))
     wrong = tables["confusion"].filter(model="transformer").select(pl.col("false_positive") + pl.col("false_negative"))
     assert errors["errors"].to_list() == wrong.to_series().to_list()
+
+
+def test_a_fold_calls_its_tested_lengths_as_if_it_had_all_and_the_final_fit_keeps_all(dataset):
+    splits = [everything(dataset, TINY), cross_validation(dataset, TINY)[0]]
+    (final, fold), (full_final, full_fold) = (
+        fit_models("lstm", dataset, splits, TINY, silent, tested_lengths=lengths) for lengths in ([3, 8], None)
+    )
+    for model, full, lengths in ((fold, full_fold, (3, 8, 12)), (final, full_final, range(1, 13))):
+        for length in lengths:
+            found, expected = (each.predict(dataset.inputs, dataset.segments, length) for each in (model, full))
+            assert found.std() > 0
+            np.testing.assert_array_equal(found, expected)

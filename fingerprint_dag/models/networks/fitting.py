@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing
 from threading import Event
@@ -46,9 +46,10 @@ def fit_networks(
     settings: Settings,
     progress: Callable[[str], None],
     on_loss: Callable[[str, int, float], None] = lambda *_: None,
-    early_calls: bool = True,
+    tested_lengths: Collection[int] | None = None,
 ) -> list[Classifier]:
-    """A trained and calibrated network for each split. Without `early_calls`, it can judge only whole segments."""
+    """A trained and calibrated network for each split, as `fit_models` describes."""
+    any_length = range(1, settings.windows_per_segment)
     recipes = {split.name: recipe_of(name, settings, split.train.height) for split in splits}
 
     def fit_all(device: str, device_note: str | None) -> list[Classifier]:
@@ -58,8 +59,9 @@ def fit_networks(
         def fit(split: Split) -> Classifier:
             details = {"recipe": recipes[split.name], "device": device, "device_note": device_note}
             card = Card.of(name, dataset, split.rule, settings, **details)
+            lengths = any_length if tested_lengths is None or split.test.is_empty() else tested_lengths
             with single_threaded():
-                return _fit(card, dataset, split, settings, stop, points.append, early_calls)
+                return _fit(card, dataset, split, settings, stop, points.append, lengths)
 
         def report() -> None:
             nonlocal told_at
@@ -86,7 +88,7 @@ def _fit(
     settings: Settings,
     stop: Event,
     on_point: Callable[[tuple[str, int, float]], None],
-    early_calls: bool,
+    early_lengths: Collection[int],
 ) -> Classifier:
     assert card.recipe
     assert card.device
@@ -114,9 +116,9 @@ def _fit(
     if isinstance(network, MarginNetwork):
         whole, early = np.clip([len(examples) // 4, len(examples) // 2], *REFIT_EXAMPLES).tolist()
         fit_whole_segments(network, *examples[:whole].tensors(network, dataset.inputs))
-        if early_calls:
-            stretches = early_call_examples(dataset, split, settings, early)
-            fit_early_calls(network, *stretches.tensors(network, dataset.inputs), split.train["person"].n_unique())
+        if early_lengths:
+            stretches = early_call_examples(dataset, split, settings, early).tensors(network, dataset.inputs)
+            fit_early_calls(network, *stretches, split.train["person"].n_unique(), early_lengths)
     return NetworkClassifier(card, network)
 
 

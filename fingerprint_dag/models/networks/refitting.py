@@ -1,6 +1,7 @@
 """After the last step: a refit of the output layer, and from margins to probabilities."""
 
-from itertools import pairwise
+from collections.abc import Iterable
+from functools import cache
 from typing import cast
 
 import torch
@@ -46,10 +47,13 @@ def fit_whole_segments(network: MarginNetwork, scaled: Tensor, offsets: Tensor, 
 
 
 @torch.no_grad()
-def fit_early_calls(network: MarginNetwork, scaled: Tensor, offsets: Tensor, margins: Tensor, people: int) -> None:
+def fit_early_calls(
+    network: MarginNetwork, scaled: Tensor, offsets: Tensor, margins: Tensor, people: int, lengths: Iterable[int]
+) -> None:
     """A logistic regression for each criterion and length seen, on stretches and the margins that they end with."""
     windows = scaled.shape[1]
 
+    @cache
     def fitted(length: int) -> Tensor:
         # Longer starts cost more and leave less to foresee, so fewer of them are used.
         rows = slice(len(scaled) * 4 // max(length, 4))
@@ -61,12 +65,11 @@ def fit_early_calls(network: MarginNetwork, scaled: Tensor, offsets: Tensor, mar
         return torch.stack([logistic_regression(columns, met, penalty) for columns, met in criteria])
 
     # They are fitted for 1, 2, 4... sub-windows and for all but one, and interpolated in between.
-    lengths = sorted({min(2**power, windows - 1) for power in range(windows.bit_length() + 1)} - {0})
-    weights = {length: fitted(length) for length in lengths}
-    for shorter, longer in pairwise([*lengths, windows]):
-        for length in range(shorter, longer):
-            share = (length - shorter) / (longer - shorter)
-            network.calibration[length - 1] = weights[shorter].lerp(weights.get(longer, weights[shorter]), share)
+    knots = [min(2**power, windows - 1) for power in range(windows.bit_length() + 1)]
+    for length in lengths:
+        shorter, longer = max(knot for knot in knots if knot <= length), min(knot for knot in knots if knot >= length)
+        share = (length - shorter) / max(longer - shorter, 1)
+        network.calibration[length - 1] = fitted(shorter).lerp(fitted(longer), share)
 
 
 def least_deviations(columns: Tensor, targets: Tensor, importance: Tensor) -> Tensor:
