@@ -1,4 +1,4 @@
-"""Settings of the interpreter, of Polars' allocator and of SQLite, for the processes that are the product's own."""
+"""Settings of the interpreter, of Polars' allocator, of BLAS and of SQLite, for the product's own processes."""
 
 import gc
 import os
@@ -10,12 +10,14 @@ from typing import Any
 
 
 def tune_process(lasting: bool = False) -> None:
-    """A `lasting` process is a server. Polars follows this if it is imported later, or in a process started later."""
+    """A `lasting` process is a server. Libraries follow this if they are imported later, here or in a new process."""
     # Importing Dagster, torch and MLflow makes a million objects that stay, which the collector would walk again and
     # again: a quarter of a small run. A run itself leaves few cycles, so only a server needs them collected.
     gc.set_threshold(200_000 if lasting else 2_000_000)
     # Polars' allocator returns freed memory after half a second, only to fault it in again for the next recording.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:1500,muzzy_decay_ms:0")
+    # Work is shared among threads of our own. On matrices as small as ours, OpenBLAS's would mostly spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "linux":
         os.environ.setdefault("POLARS_THP", "1")  # huge pages take a tenth off the data stages
 
