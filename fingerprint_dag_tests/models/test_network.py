@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from copy import deepcopy
 from dataclasses import replace
 
@@ -54,6 +56,20 @@ def test_the_cpus_optimizer_takes_torchs_own_steps_and_leaves_unused_weights_alo
             optimizer.step()
             optimizer.zero_grad()
     torch.testing.assert_close(ours.state_dict(), stock.state_dict(), rtol=0, atol=0)
+
+
+ONE_STEP = """
+import sys, numpy as np
+from fingerprint_dag.models.networks import network, recipe, training
+table, zeros = np.zeros((2, 3), np.float32), np.zeros((1, 3), np.float32)
+one_step, examples = recipe.Recipe(train_steps=1), training.Examples(np.array([[0, 1]]), zeros, zeros, zeros)
+(loss,) = training.train(network.MarginNetwork(network.Transformer, one_step, 2, 3), table, examples, one_step, 0)
+print("torch._dynamo" in sys.modules)
+"""
+
+
+def test_training_on_the_cpu_does_not_import_torchs_compiler():
+    assert subprocess.check_output([sys.executable, "-c", ONE_STEP], text=True).strip() == "False"
 
 
 def test_overshooting_a_far_margin_costs_nothing():
