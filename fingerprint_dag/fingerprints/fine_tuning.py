@@ -21,6 +21,7 @@ from fingerprint_dag.fingerprints.windows import Windows
 from fingerprint_dag.models.device import on_working_device
 from fingerprint_dag.schema import VEHICLE_KEY
 from fingerprint_dag.settings import Settings
+from fingerprint_dag.stats.clusters import codes
 from fingerprint_dag.stats.intervals import mean_interval
 
 if TYPE_CHECKING:
@@ -65,30 +66,35 @@ def tune(known: KnownTrips, settings: Settings, file: Path, log_loss: Callable[[
     )
     if trips["driver"].n_unique() < 2 or not trips["unseen"].any():
         return FineTuning("Not tried: it takes two named drivers, and a trip to hold out.")
-    cuts = list(known.cut(trips, basis))
 
-    def encoded(encoder: "Encoder") -> tuple[Trips, Flags]:
-        return _with_unseen(pl.concat(key(encode(windows, encoder)) for windows, key in cuts), trips)
+    def impostors_beaten(windows: pl.DataFrame) -> Values:
+        """By each held-out trip, in the order of their keys."""
+        compared, unseen = _with_unseen(windows.sort(VEHICLE_KEY, maintain_order=True), trips)
+        gallery = Gallery.of(compared.where(~unseen), settings.adapt_fingerprints)
+        stretches = compared.where(unseen).stretches(TESTED_S, or_whole=True)
+        return stretches.impostors_beaten(gallery.likeness(stretches.rows, stretches.seconds).cosines)
 
-    before, unseen = encoded(known.weights.encoder)
-    old = _impostors_beaten(before, unseen, settings.adapt_fingerprints)
+    old = impostors_beaten(known.on(basis, among=trips))
     # The clearest gain that there could be is the same one in every trip that has room for any.
     if settings.fine_tuning_steps is None and not _is_clear(old < 1):
         return FineTuning("Not tried: too few of the held-out trips are mistaken for any gain to show.")
-    driver = np.where(unseen, -1, before.driver).repeat(before.count)
+    cuts = list(known.cut(trips, basis))
+    owners = pl.concat(key(pl.DataFrame({"vehicle": windows.vehicle})) for windows, key in cuts)
+    owners = owners.join(trips.select(*VEHICLE_KEY, "unseen"), VEHICLE_KEY, maintain_order="left")
+    driver = np.where(owners["unseen"], -1, codes(owners["driver"]))
 
     def train(device: str, _: str | None) -> tuple["Encoder", str]:
         start = deepcopy(known.weights.encoder).to(device)
         return _trained(start, [windows for windows, _ in cuts], driver, steps, settings.seed, log_loss), device
 
     encoder, device = on_working_device(settings, train)
-    new = _impostors_beaten(encoded(encoder)[0], unseen, settings.adapt_fingerprints)
+    new = impostors_beaten(pl.concat(key(encode(windows, encoder)) for windows, key in cuts))
     if kept := _is_clear(new - old):
         from safetensors.torch import save_file
 
         save_file(encoder.state_dict(), file)
     outcome = "Kept: what was held out gains." if kept else "Not kept: what was held out gains no more than by chance."
-    return FineTuning(outcome, kept, steps, device, len(before.names), len(old), old.mean(), new.mean())
+    return FineTuning(outcome, kept, steps, device, trips["driver"].n_unique(), len(old), old.mean(), new.mean())
 
 
 def tuned_matcher(known: KnownTrips, tuned: Weights, adapted: bool) -> Matcher:
@@ -125,14 +131,6 @@ def _sample(trips: pl.DataFrame, seconds: float) -> pl.DataFrame:
     trips = trips.sort(pl.int_range(pl.len()).over("driver", "fold"), "fold", maintain_order=True)
     trips = trips.filter((pl.col("seconds").cum_sum() <= seconds) | (pl.int_range(pl.len()).over("driver") < 2))
     return trips.with_columns(pl.col("unseen") & ~pl.all("unseen").over("driver"))  # every driver stays known
-
-
-def _impostors_beaten(trips: Trips, unseen: Flags, adapted: bool) -> Values:
-    gallery, stretches = (
-        Gallery.of(trips.where(~unseen), adapted),
-        trips.where(unseen).stretches(TESTED_S, or_whole=True),
-    )
-    return stretches.impostors_beaten(gallery.likeness(stretches.rows, stretches.seconds).cosines)
 
 
 def _trained(

@@ -56,13 +56,17 @@ class KnownTrips:
         fastest = trips.select(pl.max("rate_hz").over("driver").min()).item()
         return SignalBasis(signals_text(names), fastest or RATE_HZ)
 
-    def on(self, basis: SignalBasis, weights: Weights | None = None) -> pl.DataFrame:
-        """The COMPARED windows of the trips that have this basis. Those that have more are encoded again."""
-        trips, tables = self.table.filter(having_basis(basis)), [COMPARED.to_frame()]
+    def on(self, basis: SignalBasis, weights: Weights | None = None, among: pl.DataFrame | None = None) -> pl.DataFrame:
+        """The COMPARED windows of the trips, or of these rows of `table`, that have this basis.
+
+        Those that have more, and all for other weights, are encoded again.
+        """
+        trips, tables = (self.table if among is None else among).filter(having_basis(basis)), [COMPARED.to_frame()]
         is_ready = (pl.col("signals") == basis.signals) & (pl.col("rate_hz") == basis.rate_hz)
         is_ready &= pl.lit(weights in (None, self.weights))
-        for number in trips.filter(is_ready)["part"].unique().sort():
-            tables.append(self.parts[number].windows(COMPARED.names()).filter(is_ready))
+        for (number,), ready in trips.filter(is_ready).group_by("part", maintain_order=True):
+            stored = self.parts[number].windows(COMPARED.names())
+            tables.append(stored.join(ready, VEHICLE_KEY, "semi", maintain_order="left"))
         for windows, key in self.cut(trips.filter(~is_ready), basis):
             tables.append(key(encode(windows, (weights or self.weights).encoder)))
         return pl.concat(tables)

@@ -58,9 +58,9 @@ def examine(known: KnownTrips, adapted: bool) -> tuple[HeldOut, dict[SignalBasis
     usual, claims, matchers = known.usual_basis(), [], {}
     lacking = known.table.filter(~having_basis(usual)).select(SignalBasis._fields).unique().rows()
     tables = IDENTIFICATION.to_frame(), CONFUSION.to_frame()
-    bases = [usual] * bool(known.table.height) + [shared_basis([usual, *map(SignalBasis._make, lacking)])] * bool(
-        lacking
-    )
+    bases = [usual] if known.table.height else []
+    if lacking:
+        bases.append(shared_basis([usual, *map(SignalBasis._make, lacking)]))
     for basis in bases:
         trips = Trips.of(windows := known.on(basis), "features")
         windows, folds = windows.drop("features"), galleries(trips, adapted)

@@ -10,6 +10,7 @@ import numpy as np
 
 from fingerprint_dag.errors import FingerprintError
 from fingerprint_dag.fingerprints.driving import DRIVING_COLUMNS
+from fingerprint_dag.fingerprints.encoding import encode_named
 from fingerprint_dag.fingerprints.identification import KnownDrivers
 from fingerprint_dag.fingerprints.known import EncodedPart, KnownTrips
 from fingerprint_dag.fingerprints.matching import Gallery, Matcher
@@ -17,6 +18,7 @@ from fingerprint_dag.fingerprints.signals import SignalBasis
 from fingerprint_dag.fingerprints.weights import Weights, shipped_weights
 from fingerprint_dag.settings.observation import ObservationSettings
 from fingerprint_dag.store.home import Home
+from fingerprint_dag.store.migration import upgraded_named
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.results import Results, recording_in
 
@@ -27,11 +29,12 @@ MATCHERS_FILE, TUNED_FILE = "matchers.json", "tuned.safetensors"
 def known_trips(trajectories: list[Piece], windows: list[Piece], settings: ObservationSettings) -> KnownTrips:
     """With the encoder that made these windows, whichever is shipped now."""
     weights = _weights_of(windows[0])
-    recordings = [partial(recording_in, piece, DRIVING_COLUMNS) for piece in trajectories]
-    if not windows[0].has_table("named"):  # format 2 kept no features
-        return KnownTrips.of((read() for read in recordings), settings, weights)
-    parts = [EncodedPart(partial(piece.read, "named"), read) for piece, read in zip(windows, recordings, strict=True)]
-    return KnownTrips(parts, settings, weights)
+
+    def part(frames: Piece, encoded: Piece) -> EncodedPart:
+        recording = partial(recording_in, frames, DRIVING_COLUMNS)
+        return EncodedPart(upgraded_named(encoded, lambda: encode_named(recording(), settings, weights)), recording)
+
+    return KnownTrips([part(*pieces) for pieces in zip(trajectories, windows, strict=True)], settings, weights)
 
 
 def known_drivers(home: Home, adapted: bool) -> KnownDrivers:

@@ -1,5 +1,7 @@
 """Homes of earlier formats. What they stored is upgraded as it is read, so that a read-only home opens too."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import yaml
 from fingerprint_dag.atomic import replace_text
 from fingerprint_dag.schema import with_all_columns
 from fingerprint_dag.settings.operation import OperationSettings
+from fingerprint_dag.store.pieces import Piece
 
 _MODELS = ["logistic", "forest", "boosting", "lstm", "transformer"]
 # Each table of format 1, and the stages whose pieces held it.
@@ -54,6 +57,11 @@ def upgraded_moments(moments: pl.DataFrame) -> pl.DataFrame:
     if "leader_frames" in moments:
         return moments
     return moments.with_columns(leader_frames=pl.max_horizontal("space_headway_frames", "time_headway_frames"))
+
+
+def upgraded_named(windows: Piece, encode: Callable[[], pl.DataFrame]) -> Callable[[list[str]], pl.DataFrame]:
+    """What reads columns of the named trips' windows. Format 2 kept none, so there they are encoded now."""
+    return partial(windows.read, "named") if windows.has_table("named") else encode().select
 
 
 def upgraded_drivers(drivers: pl.DataFrame) -> pl.DataFrame:

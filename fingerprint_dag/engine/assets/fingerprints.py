@@ -74,7 +74,7 @@ def _log_tuning(piece: Piece, mlflow_run: "TrackedRun") -> None:
 
 @stored_asset(
     group="fingerprints",
-    code_version="2",
+    code_version="3",
     settings=["adapt_fingerprints", "fine_tuning_steps", "seed", "device"],
     is_table=False,
     log=_log_tuning,
