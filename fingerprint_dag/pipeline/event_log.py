@@ -11,7 +11,7 @@ from threading import Event, Thread
 from typing import Any
 
 import dagster as dg
-from sqlalchemy import Connection, create_engine, event
+from sqlalchemy import Connection, Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from fingerprint_dag.runtime import creating_databases
@@ -28,7 +28,7 @@ def event_log_kept_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[N
         yield
         return
     # Private: the storage has no setting for its connections.
-    reconnect, engines, stop = storage._connect, {}, Event()
+    reconnect, engines, stop = storage._connect, dict[str, Engine](), Event()
 
     def connect(shard: str) -> AbstractContextManager[Connection]:
         return engines[shard].begin() if shard in engines else reconnect(shard)
