@@ -1,4 +1,4 @@
-"""Every accuracy figure in docs/models.md, from the files given.
+"""Every accuracy figure in docs/evidence.md, from the files given.
 
 python -m benchmarks.accuracy US101_FILES... --other-site I80_FILE
 """

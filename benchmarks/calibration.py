@@ -1,4 +1,4 @@
-"""The figures of docs/calibration.md. All but `planted` need $FINGERPRINT_TEST_DATA.
+"""The figures of docs/evidence.md. All but `planted` need $FINGERPRINT_TEST_DATA.
 
 python -m benchmarks.calibration [replay] [second_minute] [planted] [evolution] [whole]
 """

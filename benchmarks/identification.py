@@ -1,4 +1,4 @@
-"""Every figure of identification in docs/fingerprints.md, beside MiniRocket and plain statistics on the same splits.
+"""Every figure of identification in docs/evidence.md, beside MiniRocket and plain statistics on the same splits.
 
 python -m benchmarks.identification DATA_FOLDER [--only chicago flags cruise manual rates speed] [--methods NAME ...]
 

@@ -1,4 +1,4 @@
-"""The figures of docs/drivers.md for logs that show no other traffic.
+"""The figures of docs/evidence.md for logs that show no other traffic.
 
 python -m benchmarks.own_motion [--data FOLDER] [fleet chicago elsewhere] [--renew]
 """

@@ -1,4 +1,4 @@
-"""The figures of docs/drivers.md: how well the score finds what is known about drivers.
+"""The figures of docs/evidence.md: how well the score finds what is known about drivers.
 
 python -m benchmarks.score [--data FOLDER] [planted traffic intervals lone real acc bad_cells]
 """
