@@ -26,8 +26,7 @@ from fingerprint_dag.fingerprints.known import EncodedPart, KnownTrips
 from fingerprint_dag.fingerprints.signals import SHORTEST_S
 from fingerprint_dag.fingerprints.trips import Trips
 from fingerprint_dag.fingerprints.validation import accuracy, verification
-from fingerprint_dag.fingerprints.weights import FOLLOWING as FOLLOWERS_ENCODER
-from fingerprint_dag.fingerprints.weights import SHIPPED, Weights
+from fingerprint_dag.fingerprints.weights import FOLLOWERS_ENCODER, SHIPPED, Weights
 from fingerprint_dag.schema import FRAME_RATE_HZ, Recording, RecordingInfo
 from fingerprint_dag.settings import Settings
 from fingerprint_dag.trajectories.load import load_recordings

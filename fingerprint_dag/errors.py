@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+NONE_SELECTED = "No vehicle in these rows is selected. Check the settings for site, time, lane and class."
+
 
 class FingerprintError(Exception):
     """Says what is wrong, where, and what to do about it."""

@@ -50,7 +50,7 @@ class FineTuning:
     after: float | None = None
 
 
-def tune(known: KnownTrips, settings: Settings, file: Path, log_loss: Callable[[int, float], None]) -> FineTuning:
+def fine_tune(known: KnownTrips, settings: Settings, file: Path, log_loss: Callable[[int, float], None]) -> FineTuning:
     """The weights are written to the file if they are kept."""
     basis = known.usual_basis()
     trips, steps = known.table.filter(having_basis(basis), pl.col("seconds") >= WINDOW_S), settings.fine_tuning_steps

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from fingerprint_dag.errors import InputError, TooLittleDataError
+from fingerprint_dag.errors import NONE_SELECTED, InputError, TooLittleDataError
 from fingerprint_dag.fingerprints.driving import DrivingSignals
 from fingerprint_dag.fingerprints.encoding import cut, encode, keyed, with_the_rest
 from fingerprint_dag.fingerprints.known import KnownTrips
@@ -86,7 +86,7 @@ def identify(recordings: Iterable[Recording], known: KnownDrivers, settings: Set
         raise TooLittleDataError(NO_KNOWN_DRIVERS)
     vehicles = pl.concat(_vehicles(each, known, settings) for each in recordings)
     if vehicles.is_empty():
-        raise InputError("No vehicle in these rows is selected. Check the settings for site, time, lane and class.")
+        raise InputError(NONE_SELECTED)
     if vehicles["features"].null_count() == vehicles.height:
         longest = vehicles["seconds"].to_numpy().max(initial=0)
         raise TooLittleDataError(
@@ -130,16 +130,16 @@ def _match(vehicles: pl.DataFrame, matcher: Matcher, known: list[str], settings:
         some = ", ".join(missing[:5]) + (f" and {len(missing) - 5} more" if len(missing) > 5 else "")
         notes.append(f"Not compared with {some}, whose trips lack these signals ({vehicles['signals'][0]}).")
     likeness = matcher.gallery.likeness(matrix_of(vehicles["features"]), vehicles["seconds"].to_numpy())
-    chances = matcher.probabilities(likeness, settings.stranger_share)
+    probabilities = matcher.probabilities(likeness, settings.stranger_share)
     claimed = vehicles["claimed_driver"].cast(pl.Enum(matcher.names), strict=False).to_physical()
     log_odds, p_values = matcher.claims(likeness, claimed.fill_null(0).to_numpy().astype(np.intp))
     is_checked = pl.when(claimed.is_not_null())
     unchecked = pl.when(pl.col("claimed_driver").is_not_null(), claimed.is_null()).then(pl.lit(NOT_CHECKED))
     # One known driver cannot show how near a stranger comes, so `driver` takes two.
     matches = vehicles.with_columns(
-        best_match=pl.Series(matcher.names).gather(np.argmax(chances[:, :-1], axis=1)),
-        match_probability=chances[:, :-1].max(axis=1),
-        none_probability=chances[:, -1],
+        best_match=pl.Series(matcher.names).gather(np.argmax(probabilities[:, :-1], axis=1)),
+        match_probability=probabilities[:, :-1].max(axis=1),
+        none_probability=probabilities[:, -1],
         log_odds=is_checked.then(pl.Series(log_odds)),
         claim_p_value=is_checked.then(pl.Series(p_values)),
         note=pl.concat_str(*map(pl.lit, notes), unchecked, separator=" ", ignore_nulls=True).replace("", None),

@@ -17,7 +17,7 @@ from fingerprint_dag.fingerprints.tables import Matrix
 from fingerprint_dag.fingerprints.trips import Numbers, Trips
 
 CALIBRATED_S = (30, 60, 150, 300, 600, 1800)
-TRIP_SHARE = 0.25  # of a window's variance around its driver, the part that a whole trip shares
+TRIP_VARIANCE_SHARE = 0.25  # of a window's variance around its driver, the part that a whole trip shares
 USUAL_IMPOSTOR = 0.5  # the log distance of another driver. It counts as one of the cohort, so that one driver is enough
 SIMULATED_VARIANCE = 4.0  # of a window around its driver; it steadies the estimate from a very few windows
 WELL_KNOWN_S = 300  # of a driver, or half of the usual driver's time where that is less
@@ -162,7 +162,7 @@ def galleries(trips: Trips, adapted: bool) -> Folds:
 
 
 def _variance(seconds: NDArray, trips: Numbers | int) -> Values:
-    return TRIP_SHARE / trips + (1 - TRIP_SHARE) * WINDOW_S / seconds
+    return TRIP_VARIANCE_SHARE / trips + (1 - TRIP_VARIANCE_SHARE) * WINDOW_S / seconds
 
 
 def _nearest_length(seconds: Values) -> Numbers:

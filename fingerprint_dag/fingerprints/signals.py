@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+# The shipped weights were trained with these, and with the scales in `channels`.
 RATE_HZ = 5
 STEP_S = 1 / RATE_HZ
 DIMENSIONS = 64
@@ -53,36 +54,36 @@ def channels(signals: Signals) -> Floats:
     """
     unknown = np.full_like(signals["speed"], np.nan)
     speed, gap, leader_speed, offset = (signals.get(name, unknown) for name in ("speed", *ROAD))
-    accel, opening = change(speed) * RATE_HZ, leader_speed - speed
-    sideways = change(offset)
+    accel, opening = _differences(speed) * RATE_HZ, leader_speed - speed
+    sideways = _differences(offset)
     log_speed, log_gap = np.log(np.maximum(speed, 0) + 2), np.log(np.maximum(gap, 0) + 1)
     columns = [
         (log_speed - 2.5) * 1.5,
         (log_gap - 3) * 1.5,
         (log_gap - log_speed - 0.3) * 2.5,
-        compress(accel, 0.25),
-        compress(change(accel), 0.04),
-        compress(opening, 0.4),
-        compress(opening / (np.maximum(gap, 0) + 1), 0.03),
-        compress(change(leader_speed) * RATE_HZ, 0.25),
+        _companded(accel, 0.25),
+        _companded(_differences(accel), 0.04),
+        _companded(opening, 0.4),
+        _companded(opening / (np.maximum(gap, 0) + 1), 0.03),
+        _companded(_differences(leader_speed) * RATE_HZ, 0.25),
         offset * 2.5,
-        compress(np.where(np.abs(sideways) < LINE_CROSSING_M, sideways, 0) * RATE_HZ, 0.1),
+        _companded(np.where(np.abs(sideways) < LINE_CROSSING_M, sideways, 0) * RATE_HZ, 0.1),
         *(np.isfinite(values) for values in (gap, leader_speed, offset)),
     ]
     if CONTROLS.keys() & signals.keys():
         pedal, steering, brake, sensed, yaw = controls = [signals.get(name, unknown) for name in CONTROLS]
         sideways_accel = np.radians(yaw) * speed
         columns += [
-            compress(pedal - 1, 0.5),
-            compress(steering, 8),
+            _companded(pedal - 1, 0.5),
+            _companded(steering, 8),
             columns[0],
             columns[3],
-            compress(change(pedal), 0.03),
-            compress(change(steering), 0.3),
-            compress(change(sensed), 0.08),
-            compress(change(sideways_accel), 0.05),
-            compress(sensed, 0.25),
-            compress(sideways_accel, 0.4),
+            _companded(_differences(pedal), 0.03),
+            _companded(_differences(steering), 0.3),
+            _companded(_differences(sensed), 0.08),
+            _companded(_differences(sideways_accel), 0.05),
+            _companded(sensed, 0.25),
+            _companded(sideways_accel, 0.4),
             2 * np.exp(-20 * np.abs(pedal)),  # the foot is off
             2 * np.sqrt(np.abs(brake)),
             *map(np.isfinite, controls),
@@ -92,10 +93,10 @@ def channels(signals: Signals) -> Floats:
     return stacked.clip(-8, 8, out=stacked)
 
 
-def change(values: Floats) -> Floats:
+def _differences(values: Floats) -> Floats:
     return np.diff(values, axis=0, prepend=values[:1])
 
 
-def compress(values: Floats, unit: float) -> Floats:
+def _companded(values: Floats, unit: float) -> Floats:
     """Linear below `unit` and a square root above, so that steady cruising and hard braking both show."""
     return values / np.sqrt(unit * (np.abs(values) + unit))

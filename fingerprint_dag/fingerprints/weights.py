@@ -43,8 +43,8 @@ class Weights:
 
 SHIPPED = Weights(Path(__file__).with_name("encoder.safetensors"))
 # It knows only followers. Release 0.2 made its homes and models with it, and pretraining starts from it.
-FOLLOWING = Weights(Path(__file__).with_name("following.safetensors"), with_controls=False)
+FOLLOWERS_ENCODER = Weights(Path(__file__).with_name("following.safetensors"), with_controls=False)
 
 
 def shipped_weights(digest: str) -> Weights | None:
-    return next((each for each in (SHIPPED, FOLLOWING) if each.digest == digest), None)
+    return next((each for each in (SHIPPED, FOLLOWERS_ENCODER) if each.digest == digest), None)

@@ -25,7 +25,7 @@ ENOUGH_WINDOWS = 50_000
 MOST_CUTS = 5
 FEWEST_TO_TRAIN = 10  # vehicles, which is two for each of the default folds
 REQUIREMENTS = pl.Schema(dict.fromkeys(("name", "kind", "file", "version"), pl.String()))
-WINDOWS_AT_ONCE = 40_000  # whose frames are copied for a user's features
+SUB_WINDOWS_AT_ONCE = 40_000  # whose frames are copied for a user's features
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ def model_inputs(
 
 
 def fill_values(fill_missing_headway: bool, names: Sequence[str]) -> NDArray[np.float32]:
-    """What stands in for a null in each feature; NaN leaves it missing."""
+    """What stands in for a null in each feature: the paper's 1000 feet or seconds. NaN leaves it missing."""
     fills = {"critical_headway_pct": 0.0}
     for statistic, power in {"mean": 1, "var": 2, "std": 1, "min": 1}.items():
         fills |= {f"space_headway_{statistic}": 1000 * METRES_PER_FOOT**power, f"time_headway_{statistic}": 1000.0}
@@ -189,7 +189,7 @@ def fill_values(fill_missing_headway: bool, names: Sequence[str]) -> NDArray[np.
 def _own_features(features: Features, own: Sequence[Extension], size: int) -> pl.DataFrame:
     frames, first_rows = features.recording().frames, features.windows["row"].to_numpy()
     parts = []
-    for starts in np.split(first_rows, range(WINDOWS_AT_ONCE, len(first_rows), WINDOWS_AT_ONCE)):
+    for starts in np.split(first_rows, range(SUB_WINDOWS_AT_ONCE, len(first_rows), SUB_WINDOWS_AT_ONCE)):
         block = frames[(starts[:, None] + np.arange(size)).ravel()].with_columns(_window=starts.repeat(size))
         parts.append(pl.DataFrame([_aggregated(block, feature) for feature in own]))
     return pl.concat(parts)

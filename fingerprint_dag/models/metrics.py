@@ -77,10 +77,10 @@ def resampled_rates(
 
 
 def bootstrap_interval(
-    labels: NDArray[np.bool_], chances: NDArray, people: Codes, seed: int
+    labels: NDArray[np.bool_], probabilities: NDArray, people: Codes, seed: int
 ) -> dict[str, float | None]:
     """Accuracy and macro F1, with their 95% intervals over people."""
-    accuracy, f1 = map(Interval.of_draws, resampled_rates(labels, chances, codes(people), count(people), seed))
+    accuracy, f1 = map(Interval.of_draws, resampled_rates(labels, probabilities, codes(people), count(people), seed))
     return accuracy.columns("accuracy") | f1.columns("f1")
 
 

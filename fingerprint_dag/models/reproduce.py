@@ -61,11 +61,13 @@ def reproduce(
             classifiers = fit_models(model, dataset, splits, chosen, lambda _: None, tested_lengths=())
             predictions = held_out_predictions(dataset, splits, classifiers)
         names = dict(zip(TRIAL, trial, strict=True))
-        labels, chances, people = (predictions[name].to_numpy() for name in ("aggressive", "probability", "person"))
+        labels, probabilities, people = (
+            predictions[name].to_numpy() for name in ("aggressive", "probability", "person")
+        )
         comparison.append(
             names
             | {"vehicles": predictions["vehicle"].n_unique(), **scores_of(predictions)}
-            | bootstrap_interval(labels, chances, people, settings.seed)
+            | bootstrap_interval(labels, probabilities, people, settings.seed)
             | {f"paper_{name}": value for name, value in PAPER_RESULTS.get(model, {}).items()}
         )
         if model == "transformer":

@@ -14,7 +14,7 @@ from fingerprint_dag.drivers.observation.observe import Observations, observe
 from fingerprint_dag.drivers.observation.speeding import Speeding
 from fingerprint_dag.drivers.people import people_table
 from fingerprint_dag.drivers.profiler import Profiler
-from fingerprint_dag.errors import InputError, UsageError, unless_damaged
+from fingerprint_dag.errors import NONE_SELECTED, InputError, UsageError, unless_damaged
 from fingerprint_dag.fingerprints.encoding import fingerprints
 from fingerprint_dag.report.data import ModelOrigin, ReportData
 from fingerprint_dag.schema import Recording
@@ -109,7 +109,7 @@ class Model:
         speeding = Speeding.among([tables.pop("visits")], profiler.settings)
         tables["events"] = speeding.in_events(tables["events"])
         if (drivers := speeding.in_drivers(tables["drivers"])).is_empty():
-            raise InputError("No vehicle in these rows is selected. Check the settings for site, time, lane and class.")
+            raise InputError(NONE_SELECTED)
         kinds, derived = {True: "derived from positions", False: "reported"}, profiler.acceleration_derived
         unlike = [f"{one.site} {one.name}" for one in infos if one.acceleration_derived != derived]
         notes, learnt = [], tables.get("fingerprints")

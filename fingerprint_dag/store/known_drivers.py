@@ -22,7 +22,7 @@ from fingerprint_dag.store.migration import upgraded_named
 from fingerprint_dag.store.pieces import Piece
 from fingerprint_dag.store.results import Results, recording_in
 
-WINDOWS, FITTED = "fingerprint_windows", "known_drivers"
+WINDOWS_ASSET, FITTED_ASSET = "fingerprint_windows", "known_drivers"
 MATCHERS_FILE, TUNED_FILE = "matchers.json", "tuned.safetensors"
 
 
@@ -40,12 +40,12 @@ def known_trips(trajectories: list[Piece], windows: list[Piece], settings: Obser
 def known_drivers(home: Home, adapted: bool) -> KnownDrivers:
     """As the last run fitted them, or else to be fitted now."""
     try:
-        results = Results.published(home, WINDOWS)
-        pieces = results.all_pieces("trajectories"), results.all_pieces(WINDOWS)
+        results = Results.published(home, WINDOWS_ASSET)
+        pieces = results.all_pieces("trajectories"), results.all_pieces(WINDOWS_ASSET)
     except FingerprintError as error:
         raise type(error)(f"No driver is known. {error}") from error
     read_trips = partial(known_trips, *pieces, results.plan.settings)
-    fitted = results.piece(FITTED) if FITTED in results.pieces else None
+    fitted = results.piece(FITTED_ASSET) if FITTED_ASSET in results.pieces else None
     if not fitted or not fitted.is_whole() or fitted.facts.get("adapted") != adapted:
         return KnownDrivers.of(read_trips(), adapted)
     saved, tuned = json.loads((fitted.folder / MATCHERS_FILE).read_bytes()), fitted.folder / TUNED_FILE

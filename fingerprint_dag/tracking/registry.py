@@ -61,13 +61,13 @@ def _decide(version: ModelVersion, champion: ModelVersion | None, one_off: bool,
     """Whether the version becomes champion, and why. How well its transformer imitates the label has no say."""
     if champion is None:
         return True, "there was no champion"
-    rival, was_simulated = f"version {champion.version}", champion.tags.get("simulated") == "true"
+    incumbent, was_simulated = f"version {champion.version}", champion.tags.get("simulated") == "true"
     if champion.tags.get(HOME_TAG) != version.tags[HOME_TAG]:
-        return False, f"the champion, {rival}, belongs to another home"
+        return False, f"the champion, {incumbent}, belongs to another home"
     if by_hand:
-        return False, f"{rival} was made champion by hand; move the alias to the newest version to resume"
+        return False, f"{incumbent} was made champion by hand; move the alias to the newest version to resume"
     if was_simulated != (version.tags["simulated"] == "true"):
-        return was_simulated, f"{rival if was_simulated else 'it'} is from simulated data"
+        return was_simulated, f"{incumbent if was_simulated else 'it'} is from simulated data"
     if one_off:
         return False, "it was made with one-off settings; put them in settings.toml to promote"
     return True, "it is from the home's present inputs and settings"

@@ -22,7 +22,9 @@ def driven():
 
 def tuned(known, file, **settings):
     losses = []
-    result = fine_tuning.tune(known, Settings(device="cpu", **settings), file, lambda step, loss: losses.append(loss))
+    result = fine_tuning.fine_tune(
+        known, Settings(device="cpu", **settings), file, lambda step, loss: losses.append(loss)
+    )
     return result, losses
 
 

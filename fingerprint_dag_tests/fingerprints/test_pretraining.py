@@ -13,12 +13,12 @@ from fingerprint_dag.fingerprints.pretraining.drivers import HABITS, draw_driver
 from fingerprint_dag.fingerprints.pretraining.loop import train
 from fingerprint_dag.fingerprints.pretraining.noise import drift
 from fingerprint_dag.fingerprints.pretraining.traffic import draw_traffic
-from fingerprint_dag.fingerprints.weights import FOLLOWING, SHIPPED
+from fingerprint_dag.fingerprints.weights import FOLLOWERS_ENCODER, SHIPPED
 from fingerprint_dag.models.networks.cuda_graphs import own_stream
 
 
 def test_the_shipped_weights_are_under_4_mb_and_tell_unseen_drivers_apart():
-    assert SHIPPED.file.stat().st_size + FOLLOWING.file.stat().st_size < 4_000_000
+    assert SHIPPED.file.stat().st_size + FOLLOWERS_ENCODER.file.stat().st_size < 4_000_000
     unseen = islice(batches(np.random.default_rng(123), 32), 16)
     losses = [contrastive_loss(SHIPPED.encoder(torch.from_numpy(batch.windows))) for batch in unseen]
     assert np.mean(losses) < np.log(32) - 1

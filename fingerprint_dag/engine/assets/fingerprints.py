@@ -10,7 +10,7 @@ from fingerprint_dag.engine.declaration import Contents, stored_asset
 from fingerprint_dag.fingerprints.adaptation import Adaptation, adapt
 from fingerprint_dag.fingerprints.driving import DRIVING_COLUMNS
 from fingerprint_dag.fingerprints.encoding import encode_recording
-from fingerprint_dag.fingerprints.fine_tuning import tune, tuned_matcher
+from fingerprint_dag.fingerprints.fine_tuning import fine_tune, tuned_matcher
 from fingerprint_dag.fingerprints.identification import KnownDrivers, with_verdicts
 from fingerprint_dag.fingerprints.tables import fingerprint_table
 from fingerprint_dag.fingerprints.validation import TRIP_CHECKS, examine
@@ -93,7 +93,9 @@ def fingerprint_tuning(
         losses[step:] = [loss]  # a GPU that fails gives way to the CPU, which starts again
         mlflow_run.log_loss(step, loss)
 
-    tuning = tune(known_trips(trajectories, fingerprint_windows, settings), settings, folder / TUNED_FILE, log_loss)
+    tuning = fine_tune(
+        known_trips(trajectories, fingerprint_windows, settings), settings, folder / TUNED_FILE, log_loss
+    )
     return Contents(facts={"shown": asdict(tuning), "losses": losses})
 
 

@@ -15,7 +15,7 @@ from fingerprint_dag.fingerprints.network import MOTION_CHANNELS, Encoder, contr
 from fingerprint_dag.fingerprints.pretraining.batches import loader
 from fingerprint_dag.fingerprints.pretraining.drivers import HABITS
 from fingerprint_dag.fingerprints.signals import DIMENSIONS
-from fingerprint_dag.fingerprints.weights import FOLLOWING
+from fingerprint_dag.fingerprints.weights import FOLLOWERS_ENCODER
 from fingerprint_dag.models.networks.cuda_graphs import learning_rate_on, replayed
 from fingerprint_dag.threads import cores
 
@@ -35,7 +35,7 @@ def train(device: torch.device, simulators: int = 0, seed: int = 0) -> Generator
     """
     torch.manual_seed(seed)
     encoder, habits = Encoder().to(device), nn.Linear(DIMENSIONS, len(HABITS)).to(device)
-    encoder.load_state_dict(load_file(FOLLOWING.file), strict=False)
+    encoder.load_state_dict(load_file(FOLLOWERS_ENCODER.file), strict=False)
     named = {**dict(encoder.named_parameters()), **dict(habits.named_parameters("fingerprint.habits"))}
     hidden = [name for name, values in named.items() if values.ndim == 2 and not name.startswith("fingerprint")]
     others = [name for name in named if name not in hidden]

@@ -11,7 +11,7 @@ from torch.nn import functional
 from fingerprint_dag.models.networks.network import CRITERION_COUNT, MARGIN_TERMS, OUTPUT_SCALE, MarginNetwork
 from fingerprint_dag.models.networks.training import MARGIN_SCALE, forgiven
 
-BATCH_ROWS = 256
+EXAMPLES_AT_ONCE = 256
 REFIT_ROUNDS = 6
 REFIT_RIDGE = 1e-5
 SMALLEST_ERROR = 0.003  # smaller ones get no more weight than this
@@ -28,7 +28,7 @@ def fit_whole_segments(network: MarginNetwork, scaled: Tensor, offsets: Tensor, 
 
     The refit takes out the noise that gradient steps leave, and is worth half as many steps again.
     """
-    pooled = torch.cat([network.encode(batch).mean(1) for batch in scaled.split(BATCH_ROWS)])
+    pooled = torch.cat([network.encode(batch).mean(1) for batch in scaled.split(EXAMPLES_AT_ONCE)])
     hidden, last = network.dense[:-1](pooled), cast(nn.Linear, network.dense[-1])
     columns = OUTPUT_SCALE * torch.cat([pooled, hidden, torch.ones(len(pooled), 1)], 1).double()
     errors = (margins - forgiven(network.head(pooled) + offsets, margins)).double()
@@ -57,7 +57,7 @@ def fit_early_calls(
     def fitted(length: int) -> Tensor:
         # Longer starts cost more and leave less to foresee, so fewer of them are used.
         rows = slice(len(scaled) * 4 // max(length, 4))
-        batches = zip(scaled[rows, :length].split(BATCH_ROWS), offsets[rows].split(BATCH_ROWS), strict=True)
+        batches = zip(scaled[rows, :length].split(EXAMPLES_AT_ONCE), offsets[rows].split(EXAMPLES_AT_ONCE), strict=True)
         evidence = torch.cat([network.evidence(*batch) for batch in batches]).transpose(0, 1).double().contiguous()
         context_penalties = (evidence[0, :, MARGIN_TERMS:].var(0) + 0.01) * (PEOPLE_FOR_CONTEXT / people) ** 2
         penalty = torch.cat([evidence.new_tensor(MARGIN_PENALTIES), context_penalties])
@@ -87,9 +87,9 @@ def logistic_regression(columns: Tensor, labels: Tensor, penalty: Tensor) -> Ten
     """The weights that minimise the mean log loss plus `penalty @ weights**2`, by Newton's method."""
     weights = torch.zeros_like(penalty)
     for _ in range(40):
-        chance = (columns @ weights).sigmoid()
-        gradient = (chance - labels) @ columns / len(labels) + 2 * penalty * weights
-        curvature = (columns.T * (chance * (1 - chance))) @ columns / len(labels) + 2 * penalty.diag()
+        probability = (columns @ weights).sigmoid()
+        gradient = (probability - labels) @ columns / len(labels) + 2 * penalty * weights
+        curvature = (columns.T * (probability * (1 - probability))) @ columns / len(labels) + 2 * penalty.diag()
         step = torch.linalg.solve(curvature, gradient)
         if step @ gradient < 1e-6:
             break
