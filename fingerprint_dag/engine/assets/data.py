@@ -66,7 +66,7 @@ def _require_a_usable_recording(shards: list[Piece]) -> None:
 
 @stored_asset(
     group="data",
-    code_version="6",
+    code_version="7",
     settings=["smoothing_frames", "neighbourhood_m"],  # for the traffic around each frame, which its view adds
     per_shard=True,
     in_processes=True,
