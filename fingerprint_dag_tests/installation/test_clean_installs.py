@@ -123,7 +123,7 @@ def test_a_clean_install_runs_scores_and_serves_the_ui(run, tmp_path, source, ve
         try:
             assert any("Ctrl-C" in line for line in ui.stdout)
             with open_instance(home) as instance:
-                wait_for(lambda: any("Waiting for files" in reason for reason in skip_reasons(instance)))
+                wait_for(lambda: "Nothing has changed." in skip_reasons(instance))
         finally:
             os.killpg(ui.pid, signal.SIGINT)
             ui.communicate(timeout=60)  # it still has a line to print

@@ -122,7 +122,7 @@ def test_six_variants_of_the_label_and_the_features_parse_and_clean_once(us101_f
     vary = [f"--vary=accel_var_percentile={value}" for value in (70, 75, 90)]
     vary += ["--vary=exclude_features=accel_var,accel_std", "--vary=exclude_features=time_headway_mean"]
     printed = fingerprint(home, "experiment", "six", *vary)
-    assert (printed.count("Making trajectories"), printed.count("Making labels")) == (1, 4)
+    assert (printed.count("Made trajectories"), printed.count("Made labels")) == (1, 4)
     assert len(pieces(home, "source")) == len(us101_files)
     assert pl.read_parquet(home.root / "experiments" / "six.parquet")["f1"].n_unique() == 7
 
