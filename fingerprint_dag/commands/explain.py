@@ -62,7 +62,8 @@ def explain(
 
     events = results.table("events").filter(site=info.site, recording=info.name)
     simulated = " (simulated data)" if info.simulated else ""
-    say(f"Vehicle {vehicle}, {place_name(info.site, info.name)}{simulated}. Style: {driver['style'] or 'unknown'}.")
+    style = f" Style: {driver['style']}." if driver["style"] else ""
+    say(f"Vehicle {vehicle}, {place_name(info.site, info.name)}{simulated}.{style}")
     for title, sentences in (
         ("The score", explain_score(driver, events, profiler.reference)),
         ("The transformer's verdict", verdict.sentences if verdict else ["No transformer was trained."]),

@@ -150,7 +150,7 @@ def find_header(rows: Iterable[Sequence[str]], layouts: Sequence[Layout]) -> tup
                     nearest = MOST_COLUMNS if layout.lenient else shared, cause
     if len(layouts) == 1:
         raise BadContentError(f"it has no column {', and no '.join(least_missing)}. Name its columns in a header row.")
-    remedy = "For a table of your own, name its columns in the column_map setting."
+    remedy = "For a table of your own, name its columns in the column_map setting (docs/formats.md)."
     if nearest[1]:
         raise BadContentError(f"{nearest[1]} If it is in that format, export it again in full. {remedy}")
     raise UnknownFormatError(f"its columns are not those of {', '.join(layout.name for layout in layouts)}. {remedy}")
