@@ -41,6 +41,8 @@ _ANEW_S = 5  # after this long, the same two meet anew
 _OTHER_LANE_M = 0.3  # of room between two sides; with less, one only follows the other off centre
 _LANE_CHANGE_S = 3.0  # this long before two paths meet, a lane change has hardly begun
 _SLOWER_MPS = 1.0  # by less than this, neither came more slowly, and the second is taken to have encroached
+_UNYIELDING_MPS = 8.0  # of two that cross faster than this, neither is creeping past the other within a tracking error
+_BRIDGE_M = 30.0  # about the width of a motorway
 
 
 def find_conflicts(search: Search, ramp_lanes: tuple[int, ...], settings: ObservationSettings) -> pl.DataFrame:
@@ -58,6 +60,7 @@ def find_conflicts(search: Search, ramp_lanes: tuple[int, ...], settings: Observ
     # Neighbours whose sides only graze the same ground do so within any tracking's error.
     later = [movements.together(at_first, at_second, share * back_m) for share in (0, 1 / 3, 1)]
     grazed = (kind == "lane_change") & np.all([movements.are_apart(*rows, -_OTHER_LANE_M) for rows in later], axis=0)
+    bridged = _at_bridges(movements, (at_first, at_second), kind == "crossing", met["pet_s"].to_numpy())
     first_encroached = _first_encroached(movements, (at_first, at_second), before, kind)
     # A follower is always on its leader's ground, so the two are closest where the time to collision is least.
     following = (kind == "rear_end") & met["min_ttc_s"].is_not_null().to_numpy()
@@ -77,7 +80,11 @@ def find_conflicts(search: Search, ramp_lanes: tuple[int, ...], settings: Observ
             angle_deg=np.degrees(movements.angle(first, second)),
             on_ramp=ramp[np.where(first_encroached, *before)],
         )
-        .filter("studied", pl.Series((kind != "rear_end") & ~grazed) | pl.col("min_ttc_s").is_not_null())
+        .filter(
+            "studied",
+            pl.Series(~bridged),
+            pl.Series((kind != "rear_end") & ~grazed) | pl.col("min_ttc_s").is_not_null(),
+        )
         .with_columns(
             pl.when(pl.col("kind") != "rear_end").then(pl.col("encroacher_id", "pet_s")),
             fault=pl.any_horizontal(
@@ -157,6 +164,14 @@ def _kinds(movements: Movements, at: tuple[Rows, Rows], before: tuple[Rows, Rows
         "merging": from_other_road | by_ramp,
     }
     return np.select(list(tests.values()), list(tests), "lane_change")
+
+
+def _at_bridges(movements: Movements, at: tuple[Rows, Rows], crossing: np.ndarray, pet_s: np.ndarray) -> np.ndarray:
+    """The crossings on two levels. Files give no heights, but there two pairs or more pass through each other."""
+    spots = movements.boxes.centre[at[0]]
+    through = crossing & (pet_s == 0) & (movements.speed[np.array(at)].min(axis=0) > _UNYIELDING_MPS)
+    witnesses = sum((np.abs(spots - spot) < _BRIDGE_M for spot in spots[through]), np.zeros(len(spots), int))
+    return crossing & (witnesses >= 2)
 
 
 def _first_encroached(

@@ -114,6 +114,14 @@ def test_boxes_that_pass_through_each_other_are_a_fault_and_no_event(other):
     assert not {"conflict", "low_ttc", "high_drac"} & set(seen.events["kind"])
 
 
+@pytest.mark.parametrize(("pairs", "left"), [(1, [("b", "a", "crossing")]), (2, [])])
+def test_where_pairs_keep_passing_through_each_other_is_a_bridge(pairs, left):
+    cars = {"a": straight(20, 13), "b": straight(15j, 14)}
+    for number in range(pairs):
+        cars |= {f"under{number}": straight(20, 4 + 4 * number), f"over{number}": straight(15j, 4.1 + 4 * number)}
+    assert rows(observed(cars)) == left
+
+
 def test_braking_for_one_who_pulls_out_is_forced():
     seen = observed({"a": straight(3j, 10), "b": slowing(14, 5, 8, to=4) - 32 + 0j})
     assert seen.events.filter(vehicle_id="b")["kind", "forced"].sort("kind").rows() == [

@@ -45,12 +45,15 @@ class Scenario:
             for name in ("fcd", "bare")
         }
         self.logged_changes = (folder / "changes.xml").read_text().count("<change ")
+        turn = ((pl.col("vehicle_angle").cast(float).diff() + 180) % 360 - 180).radians() * 10
         self.truth = table.select(
             "vehicle_id",
             frame=(pl.col("timestep_time").cast(float) * 10).round().cast(pl.Int32),
             leader=pl.col("vehicle_leaderID").replace("", None),
             speed=pl.col("vehicle_speed").cast(float),
             accel=pl.col("vehicle_acceleration").cast(float),
+            # SUMO turns in jerks, at a polygon's corners. We filter over 2.1 s, so an event may fall between two.
+            turn=turn.rolling_mean(7, center=True).abs().rolling_max(21, center=True).over("vehicle_id"),
             gap=pl.col("vehicle_leaderGap").cast(float),
             closing=pl.col("vehicle_speed").cast(float) - pl.col("vehicle_leaderSpeed").cast(float),
         )
@@ -63,8 +66,12 @@ class Scenario:
         return both.select(right=same.filter(ours).mean(), found=same.filter(near).mean()).row(0)
 
     def events(self, name):
-        """Each is `true` if SUMO's own values pass its threshold in one of its frames."""
-        events = observe(self.recordings[name], SETTINGS).events.with_row_index("event")
+        """Each is `true` if SUMO's own values pass its threshold in one of its frames.
+
+        SUMO's trace says nothing of conflicts, which conflicts/test_against_sumo.py compares with its SSM device.
+        """
+        events = observe(self.recordings[name], SETTINGS).events
+        events = events.filter(pl.col("kind") != "conflict").with_row_index("event")
         speed, gap, closing = pl.col("speed"), pl.when(pl.col("gap") >= 0).then("gap"), pl.col("closing").clip(0)
         holds = {
             "tailgating": gap < SETTINGS.tailgating_s * speed,
@@ -72,6 +79,8 @@ class Scenario:
             "low_ttc": gap < SETTINGS.low_ttc_s * closing,
             "high_drac": closing**2 > 2 * gap * SETTINGS.high_drac_mps2,
             "hard_braking": pl.col("accel") < -SETTINGS.hard_braking_mps2,
+            "hard_acceleration": pl.col("accel") > SETTINGS.hard_acceleration_mps2,
+            "hard_cornering": speed * pl.col("turn") > SETTINGS.hard_cornering_mps2,
         }
         witness = pl.when(kind="cut_in").then("other_vehicle_id").otherwise("vehicle_id")
         frames = pl.int_ranges("start_frame", pl.col("end_frame") + 1, dtype=pl.Int32)
@@ -100,6 +109,11 @@ def test_derived_leaders_are_sumos_and_few_are_missed(scenario):
 
 def test_lane_changes_match_sumos_log(scenario):
     assert scenario.recordings["bare"].frames["lane_change"].sum() == pytest.approx(scenario.logged_changes, rel=0.05)
+
+
+def test_nobody_crosses_a_motorway_on_its_level(scenario):
+    conflicts = observe(scenario.recordings["bare"], SETTINGS).conflicts
+    assert conflicts.filter(pl.min_horizontal("speed_mps", "other_speed_mps") > 15, kind="crossing").is_empty()
 
 
 @pytest.mark.parametrize("name", ["fcd", "bare"])

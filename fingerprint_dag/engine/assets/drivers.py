@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from fingerprint_dag.tracking.tracker import TrackedRun
 
 
-@stored_asset(group="drivers", code_version="12", per_shard=True, is_table=False)
+@stored_asset(group="drivers", code_version="13", per_shard=True, is_table=False)
 def observations(trajectories: Piece, settings: ObservationSettings) -> Contents:
     """What each driver did, and in what traffic."""
     from fingerprint_dag.conflicts.movements import why_no_plane
