@@ -13,7 +13,7 @@ from fingerprint_dag.engine.assets import behaviour
 from fingerprint_dag.engine.declaration import Contents
 from fingerprint_dag.errors import FingerprintError, UsageError
 from fingerprint_dag.pipeline.distributed import environment
-from fingerprint_dag.pipeline.distributed import run as shared
+from fingerprint_dag.pipeline.distributed import shared_run
 from fingerprint_dag.pipeline.distributed.assets import assets_in_one_step, distributed_asset, make_shard
 from fingerprint_dag.pipeline.distributed.executor import training_steps
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
@@ -57,7 +57,7 @@ def test_only_its_own_step_takes_a_files_digest(home, monkeypatch):
     read, content_digest = [], inputs.content_digest
     monkeypatch.setattr(inputs, "content_digest", lambda file: read.append(file.name) or content_digest(file))
     write_export(home.landing / "second.csv", 1, 4000, first_recording=1)
-    monkeypatch.setattr(shared, "BATCH_BYTES", 1)
+    monkeypatch.setattr(shared_run, "BATCH_BYTES", 1)
     assert step(home).batches == [["landing/first.csv"], ["landing/second.csv"]]
     assert read == []
     step(home).batch(1)

@@ -68,8 +68,8 @@ def context_blocks(recording: Recording, settings: ObservationSettings) -> Itera
             radar = _radar_closing(frames[block], spell, recording.info)
             ahead = _single_precision(_leader_motion(rows, gap.to_numpy(), spell, window, radar))
         else:
-            spell = rows["track"].rle_id().to_numpy()
-            ahead = _unknown("leader_aside_m", "closing_mps", "leader_accel_mps2")
+            rows, spell = rows.with_columns(_unknown("leader_aside_m")), rows["track"].rle_id().to_numpy()
+            ahead = _unknown("closing_mps", "leader_accel_mps2")
         yield rows.with_columns(
             *_sideways(rows, window, recording.info),
             *ahead,
