@@ -12,8 +12,7 @@ from benchmarks.export import write_export
 from fingerprint_dag.engine.assets import behaviour
 from fingerprint_dag.engine.declaration import Contents
 from fingerprint_dag.errors import FingerprintError, UsageError
-from fingerprint_dag.pipeline.distributed import environment
-from fingerprint_dag.pipeline.distributed import shared_run
+from fingerprint_dag.pipeline.distributed import environment, shared_run
 from fingerprint_dag.pipeline.distributed.assets import assets_in_one_step, distributed_asset, make_shard
 from fingerprint_dag.pipeline.distributed.executor import training_steps
 from fingerprint_dag.pipeline.distributed.folder import RunFolder, end_runs
